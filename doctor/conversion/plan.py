@@ -1,0 +1,156 @@
+"""What converting the chosen model with the chosen release comes to, and the JSON that would make it right."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from .. import progress
+from ..converters import operations
+from ..converters.entries import kind_of
+from ..converters.releases import LAST_MODEL_OPTIMIZER, REPLACEMENTS, Release
+from ..converters.shipped import SHIPPED_NAMES, shipped_json, shipped_names
+from ..converters.validation import entry_flaw, flaws_of
+from ..detection.flow import SHAPE_READERS
+from ..detection.prediction import Prediction, predict
+from ..detection.regeneration import NoJson, Regenerated, regenerate
+from ..detection.replacements import Settings
+from ..detection.roles import Detector
+from ..detection.worksheet import Worksheet
+from ..project.models import Export, Model
+from ..readers.graph import Node, reach
+from ..readers.replacement import Entry
+from .choices import ReleaseChoice
+from .given_json import GivenJson
+from .settings import settings_for
+
+_TURNING_POINTS = (
+    Release(2019, 1),
+    Release(2019, 3),
+    Release(2021, 2),
+    Release(2021, 3),
+    Release(2021, 4),
+    Release(2022, 1),
+)
+"""The releases from which a JSON can do something new."""
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    reason: str
+    first_release: Release | None
+    """The first Model Optimizer that a JSON can make convert the graph."""
+
+
+class Plan:
+    def __init__(self, export: Export, model: Model, choice: ReleaseChoice, jsons: list[GivenJson]) -> None:
+        self.export, self.model, self.choice = export, model, choice
+        self.release = choice.release
+        self._jsons = jsons
+
+    @property
+    def detector(self) -> Detector | None:
+        return self.model.detector
+
+    @cached_property
+    def sheet(self) -> Worksheet | None:
+        return Worksheet(self.model.served) if self.model.served else None
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_for(self.export.pipeline, self.detector, self.release)
+
+    @cached_property
+    def given(self) -> GivenJson | None:
+        """Of several that lie about, one that fits."""
+        fitting = (given for given in self._jsons if (result := self._predict(given)) and result.is_right)
+        return (next(fitting, None) if len(self._jsons) > 1 else None) or next(iter(self._jsons), None)
+
+    @property
+    def usable_entries(self) -> list[Entry]:
+        json = self.given.json if self.given else None
+        return [entry for entry in json.entries if not entry_flaw(entry)] if json else []
+
+    def _predict(self, given: GivenJson | None) -> Prediction | None:
+        json = given.json if given else None
+        if json is None or self.sheet is None or not self.release.has_model_optimizer or any(flaws_of(json)):
+            return None
+        if not any(kind_of(entry) in REPLACEMENTS for entry in json.entries):
+            return None
+        return predict(json.entries, self.sheet, self.settings, self.detector)
+
+    @cached_property
+    def prediction(self) -> Prediction | None:
+        """For the user's JSON. None where there is none that could be applied."""
+        return self._predict(self.given)
+
+    @cached_property
+    def _outcome(self) -> Regenerated | Obstacle | None:
+        if self.detector is None or self.sheet is None or not self.release.has_model_optimizer:
+            return None
+        progress.doing("Deriving the replacement JSON")
+        is_shipped = bool(self.given and self.given.name in SHIPPED_NAMES)
+        try:
+            return regenerate(self.detector, self.sheet, self.settings, self.usable_entries, is_shipped)
+        except NoJson as failure:
+            later = (release for release in _TURNING_POINTS if release > self.release and self._cure_on(release))
+            return Obstacle(str(failure), next(later, None))
+
+    def _cure_on(self, release: Release) -> Regenerated | None:
+        assert self.detector is not None and self.sheet is not None
+        try:
+            return regenerate(self.detector, self.sheet, replace(self.settings, release=release), [])
+        except NoJson:
+            return None
+
+    @property
+    def cure(self) -> Regenerated | None:
+        return self._outcome if isinstance(self._outcome, Regenerated) else None
+
+    @property
+    def obstacle(self) -> Obstacle | None:
+        return self._outcome if isinstance(self._outcome, Obstacle) else None
+
+    @cached_property
+    def fitting_shipped(self) -> list[str]:
+        """The files of this release that are right for the graph, the best-named first."""
+        detector, pipeline = self.detector, self.export.pipeline
+        if detector is None or self.sheet is None or self.cure is None:
+            return []
+        fitting = []
+        for prefix in detector.family.shipped_prefixes:
+            for name in shipped_names(self.release, prefix):
+                json = shipped_json(name, self.release)
+                if json and predict(json.entries, self.sheet, self.settings, detector).is_right:
+                    fitting.append(name)
+        is_efficient = bool(pipeline and "efficientnet" in pipeline.extractor)
+        return sorted(fitting, key=lambda name: name.startswith("efficient") != is_efficient)
+
+    @cached_property
+    def translated_nodes(self) -> list[Node]:
+        """What the converter must translate: the nodes that outlast the replacements and are no constants."""
+        served = self.model.served
+        if served is None or self.sheet is None:
+            return []
+        cure = self.cure or (self._cure_on(LAST_MODEL_OPTIMIZER) if self.obstacle else None)
+        live = (cure.prediction.sheet if cure else self.sheet).live()
+        shapes = {node.name for node in served.graph.of_op(SHAPE_READERS)}
+        varying = reach(served.graph.consumers(), [node.name for node in served.graph.placeholders], shapes)
+        return [node for node in served.graph if node.name in live and node.name in varying]
+
+    @cached_property
+    def newer_operations(self) -> dict[str, tuple[Release, Node]]:
+        """Each operation that only a later Model Optimizer reads, with that release and one node."""
+        if not self.release.has_model_optimizer:
+            return {}
+        examples = {node.op: node for node in reversed(self.translated_nodes)}
+        arrivals = {op: operations.arrives_after(op, self.release) for op in sorted(examples)}
+        return {op: (release, examples[op]) for op, release in arrivals.items() if release}
+
+    @cached_property
+    def needed_release(self) -> Release | None:
+        """The first release that can convert the model, where the chosen one is known not to."""
+        needs = [release for op, (release, _) in self.newer_operations.items() if op in operations.CONFIRMED_BOUNDARIES]
+        if self.obstacle and self.obstacle.first_release:
+            needs.append(self.obstacle.first_release)
+        if self.model.served and self.model.served.is_inlined and self.release < Release(2020, 4):
+            needs.append(Release(2020, 4))
+        return max(needs, default=None)

@@ -1,0 +1,37 @@
+"""What Model Optimizer's replacements would take from a pipeline.config."""
+
+from ..converters.releases import Release
+from ..detection.replacements import Settings
+from ..detection.roles import Detector
+from ..project.pipeline import Pipeline
+from ..readers.textproto import Field
+
+_GRID_FIELDS = {"num_layers", "min_scale", "max_scale", "aspect_ratios", "reduce_boxes_in_lowest_layer"}
+_GRID_DEFAULTS = {"base_anchor_height": 1.0, "base_anchor_width": 1.0, "interpolated_scale_aspect_ratio": 1.0}
+
+
+def settings_for(pipeline: Pipeline | None, detector: Detector | None, release: Release) -> Settings:
+    if pipeline is None or pipeline.model.name not in ("ssd", "faster_rcnn"):
+        is_ssd = detector is not None and detector.proposals is None
+        return Settings(release, len(detector.last_stage.boxes.layers) if detector and is_ssd else None, True)
+    model = pipeline.model
+    scales = model.number("*.logit_scale") not in (None, 1.0)
+    if (grid := model.find("anchor_generator.ssd_anchor_generator")) and (layers := grid.integer("num_layers")):
+        return Settings(release, min(layers, 100), _is_plain_grid(grid, pipeline), scales)
+    pyramid = model.find("anchor_generator.multiscale_anchor_generator")
+    if pyramid and (lowest := pyramid.integer("min_level")) is not None:
+        highest = min(pyramid.integer("max_level") or 7, 30)
+        return Settings(release, highest - lowest + 1, _is_plain_pyramid(pyramid, highest, pipeline), scales)
+    return Settings(release, None, False, scales)
+
+
+def _is_plain_grid(grid: Field, pipeline: Pipeline) -> bool:
+    """Model Optimizer's copy of the generator ignores strides and offsets, and reads other settings its own way."""
+    plain = all(f.name in _GRID_FIELDS or grid.number(f.name) == _GRID_DEFAULTS.get(f.name, -1) for f in grid.children)
+    return plain and pipeline.model.find("image_resizer.fixed_shape_resizer") is not None
+
+
+def _is_plain_pyramid(pyramid: Field, highest: int, pipeline: Pipeline) -> bool:
+    """TensorFlow centres a level's anchors only where its stride divides the picture; Model Optimizer always does."""
+    size = pipeline.fixed_size
+    return bool(size and all(side % 2**highest == 0 for side in size) and pyramid.flag("normalize_coordinates", True))

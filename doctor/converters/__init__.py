@@ -1,0 +1,1 @@
+"""What each OpenVINO release accepts, and the command for it."""

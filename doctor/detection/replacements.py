@@ -1,0 +1,203 @@
+"""What each of Model Optimizer's detection replacements looks up, adds and deletes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..converters import entries
+from ..converters.entries import attributes_of
+from ..converters.releases import Release
+from ..readers.replacement import Entry
+from .flow import BIASES
+from .matching import Match, Problem, Stopped, Trouble, collect
+from .worksheet import Worksheet
+
+KEPT_BY_PREPROCESSOR = ("Preprocessor/sub", "Preprocessor/sub/y", "Preprocessor/mul", "Preprocessor/mul/x")
+_RESIZED = "Preprocessor/map/TensorArrayStack/TensorArrayGatherV3"
+_PROPOSALS = "proposals (new)"
+_DETECTIONS = "detection_output (new)"
+_LOST = "(disconnected)"
+_BEFORE_RESHAPE = ("Identity", "FakeQuantWithMinMaxVars")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the replacements take from pipeline.config and the release."""
+
+    release: Release
+    anchor_layers: int | None = None
+    """How many heads Model Optimizer would look up to regenerate an SSD's anchors."""
+    anchors_regenerate_exactly: bool = False
+    scales_logits: bool = False
+
+
+def _stop(entry: Entry, text: str, name: str | None = None, trouble: Trouble = Trouble.FATAL) -> Stopped:
+    return Stopped(Problem(trouble, entry, text, name))
+
+
+def network_input(sheet: Worksheet, entry: Entry, release: Release) -> str:
+    for name in ("input_tensor", "image_tensor")[release < Release(2021, 3) :]:
+        if name in sheet:
+            return name
+    raise _stop(entry, "it looks for an input named image_tensor, and the graph has none")
+
+
+def _fed(sheet: Worksheet, match: Match, slot: int) -> str:
+    name = match.input(slot)
+    if (source := sheet.first_input(name)) is None:
+        raise _stop(match.entry, "nothing feeds this node any more", match.spelt.get(name, name), Trouble.WRONG_ROLE)
+    return source
+
+
+def _swap_in(sheet: Worksheet, match: Match, new: str, keep: tuple[str, ...] = ()) -> None:
+    sheet.move_consumers(match.output(0), new)
+    sheet.remove(match.nodes.difference(keep))
+
+
+def replace_outputs(sheet: Worksheet, entry: Entry, settings: Settings) -> None:
+    wanted = str(attributes_of(entry).get("outputs", "")).split(",")
+    found = [next((name for name in names.split("|") if name in sheet), None) for names in wanted]
+    if not any(found):
+        raise _stop(entry, "none of its outputs is in the graph", wanted[0], Trouble.MISSING)
+    sheet.mark_outputs(filter(None, found))
+
+
+def replace_preprocessor(sheet: Worksheet, match: Match, settings: Settings) -> None:
+    subtraction = match.output(0)
+    if sheet.ops[subtraction] != "Sub":
+        text = "its first output must be the Sub that centres the pixels"
+        raise _stop(match.entry, text, match.spelt.get(subtraction, subtraction), Trouble.WRONG_ROLE)
+    casts = sheet.consumers(network_input(sheet, match.entry, settings.release))
+    if len(casts) != 1 or sheet.ops[casts[0]] != "Cast":
+        raise _stop(match.entry, "it expects the input to feed one Cast, and this graph's does not")
+    scaling = sheet.first_input(subtraction)
+    first = scaling if scaling and sheet.ops[scaling] == "Mul" else subtraction
+    if first not in sheet.consumers(casts[0]):
+        ports = list(sheet.inputs[first])
+        ports[int(first != subtraction)] = casts[0]
+        sheet.connect(first, ports)
+    elif settings.release < Release(2021, 2):
+        raise _stop(match.entry, "the graph normalises before it resizes, which this release cannot cut")
+    elif _RESIZED not in sheet:
+        raise _stop(match.entry, f"it looks for the node {_RESIZED}, and the graph has none")
+    else:
+        sheet.move_consumers(_RESIZED, subtraction)
+    sheet.remove(match.nodes.difference(KEPT_BY_PREPROCESSOR))
+
+
+def replace_preprocessor2(sheet: Worksheet, entry: Entry, settings: Settings) -> Match:
+    network_input(sheet, entry, settings.release)
+    forgiving = settings.release >= Release(2021, 4)
+    sides = []
+    for key in ("start_nodes", "end_nodes"):
+        names = attributes_of(entry)[key]
+        present = [name for name in (names if forgiving else names[:1]) if name in sheet]
+        if not present:
+            raise _stop(entry, f"none of its {key} is in the graph", names[0], Trouble.MISSING)
+        sides.append(present)
+    starts, ends = sides
+    region = collect(sheet, entry, starts, ends, controls=False) if forgiving else set()
+    match = Match(entry, region, [[name] for name in starts], [[name] for name in ends])
+    source = _fed(sheet, match, 0)
+    if sheet.ops[starts[0]] == "TensorListFromTensor" and not forgiving:
+        raise _stop(entry, "the graph normalises inside a loop, which this release cannot cut")
+    sheet.move_consumers(ends[0], source)
+    sheet.connect(starts[0], [_LOST, *sheet.inputs[starts[0]][1:]])
+    return match
+
+
+def head_names_fit(sheet: Worksheet, layers: int) -> bool:
+    """Whether the heads have the names under which Model Optimizer looks them up to regenerate anchors."""
+    for index in range(layers):
+        shared = f"WeightSharedConvolutionalBoxPredictor{f'_{index}' if index else ''}"
+        for plain, weight_shared in (("BoxEncodingPredictor", "BoxPredictor"), ("ClassPredictor", "ClassPredictor")):
+            names = (f"BoxPredictor_{index}/{plain}/BiasAdd", f"{shared}/{weight_shared}/BiasAdd")
+            found = [name for name in names if name in sheet]
+            readers = sheet.consumers(found[0]) if len(found) == 1 else []
+            while readers and sheet.ops[readers[0]] in _BEFORE_RESHAPE:
+                readers = sheet.consumers(readers[0])
+            if not any(sheet.ops[reader] == "Reshape" for reader in readers):
+                return False
+    return True
+
+
+def reads_anchors(entry: Entry, settings: Settings) -> bool:
+    asked = bool(attributes_of(entry).get(entries.OWN_ANCHORS)) and settings.release >= Release(2019, 3)
+    return asked or settings.anchor_layers is None
+
+
+def replace_ssd(sheet: Worksheet, match: Match, settings: Settings) -> None:
+    sources = [_fed(sheet, match, 0), _fed(sheet, match, 1)]
+    if reads_anchors(match.entry, settings):
+        sources.append(_fed(sheet, match, 2))
+    elif not head_names_fit(sheet, settings.anchor_layers or 0):
+        raise _stop(match.entry, "it regenerates the anchors from heads that it looks up by name, and these differ")
+    _swap_in(sheet, match, sheet.add(f"{match.output(0)}/DetectionOutput", "DetectionOutput", sources))
+
+
+def nearest_bias(sheet: Worksheet, name: str) -> str | None:
+    level, seen = [name], {name}
+    while level:
+        level = [source for node in level for source in sheet.producers(node) if source not in seen]
+        seen.update(level)
+        if found := next((node for node in level if sheet.ops[node] in BIASES), None):
+            return found
+    return None
+
+
+def replace_proposal(sheet: Worksheet, match: Match, settings: Settings) -> None:
+    kept: tuple[str, ...] = (match.input(0), match.input(1))
+    sources = []
+    for name in kept:
+        if (bias := nearest_bias(sheet, name)) is None:
+            raise _stop(match.entry, "no head of the first stage lies behind this node", name, Trouble.WRONG_ROLE)
+        sources.append(bias)
+    if attributes_of(match.entry).get("operation_to_add") == "DetectionOutput" and settings.release.is_pip_package:
+        kept += (match.input(2),)
+        sources.append(kept[2])
+    later = sheet.downstream(kept[:1])
+    crops = [name for name, op in sheet.ops.items() if op == "CropAndResize" and name in later]
+    if not crops and settings.release < Release(2021, 3):
+        raise _stop(match.entry, "the graph crops by matrix products, which this release cannot convert")
+    proposals = sheet.add(_PROPOSALS, "Proposal", sources)
+    if crops:
+        # The converter's crop takes its batch numbers from the proposals, and drops its own.
+        features, _, _, *size = sheet.inputs[crops[0]]
+        sheet.connect(crops[0], [features, proposals, *size])
+    _swap_in(sheet, match, proposals, keep=kept)
+
+
+def _made_earlier(sheet: Worksheet, match: Match, name: str, maker: str) -> str:
+    if name not in sheet:
+        raise _stop(match.entry, f"it needs the result of {maker}, which did not run")
+    return name
+
+
+def replace_detection_output(sheet: Worksheet, match: Match, settings: Settings) -> None:
+    sources = [_fed(sheet, match, 0), _fed(sheet, match, 1), _made_earlier(sheet, match, _PROPOSALS, entries.PROPOSAL)]
+    _swap_in(sheet, match, sheet.add(_DETECTIONS, "DetectionOutput", sources))
+    sheet.remove(["detection_boxes", "detection_scores", "num_detections"])
+    sheet.mark_output(_DETECTIONS)
+
+
+def replace_psroi(sheet: Worksheet, match: Match, settings: Settings) -> None:
+    sources = [_fed(sheet, match, 0), _made_earlier(sheet, match, _PROPOSALS, entries.PROPOSAL)]
+    pooled = sheet.add(f"{sources[0]}/PSROIPooling", "PSROIPooling", sources)
+    for reader in sheet.consumers(match.output(0))[:1]:
+        sheet.move_consumers(reader, match.output(0))
+        sheet.remove([reader])
+    _swap_in(sheet, match, pooled)
+
+
+def replace_mask_roi(sheet: Worksheet, match: Match, settings: Settings) -> None:
+    sources = [_fed(sheet, match, 0), _made_earlier(sheet, match, _DETECTIONS, entries.DETECTION_OUTPUT)]
+    _swap_in(sheet, match, sheet.add("ROI_pooling_2 (new)", "ROIPooling", sources))
+
+
+SUB_GRAPH_REPLACEMENTS: dict[str, Callable[[Worksheet, Match, Settings], None]] = {
+    entries.PREPROCESSOR: replace_preprocessor,
+    entries.SSD: replace_ssd,
+    entries.PROPOSAL: replace_proposal,
+    entries.DETECTION_OUTPUT: replace_detection_output,
+    entries.PSROI: replace_psroi,
+    entries.MASK_ROI: replace_mask_roi,
+}

@@ -1,0 +1,115 @@
+"""The parts of a detector that Model Optimizer's replacements care about, each as the node that plays it."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from .flow import Flow
+from .served import Served
+
+
+class Family(Enum):
+    SSD = "SSD"
+    FASTER_RCNN = "Faster R-CNN"
+    MASK_RCNN = "Mask R-CNN"
+    RFCN = "R-FCN"
+
+    @property
+    def shipped_prefixes(self) -> tuple[str, ...]:
+        return ("ssd_", "efficient_det_") if self is Family.SSD else (self.name.lower(),)
+
+
+class RolesUnknown(Exception):
+    """The message completes "No JSON can be derived, because ..."."""
+
+    def __init__(self, reason: str, is_detector: bool = True) -> None:
+        super().__init__(reason)
+        self.is_detector = is_detector
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """image -> cast -> `before` -> split -> resize each picture -> stack -> `after` -> backbone."""
+
+    image: str
+    before: tuple[str, ...]
+    pixels: str
+    """What the split reads."""
+    split: str
+    stack: str
+    after: tuple[str, ...]
+    scope: str
+    shape_exits: tuple[str, ...]
+    """What else leaves the block: the true size of each picture."""
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """One tensor in its several layouts, from the heads onwards."""
+
+    layers: tuple[str, ...]
+    layouts: frozenset[str]
+    reader: str
+    """The consumer that a JSON should name for it."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    decoder: str
+    boxes: Tensor
+    logits: Tensor
+    activation: str | None
+    anchor_chain: tuple[str, ...]
+    """From where the decoder reads its anchors, back to where they are made."""
+    clips_before_nms: bool
+
+
+@dataclass(frozen=True)
+class Proposals:
+    stage: Stage
+    anchors: str
+    normalised: str
+    absolute: str
+    counts: tuple[str, ...]
+    cropped_again: tuple[str, ...]
+    """The final boxes, where they crop the features a second time."""
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """A block of R-FCN that pools one position-sensitive score map, picture by picture."""
+
+    scores: str
+    split: str
+    pooled: str
+
+
+@dataclass(frozen=True)
+class Masks:
+    boxes: str
+    classes: tuple[str, ...]
+    crop: str
+    cropped: str
+    head: str
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    family: Family
+    served: Served
+    flow: Flow
+    preprocessing: Preprocessing
+    last_stage: Stage
+    outputs: tuple[str, ...]
+    """Where a replacement of the last stage may end, the boxes first."""
+    proposals: Proposals | None = None
+    poolings: tuple[Pooling, ...] = ()
+    """The blocks that must be replaced. Plain crops outside a loop convert as they are."""
+    masks: Masks | None = None
+
+    @property
+    def has_fixed_shape(self) -> bool:
+        return self.flow.op(self.preprocessing.split) == "Unpack" and not self.served.is_inlined
+
+    @property
+    def resizes_in_function(self) -> bool:
+        return self.flow.op(self.preprocessing.split) == "TensorListFromTensor"

@@ -1,0 +1,58 @@
+"""Paths as people write them on any system, compared as places."""
+
+import os
+import posixpath
+import re
+from pathlib import Path
+
+_WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\\w")
+
+
+def is_windows(path: str) -> bool:
+    return bool(_WINDOWS.match(path))
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith(("/", "~")) or is_windows(path) or is_remote(path)
+
+
+def slashed(path: str) -> str:
+    return re.sub(r"\\+", "/", path)
+
+
+def base_name(path: str) -> str:
+    return slashed(path).rstrip("/").rpartition("/")[2]
+
+
+def parent(path: str) -> str:
+    """The folder of a path, in the path's own spelling."""
+    folder = re.sub(r"[\\/]*[^\\/]+[\\/]*\Z", "", path)
+    return folder or ("/" if path.startswith("/") else ".")
+
+
+def joined(folder: str, *names: str) -> str:
+    """A path below a folder, with the folder's own separator."""
+    if folder == ".":
+        return "/".join(names)
+    separator = "\\" if "\\" in folder else "/"
+    return separator.join((folder.rstrip("\\/"), *names))
+
+
+def place(path: str, base: Path, fold_case: bool = False) -> str:
+    """One spelling for all the ways to write a location. It need not exist."""
+    text = slashed(path.strip())
+    if is_remote(text):
+        return text.rstrip("/")
+    if is_windows(path) and os.name != "nt":
+        return posixpath.normpath(text).lower()
+    resolved = os.path.normcase(os.path.realpath(base / os.path.expanduser(text.replace("\0", ""))))
+    return resolved.lower() if fold_case else resolved
+
+
+def same_place(first: str, second: str, first_base: Path, second_base: Path) -> bool:
+    windows = "\\" in first or "\\" in second
+    return place(first, first_base, windows) == place(second, second_base, windows)

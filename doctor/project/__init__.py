@@ -1,0 +1,1 @@
+"""What lies in the examined folder and how its files belong together."""

@@ -1,0 +1,81 @@
+"""From PATH to the files that are examined: a folder, an archive, or one file with its companions."""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import Damaged, Refusal
+from ..readers.archive import unpack
+from ..readers.files import File, Kind
+from ..readers.folder import list_folder
+from ..readers.manifest import MANIFEST_NAME, read_manifest
+from ..readers.sniff import identify
+from .checkpoints import checkpoint_prefix
+from .naming import promised_kind
+from .shelf import Shelf
+
+_ARCHIVES = (Kind.GZIP, Kind.TAR, Kind.ZIP)
+
+
+@dataclass
+class Found:
+    shelf: Shelf
+    files: list[File] = field(default_factory=list)
+    beside: list[File] = field(default_factory=list)
+    """Neighbours of what was named. They give context, and are not judged."""
+    named: File | None = None
+    """The file, if PATH is one."""
+    archive: File | None = None
+    archive_damage: Damaged | None = None
+    passed_over: dict[Path, str] = field(default_factory=dict)
+
+
+def discover(path_text: str, cleanup: ExitStack) -> Found:
+    path = Path(os.path.abspath(path_text.replace("\0", "")))
+    shown = os.path.normpath(path_text)
+    if os.path.isdir(path):
+        found = _in_folder(path, shown)
+        if path in found.passed_over:
+            raise Refusal(found.passed_over[path])
+        if path.name == "saved_model":
+            found.beside = found.shelf.files_in(path.parent)
+        return found
+    if not os.path.lexists(path) and os.path.isfile(f"{path}.index"):
+        path, shown = Path(f"{path}.index"), f"{shown}.index"
+    file = identify(path, shown)
+    if file.kind in _ARCHIVES and promised_kind(file) is None:
+        return _in_archive(file, Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="zoodoctor-"))))
+    shelf = Shelf(path.parent, os.path.dirname(shown) or ".")
+    shelf.add(file)
+    beside = list(shelf.files_in(path.parent))
+    files = [file]
+    if prefix := checkpoint_prefix(file):
+        files += [other for other in beside if other is not file and checkpoint_prefix(other) == prefix]
+    if file.kind is Kind.SAVED_MODEL:
+        files += shelf.files_in(path.parent / "variables")
+    if path.parent.name == "saved_model":
+        beside += shelf.files_in(path.parent.parent)
+    return Found(shelf, files, [other for other in beside if other not in files], named=file)
+
+
+def _in_folder(root: Path, shown: str) -> Found:
+    listing, shelf = list_folder(root, shown), Shelf(root, shown)
+    # Repairs from an earlier --fix are no part of the project, unless their own folder is what is examined.
+    folders = {file.path.parent for file in listing.files} - {root}
+    ours = {
+        folder / name for folder in folders if os.path.isfile(folder / MANIFEST_NAME) for name in read_manifest(folder)
+    }
+    files = [shelf.add(file) for file in listing.files if file.path not in ours]
+    return Found(shelf, files, passed_over=listing.passed_over)
+
+
+def _in_archive(archive: File, scratch: Path) -> Found:
+    try:
+        unpack(archive, scratch)
+    except Damaged as damage:
+        return Found(Shelf(scratch, archive.shown), archive=archive, archive_damage=damage)
+    found = _in_folder(scratch, archive.shown)
+    found.archive = archive
+    return found

@@ -1,0 +1,1 @@
+"""One module for each format: bytes to facts, with no opinions."""

@@ -1,0 +1,78 @@
+"""Unpack a .tar.gz or .zip into a scratch folder: regular files only, and none outside it."""
+
+import lzma
+import shutil
+import tarfile
+import zipfile
+import zlib
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from .. import limits, places, progress
+from ..errors import Damaged, Refusal
+from .files import File, Kind
+
+_BROKEN = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, ValueError, NotImplementedError)
+
+
+class _Unpacker:
+    def __init__(self, archive: File, folder: Path) -> None:
+        self.archive, self.folder = archive, folder
+        self.members = self.bytes = 0
+
+    def admit(self, name: str, size: int, link: str | None = None) -> Path:
+        self.members += 1
+        self.bytes += size
+        limits.hold_count(self.archive.shown, self.members, limits.ARCHIVE_MEMBERS, "members")
+        limits.hold_size(self.archive.shown, self.bytes, limits.ARCHIVE_BYTES, "an archive's unpacked size")
+        parts = PurePosixPath(places.slashed(name)).parts
+        limits.hold_count(self.archive.shown, len(parts), limits.FOLDER_DEPTH, "levels of folders")
+        escapes = link is not None and (places.is_absolute(link) or places.slashed(link).count("../") >= len(parts))
+        if name.startswith(("/", "\\")) or places.is_windows(name) or ".." in parts or escapes:
+            raise Refusal(f"{self.archive.shown} has a member that points outside its folder: {name}")
+        return self.folder.joinpath(*parts)
+
+    def write(self, source: IO[bytes], target: Path) -> None:
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("wb") as copy:
+                shutil.copyfileobj(source, copy, 1 << 20)
+        except OSError as error:
+            if error.errno is None:  # gzip and bzip2 report bad data as an OSError with no number
+                raise
+            raise Refusal(f"{self.archive.shown} cannot be unpacked for reading: {error.strerror}.") from None
+
+
+def unpack(archive: File, folder: Path) -> None:
+    progress.doing(f"Unpacking {archive.shown}")
+    unpacker = _Unpacker(archive, folder)
+    try:
+        with archive.open() as stream:
+            (_unzip if archive.kind is Kind.ZIP else _untar)(stream, unpacker)
+    except RuntimeError:
+        raise Refusal(f"{archive.shown} is encrypted. Unpack it, and give the folder.") from None
+    except (*_BROKEN, OSError) as error:
+        if archive.kind is Kind.GZIP and not unpacker.members and str(error).endswith("header"):
+            raise Refusal(f"{archive.shown} is compressed, but it is no archive. Unpack it first.") from None
+        raise Damaged(f"it cannot be unpacked ({str(error).splitlines()[0] if str(error) else 'bad data'})") from None
+
+
+def _unzip(stream: IO[bytes], unpacker: _Unpacker) -> None:
+    with zipfile.ZipFile(stream) as archive:
+        targets = [(member, unpacker.admit(member.filename, member.file_size)) for member in archive.infolist()]
+        for member, target in targets:
+            if not member.is_dir():
+                with archive.open(member) as source:
+                    unpacker.write(source, target)
+
+
+def _untar(stream: IO[bytes], unpacker: _Unpacker) -> None:
+    with tarfile.open(fileobj=stream) as archive:
+        for member in archive:
+            target = unpacker.admit(member.name, member.size, member.linkname if member.issym() else None)
+            if member.isreg() and (source := archive.extractfile(member)):
+                unpacker.write(source, target)
+        # Only reading to the end makes the decompressor compare its checksum.
+        for _ in range(16):
+            if archive.fileobj is None or not archive.fileobj.read(1 << 20):
+                break

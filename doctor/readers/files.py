@@ -1,0 +1,77 @@
+"""A file among the user's input, and how to open it without surprises."""
+
+import os
+import stat
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import BinaryIO
+
+from .. import limits
+from ..errors import Refusal
+
+
+class Kind(Enum):
+    """What a file's content is. The value completes the sentence "The file is ..."."""
+
+    GRAPH = "a GraphDef"
+    TEXT_GRAPH = "a GraphDef in text format"
+    META_GRAPH = "a meta graph"
+    SAVED_MODEL = "a SavedModel"
+    TEXT_SAVED_MODEL = "a SavedModel in text format"
+    CHECKPOINT_TABLE = "a checkpoint index"
+    CHECKPOINT_STATE = "a checkpoint state file"
+    PIPELINE_CONFIG = "a pipeline.config"
+    LABEL_MAP = "a label map"
+    REPLACEMENT_JSON = "a replacement JSON"
+    JSON = "JSON"
+    TFRECORD = "a TFRecord file"
+    EVENTS = "a TensorBoard event file"
+    HDF5 = "a Keras HDF5 file"
+    TFLITE = "a TensorFlow Lite model"
+    ONNX = "an ONNX model"
+    IR = "an OpenVINO IR"
+    GZIP = "gzip-compressed"
+    TAR = "a tar archive"
+    ZIP = "a zip archive"
+    IMAGE = "a picture"
+    LFS_POINTER = "a Git LFS pointer"
+    WEB_PAGE = "a web page"
+    EMPTY = "empty"
+    TEXT = "plain text"
+    BINARY = "binary data of no known format"
+
+
+@dataclass(frozen=True)
+class File:
+    path: Path
+    shown: str
+    """The path as the user would type it."""
+    kind: Kind
+    size: int
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    def open(self) -> BinaryIO:
+        return open_regular(self.path, self.shown)
+
+    def read(self, limit: int, kind: str) -> bytes:
+        limits.hold_size(self.shown, self.size, limit, kind)
+        with self.open() as stream:
+            return stream.read()
+
+
+def open_regular(path: Path, shown: str) -> BinaryIO:
+    """Opening a named pipe would block for ever, so only regular files are opened."""
+    try:
+        mode = os.stat(path).st_mode
+        if not stat.S_ISREG(mode):
+            what = "a folder" if stat.S_ISDIR(mode) else "a named pipe" if stat.S_ISFIFO(mode) else "a device or socket"
+            raise Refusal(f"{shown} is {what}, not a regular file.")
+        return open(path, "rb")
+    except FileNotFoundError:
+        raise Refusal(f"{shown} does not exist.") from None
+    except (OSError, ValueError) as error:
+        raise Refusal(f"{shown} cannot be read: {getattr(error, 'strerror', error)}.") from None

@@ -1,0 +1,67 @@
+"""List the files below a folder that could belong to a model."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .. import limits, progress
+from ..errors import Refusal
+from .files import File
+from .sniff import identify
+
+_SKIPPED_FOLDERS = frozenset(
+    {"__pycache__", "__MACOSX", "node_modules", "site-packages", "dist-packages", "test_data", "testdata"}
+)
+_SKIPPED_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".mp4", ".avi", ".py", ".pyc", ".csv", ".so", ".dll")
+_CHECKOUT_TEMPLATES = ("samples", "configs", "data", "g3doc")
+
+
+@dataclass
+class Listing:
+    files: list[File] = field(default_factory=list)
+    passed_over: dict[Path, str] = field(default_factory=dict)
+    """What could not be read, each with a sentence that says why."""
+
+
+def list_folder(root: Path, shown: str, deep: bool = True) -> Listing:
+    listing = Listing()
+    pending = [(root, shown, 0)]
+    visited = {os.path.realpath(root)}
+    entries_seen = 0
+    while pending:
+        folder, folder_shown, depth = pending.pop(0)
+        limits.hold_count(shown, depth, limits.FOLDER_DEPTH, "levels of folders")
+        progress.doing(f"Looking through {folder_shown}")
+        try:
+            with os.scandir(folder) as scan:
+                entries = sorted(scan, key=lambda entry: (entry.is_symlink(), entry.name))
+        except OSError as error:
+            listing.passed_over[folder] = f"{folder_shown} cannot be read: {error.strerror}."
+            continue
+        entries_seen += len(entries)
+        limits.hold_count(shown, entries_seen, limits.FOLDER_ENTRIES, "files and folders")
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name.lower().endswith(_SKIPPED_SUFFIXES):
+                continue
+            path = folder / entry.name
+            entry_shown = entry.name if folder_shown == "." else os.path.join(folder_shown, entry.name)
+            if not os.path.isdir(path):
+                try:
+                    listing.files.append(identify(path, entry_shown))
+                except Refusal as refusal:
+                    listing.passed_over[path] = str(refusal)
+            elif deep and not _holds_no_user_files(path):
+                real = os.path.realpath(path)
+                if Path(os.path.realpath(folder)).is_relative_to(real):
+                    listing.passed_over[path] = f"{entry_shown} is a link that leads back to a folder above it."
+                elif real not in visited:
+                    visited.add(real)
+                    pending.append((path, entry_shown, depth + 1))
+    return listing
+
+
+def _holds_no_user_files(folder: Path) -> bool:
+    """Environments and caches; and the templates in a checkout of the Object Detection API."""
+    if folder.name in _SKIPPED_FOLDERS or any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta")):
+        return True
+    return folder.name in _CHECKOUT_TEMPLATES and os.path.exists(folder.parent / "protos" / "pipeline.proto")

@@ -1,0 +1,136 @@
+"""A TensorFlow graph as plain nodes, whichever file it came from."""
+
+import hashlib
+import math
+import struct
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from .messages import type_name
+
+VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
+Shape = tuple[int, ...]
+
+
+def shape_of(proto: Any) -> Shape | None:
+    return None if proto.unknown_rank else tuple(dim.size for dim in proto.dim)
+
+
+def shape_text(shape: Shape | None) -> str:
+    return "of unknown shape" if shape is None else f"[{','.join('?' if size < 0 else str(size) for size in shape)}]"
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    name: str
+    op: str
+    inputs: tuple[str, ...] = ()
+    """The producer of each data input, in port order."""
+    controls: tuple[str, ...] = ()
+    proto: Any = None
+
+    def attr(self, name: str) -> Any:
+        # Indexing a protobuf map would add the key.
+        return self.proto.attr[name] if self.proto is not None and name in self.proto.attr else None
+
+    @property
+    def dtype(self) -> str | None:
+        value = self.attr("dtype")
+        return None if value is None else type_name(value.type)
+
+    @property
+    def shape(self) -> Shape | None:
+        value = self.attr("value" if self.op == "Const" else "shape")
+        if value is None:
+            return None
+        return shape_of(value.tensor.tensor_shape if self.op == "Const" else value.shape)
+
+    @property
+    def elements(self) -> int:
+        return max(0, math.prod(self.shape or ()))
+
+    def integers(self) -> list[int]:
+        """The values of a small int32 constant."""
+        value = self.attr("value") if self.op == "Const" and self.dtype == "int32" and self.elements <= 8 else None
+        if value is None:
+            return []
+        content = value.tensor.tensor_content
+        listed = [
+            number for (number,) in struct.iter_unpack("<i", content[: len(content) // 4 * 4])
+        ] or value.tensor.int_val[:]
+        return listed + listed[-1:] * (self.elements - len(listed))
+
+
+def node_of(proto: Any) -> Node:
+    sources = proto.input[:]
+    if sources and sources[-1].startswith("^"):
+        controls = tuple(source[1:] for source in sources if source.startswith("^"))
+        sources = [source for source in sources if not source.startswith("^")]
+    else:
+        controls = ()
+    return Node(proto.name, proto.op, tuple([source.partition(":")[0] for source in sources]), controls, proto)
+
+
+def reach(neighbours: Mapping[str, Iterable[str]], starts: Iterable[str], stop_at: Container[str] = ()) -> set[str]:
+    """The starts and all that their edges lead to. A node in `stop_at` is reached, but not passed."""
+    pending = list(starts)
+    seen = set(pending)
+    while pending:
+        name = pending.pop()
+        if name not in stop_at:
+            for neighbour in neighbours.get(name, ()):
+                if neighbour not in seen:
+                    seen.add(neighbour)
+                    pending.append(neighbour)
+    return seen
+
+
+@dataclass(eq=False)
+class Graph:
+    nodes: dict[str, Node]
+    functions: Mapping[str, Any] = field(default_factory=dict)
+    lines: Mapping[str, int] = field(default_factory=dict)
+    """Where each node stands, if the file is text."""
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter(self.nodes.values())
+
+    @cached_property
+    def operation_counts(self) -> Counter[str]:
+        return Counter(node.op for node in self)
+
+    def of_op(self, ops: Iterable[str]) -> list[Node]:
+        wanted = {op for op in ops if op in self.operation_counts}
+        return [node for node in self if node.op in wanted] if wanted else []
+
+    @property
+    def placeholders(self) -> list[Node]:
+        return self.of_op(["Placeholder"])
+
+    @property
+    def variables(self) -> list[Node]:
+        return self.of_op(VARIABLE_OPS)
+
+    def consumers(self) -> dict[str, list[str]]:
+        """Who reads each node's data."""
+        consumers: dict[str, list[str]] = {name: [] for name in self.nodes}
+        for node in self:
+            for source in node.inputs:
+                consumers.setdefault(source, []).append(node.name)
+        return consumers
+
+    def pruned_to(self, outputs: Iterable[str]) -> "Graph":
+        kept = reach({node.name: node.inputs + node.controls for node in self}, outputs)
+        return Graph({name: node for name, node in self.nodes.items() if name in kept}, self.functions, self.lines)
+
+    def terminals(self) -> list[Node]:
+        consumed = {source for node in self for source in node.inputs + node.controls}
+        return [node for node in self if node.name not in consumed]
+
+    def fingerprint(self) -> str:
+        """Of the structure alone: models that differ only in their weights share it."""
+        outline = "\n".join(sorted(f"{node.name} {node.op} {' '.join(node.inputs)}" for node in self))
+        return hashlib.sha256(outline.encode(errors="replace")).hexdigest()[:12]

@@ -1,0 +1,107 @@
+"""Frozen graphs, text graphs, meta graphs and SavedModels."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from .. import limits, progress
+from ..errors import Damaged
+from . import messages
+from .files import File, Kind
+from .graph import Graph, node_of
+from .text_graph import read_text_message
+from .wire import WeightStripper
+
+_MESSAGES = {
+    Kind.GRAPH: "GraphDef",
+    Kind.TEXT_GRAPH: "GraphDef",
+    Kind.META_GRAPH: "MetaGraphDef",
+    Kind.SAVED_MODEL: "SavedModel",
+    Kind.TEXT_SAVED_MODEL: "SavedModel",
+}
+GRAPH_KINDS = frozenset(_MESSAGES)
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    """Each maps the signature's key to the name of a tensor."""
+
+
+@dataclass(eq=False)
+class MetaGraph:
+    """A graph with what a meta graph or SavedModel says about it. A bare GraphDef says nothing."""
+
+    graph_def: Any
+    lines: dict[str, int] = field(default_factory=dict)
+    tags: tuple[str, ...] = ()
+    tensorflow: str | None = None
+    collections: dict[str, int] = field(default_factory=dict)
+    signatures: dict[str, Signature] = field(default_factory=dict)
+    is_object_based: bool = False
+
+    @cached_property
+    def graph(self) -> Graph:
+        nodes = {node.name: node for node in map(node_of, self.graph_def.node)}
+        functions = {function.signature.name: function for function in self.graph_def.library.function}
+        return Graph(nodes, functions, self.lines)
+
+    @property
+    def signature(self) -> Signature | None:
+        served = {key: value for key, value in sorted(self.signatures.items()) if not key.startswith("__")}
+        return served.get("serving_default") or next(iter(served.values()), None)
+
+
+def read_meta_graphs(file: File) -> list[MetaGraph]:
+    """Every graph in the file, without weights. Only a SavedModel can hold several."""
+    progress.doing(f"Reading {file.shown}")
+    name = _MESSAGES[file.kind]
+    lines: dict[str, int] = {}
+    if file.kind in (Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL):
+        message, lines = read_text_message(file, name)
+    else:
+        limits.hold_size(file.shown, file.size, limits.GRAPH_BYTES, "a graph file")
+        with file.open() as stream:
+            descriptor = messages.message_class(name).DESCRIPTOR
+            message = messages.parse(name, WeightStripper(stream, file.shown).strip(descriptor, 0, file.size))
+    if name == "GraphDef":
+        found = [MetaGraph(message, lines)]
+    else:
+        found = [_described(meta, lines) for meta in (message.meta_graphs if name == "SavedModel" else [message])]
+    if not found or not all(meta.graph_def.node for meta in found):
+        raise Damaged("it holds no graph")
+    for meta in found:
+        limits.hold_count(file.shown, len(meta.graph_def.node), limits.NODES, "nodes")
+    return found
+
+
+def _described(meta: Any, lines: dict[str, int]) -> MetaGraph:
+    collections = {}
+    for key, collection in meta.collection_def.items():
+        kind = collection.WhichOneof("kind")
+        collections[key] = len(getattr(collection, kind).value) if kind else 0
+    signatures = {
+        key: Signature(_tensor_names(signature.inputs), _tensor_names(signature.outputs))
+        for key, signature in meta.signature_def.items()
+    }
+    info = meta.meta_info_def
+    version = info.tensorflow_version or None
+    object_based = "__saved_model_init_op" in signatures and any(
+        node.op.endswith("PartitionedCall") for node in meta.graph_def.node
+    )
+    return MetaGraph(meta.graph_def, lines, tuple(info.tags), version, collections, signatures, object_based)
+
+
+def _tensor_names(tensors: Any) -> dict[str, str]:
+    return {key: tensors[key].name for key in sorted(tensors)}
+
+
+def check_wiring(graph: Graph) -> None:
+    """A file cut between two nodes, or with a changed name, still parses. Its edges give it away."""
+    for node in graph:
+        if not node.name or not node.op.replace("_", "").replace(">", "").isalnum():
+            raise Damaged(f"the node '{node.name}' has no valid name or operation", graph.lines.get(node.name))
+        for source in node.inputs + node.controls:
+            if source not in graph.nodes:
+                raise Damaged(f"{node.name} reads from {source}, which is not in it", graph.lines.get(node.name))

@@ -1,0 +1,95 @@
+"""Search a run's lines for a message, however it was wrapped, spaced or quoted.
+
+A phrase is plain text. `{name}` captures what stands there, and `...` skips a short stretch. Spaces, line breaks,
+case, Markdown emphasis and the kind of quotation mark make no difference.
+"""
+
+import re
+import string
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate
+
+from .lines import Line, Part
+
+_IGNORED = string.whitespace + "*`"
+_SQUEEZE = str.maketrans(string.ascii_uppercase + "'‘’“”„", string.ascii_lowercase + '"' * 6, _IGNORED)
+_LONGEST_GAP = 600
+_MOST_TRIES = 2000
+
+
+@dataclass(frozen=True)
+class Hit:
+    line: Line
+    values: dict[str, str]
+    position: int
+
+    def __getitem__(self, name: str) -> str:
+        """Without the quotation marks and the punctuation around it."""
+        return self.values.get(name, "").rstrip(".,:; ").strip("\"'‘’“” ")
+
+    def word(self, name: str) -> str:
+        """The first word alone, for a capture that may run on."""
+        return next(iter(re.findall(r"[^\s\"'‘’“”]+", self[name])), "").rstrip(".,:;")
+
+
+@cache
+def _pieces(phrase: str) -> tuple[list[str], list[str]]:
+    """The literals, and the name of the gap before each. The last literal is empty if the phrase ends in a gap."""
+    parts = re.split(r"\{(\w+)\}|\.\.\.", phrase)
+    return [literal.translate(_SQUEEZE) for literal in parts[::2]], ["", *(name or "" for name in parts[1::2])]
+
+
+class Transcript:
+    def __init__(self, lines: list[Line]) -> None:
+        self.lines = lines
+        squeezed = [line.text.translate(_SQUEEZE) for line in lines]
+        self._text = "".join(squeezed)
+        self._starts = [0, *accumulate(map(len, squeezed))]
+
+    def find_all(self, phrase: str, anywhere: bool = False) -> Iterator[Hit]:
+        """Unless `anywhere`, a phrase within a warning, a notice or a quoted line of code does not count."""
+        literals, gaps = _pieces(phrase)
+        leading = not literals[0]
+        position = -1
+        for _ in range(_MOST_TRIES):
+            position = self._text.find(literals[leading], position + 1)
+            if position < 0:
+                return
+            index = self._index(position)
+            if not anywhere and self.lines[index].part in (Part.QUIET, Part.SOURCE, Part.COMMAND):
+                continue
+            values = {}
+            if leading:
+                before = self._index(position - 1) if position else 0
+                values[gaps[1]] = self._original(self._starts[before], position)
+            end = position + len(literals[leading])
+            for literal, gap in zip(literals[leading + 1 :], gaps[leading + 1 :], strict=True):
+                found = self._text.find(literal, end, end + _LONGEST_GAP) if literal else self._line_end(end)
+                if found < 0:
+                    break
+                if gap:
+                    values[gap] = self._original(end, found)
+                end = found + len(literal)
+            else:
+                yield Hit(self.lines[index], values, position)
+
+    def _index(self, position: int) -> int:
+        return min(bisect_right(self._starts, position), len(self.lines)) - 1
+
+    def _line_end(self, position: int) -> int:
+        return self._starts[self._index(position) + 1]
+
+    def _original(self, start: int, end: int) -> str:
+        if end <= start:
+            return ""
+        pieces = []
+        for index in range(self._index(start), self._index(end - 1) + 1):
+            text = self.lines[index].text
+            kept = [offset for offset, char in enumerate(text) if char not in _IGNORED]
+            span = kept[max(start - self._starts[index], 0) : end - self._starts[index]]
+            pieces.append(text[span[0] : span[-1] + 1] if span else "")
+        # Where a line break fell in a name or a path, there was no space.
+        return ("" if all(" " not in piece for piece in pieces) else " ").join(pieces).strip()

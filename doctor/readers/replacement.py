@@ -1,0 +1,68 @@
+"""Model Optimizer's replacement JSON, with the line of each name."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from .. import limits
+from ..errors import Damaged, Refusal
+from .files import File
+from .text import decode
+
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class ReplacementJson:
+    name: str
+    """How evidence refers to it."""
+    content: Any
+    text: str | None = None
+    """None for a file that is known by its name alone."""
+    encoding_trouble: str | None = None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for entry in self.content if isinstance(entry, dict)] if isinstance(self.content, list) else []
+
+    def line_of(self, entry: Entry | None, value: object = None) -> int | None:
+        """The line of a string within an entry, else of the entry's id, else of its start."""
+        if self.text is None:
+            return None
+        start, end = self._span(self.text, entry)
+        for wanted in (value, entry.get("id") if entry else None):
+            if isinstance(wanted, str):
+                for spelling in (json.dumps(wanted, ensure_ascii=False), json.dumps(wanted), wanted):
+                    if (found := self.text.find(spelling, start, end)) >= 0:
+                        return self.text.count("\n", 0, found) + 1
+        return self.text.count("\n", 0, start) + 1
+
+    def _span(self, text: str, entry: Entry | None) -> tuple[int, int]:
+        position = text.find("[") + 1
+        for item in self.content if entry is not None and isinstance(self.content, list) else ():
+            start = len(text) - len(text[position:].lstrip(" \t\r\n,"))
+            position = json.JSONDecoder().raw_decode(text, start)[1]
+            if item is entry:
+                return start, position
+        return 0, len(text)
+
+
+def read_replacement_json(file: File) -> ReplacementJson:
+    decoded = decode(file.read(limits.CONFIG_BYTES, "a replacement JSON"))
+    depth = 0
+    for bracket in re.findall(r'"(?:[^"\\\n]|\\.)*"?|([\[\]{}])', decoded.text):
+        depth += 1 if bracket in ("[", "{") else -1 if bracket else 0
+        limits.hold_count(file.shown, depth, limits.NESTING, "levels of nesting")
+    try:
+        content = json.loads(decoded.text)
+    except json.JSONDecodeError as error:
+        before = decoded.text[: error.pos].rstrip()
+        if before.endswith(",") and decoded.text[error.pos : error.pos + 1] in ("]", "}"):
+            raise Damaged("a comma follows the last item", before.count("\n") + 1) from None
+        raise Damaged(f"{error.msg} at column {error.colno}", error.lineno) from None
+    except ValueError as error:
+        raise Refusal(f"{file.shown} cannot be read: {error}") from None
+    if isinstance(content, list):
+        limits.hold_count(file.shown, len(content), limits.JSON_ENTRIES, "entries")
+    return ReplacementJson(file.shown, content, decoded.text, decoded.trouble)

@@ -1,0 +1,125 @@
+"""Recognise a file by its content."""
+
+import os
+import re
+from pathlib import Path
+
+from .files import File, Kind, open_regular
+from .table import TABLE_MAGIC
+from .text import looks_binary, unicode_encoding
+from .tfrecord import starts_record
+from .wire import peek_fields
+
+_HEAD_BYTES = 32 << 10
+_MAGIC = (
+    (b"\x89HDF\r\n\x1a\n", 0, Kind.HDF5),
+    (b"TFL3", 4, Kind.TFLITE),
+    (b"\x1f\x8b\x08", 0, Kind.GZIP),
+    (b"PK\x03\x04", 0, Kind.ZIP),
+    (b"PK\x05\x06", 0, Kind.ZIP),
+    (b"\xfd7zXZ\x00", 0, Kind.TAR),
+    (b"BZh91AY", 0, Kind.TAR),
+    (b"ustar", 257, Kind.TAR),
+    (b"\x89PNG", 0, Kind.IMAGE),
+    (b"\xff\xd8\xff", 0, Kind.IMAGE),
+)
+_OPENS = r"\s*:?\s*[{<]"
+_TEXT_SHAPES = (
+    (r"\Aversion https://git-lfs", Kind.LFS_POINTER),
+    (r"(?i)\A<(!doctype html|html|head)", Kind.WEB_PAGE),
+    (r"\A(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<net\s[^>]*version", Kind.IR),
+    (r"(?s)\A(//[^\n]*\s*)*[\[{].*(match_kind|ObjectDetectionAPI\w+Replacement)", Kind.REPLACEMENT_JSON),
+    (r'\A(\[\s*[\[{"\]]|\{\s*["}])', Kind.JSON),
+    (r"\A(all_)?model_checkpoint_paths?\s*:", Kind.CHECKPOINT_STATE),
+    (rf"\A(saved_model_schema_version\s*:|meta_graphs{_OPENS})", Kind.TEXT_SAVED_MODEL),
+    (rf"\Anode{_OPENS}", Kind.TEXT_GRAPH),
+    (rf"\Aitem{_OPENS}", Kind.LABEL_MAP),
+    (rf"\A(model{_OPENS}\s*(ssd|faster_rcnn|center_net|experimental_model)\b|(train|eval)_(config|input_reader){_OPENS})",
+     Kind.PIPELINE_CONFIG),
+)  # fmt: skip
+_PROSE_SUFFIXES = (".md", ".rst", ".ipynb", ".py", ".sh", ".log", ".proto", ".html", ".diff", ".patch")
+
+
+def identify(path: Path, shown: str) -> File:
+    with open_regular(path, shown) as stream:
+        size = os.fstat(stream.fileno()).st_size
+        head = stream.read(_HEAD_BYTES)
+        stream.seek(max(0, size - len(TABLE_MAGIC)))
+        return File(path, shown, _kind(head, stream.read(), path.suffix), size)
+
+
+def _kind(head: bytes, tail: bytes, suffix: str) -> Kind:
+    if not head.strip():
+        return Kind.EMPTY
+    if tail == TABLE_MAGIC:
+        return Kind.CHECKPOINT_TABLE
+    for magic, offset, kind in _MAGIC:
+        if head.startswith(magic, offset):
+            return kind
+    if starts_record(head):
+        return Kind.EVENTS if b"brain.Event:" in head[:64] else Kind.TFRECORD
+    if protobuf := _protobuf_kind(head):
+        return protobuf
+    if looks_binary(head):
+        return Kind.BINARY
+    return _text_kind(head.decode(unicode_encoding(head) or "utf-8", "replace"), suffix)
+
+
+def _protobuf_kind(head: bytes) -> Kind | None:
+    """One message type often parses as another, so the layout of the first fields decides."""
+    top = peek_fields(head, 2)
+    if not top:
+        return None
+    number, value = top[0]
+    if number == 1 and isinstance(value, int):
+        if len(top) < 2 or top[1][0] != 2 or not isinstance(top[1][1], bytes):
+            return None
+        if _is_meta_graph(top[1][1]):
+            return Kind.SAVED_MODEL
+        return Kind.ONNX if value < 20 and re.fullmatch(rb"[\w .-]{2,40}", top[1][1]) else None
+    if number == 1 and isinstance(value, bytes) and _is_node(value):
+        return Kind.GRAPH
+    if number == 2 and isinstance(value, bytes) and _is_meta_graph(head) and b"\0" not in head[:2]:
+        return Kind.META_GRAPH
+    return Kind.META_GRAPH if number == 1 and _is_meta_graph(head) else None
+
+
+def _is_node(data: bytes) -> bool:
+    match peek_fields(data, 2):
+        case [(1, bytes(name)), (2, bytes(op))]:
+            return bool(re.fullmatch(rb"[^\x00-\x1f]+", name) and re.fullmatch(rb"_?[A-Za-z][\w>]*", op))
+    return False
+
+
+def _is_meta_graph(data: bytes) -> bool:
+    for number, value in peek_fields(data, 2):
+        inner = peek_fields(value, 2) if isinstance(value, bytes) else []
+        for inner_number, inner_value in inner:
+            if not isinstance(inner_value, bytes):
+                continue
+            if number == 2 and inner_number == 1 and _is_node(inner_value):
+                return True
+            if number == 1 and inner_number == 2 and _lists_operations(inner_value):
+                return True
+    return False
+
+
+def _lists_operations(data: bytes) -> bool:
+    match peek_fields(data, 1):
+        case [(1, bytes(operation))]:
+            return bool(re.match(rb"\n[\x01-\x40]_?[A-Z]\w+", operation))
+    return False
+
+
+def _text_kind(text: str, suffix: str) -> Kind:
+    body = re.sub(r"(?m)(^|(?<=\r))[ \t]*#[^\r\n]*", "", text).lstrip("\ufeff \t\r\n\xa0")
+    for pattern, kind in _TEXT_SHAPES:
+        if re.search(pattern, body):
+            return kind
+    # A slip near the top must not hide what a file is; documents and scripts merely quote such text.
+    if suffix not in _PROSE_SUFFIXES:
+        if re.search(r"\b(ssd|faster_rcnn|center_net)\b.{0,400}num_classes", body[:1500], re.S) and "{" in body:
+            return Kind.PIPELINE_CONFIG if re.search(r"(?m)^\W*model\b\s*[:{\n]", body[:1000]) else Kind.TEXT
+        if re.search(r"(?m)^\s*item\b\W*(id|name)\s*[:=]", body[:300]):
+            return Kind.LABEL_MAP
+    return Kind.TEXT

@@ -1,0 +1,63 @@
+"""TFRecord files and the examples in them."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from .. import limits
+from ..errors import Damaged
+from . import messages
+from .files import File
+from .table import crc32c, masked
+
+_HEADER_BYTES = 12
+
+
+@dataclass(frozen=True)
+class Record:
+    number: int
+    offset: int
+    data: bytes | None
+    """None where the record was stepped over."""
+
+
+def starts_record(head: bytes) -> bool:
+    if len(head) < _HEADER_BYTES or head[5:8] != b"\0\0\0":
+        return False
+    return masked(crc32c(head[:8])) == int.from_bytes(head[8:12], "little")
+
+
+def read_records(file: File, byte_budget: int) -> Iterator[Record]:
+    """Every record's frame is checked. Contents are read evenly through the file, up to about the budget."""
+    share = min(1.0, byte_budget / max(file.size, 1))
+    offset = number = spent = 0
+    with file.open() as stream:
+        while offset < file.size:
+            number += 1
+            stream.seek(offset)
+            header = stream.read(_HEADER_BYTES)
+            if len(header) == _HEADER_BYTES and not starts_record(header):
+                raise Damaged(f"record {number:,} at byte {offset:,} is corrupted")
+            size = int.from_bytes(header[:8], "little")
+            end = offset + _HEADER_BYTES + size + 4
+            if end > file.size:
+                raise Damaged(f"it is truncated in record {number:,}, at byte {offset:,}")
+            data = None
+            if spent <= share * offset:
+                limits.hold_size(f"Record {number} of {file.shown}", size, limits.RECORD_BYTES, "one record")
+                data = stream.read(size)
+                if masked(crc32c(data)) != struct.unpack("<I", stream.read(4))[0]:
+                    raise Damaged(f"record {number:,} at byte {offset:,} is corrupted")
+                spent += end - offset
+            yield Record(number, offset, data)
+            offset = end
+
+
+def read_features(data: bytes) -> dict[str, list[Any]]:
+    """The features of a tf.Example, or the context of a SequenceExample."""
+    features = {}
+    for key, feature in messages.parse("Example", data).features.feature.items():
+        kind = feature.WhichOneof("kind")
+        features[key] = getattr(feature, kind).value[:] if kind else []
+    return features

@@ -1,0 +1,144 @@
+"""Take out of a report what its author would regret posting."""
+
+import getpass
+import platform
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any
+
+from ..diagnosis import Report
+from ..prose import listed
+from .plain import printable
+
+_SECRET_WORD = r"[\w-]*(?:token|passw(?:or)?d|secret|api[_-]?key|access[_-]?key|credentials?|signature)[\w-]*"
+_PUBLIC_HOSTS = (
+    r"(?:[\w-]+\.)*(?:openvino\.ai|openvinotoolkit\.org|intel\.com|tensorflow\.org|github\.com|google\.com)[/\s]"
+)
+_SEPARATOR = r"(?:[\\/]+|%2[Ff]|%5[Cc])"
+_VALUE = r"""(?P<it>"[^"\n]*"|'[^'\n]*'|[^\s"'&]+)"""
+# In each pattern, the group `it` is what goes.
+_PATTERNS = (
+    ("secret", r"://(?P<it>[^\s/@]{1,300})@"),
+    ("secret", rf"(?i)(?<![\w-])--?(?:{_SECRET_WORD}|pass|pwd|auth|key)(?:=|\s+(?!-)){_VALUE}"),
+    ("secret", rf"(?i)[?&](?:{_SECRET_WORD}|key|sig|auth|code)=(?P<it>[^\s&\"']+)"),
+    (
+        "secret",
+        rf"""(?i)(?<![\w/-])[\w]{{0,40}}(?:token|passw(?:or)?d|secret|api_?key|access_?key)(?:_?id)?["']?\s*[=:]\s*{_VALUE}""",
+    ),
+    ("secret", r"(?i)\b(?:Bearer|Authorization: \w+) (?P<it>[\w.~+/=-]{8,})"),
+    ("secret", r"\b(?P<it>(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abp]-|AKIA|AIza|eyJ)[\w.-]{12,})"),
+    ("e-mail", r"(?P<it>(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})(?![\w:])"),
+    ("user", r"(?<![\w.+-])(?P<it>[a-z_][\w.-]{0,40})@[A-Za-z][\w.-]*(?=[:\s\]])"),
+    ("host", r"<user>@(?P<it>[A-Za-z][\w.-]*)"),
+    (
+        "user",
+        rf"(?i)(?:[A-Z]:|/mnt/[a-z]|/cygdrive/[a-z]|(?<!\w)/[a-z]){_SEPARATOR}(?:Users|Documents and Settings){_SEPARATOR}(?P<it>[^\\/:\"'<>\n]{{1,40}}(?=[\\/])|[^\s\\/:\"'<>]+)",
+    ),
+    ("user", rf"(?:^|(?<=[\\/%])|(?<=%2[Ff]))(?:home\d?|Users|media){_SEPARATOR}(?P<it>[^\s\\/:\"'<>%,;)]+)"),
+    ("user", r"(?:(?<![\w/\\])~|pytest-of-)(?P<it>[A-Za-z][\w.-]*)(?=/)"),
+    (
+        "host",
+        r"(?:running on |events\.out\.tfevents\.\d+\.|(?i:hostname): |on this host \(|information for host: )(?P<it>[\w-]+(?:\.[A-Za-z][\w-]+)*)",
+    ),
+    ("host", r"(?<![\w:\\>.])\\\\(?P<it>[\w.$-]+)\\"),
+    ("host", rf"(?:://|<secret>@)(?!{_PUBLIC_HOSTS}|localhost)(?P<it>[\w-]+(?:\.[\w-]+)*)"),
+    ("host", r"(?<![\w.-])(?P<it>(?:10|172|192)(?:\.(?:25[0-5]|2[0-4]\d|1?\d?\d)){3})(?![\w.])"),
+)
+_ORDINARY_WORDS = frozenset(
+    {"root", "user", "users", "admin", "dev", "test", "home", "host", "localhost", "public", "data", "model", "models",
+     "train", "training", "intel", "openvino", "tensorflow", "python", "ubuntu", "work", "runner", "the", "default"}
+)  # fmt: skip
+"""These go where a pattern finds them, but not wherever else they stand."""
+_LABELS = {"user": "user names", "host": "host names", "e-mail": "e-mail addresses", "secret": "tokens or passwords"}
+_NEVER_TEXT = ("picture", "inputs", "rule", "kind", "part")
+
+
+@dataclass(frozen=True)
+class Shareable:
+    report: Report
+    statement: str
+    altered: frozenset[str]
+    """The kinds and names of the repaired files whose content is no longer exact."""
+
+
+class _Redactor:
+    def __init__(self, texts: list[str]) -> None:
+        self.counts: Counter[str] = Counter()
+        self._names = {platform.node(): "host", platform.node().partition(".")[0]: "host"}
+        with suppress(OSError, KeyError, ImportError):
+            self._names[getpass.getuser()] = "user"
+        for text in texts:
+            self._by_patterns(text)
+        self.counts.clear()
+        names = [
+            name for name in self._names if len(name) > 2 and name.lower() not in _ORDINARY_WORDS and not name.isdigit()
+        ]
+        alternatives = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        self._known = re.compile(rf"(?<![A-Za-z<])(?:{alternatives})(?![a-z>])", re.IGNORECASE) if names else None
+        self._kinds = {name.lower(): kind for name, kind in self._names.items()}
+
+    def _by_patterns(self, text: str) -> str:
+        for kind, pattern in _PATTERNS:
+
+            def hidden(match: re.Match[str], kind: str = kind) -> str:
+                if match["it"].startswith("<") or match["it"] in ("None", "Public"):
+                    return match[0]
+                self.counts[kind] += 1
+                if kind != "secret" or len(match["it"]) > 7:
+                    self._names.setdefault(match["it"].strip("\"'"), kind)
+                return f"{match[0][: match.start('it') - match.start()]}<{kind}>{match[0][match.end('it') - match.start() :]}"
+
+            text = re.sub(pattern, hidden, text)
+        return text
+
+    def __call__(self, text: str) -> str:
+        def hidden(match: re.Match[str]) -> str:
+            kind = self._kinds.get(match[0].lower(), "user")
+            self.counts[kind] += 1
+            return f"<{kind}>"
+
+        text = self._by_patterns(text)
+        return self._known.sub(hidden, text) if self._known else text
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _strings(item)
+    elif is_dataclass(value):
+        for field in fields(value):
+            if field.name != "picture":
+                yield from _strings(getattr(value, field.name))
+
+
+def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, tuple):
+        return tuple(_mapped(item, change) for item in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        # A finding's `fault` feeds the signature, which must not depend on who is redacted.
+        names = [field.name for field in fields(value) if field.name not in (*_NEVER_TEXT, "fault")]
+        return replace(value, **{name: _mapped(getattr(value, name), change) for name in names})
+    return value
+
+
+def shareable(report: Report, redact: bool) -> Shareable:
+    """The report with control characters spelt out and, unless told otherwise, with names and secrets hidden."""
+    redactor = _Redactor(list(dict.fromkeys(_strings(report)))) if redact else None
+    cleaned: Report = _mapped(report, lambda text: printable(redactor(text) if redactor else text, keep_lines=True))
+    pairs = zip(report.changes, cleaned.changes, strict=True)
+    altered = frozenset(after.name for before, after in pairs if before.content.replace("\r\n", "\n") != after.content)
+    if redactor is None:
+        statement = "Nothing was redacted (--no-redact). Read this report before you share it."
+    elif redactor.counts:
+        found = listed(f"{label} (shown as <{kind}>)" for kind, label in _LABELS.items() if redactor.counts[kind])
+        statement = f"Redacted: {found}. Put the real values back into a command before you run it."
+    else:
+        statement = f"Redaction found no {listed(_LABELS.values(), joiner='or')}."
+    return Shareable(cleaned, statement + " The report holds no weights.", altered)

@@ -1,0 +1,89 @@
+"""The rules as a list, as one explanation, and as the page docs/rules.md."""
+
+import json
+
+from ..rule import Rule
+from .console import Page
+
+_GROUPS = {
+    "model": "Model files",
+    "training": "Training and export",
+    "conversion": "Conversion and inference",
+    "environment": "Environment",
+    "rules": "General",
+}
+
+
+def _group(rule: Rule) -> str:
+    return _GROUPS[type(rule).__module__.split(".")[-2]]
+
+
+def _sources(rule: Rule) -> list[str]:
+    return [source for source, reads in (("files", rule.reads_files()), ("logs", rule.reads_logs())) if reads]
+
+
+def _messages(rule: Rule) -> list[str]:
+    """The first phrase of each sign."""
+    return list(dict.fromkeys(sign.phrases[0] for sign in rule.signs))
+
+
+def _wrong_advice(rule: Rule) -> list[str]:
+    return list(dict.fromkeys(filter(None, [rule.avoid, *(sign.avoid for sign in rule.signs)])))
+
+
+def _fixes(rule: Rule) -> list[str]:
+    """Those that stand without a log's values."""
+    fixes = (sign.fix for sign in rule.signs if "{" not in sign.fix.replace("{{", ""))
+    return list(dict.fromkeys(fix.format() for fix in fixes))
+
+
+def print_list(rules: list[Rule], format_name: str) -> None:
+    if format_name == "markdown":
+        print(markdown_page(rules), end="")
+    elif format_name == "json":
+        rows = [{"rule": rule.id, "summary": rule.explanation()[0], "reads": _sources(rule)} for rule in rules]
+        print(json.dumps(rows, indent=2))
+    else:
+        page, width = Page(), max(len(rule.id) for rule in rules) + 4
+        for title in _GROUPS.values():
+            page.verbatim(title, "bold")
+            for rule in (rule for rule in rules if _group(rule) == title):
+                page.paragraph(rule.explanation()[0], lead=f"  {rule.id}".ljust(width), lead_style="cyan")
+            page.gap()
+        page.verbatim("`zoodoctor explain RULE` says more.", "dim")
+        page.show()
+
+
+def print_explanation(rule: Rule) -> None:
+    page = Page()
+    page.verbatim(f"{rule.id} (seen in {' and '.join(_sources(rule))})", "bold cyan")
+    for paragraph in rule.explanation():
+        page.gap()
+        page.paragraph(paragraph)
+    for title, items in (
+        ("Messages", _messages(rule)),
+        ("Fixes", _fixes(rule)),
+        ("Does not help", _wrong_advice(rule)),
+    ):
+        if items:
+            page.gap()
+            page.verbatim(f"{title}:", "bold")
+            for item in items:
+                page.paragraph(item, lead="  - ")
+    page.show()
+
+
+def markdown_page(rules: list[Rule]) -> str:
+    parts = [
+        "# Rules",
+        "Generated from the rules: `zoodoctor rules --format markdown > docs/rules.md`. In a message, `{name}` and "
+        "`...` stand for text that varies; each rule knows more wordings than are shown.",
+    ]
+    for title in _GROUPS.values():
+        parts.append(f"## {title}")
+        for rule in (rule for rule in rules if _group(rule) == title):
+            parts += [f"### {rule.id}", *rule.explanation(), f"Seen in {' and '.join(_sources(rule))}."]
+            if messages := _messages(rule):
+                parts.append("\n".join(["```text", *messages, "```"]))
+            parts += [f"**Does not help:** {' '.join(advice)}" for advice in [_wrong_advice(rule)] if advice]
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,29 @@
+"""Sentences and choices that every format shares."""
+
+from ..diagnosis import Change, Report, Status
+from ..finding import Evidence, Severity
+from ..prose import counted
+
+
+def place(evidence: Evidence) -> str:
+    return f"{evidence.file}:{evidence.line}" if evidence.line else evidence.file
+
+
+def tally(report: Report) -> str:
+    counts = [(len(report.with_status(status)), status.value) for status in Status]
+    return f"{counted(len(report.checks), 'check')}: " + ", ".join(f"{count} {name}" for count, name in counts if count)
+
+
+def next_command(report: Report) -> tuple[str, str] | None:
+    """The one command to paste, and what it is for. No conversion is offered over an error that it would not cure."""
+    errors = [finding for finding in report.findings if finding.severity is Severity.ERROR]
+    if errors and errors[0].fix.command:
+        return "Run", errors[0].fix.command
+    if report.command and (not errors or report.written):
+        return "To convert, run", report.command
+    return None
+
+
+def shown_changes(report: Report) -> list[Change]:
+    """A healthy model's harmless edits are not worth the reader's time."""
+    return [change for change in report.changes if change.diff and (report.alarms or change.path)]

@@ -1,0 +1,1 @@
+"""The real conversion, and the comparison of its results with TensorFlow's."""

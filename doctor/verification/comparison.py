@@ -1,0 +1,148 @@
+"""Compare what TensorFlow and OpenVINO computed."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..diagnosis import Detection
+
+BEST = 10
+LEAST_SCORE = 0.01
+SCORE_TOLERANCE = BOX_TOLERANCE = 0.02
+MASK_TOLERANCE = 0.05
+VALUE_TOLERANCE = 0.02
+DETECTION_TOLERANCES = (
+    f"Each of TensorFlow's {BEST} best detections must come out of OpenVINO with the same class, a score within "
+    f"{SCORE_TOLERANCE}, corners within {BOX_TOLERANCE} of the picture, and any mask within {MASK_TOLERANCE} on average."
+)
+VALUE_TOLERANCES = f"Each output must stay within {VALUE_TOLERANCE:.0%} of its largest value, or within 0.001."
+
+Array = dict[str, Any]
+"""`shape` and flat `values`; from OpenVINO also `names`."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    compared: int
+    matched: int
+    summary: str
+    original: tuple[Detection, ...] = ()
+    converted: tuple[Detection, ...] = ()
+    has_strays: bool = False
+
+    @property
+    def agrees(self) -> bool:
+        return self.matched == self.compared > 0 and not self.has_strays
+
+
+@dataclass(frozen=True)
+class _Found:
+    detection: Detection
+    mask: list[float]
+
+
+def _rows(array: Array | None, width: int) -> list[list[float]]:
+    values = array["values"] if array and len(array["values"]) == math.prod(array["shape"]) else []
+    return [values[start : start + width] for start in range(0, len(values), width)]
+
+
+def _masks(array: Array | None) -> list[list[float]]:
+    return _rows(array, math.prod(array["shape"][-2:])) if array else []
+
+
+def _found(label: float, score: float, corners: list[float], masks: list[list[float]], index: int) -> _Found | None:
+    if not all(map(math.isfinite, (label, score, *corners))):
+        return None
+    top, left, bottom, right = (min(max(corner, 0.0), 1.0) for corner in corners)
+    return _Found(Detection(int(label), score, (top, left, bottom, right)), masks[index] if index < len(masks) else [])
+
+
+def _as_tensorflow_gives_them(outputs: dict[str, Array]) -> list[_Found]:
+    if not all(key in outputs for key in ("detection_boxes", "detection_scores", "detection_classes")):
+        return []
+    masks, count = _masks(outputs.get("detection_masks")), outputs["detection_scores"]["shape"][-1]
+    columns = zip(
+        outputs["detection_classes"]["values"],
+        outputs["detection_scores"]["values"][:count],
+        _rows(outputs["detection_boxes"], 4),
+        strict=False,
+    )
+    return [found for index, row in enumerate(columns) if (found := _found(*row, masks, index))]
+
+
+def _from_openvino(outputs: list[Array]) -> list[_Found]:
+    named = {name: array for array in outputs for name in array["names"]}
+    table = next((array for array in outputs if array["shape"][-1:] == [7] and len(array["shape"]) != 3), None)
+    if table is None:
+        return _as_tensorflow_gives_them(named)
+    masks, found = _masks(named.get("masks")), []
+    for index, (picture, label, score, left, top, right, bottom) in enumerate(_rows(table, 7)):
+        if picture != 0:
+            break
+        found.append(_found(label, score, [top, left, bottom, right], masks, index))
+    return list(filter(None, found))
+
+
+def _is_same(ours: _Found, theirs: _Found) -> bool:
+    first, second = ours.detection, theirs.detection
+    if first.label != second.label or abs(first.score - second.score) > SCORE_TOLERANCE:
+        return False
+    if max(abs(a - b) for a, b in zip(first.box, second.box, strict=True)) > BOX_TOLERANCE:
+        return False
+    if not ours.mask or len(ours.mask) != len(theirs.mask):
+        return True
+    return sum(abs(a - b) for a, b in zip(ours.mask, theirs.mask, strict=True)) / len(ours.mask) <= MASK_TOLERANCE
+
+
+def compare_detections(original: dict[str, Array], converted: list[Array]) -> Comparison:
+    def best_first(found: list[_Found]) -> list[_Found]:
+        return sorted(
+            (one for one in found if one.detection.score >= LEAST_SCORE), key=lambda one: -one.detection.score
+        )
+
+    wanted, offered = best_first(_as_tensorflow_gives_them(original))[:BEST], best_first(_from_openvino(converted))
+    partners = [next((index for index, other in enumerate(offered) if _is_same(one, other)), None) for one in wanted]
+    matched = [index for index in partners if index is not None]
+    ceiling = (wanted[0].detection.score if wanted else LEAST_SCORE) + SCORE_TOLERANCE
+    strays = sum(one.detection.score > ceiling for one in offered)
+    masks = (
+        ", masks included"
+        if any(one.mask and offered[i].mask for one, i in zip(wanted, partners, strict=True) if i is not None)
+        else ""
+    )
+    summary = f"{len(matched)} of TensorFlow's {len(wanted)} best detections came out of OpenVINO too{masks}"
+    return Comparison(
+        len(wanted),
+        len(matched),
+        summary + (f"; {strays} of OpenVINO's score higher than any of TensorFlow's" if strays else ""),
+        tuple(replace(one.detection, matched=index is not None) for one, index in zip(wanted, partners, strict=True)),
+        tuple(
+            replace(one.detection, matched=i in matched)
+            for i, one in enumerate(offered)
+            if i < len(wanted) or i in matched
+        ),
+        bool(strays),
+    )
+
+
+def compare_values(original: dict[str, Array], converted: list[Array], nodes: dict[str, str]) -> Comparison:
+    """Output by output. An output that the converter renamed is found by its shape."""
+    differing = []
+    for key, ours in original.items():
+        named = [array for array in converted if {key, nodes[key]} & set(array["names"])]
+        candidates = named or [array for array in converted if array["shape"] == ours["shape"]]
+        allowed = max(1e-3, VALUE_TOLERANCE * max(map(abs, ours["values"]), default=0))
+        gap = min((_largest_gap(ours["values"], array["values"]) for array in candidates), default=math.inf)
+        if not gap <= allowed:
+            differing.append(f"{key} differs by {gap:.3g}" if math.isfinite(gap) else f"{key} is missing or not finite")
+    agreeing = len(original) - len(differing)
+    return Comparison(
+        len(original), agreeing, "; ".join([f"{agreeing} of {len(original)} outputs agree", *differing[:3]])
+    )
+
+
+def _largest_gap(ours: list[float], theirs: list[float]) -> float:
+    if len(ours) != len(theirs):
+        return math.inf
+    gaps = [abs(a - b) for a, b in zip(ours, theirs, strict=True) if a != b and not (math.isnan(a) and math.isnan(b))]
+    return math.inf if any(map(math.isnan, gaps)) else max(gaps, default=0.0)

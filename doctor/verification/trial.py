@@ -1,0 +1,160 @@
+"""The course of `verify`: convert, compare, and on disagreement try the usual causes."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..case import Case
+from ..children import ChildFailed, Children, side_effects
+from ..conversion.plan import Plan
+from ..converters.commands import shipped_path
+from ..diagnosis import Verification
+from ..errors import Refusal
+from ..options import VerifyOptions
+from ..prose import listed
+from ..readers.files import open_regular
+from ..readers.log.run import read_log
+from ..readers.replacement import Entry
+from ..repairs.freezing import NotFrozen, freeze, wanted_freezing
+from .bench import Bench, ConversionFailed
+from .comparison import DETECTION_TOLERANCES, VALUE_TOLERANCES, Comparison
+from .picture import as_data_uri
+from .toolchain import Toolchain
+
+_FULL_PRECISION = "--compress_to_fp16=False"
+_ROUNDING_SHARE = 0.7
+"""FP16 may reorder near-equal boxes in the suppression. If FP32 agrees, this share of matches is enough."""
+_NORMALISE = (
+    "Leave --mean_values and --scale_values out for a model that normalises by itself, or feed the IR such pixels."
+)
+_INPUT_CAUSES = {
+    "reversed": ("the channel order reversed", "The IR takes BGR and the original RGB. That is right if your frames come from OpenCV; if not, convert without --reverse_input_channels."),
+    "unit": ("the normalisation pixel / 255 applied first", _NORMALISE),
+    "centred": ("the normalisation pixel / 127.5 - 1 applied first", _NORMALISE),
+    "unscaled": ("the IR's own normalisation by 255 undone", _NORMALISE),
+    "uncentred": ("the IR's own normalisation by 127.5 undone", _NORMALISE),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Trial:
+    verification: Verification
+    ir: Path | None = None
+
+
+def try_out(case: Case, tools: Toolchain, verifying: VerifyOptions, children: Children) -> Trial:
+    """A failed conversion's log becomes the case's log."""
+    untried = Verification(tools.converter, False, None, "Nothing was converted.")
+    plan = case.plan
+    if plan is None or plan.model.served is None or plan.model.is_for_tflite:
+        return Trial(untried)
+    if any(node.dtype == "string" for node in plan.model.served.graph.placeholders):
+        return Trial(untried)
+    if operations := side_effects(plan.model):
+        raise Refusal(
+            f"{plan.model.file.shown} has {listed(operations)}, which could reach outside the model. It is not run."
+        )
+    ir = None
+    try:
+        freezing = wanted_freezing(case) if plan.model.is_unfrozen else None
+        frozen = freeze(freezing, children, tools.tensorflow_python) if freezing else None
+        bench = Bench(plan, frozen, tools, verifying, children)
+        if verifying.ir:
+            open_regular(Path(verifying.ir), verifying.ir).close()
+        ir = Path(os.path.abspath(verifying.ir)) if verifying.ir else bench.convert(_replacements(plan, tools))
+        return Trial(_judged(bench, ir), None if verifying.ir else ir)
+    except NotFrozen as reason:
+        return Trial(replace(untried, summary=f"Nothing was converted, because the graph cannot be frozen: {reason}."))
+    except ConversionFailed as failure:
+        case.run = read_log(str(failure.log), "the converter's output") if failure.log.stat().st_size else None
+        is_explained = case.run is not None and (case.run.failed or not failure.status)
+        remedy = "Run the converter by hand, to see what it says."
+        return Trial(
+            replace(
+                untried,
+                summary=f"{failure}." if failure.status else "The converter skipped a replacement.",
+                mishap=None if is_explained else "",
+                remedy=remedy,
+            )
+        )
+    except ChildFailed as failure:
+        remedy = (
+            "Raise --timeout."
+            if "did not end" in str(failure)
+            else "If memory is short, free some. Otherwise try another release, or the other --converter."
+        )
+        return Trial(
+            replace(untried, converted=ir is not None, summary=str(failure), mishap=failure.last_words, remedy=remedy)
+        )
+
+
+def _replacements(plan: Plan, tools: Toolchain) -> Path | list[Entry] | None:
+    if tools.converter != "mo":
+        return None
+    if given := plan.given:
+        return given.file.path if given.file else Path(shipped_path(given.name, tools.release, None) or given.name)
+    return plan.cure.json if plan.cure else None
+
+
+def _judged(bench: Bench, ir: Path) -> Verification:
+    result = bench.compare(ir, "same")["same"]
+    shows_picture = bench.detects and (bench.verifying.image is None or bench.verifying.embed_image)
+    verification = Verification(
+        bench.tools.converter,
+        True,
+        result.agrees,
+        result.summary + ".",
+        DETECTION_TOLERANCES if bench.detects else VALUE_TOLERANCES,
+        result.compared,
+        result.matched,
+        original=result.original,
+        converted_detections=result.converted,
+        picture=as_data_uri(bench.picture) if shows_picture else None,
+        picture_size=bench.picture.size,
+    )
+    if result.agrees:
+        return verification
+    if not result.compared and not result.has_strays:
+        summary = "TensorFlow detected nothing in the picture, so the comparison proves nothing"
+        return replace(
+            verification,
+            agree=None,
+            summary=summary,
+            remedy="Give a picture in which the model finds something, with --image.",
+        )
+    return _with_cause(verification, bench, ir, result)
+
+
+def _with_cause(verification: Verification, bench: Bench, ir: Path, result: Comparison) -> Verification:
+    for variation, other in bench.compare(ir, *_INPUT_CAUSES).items():
+        if _is_restored(other, result):
+            return replace(verification, restored_by=_INPUT_CAUSES[variation][0], remedy=_INPUT_CAUSES[variation][1])
+    plan, tools = bench.plan, bench.tools
+    if not bench.verifying.ir:
+        is_regenerated = not (plan.given and plan.cure and plan.cure.json != plan.usable_entries)
+        if is_regenerated and _agrees(bench, _replacements(plan, tools)):
+            if bench.detects and result.matched >= _ROUNDING_SHARE * result.compared and not result.has_strays:
+                return replace(verification, agree=True, summary=f"{result.summary} in FP16, and all of them in FP32.")
+            return replace(
+                verification,
+                restored_by="FP32 weights in place of FP16",
+                remedy=f"Some weights overflow FP16 or lose too much in it. Convert with {_FULL_PRECISION}.",
+            )
+        if not is_regenerated and plan.cure and _agrees(bench, plan.cure.json):
+            roles = listed(f"{new} for {old}" for old, new in plan.cure.successors.items())
+            cause = "the regenerated JSON" + (f", which has {roles} in that role" if roles else "")
+            return replace(verification, restored_by=cause, remedy="Convert with the regenerated JSON.")
+    remedy = "Neither channel order, normalisation nor precision explains it. Try the other --converter, and attach the page that --html writes to a ticket."
+    return replace(verification, remedy=remedy)
+
+
+def _is_restored(other: Comparison, result: Comparison) -> bool:
+    nearly = other.matched >= _ROUNDING_SHARE * other.compared > result.matched and not other.has_strays
+    return other.agrees or nearly
+
+
+def _agrees(bench: Bench, replacements: Path | list[Entry] | None) -> bool:
+    try:
+        return bench.compare(bench.convert(replacements, _FULL_PRECISION), "same")["same"].agrees
+    except ConversionFailed:
+        return False

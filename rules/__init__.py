@@ -1,0 +1,1 @@
+"""One module for each rule. The catalogue finds them; no list names them."""

@@ -1,0 +1,1 @@
+"""Faults in converting to OpenVINO and in running the result."""

@@ -1,0 +1,39 @@
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.converters.commands import JSON_FLAGS, UPDATE_FLAG
+from zoodoctor.readers.log.lines import Part
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues
+
+
+def _applying(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    flags = tuple(
+        option.flag for option in command.options if len(option.flag) > 21 and UPDATE_FLAG.startswith(option.flag)
+    )
+    return command.set(case.choice.json_flag, command.value(*flags), instead_of=flags) if flags else None
+
+
+class ConfigUpdateFlagMisused(Rule):
+    """The JSON went to the option that rewrites it, not to the one that applies it.
+
+    Leaving `use_` out of `--tensorflow_use_custom_operations_config` is enough, because the parser expands what is left
+    to `--tensorflow_custom_operations_config_update`.
+    """
+
+    id = "config-update-flag-misused"
+    stage = Stage.CONVERSION
+    signs = (
+        Sign(
+            (
+                "'update_custom_layer_attributes' must be implemented",
+                "TensorflowCustomOperationsConfigUpdate'>)",
+                "in update_custom_replacement_config_file",
+            ),
+            f"The JSON was passed to {UPDATE_FLAG}, which rewrites it instead of applying it",
+            f"Pass it with {JSON_FLAGS[0]} (before 2020.1: {JSON_FLAGS[1]}). If such a run ever completed, restore the original JSON.",
+            in_warnings=True,
+            when=lambda _, hit: hit.line.part is not Part.QUIET,
+            command=clues.corrected(_applying),
+        ),
+    )

@@ -1,0 +1,79 @@
+from collections.abc import Iterator
+
+from zoodoctor import places
+from zoodoctor.case import Case
+from zoodoctor.detection.matching import Trouble
+from zoodoctor.finding import Evidence, Finding, Fix, Severity
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import needs
+
+_REGENERATED = "Convert with the JSON that zoodoctor regenerates from the model, or with ovc."
+_SWAP = (
+    "From 2022.1 on, Model Optimizer's search for the box head of an R-FCN runs on into the first stage, and swaps "
+    "those weights too."
+)
+
+
+class ConversionDisagrees(Rule):
+    """The conversion succeeds, and the converted model gives other results than the original.
+
+    `zoodoctor verify` measures this. Some cases are known without a run: an R-FCN with the shipped JSON from 2022.1
+    on, anchors that Model Optimizer regenerates otherwise than TensorFlow made them, and weights that overflow FP16.
+    """
+
+    id = "conversion-disagrees"
+    stage = Stage.CONVERSION
+    signs = (
+        Sign(
+            ("elements of ... were clipped to infinity",),
+            "Some weights overflowed FP16 and became infinite",
+            "Convert in FP32 too (--data_type FP32, or --compress_to_fp16=False), and compare the results; `zoodoctor verify` does that.",
+            severity=Severity.WARNING,
+            in_warnings=True,
+            survives_success=True,
+        ),
+        Sign(
+            ("SUCCESS ]",),
+            "This R-FCN converted, but with the shipped JSON its detections are known to be wrong",
+            _REGENERATED,
+            when=lambda case, _: (
+                case.run
+                and "rfcn_support_api" in (case.run.invocation.json or "")
+                and case.choice.earliest.is_pip_package
+            ),
+            detail=_SWAP,
+            severity=Severity.WARNING,
+            survives_success=True,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        plan, trial = needs.plan(case), case.verification
+        if trial and trial.agree is False:
+            cause = f"; they agree with {trial.restored_by}" if trial.restored_by else ""
+            evidence = Evidence(plan.model.file.shown, None, trial.summary)
+            title = f"The converted model gives other results than TensorFlow{cause}"
+            yield self.error(
+                title,
+                [evidence],
+                Fix(trial.remedy, converts=True),
+                detail=trial.tolerances,
+                fault=trial.restored_by or "",
+            )
+        if trial and trial.agree is not None:
+            return
+        prediction = need(plan.prediction, "no JSON to judge; `zoodoctor verify` compares real results")
+        json = plan.given.json if plan.given else None
+        for problem in prediction.problems if json and prediction.converts else ():
+            if json and problem.trouble in (Trouble.SWAPPED, Trouble.INEXACT):
+                is_swapped = problem.trouble is Trouble.SWAPPED
+                yield self.finding(
+                    Severity.ERROR if is_swapped else Severity.WARNING,
+                    f"With {places.base_name(json.name)} the model converts, and then detects wrongly"
+                    if is_swapped
+                    else f"With {places.base_name(json.name)} the converted model's boxes will probably be shifted",
+                    [Evidence(json.name, json.line_of(problem.entry), problem.text)],
+                    Fix(_REGENERATED, converts=True),
+                    detail=_SWAP if is_swapped and plan.release.is_pip_package else "",
+                    fault=problem.trouble.name,
+                )

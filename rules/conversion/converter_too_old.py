@@ -1,0 +1,134 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.converters import operations
+from zoodoctor.converters.releases import Release
+from zoodoctor.finding import Alternative, Evidence, Finding, Fix, Weight
+from zoodoctor.prose import listed
+from zoodoctor.readers.log.run import Run
+from zoodoctor.readers.log.runs import Outcome
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues, needs
+
+_OLDER_TOOLS = "Where the runtime is pinned, export again with older tools (TensorFlow 1.14 and the API's v1.13.0 tag)."
+_SECOND = "Upgrade to OpenVINO 2021.4 or later (2021.3 is enough for exports from TensorFlow 2.0 to 2.3), and use an ..._api_v2.x.json."
+_SECOND_TITLE = "Model Optimizer {release} cannot convert TensorFlow 2 detectors; that came with 2021.3"
+
+
+def _is_before_tf2(case: Case, hit: Hit) -> bool:
+    return clues.release_is_before(case, Release(2021, 3))
+
+
+class ConverterTooOld(Rule):
+    """The model was exported by a TensorFlow or an API that is newer than the converter.
+
+    A later release reads the operation or knows the graph's layout, and no JSON can make this one do so. That the
+    untouched zoo download converts says nothing about a newer export of it.
+    """
+
+    id = "converter-too-old"
+    stage = Stage.CONVERSION
+    avoid = "Trying other JSON files, or adding --input_shape."
+    explains = (
+        "unmatched-replacement-nodes",
+        "replacement-config-missing",
+        "replacement-config-invalid",
+        "unsupported-operation",
+    )
+    signs = (
+        Sign(
+            ('Data node "Preprocessor/{node}" has 2 producers',),
+            "The export normalises before it resizes, which Model Optimizer handles only from 2021.2 on",
+            f"Upgrade to OpenVINO 2021.2 or later, and use the ..._api_v1.15.json of your model's family. {_OLDER_TOOLS}",
+        ),
+        Sign(
+            (*clues.FAILING_NODE, "Failed to match nodes"),
+            _SECOND_TITLE,
+            _SECOND,
+            when=lambda case, hit: case.run and _is_before_tf2(case, hit) and clues.shows_tf2_detector(case.run),
+        ),
+        Sign(
+            (
+                'Cannot infer shapes or values for node "StatefulPartitionedCall/map/TensorArrayV2',
+                'not defined for output 1 of "...NonMaxSuppressionV5"',
+            ),
+            "This Model Optimizer cannot convert TensorFlow 2 detectors; that came with 2021.3",
+            _SECOND,
+            when=lambda case, _: case.choice.is_default or case.choice.earliest < Release(2021, 3),
+        ),
+        Sign(
+            (
+                "Failed to match nodes from custom replacement description with id 'ObjectDetectionAPIPreprocessorReplacement'",
+            ),
+            _SECOND_TITLE,
+            _SECOND,
+            when=lambda case, hit: (
+                _is_before_tf2(case, hit)
+                and case.release >= Release(2020, 4)
+                and case.run
+                and case.run.mentions("--saved_model_dir", "IR output name: saved_model")
+                and not clues.failing_node(case.run)
+            ),
+            alternatives=(
+                Alternative(
+                    "unmatched-replacement-nodes",
+                    "add --model: a TensorFlow 1 export with a fixed shape fails to match too",
+                ),
+            ),
+        ),
+        Sign(
+            (
+                "ObjectDetectionAPIOutputReplacement'>)\": 'inputs'",
+                "ObjectDetectionAPIOutputReplacement ...)\": 'inputs'",
+            ),
+            "Model Optimizer 2021.3 cannot convert exports from TensorFlow 2.4 or later",
+            "Upgrade to OpenVINO 2021.4 or later, and use the ..._api_v2.4.json of your model's family.",
+        ),
+    )
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        yield from super().in_log(case, run)
+        hit, names = clues.unsupported_operations(run) or (None, [])
+        oldest = Release(2018, 3) if case.choice.is_default else case.choice.earliest
+        arrivals = {name: release for name in names if (release := operations.arrives_after(name, oldest))}
+        is_cut_off = run.invocation.arguments.has("--output") and not run.find("List of operations")
+        if hit and names and len(arrivals) == len(names) and not is_cut_off and not run.mentions("TensorFlow Frontend"):
+            needed = max(arrivals.values())
+            yield self.error(
+                f"This Model Optimizer does not read {listed(names)}; that came with {needed}",
+                [run.quote(hit.line)],
+                f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS}",
+                weight=Weight.LIKELY,
+                fault=" ".join(names),
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        plan = needs.plan(case)
+        model, needed = plan.model, plan.needed_release
+        if case.run and case.run.is_conversion and case.run.outcome is Outcome.SUCCEEDED and not case.options.openvino:
+            return
+        evidence = [
+            model.evidence(node, f"is read from {release} on") for release, node in plan.newer_operations.values()
+        ]
+        if needed:
+            reasons = [Evidence(model.file.shown, None, plan.obstacle.reason)] if plan.obstacle else []
+            second = "a TensorFlow 2 model" if model.served and model.served.is_inlined else "this export"
+            yield self.error(
+                f"Model Optimizer {plan.choice} cannot convert {second}, with any JSON; the first release that can is {needed}",
+                (reasons + evidence)[:4] or [Evidence(model.file.shown, None, "a TensorFlow 2 SavedModel")],
+                Fix(
+                    f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS} The newest releases convert it with ovc.",
+                    converts=True,
+                ),
+                fault=str(needed),
+            )
+        elif evidence:
+            latest = max(release for release, _ in plan.newer_operations.values())
+            title = f"Model Optimizer {plan.choice} probably does not read {listed(plan.newer_operations)}"
+            yield self.warning(
+                title,
+                evidence[:4],
+                f"If the conversion fails, upgrade to OpenVINO {latest} or later.",
+                fault=str(latest),
+            )

@@ -1,0 +1,73 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.finding import Finding, Fix, Severity, Weight
+from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues, needs
+
+
+def _is_not_a_detector(hit: Hit) -> bool:
+    sizes = re.findall(r"-?\d+", hit["shape"])
+    is_second = hit["node"] == "input_tensor" and sizes[1:] == ["-1", "-1", "3"]
+    return hit["node"] != "image_tensor" and not is_second and not clues.is_detector_node(hit["node"])
+
+
+def _is_input(case: Case, hit: Hit) -> bool:
+    run = case.run
+    is_inner = re.search(r"(Conv2D|convolution|Pool|BiasAdd|Reshape|Slice|Relu|concat)\w*$", hit["node"])
+    return _is_not_a_detector(hit) and (not is_inner or bool(run and run.mentions("Parameter.", "tf_placeholder_ext")))
+
+
+def _with_shape(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    sizes = re.findall(r"-?\d+", hit["shape"])
+    if not sizes or "-1" in sizes[1:]:
+        return None
+    return command.without("-b", "--batch").set("--input_shape", f"[{','.join(['1', *sizes[1:]])}]")
+
+
+class InputShapeUndefined(Rule):
+    """The model leaves a dimension of its input open, and this release needs them all fixed.
+
+    Releases up to 2021.4 do; later ones accept dynamic dimensions. A detector's `image_tensor` is another matter: its
+    size comes from the JSON and pipeline.config.
+    """
+
+    id = "input-shape-undefined"
+    stage = Stage.CONVERSION
+    signs = (
+        Sign(
+            (
+                'Shape [{shape}] is not fully defined for output 0 of "{node}"',
+                'Shape is not defined for output 0 of "{node}"',
+            ),
+            "The input {node} has a dimension that is not fixed",
+            "Add -b 1 if only the batch is open, or give every dimension with --input_shape, as in [1,224,224,3].",
+            when=lambda case, hit: _is_input(case, hit) and (hit["shape"] or "/" not in hit["node"]),
+            command=clues.corrected(_with_shape),
+            weight=Weight.LIKELY,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        model, served = needs.frozen_model(case)
+        if model.detector or case.release.is_pip_package:
+            return
+        if case.run and case.run.is_conversion and case.run.invocation.arguments.has("--input_shape", "--batch", "-b"):
+            return
+        for node in served.graph.placeholders:
+            shape = node.shape
+            if node.dtype != "bool" and (shape is None or min(shape, default=1) < 0):
+                batch_only = shape is not None and min(shape[1:], default=1) > 0
+                yield self.finding(
+                    Severity.WARNING if batch_only else Severity.ERROR,
+                    f"The input {node.name} is {shape_text(shape)}, and Model Optimizer {case.choice} needs every dimension fixed",
+                    [model.evidence(node, shape_text(shape))],
+                    Fix("Convert with --batch 1.", converts=True)
+                    if batch_only
+                    else Fix("Give the size that it was trained on with --input_shape."),
+                    fault="open dimension",
+                )

@@ -1,0 +1,89 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.finding import Finding, Fix, Weight
+from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.log.runs import Outcome
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+
+_FIX = "Give --input_shape all four dimensions in TensorFlow's order, [batch,height,width,channels], at the size used in training."
+_RANK_ERRORS = ("index 3 is out of bounds for axis 0 with size 3", "index 2 is out of bounds for axis 0 with size 2",
+                "shape mismatch: value array of shape", "index 3 is out of bounds for axis 0 with size 2")  # fmt: skip
+
+
+def _reordered(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    sizes = re.findall(r"\d+", command.value("--input_shape") or "")
+    if len(sizes) == 4 and sizes[1] in ("1", "3") and sizes[3] not in ("1", "3"):
+        sizes = [sizes[0], sizes[2], sizes[3], sizes[1]]
+    elif len(sizes) == 3 and sizes[2] == "3":
+        sizes = ["1", *sizes]
+    elif len(sizes) == 2:
+        sizes = ["1", *sizes, "3"]
+    else:
+        return None
+    return command.set("--input_shape", f"[{','.join(sizes)}]")
+
+
+def _is_channels_first(case: Case, hit: Hit) -> bool:
+    invocation = case.run.invocation if case.run else None
+    if invocation is None or not re.search(r"\.pb$|saved_model", invocation.source or ""):
+        return False
+    sizes = re.findall(r"\d+", invocation.arguments.value("--input_shape") or "")
+    return len(sizes) == 4 and sizes[1] == "3" != sizes[3]
+
+
+class InputShapeWrong(Rule):
+    """The shape that was given has the wrong rank, order or size.
+
+    TensorFlow's image models take [batch,height,width,channels]. The converter then fails at the first convolution or
+    further in, not at the input.
+    """
+
+    id = "input-shape-wrong"
+    stage = Stage.CONVERSION
+    avoid = "Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR."
+    signs = (
+        Sign(
+            _RANK_ERRORS,
+            "The input shape has too few dimensions, or has them in the wrong order",
+            _FIX,
+            context=("Conv2D", "convolution", "ObjectDetectionAPIPreprocessor", "depthwise"),
+            unless=("YoloRegion",),
+            command=clues.corrected(_reordered),
+        ),
+        Sign(
+            ('Shape [{shape}] is not fully defined for output 0 of "{node}"',),
+            "The picture shrinks to nothing before {node}: the input shape is in the wrong order, or too small",
+            _FIX,
+            when=lambda _, hit: (
+                re.search(r"(Conv2D|convolution|Pool|depthwise)\w*$", hit["node"])
+                and not clues.is_detector_node(hit["node"])
+            ),
+            command=clues.corrected(_reordered),
+        ),
+        Sign(
+            clues.FAILING_NODE,
+            "--input_shape is not in TensorFlow's order [batch,height,width,channels]",
+            _FIX,
+            when=_is_channels_first,
+            command=clues.corrected(_reordered),
+            weight=Weight.WEAK,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        model, served = needs.frozen_model(case)
+        run = need(case.run if case.run and case.run.is_conversion else None, "no converter's command")
+        given = need(run.invocation.arguments.value("--input_shape"), "the command has no --input_shape")
+        inputs = served.graph.placeholders
+        shape = inputs[0].shape if len(inputs) == 1 and not run.invocation.arguments.has("--input") else None
+        sizes = [int(size) for size in re.findall(r"-?\d{1,9}", given)]
+        is_wrong = shape and (len(sizes) != len(shape) or (len(shape) == 4 and 0 < shape[3] != sizes[3]))
+        if is_wrong and run.outcome is not Outcome.SUCCEEDED and not case.log_contradiction:
+            evidence = [run.quote(run.invocation.where["--input_shape"]), model.evidence(inputs[0], shape_text(shape))]
+            title = f"--input_shape {given} does not fit the input {inputs[0].name}, which is {shape_text(shape)}"
+            yield self.error(title, evidence, Fix(_FIX, converts=True), fault="shape")

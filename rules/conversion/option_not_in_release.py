@@ -1,0 +1,60 @@
+import re
+
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.converters import commands
+from zoodoctor.converters.commands import JSON_FLAGS
+from zoodoctor.converters.releases import FLAGS, RELEASES
+from zoodoctor.prose import listed
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues
+
+
+def _rejected(hit: Hit) -> list[str]:
+    return re.findall(r"(?<!\S)--\w+", hit["flags"])
+
+
+def _advice(case: Case, hit: Hit) -> dict[str, str]:
+    successors = {
+        "--data_type": "--data_type was removed in 2023.0: write --compress_to_fp16=True for FP16, and --compress_to_fp16=False for FP32",
+        "--compress_to_fp16": "--compress_to_fp16 came with 2022.3: write --data_type FP16",
+        JSON_FLAGS[0]: f"{JSON_FLAGS[0]} came with 2020.1: write {JSON_FLAGS[1]}",
+        JSON_FLAGS[1]: f"{JSON_FLAGS[1]} was removed in 2023.0: write {JSON_FLAGS[0]}",
+    }
+    flags = [flag for flag in _rejected(hit) if flag in FLAGS]
+    return {
+        "rejected": listed(flags),
+        "advice": ". ".join(successors.get(flag, f"Leave {flag} out") for flag in flags) + ".",
+    }
+
+
+def _respelt(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
+    """The rejection itself shows on which side of each flag's life the release lies."""
+    flags = [flag for flag in _rejected(hit) if flag in FLAGS]
+    fitting = [r for r in RELEASES if r.has_model_optimizer and not any(r.knows_flag(flag) for flag in flags)]
+    return commands.for_release(command, case.release if case.release in fitting or not fitting else fitting[-1])
+
+
+class OptionNotInRelease(Rule):
+    """The command was written for another release of Model Optimizer.
+
+    `--transformations_config` came with 2020.1 and `--compress_to_fp16` with 2022.3. `--data_type`,
+    `--disable_nhwc_to_nchw` and `--tensorflow_use_custom_operations_config` were removed in 2023.0.
+    """
+
+    id = "option-not-in-release"
+    stage = Stage.CONVERSION
+    signs = (
+        Sign(
+            ("unrecognized arguments:{flags}",),
+            "This release of Model Optimizer has no {rejected}",
+            "{advice}",
+            when=lambda case, hit: (
+                any(flag in FLAGS for flag in _rejected(hit)) and clues.tool_is_not(Tool.OVC)(case, hit)
+            ),
+            values=_advice,
+            command=clues.corrected(_respelt),
+        ),
+    )

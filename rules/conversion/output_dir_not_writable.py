@@ -1,0 +1,39 @@
+from zoodoctor import places
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues
+from zoodoctor.shell import Shell
+
+
+def _elsewhere(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
+    folder = "C:\\Users\\Public\\ir" if case.log_shell is not Shell.POSIX else "/tmp/ir"
+    if case.run and case.run.invocation.tool is Tool.OVC:
+        return command.set("--output_model", places.joined(folder, "model.xml"))
+    return command.set("--output_dir", folder, instead_of=("-o",))
+
+
+class OutputDirNotWritable(Rule):
+    """The converter may not write where the IR is to go.
+
+    By default that is the working directory, which is often the read-only installation or a read-only container.
+    """
+
+    id = "output-dir-not-writable"
+    stage = Stage.CONVERSION
+    avoid = "Running under sudo, which can switch to a Python without the requirements."
+    signs = (
+        Sign(
+            (
+                "Output directory {path} is not writable",
+                "Failed to create directory {path}. Permission denied",
+                'The directory "{path}" is not writable',
+                'The "{path}" is not writable',
+            ),
+            "The converter cannot write to {path}",
+            "Pass a folder of your own with --output_dir (ovc: --output_model).",
+            command=clues.corrected(_elsewhere),
+        ),
+    )

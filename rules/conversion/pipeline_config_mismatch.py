@@ -1,0 +1,133 @@
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from zoodoctor.case import Case
+from zoodoctor.conversion.plan import Plan
+from zoodoctor.converters import entries
+from zoodoctor.detection.roles import Family
+from zoodoctor.finding import Evidence, Finding, Severity, Weight
+from zoodoctor.project.pipeline import Pipeline, Purpose
+from zoodoctor.prose import listed
+from zoodoctor.readers.textproto import Field
+from zoodoctor.rule import Rule, Sign, Skip, Stage, need
+from zoodoctor.rules import needs
+
+_FIX = "Use the pipeline.config that the export wrote beside the model."
+_NEEDED = {
+    "ssd": ("num_classes", "image_resizer.*", "post_processing.score_converter"),
+    "faster_rcnn": (
+        "num_classes",
+        "image_resizer.*",
+        "second_stage_post_processing.score_converter",
+        "first_stage_max_proposals",
+    ),
+}
+_THRESHOLDS = ("score_threshold", "iou_threshold", "max_detections_per_class", "max_total_detections")
+
+
+class PipelineConfigMismatch(Rule):
+    """The pipeline.config that the converter gets is damaged, or belongs to another model than the graph.
+
+    Model Optimizer takes the class count, the input size and the thresholds from the config and not from the graph. It
+    knows none of the API's defaults, so a setting that the config leaves out stops it.
+    """
+
+    id = "pipeline-config-mismatch"
+    stage = Stage.CONVERSION
+    signs = (
+        Sign(
+            (
+                "Failed to parse pipeline.config file",
+                "Failed to convert tokens to dictionary",
+                'The "model" key is not found',
+                "Failed to determine the placeholder shape",
+            ),
+            "The converter cannot read the file that was given as pipeline.config",
+            _FIX,
+        ),
+        Sign(
+            ('was not able to find the value for key "{key}"',),
+            "The pipeline.config has no {key}: it is of another kind of model, or leaves the setting out",
+            _FIX,
+        ),
+        Sign(
+            ("Number of elements in input [{before}] and output [{after}] of reshape node",),
+            "The graph's sizes do not agree with the pipeline.config: [{before}] cannot become [{after}]",
+            f"{_FIX} Its first_stage_max_proposals and num_classes must be those of the export.",
+            when=lambda case, hit: (
+                len(re.findall(r"\d+", hit["before"])) == 5 or (case.run and case.run.invocation.json)
+            ),
+            weight=Weight.LIKELY,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        plan = needs.plan(case)
+        detector, pipeline = need(plan.detector, "no detector"), need(plan.export.pipeline, "no pipeline.config")
+        model = need(pipeline.root.find("model.*"), "the pipeline.config cannot be read")
+        graph = plan.model.file.shown
+        classes = plan.model.classes(model.flag("add_background_class", True))
+        is_starting_point = pipeline.purpose is Purpose.TRAINING or bool(
+            plan.export.checkpoint and pipeline.starts_from(plan.export.checkpoint.prefix)
+        )
+        if is_starting_point and not case.means_to_convert:
+            raise Skip("the config was edited to fine-tune from this model")
+        family = Family.FASTER_RCNN if detector.family is Family.MASK_RCNN else detector.family
+        if (pipeline.family or "").replace("Mask", "Faster") != family.value:
+            yield self._differs(
+                pipeline, model, f"describes {pipeline.family or model.name}", graph, f"is {detector.family.value}"
+            )
+        elif (
+            classes
+            and (field := model.find("num_classes"))
+            and pipeline.num_classes != classes
+            and not plan.model.is_unfrozen
+        ):
+            yield self._differs(
+                pipeline, field, f"has num_classes {field.text}", graph, f"has {classes} classes", str(classes)
+            )
+        elif (
+            (count := plan.model.proposal_count)
+            and (field := model.find("first_stage_max_proposals"))
+            and field.text != str(count)
+        ):
+            overridden = any(entries.kind_of(entry) == entries.CONST_OVERRIDE for entry in plan.usable_entries)
+            if not overridden:  # ConstValueOverride exists to let people lower it
+                yield self._differs(
+                    pipeline, field, f"has first_stage_max_proposals {field.text}", graph, f"has {count}", str(count)
+                )
+        elif (
+            (size := plan.model.resized_size)
+            and (field := model.find("image_resizer.fixed_shape_resizer"))
+            and size != pipeline.fixed_size
+        ):
+            stated = "x".join(map(str, pipeline.fixed_size or ()))
+            finding = self._differs(pipeline, field, f"resizes to {stated}", graph, f"resizes to {size[0]}x{size[1]}")
+            yield replace(finding, severity=Severity.WARNING)
+        elif plan.release.has_model_optimizer and not pipeline.document.slips:
+            yield from self._left_out(case, plan, pipeline, model)
+
+    def _differs(
+        self, pipeline: Pipeline, field: Field, says: str, graph: str, has: str, value: str | None = None
+    ) -> Finding:
+        return self.error(
+            f"{pipeline.document.file.name} {says}, but the graph {has}",
+            [pipeline.document.evidence(field), Evidence(graph, None, has)],
+            _FIX,
+            fault=field.name,
+            edits=(pipeline.document.set_value(field, value),) if value else (),
+        )
+
+    def _left_out(self, case: Case, plan: Plan, pipeline: Pipeline, model: Field) -> Iterator[Finding]:
+        overrides = {key for entry in plan.usable_entries for key in entries.attributes_of(entry)}
+        paths = [*_NEEDED[model.name], *(f"*.batch_non_max_suppression.{name}" for name in _THRESHOLDS)]
+        names = [path.removesuffix(".*").rpartition(".")[2] for path in paths if not model.find(path)]
+        if names := [name for name in names if not {name, f"postprocessing_{name}"} & overrides]:
+            yield self.finding(
+                Severity.ERROR if case.means_to_convert or "num_classes" in names else Severity.NOTE,
+                f"{pipeline.document.file.name} leaves out {listed(names)}, and Model Optimizer knows no default for that",
+                [pipeline.document.evidence(model)],
+                "Write the setting into a copy of the config, with the value that the model was exported with.",
+                fault="left out",
+            )

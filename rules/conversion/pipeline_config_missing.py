@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+
+from zoodoctor import places
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.converters.commands import PIPELINE_FLAG
+from zoodoctor.finding import Evidence, Finding, Fix, Severity
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+
+
+def _beside_the_model(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
+    source = (case.run.invocation.source if case.run else None) or "."
+    return command.set(PIPELINE_FLAG, places.joined(places.parent(source), "pipeline.config"))
+
+
+class PipelineConfigMissing(Rule):
+    """The replacements need the model's pipeline.config, and none was given.
+
+    They read the input size, the anchors and the thresholds from it. The exporter writes it beside the model.
+    """
+
+    id = "pipeline-config-missing"
+    stage = Stage.CONVERSION
+    signs = (
+        Sign(
+            ("specify path to the pipeline configuration file",),
+            "The JSON was given without the model's pipeline.config",
+            f"Add {PIPELINE_FLAG} with the pipeline.config that the export wrote beside the model.",
+            command=clues.corrected(_beside_the_model),
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        plan = needs.plan(case)
+        need(plan.detector, "no detector")
+        if plan.export.pipeline or not plan.release.has_model_optimizer:
+            return
+        # The graph is healthy without it, and ovc converts it as it is.
+        yield self.finding(
+            Severity.ERROR if case.options.config else Severity.WARNING if case.means_to_convert else Severity.NOTE,
+            f"No pipeline.config lies beside {plan.model.file.name}, and Model Optimizer needs it",
+            [Evidence(plan.model.file.shown, None, "a detector without its pipeline.config")],
+            Fix(
+                "Name the file that the export wrote with --pipeline-config. Without it, only ovc converts the model.",
+                converts=True,
+            ),
+            fault="no config",
+        )

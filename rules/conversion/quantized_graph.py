@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.converters.releases import Release
+from zoodoctor.finding import Finding
+from zoodoctor.project.models import TFLITE_OP
+from zoodoctor.readers.log.run import Run
+from zoodoctor.rule import Rule, Stage
+from zoodoctor.rules import clues, needs
+
+_FIX = "Upgrade to OpenVINO 2019 R2 or later, or convert the float model and quantise it with OpenVINO's own tools."
+
+
+class QuantizedGraph(Rule):
+    """The graph has fake-quantisation operations, which releases before 2019 R2 do not read.
+
+    Quantisation-aware training adds them. From 2019 R2 on they are supported, so a failure there has another cause.
+    """
+
+    id = "quantized-graph"
+    stage = Stage.CONVERSION
+    explains = ("converter-too-old",)
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        hit, names = clues.unsupported_operations(run) or (None, [])
+        may_be_old = case.choice.is_default or case.choice.earliest < Release(2019, 2)
+        if hit and may_be_old and any(name.startswith("FakeQuant") for name in names) and TFLITE_OP not in names:
+            yield self.error(
+                "The graph was trained for quantisation, which this release does not read", [run.quote(hit.line)], _FIX
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        plan = needs.plan(case)
+        if set(plan.newer_operations) == {"FakeQuantWithMinMaxVars"}:
+            _, node = plan.newer_operations["FakeQuantWithMinMaxVars"]
+            title = f"The graph was trained for quantisation, which Model Optimizer {plan.choice} does not read"
+            yield self.error(title, [plan.model.evidence(node)], _FIX, fault="fake quantisation")

@@ -1,0 +1,85 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from zoodoctor.case import Case
+from zoodoctor.conversion.plan import Plan
+from zoodoctor.converters.commands import PIPELINE_FLAG
+from zoodoctor.converters.validation import flaws_of
+from zoodoctor.detection.matching import Problem, Trouble
+from zoodoctor.finding import Evidence, Finding, Fix
+from zoodoctor.rule import Rule, Sign, Stage, need
+
+_FIX = "Start again from the shipped file for the model's family, or let zoodoctor's --fix write one from the model."
+
+
+class ReplacementConfigInvalid(Rule):
+    """The replacement JSON itself is wrong, whatever the graph.
+
+    Broken syntax, a byte-order mark, a missing key or attribute, an obsolete `legacy_*` file, or a misspelt id, which
+    Model Optimizer ignores without a word.
+    """
+
+    id = "replacement-config-invalid"
+    stage = Stage.CONFIG
+    signs = (
+        Sign(
+            (
+                "Failed to parse custom replacements configuration file",
+                'does not contain attribute "id"',
+                'does not contain attribute "match_kind"',
+                "Custom replacement description ... doesn't contain",
+                "Errors occurred during parsing of the custom replacement",
+                "Unsupported match kind",
+                "Information about inputs of layer with id",
+                'Unsupported "coordinates_swap_method"',
+            ),
+            "The replacement JSON has broken syntax, or lacks a key",
+            f"`zoodoctor check` on the JSON finds the line. {_FIX}",
+        ),
+        Sign(
+            ("'preprocessed_image_height'", "'preprocessed_image_width'"),
+            "The JSON is one of the obsolete legacy_* files",
+            f"Use the file without legacy_ in its name (ssd_v2_support.json, faster_rcnn_support.json, mask_rcnn_support.json) together with {PIPELINE_FLAG}.",
+        ),
+        Sign(
+            ('for node "...YoloRegion"',),
+            "The JSON applies the wrong YOLO replacement to this model",
+            "YOLOv3 and YOLOv4 both need the id TFYOLOV3, with entry_points; start again from yolo_v3.json.",
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        plan = case.plan
+        for given in need([plan.given] if plan and plan.given else case.jsons, "no replacement JSON was given"):
+            fix = (
+                Fix("Convert with the regenerated JSON.", converts=True)
+                if plan and plan.cure
+                else Fix(f"Correct that line. {_FIX}")
+            )
+            if given.damage:
+                evidence = Evidence(given.shown, given.damage.line, given.damage.reason)
+                yield self.error(
+                    f"{given.name} is not valid JSON: {given.damage.reason}", [evidence], fix, fault="syntax"
+                )
+            for flaw in list(flaws_of(given.json))[:1] if given.json else ():
+                line = given.json.line_of(flaw.entry, flaw.value) if given.json else None
+                yield self.error(
+                    f"In {given.name}, {flaw.text}", [Evidence(given.shown, line, flaw.text)], fix, fault=flaw.text
+                )
+        if plan and plan.given and plan.given.json and plan.cure and not any(flaws_of(plan.given.json)):
+            yield from self._incomplete(
+                plan, plan.given.name, Evidence(plan.given.shown, plan.given.json.line_of(None), "its entries")
+            )
+
+    def _incomplete(self, plan: Plan, name: str, place: Evidence) -> Iterator[Finding]:
+        problems = (
+            plan.prediction.problems
+            if plan.prediction
+            else [Problem(Trouble.INCOMPLETE, None, "it has no entry for the Object Detection API")]
+        )
+        if problems and all(problem.trouble is Trouble.INCOMPLETE for problem in problems):
+            evidence = [replace(place, text=problem.text) for problem in problems]
+            title = f"{name} leaves a part of the detector unreplaced: {problems[0].text}"
+            yield self.error(
+                title, evidence, Fix("Convert with the regenerated JSON.", converts=True), fault=problems[0].text
+            )

@@ -1,0 +1,117 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor import places
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.converters.commands import PIPELINE_FLAG
+from zoodoctor.finding import Evidence, Finding, Fix, Weight
+from zoodoctor.prose import listed
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+
+_FIX = (
+    "Pass the model's .json with {json_flag} and its pipeline.config with " + PIPELINE_FLAG + ". The shipped files are "
+    "named after family and exporter (ssd_v2_support.json, faster_rcnn_support_api_v1.14.json); with --model, zoodoctor "
+    "names or derives the right one. ovc, from 2023.1, needs neither file."
+)
+_TITLE = "A detector of the Object Detection API was converted without its replacement JSON"
+
+
+def _no_json_in_sight(case: Case, hit: Hit) -> bool:
+    run = case.run
+    return (
+        run is not None
+        and not run.invocation.json
+        and not run.mentions("Failed to match", "block has been removed", "ObjectDetectionAPI.Obj")
+    )
+
+
+def _with_both_files(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    source = (case.run.invocation.source if case.run else None) or "."
+    config = command.value(PIPELINE_FLAG) or places.joined(places.parent(source), "pipeline.config")
+    return command.set(case.choice.json_flag, "custom_operations.json").set(PIPELINE_FLAG, config)
+
+
+class ReplacementConfigMissing(Rule):
+    """A detector needs a replacement JSON, and none was given.
+
+    Model Optimizer cannot translate the loops around an Object Detection API model, and has to be told to replace
+    them. On files alone this is a note that says which JSON is right.
+    """
+
+    id = "replacement-config-missing"
+    stage = Stage.CONVERSION
+    avoid = "Adding --input_shape, as the message suggests. That only moves the failure further in."
+    signs = (
+        Sign(
+            (
+                'is not fully defined for output 0 of "image_tensor"',
+                "is not fully defined for output 0 of image...tensor",
+                '-1 -1 3] is not fully defined for output 0 of "input_tensor"',
+                'Cannot infer shapes or values for node "image_tensor"',
+            ),
+            _TITLE,
+            _FIX + " The command below expects it as custom_operations.json.",
+            when=_no_json_in_sight,
+            command=clues.corrected(_with_both_files),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            clues.FAILING_NODE,
+            _TITLE,
+            _FIX + " The command below expects it as custom_operations.json.",
+            when=lambda case, hit: (
+                clues.is_detector_node(hit["node"])
+                and _no_json_in_sight(case, hit)
+                and (
+                    (case.run
+                    and case.run.says_no_json)
+                    or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", hit["node"])
+                )
+            ),
+            command=clues.corrected(_with_both_files),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            ("Graph contains a cycle", "Your model looks like TensorFlow Object Detection API Model"),
+            _TITLE,
+            _FIX,
+            context=(
+                "Object Detection API Model",
+                "frozen_inference_graph",
+                "image_tensor",
+                "ssd",
+                "rcnn",
+                "Postprocessor",
+            ),
+            when=_no_json_in_sight,
+            in_warnings=True,
+            weight=Weight.WEAK,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        plan = needs.plan(case)
+        detector = need(plan.detector, "no detector")
+        if plan.given or plan.cure is None or (case.run and case.run.invocation.json):
+            return
+        fitting = plan.fitting_shipped
+        which = f"{fitting[0]} is the right one" if fitting else "no shipped file fits"
+        why = ", because it was exported with a fixed --input_shape" if detector.has_fixed_shape and not fitting else ""
+        yield self.note(
+            f"Model Optimizer {plan.release} needs a replacement JSON for this {detector.family.value}: {which}{why}",
+            [
+                Evidence(
+                    plan.model.file.shown,
+                    None,
+                    f"{detector.family.value}, from {detector.preprocessing.image} to {listed(detector.served.outputs, 2)}",
+                )
+            ],
+            Fix(
+                f"Convert with {fitting[0] + ', or with ' if fitting else ''}the JSON that --fix derives from the graph.",
+                converts=True,
+            ),
+            fault="no json",
+        )

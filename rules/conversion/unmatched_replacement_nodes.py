@@ -1,0 +1,174 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.conversion.plan import Plan
+from zoodoctor.converters import entries
+from zoodoctor.detection.matching import Problem, Trouble
+from zoodoctor.detection.roles import Family
+from zoodoctor.finding import Evidence, Finding, Fix, Focus
+from zoodoctor.prose import listed, nearest, sentences
+from zoodoctor.readers.log.run import Run
+from zoodoctor.readers.log.runs import Outcome
+from zoodoctor.readers.replacement import ReplacementJson
+from zoodoctor.rule import Rule, Sign, Skip, Stage, need
+from zoodoctor.rules import clues, needs
+from zoodoctor.rules.conversion.unmatched_from_log import unmatched_in_log
+
+_OURS = (Trouble.MISSING, Trouble.WRONG_ROLE, Trouble.LEAK, Trouble.STARVED, Trouble.FATAL)
+
+
+class UnmatchedReplacementNodes(Rule):
+    """The replacement JSON names nodes that this export lacks, or that play another part in it.
+
+    Names depend on the TensorFlow and API that exported the model, and an export with a fixed `--input_shape` fits no
+    shipped file. A JSON that does not match is no fatal error: the converter goes on, and fails later at some
+    unrelated node, or even prints SUCCESS. One whose names all exist can still convert into a model that detects
+    nothing. Given the model, zoodoctor derives the right JSON from the graph's structure.
+    """
+
+    id = "unmatched-replacement-nodes"
+    stage = Stage.CONVERSION
+    avoid = "Changing the Python version or --input_shape, or adding the node that fails as another start point."
+    signs = (
+        Sign(
+            ("were provided in the configuration file...Node with name {node} doesn't exist",),
+            "The JSON's entry point {node} is not in this graph",
+            "Set entry_points in a copy of the JSON to the nodes that feed this model's YOLO region layers.",
+        ),
+    )
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        yield from super().in_log(case, run)
+        if finding := unmatched_in_log(self, case, run):
+            yield finding
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        plan = needs.plan(case)
+        given = need(plan.given, "no replacement JSON was given")
+        yield from self._entry_points(plan)
+        prediction = need(plan.prediction, "no JSON that Model Optimizer could apply to a detector")
+        problems = [problem for problem in prediction.problems if problem.trouble in _OURS]
+        # A replacement that depends on an unmatched one fails for that reason alone.
+        problems = [problem for problem in problems if problem.trouble is not Trouble.FATAL or problem is problems[0]]
+        if (
+            given.file is None
+            and case.run
+            and case.run.outcome is Outcome.SUCCEEDED
+            and not prediction.converts
+            and not case.run.find("Failed to match")
+        ):
+            raise Skip(f"the logged run matched, so its {given.name} was not the file as shipped")
+        if not problems or given.json is None:
+            return
+        successors = plan.cure.successors if plan.cure else {}
+        is_other_family = _is_for_other_family(plan)
+        evidence = [_evidence(given.json, problem, {} if is_other_family else successors) for problem in problems[:6]]
+        matched = [name for match in prediction.matches for slot in match.inputs + match.outputs for name in slot]
+        matched += [name for problem in problems for name in _listed_points(problem)]
+        names = [problem.name for problem in problems if problem.name]
+        failing = clues.failing_node(case.run) if case.run else None
+        yield self.error(
+            _title(given.name, problems, plan),
+            evidence,
+            _fix(plan),
+            detail=sentences(_why(plan, problems, is_other_family), _outcome(prediction.converts, problems)),
+            fault=" ".join(names) or problems[0].trouble.name,
+            focus=Focus(
+                (failing["node"],) if failing else tuple(node for p in problems if not p.name for node in p.nodes[:2]),
+                tuple(name for name in matched if name not in names),
+                tuple((name, successors.get(name)) for name in names),
+            ),
+        )
+
+    def _entry_points(self, plan: Plan) -> Iterator[Finding]:
+        json, served = plan.given.json if plan.given else None, plan.model.served
+        for entry in plan.usable_entries if json and served else ():
+            points = entries.attributes_of(entry).get("entry_points")
+            for name in points if isinstance(points, list) and json and served else ():
+                if json and served and isinstance(name, str) and name not in served.graph.nodes:
+                    guess = nearest(name, served.graph.nodes)
+                    fix = sentences(
+                        "Set entry_points to the nodes that feed the region layers.",
+                        guess and f"The nearest name is {guess}.",
+                    )
+                    evidence = Evidence(json.name, json.line_of(entry, name), f'"{name}"')
+                    yield self.error(
+                        f"The JSON's entry point {name} is not in this graph", [evidence], fix, fault="entry points"
+                    )
+
+
+def _listed_points(problem: Problem) -> list[str]:
+    instances = problem.entry.get("instances") if problem.entry else None
+    return [*instances["start_points"], *instances["end_points"]] if isinstance(instances, dict) else []
+
+
+def _is_for_other_family(plan: Plan) -> bool:
+    kinds = {entries.kind_of(entry) for entry in plan.usable_entries}
+    if plan.detector is None:
+        return False
+    if plan.detector.family is Family.SSD:
+        return entries.PROPOSAL in kinds
+    return entries.PROPOSAL not in kinds or (entries.MASK_ROI in kinds) != (plan.detector.family is Family.MASK_RCNN)
+
+
+def _evidence(json: ReplacementJson, problem: Problem, successors: dict[str, str]) -> Evidence:
+    kind = entries.kind_of(problem.entry) if problem.entry else ""
+    if problem.name is None:
+        way = f" (by way of {listed(problem.nodes[:-1][:3], joiner='and')})" if problem.trouble is Trouble.LEAK else ""
+        return Evidence(json.name, json.line_of(problem.entry), f"{kind + ': ' if kind else ''}{problem.text}{way}")
+    text = "is not in the graph" if problem.trouble is Trouble.MISSING else f"has the wrong role: {problem.text}"
+    successor = successors.get(problem.name)
+    return Evidence(
+        json.name,
+        json.line_of(problem.entry, problem.name),
+        f'"{problem.name}" {text}' + (f"; {successor} has that role now" if successor else ""),
+    )
+
+
+def _title(name: str, problems: list[Problem], plan: Plan) -> str:
+    missing = [problem.name for problem in problems if problem.trouble is Trouble.MISSING]
+    first = problems[0]
+    if plan.detector and _is_for_other_family(plan):
+        return f"{name} is for another kind of detector than this {plan.detector.family.value}"
+    if len(missing) == 1:
+        return f"{name} names {missing[0]}, a node that this graph lacks"
+    if missing:
+        return f"{name} names {len(missing)} nodes that this graph lacks"
+    if first.trouble is Trouble.WRONG_ROLE:
+        return f"{name} names {first.name}, which has another role in this graph"
+    return f"{name} does not fit this graph: {first.text}"
+
+
+def _why(plan: Plan, problems: list[Problem], is_other_family: bool) -> str:
+    detector, meta = plan.detector, plan.model.meta
+    if detector is None:
+        return f"No JSON can be derived, because {plan.model.recognition}."
+    if is_other_family:
+        return ""
+    if detector.has_fixed_shape:
+        return "The model was exported with a fixed --input_shape, which unrolls the loops that the shipped files name."
+    kinds = {entries.kind_of(entry) for entry in plan.usable_entries}
+    if detector.served.is_inlined and entries.PREPROCESSOR in kinds:
+        return "The JSON is for TensorFlow 1 exports, and this is a TensorFlow 2 SavedModel."
+    if problems[0].trouble is Trouble.FATAL:
+        return ""
+    versions = [model.meta.tensorflow for model in plan.export.models if model.meta and model.meta.tensorflow]
+    version = f" (TensorFlow {versions[0]})" if versions and meta else ""
+    is_newer = any("ToFloat" in (problem.name or "") for problem in problems)
+    return (
+        f"The model comes from {'a newer' if is_newer else 'another'} exporter{version} than the JSON was written for."
+    )
+
+
+def _outcome(converts: bool, problems: list[Problem]) -> str:
+    is_wrong = converts and any(problem.trouble is Trouble.WRONG_ROLE for problem in problems)
+    return "Model Optimizer will print SUCCESS, and the IR will detect wrongly." if is_wrong else ""
+
+
+def _fix(plan: Plan) -> Fix:
+    if plan.cure is None:
+        return Fix("No JSON is known to fit. Convert with ovc, which needs none.", converts=True)
+    changes = [f"{new} for {old}" for old, new in plan.cure.successors.items()]
+    change = f" (it has {changes[0]})" if len(changes) == 1 else ""
+    shipped = f" {plan.fitting_shipped[0]}, which your release ships, is right too." if plan.fitting_shipped else ""
+    return Fix(f"Convert with the regenerated JSON{change}.{shipped}", converts=True)

@@ -1,0 +1,48 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.converters.releases import Release
+from zoodoctor.finding import Alternative, Finding, Weight
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import needs
+
+_FIX = (
+    "Export with float32 inputs and weights, and let the converter produce FP16. Cut a string input off with --input."
+)
+_UNSUPPORTED_INPUTS = ("uint16", "uint32", "complex64", "complex128", "string")
+
+
+class UnsupportedDataType(Rule):
+    """An input or a constant has a type that the release cannot represent.
+
+    Reported ones are uint16, strings and, in 2019, float16.
+    """
+
+    id = "unsupported-data-type"
+    stage = Stage.CONVERSION
+    signs = (
+        Sign(
+            ("Data type is unsupported", 'Data type "{type}" is not supported', "Unsupported data type"),
+            "The graph uses a data type that the converter cannot represent",
+            _FIX,
+        ),
+        Sign(
+            ("Error while emitting attributes for layer {layer} (id = 0)",),
+            "The input {layer} cannot be written into the IR, most likely because of its data type",
+            _FIX,
+            weight=Weight.WEAK,
+            alternatives=(
+                Alternative(
+                    "python-version-mismatch", "releases up to 2021.3 fail like this under Python 3.9 or later"
+                ),
+            ),
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        model, served = needs.frozen_model(case)
+        types = (*_UNSUPPORTED_INPUTS, *(("float16",) if case.release.year < 2020 else ()))
+        for node in served.graph.placeholders if case.release < Release(2023, 0) else ():
+            if node.dtype in types:
+                title = f"The input {node.name} is {node.dtype}, which Model Optimizer {case.choice} cannot represent"
+                yield self.warning(title, [model.evidence(node, node.dtype or "")], _FIX, fault=node.dtype or "")

@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding
+from zoodoctor.rule import Rule, Stage, need
+
+
+class VerificationIncomplete(Rule):
+    """`verify` could not show that the converted model is right.
+
+    A child process crashed or ran out of time, or the original detected nothing in the picture, so that there was
+    nothing to compare.
+    """
+
+    id = "verification-incomplete"
+    stage = Stage.RUNTIME
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        trial = need(case.verification, "only `zoodoctor verify` shows it")
+        if trial.mishap is not None:
+            evidence = [Evidence("child process", None, trial.mishap or "it printed nothing")]
+            yield self.error(trial.summary, evidence, trial.remedy, fault="child")
+        elif trial.converted and trial.agree is None:
+            yield self.warning(
+                trial.summary, [Evidence("TensorFlow", None, "no detection")], trial.remedy, fault="nothing"
+            )

@@ -1,0 +1,1 @@
+"""Faults in the machine and its packages."""

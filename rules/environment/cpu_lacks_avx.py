@@ -1,0 +1,26 @@
+from zoodoctor.rule import Rule, Sign, Stage
+
+
+class CpuLacksAvx(Rule):
+    """The processor lacks the AVX instructions that TensorFlow's wheels need from 1.6 on.
+
+    Many Atom, Celeron and Pentium boards and some virtual machines lack them. Importing TensorFlow alone crashes the
+    same way.
+    """
+
+    id = "cpu-lacks-avx"
+    stage = Stage.ENVIRONMENT
+    signs = (
+        Sign(
+            (
+                "Illegal instruction",
+                "Illegal hardware instruction",
+                "signal 4: SIGILL",
+                "Signals.SIGILL",
+                "compiled to use AVX instructions, but these aren't available",
+            ),
+            "The program used an instruction that this processor lacks, most likely TensorFlow's AVX",
+            'Confirm with `python -c "import tensorflow"`. Then convert on another machine and copy the IR, or install '
+            "a TensorFlow that was built without AVX.",
+        ),
+    )

@@ -1,0 +1,62 @@
+from zoodoctor.finding import Alternative, Weight
+from zoodoctor.rule import Rule, Sign, Stage
+
+_FIX = (
+    "Install the CUDA and cuDNN versions that this TensorFlow build was made for, or use the CPU, which is enough for "
+    "exporting (set CUDA_VISIBLE_DEVICES=-1)."
+)
+
+
+class GpuRuntimeUnusable(Rule):
+    """CUDA or cuDNN does not suit the TensorFlow build, or cuDNN finds no free GPU memory.
+
+    `Could not load dynamic library` at warning level is harmless: it only means that the run uses the CPU.
+    """
+
+    id = "gpu-runtime-unusable"
+    stage = Stage.ENVIRONMENT
+    signs = (
+        Sign(
+            ("Loaded runtime CuDNN library: {loaded} but source was compiled with:",),
+            "cuDNN {loaded} is not the version that this TensorFlow was built with",
+            _FIX,
+        ),
+        Sign(
+            (
+                "ImportError: libcu{name}: cannot open shared object",
+                "ImportError: libnv...cannot open shared object",
+                "ImportError: Could not find 'cud",
+                "ImportError: Could not find 'nvcuda",
+                "CUDA driver version is insufficient",
+            ),
+            "The CUDA libraries that this TensorFlow needs are not installed",
+            _FIX,
+        ),
+        Sign(
+            (
+                "Failed to get convolution algorithm",
+                "CUDNN_STATUS_",
+                "CUBLAS_STATUS_",
+                "DNN library is not found",
+                "DNN library initialization failed",
+                "Blas GEMM launch failed",
+                "Blas SGEMM launch failed",
+                "no kernel image is available",
+            ),
+            "cuDNN or cuBLAS failed to start on the GPU",
+            f"Set TF_FORCE_GPU_ALLOW_GROWTH=true and close other programs that hold GPU memory. If that is not enough: {_FIX}",
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            ("Failed to load the native TensorFlow runtime", "DLL load failed"),
+            "TensorFlow's native runtime cannot be loaded",
+            f"{_FIX} On Windows, install the Visual C++ runtime too.",
+            context=("pywrap_tensorflow", "native TensorFlow runtime"),
+            weight=Weight.WEAK,
+            alternatives=(
+                Alternative(
+                    "cpu-lacks-avx", "import tensorflow-cpu of the same version: if that fails too, it is not CUDA"
+                ),
+            ),
+        ),
+    )

@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Alternative, Finding, Weight
+from zoodoctor.readers.log.run import Run
+from zoodoctor.rule import Rule, Stage
+from zoodoctor.rules import clues
+
+
+class NoWheelForPlatform(Rule):
+    """No wheel of the package fits this processor or system.
+
+    OpenVINO up to 2022.3 was published for 64-bit x86 only, and TensorFlow has no 32-bit wheels. An unsupported Python
+    prints the same lines. The IR does not depend on the machine that made it, so convert elsewhere and copy it.
+    """
+
+    id = "no-wheel-for-platform"
+    stage = Stage.ENVIRONMENT
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        refusal = clues.pip_refusal(run)
+        is_offline = run.mentions("Retrying (Retry(", "SSLError", "NewConnectionError", "ProxyError")
+        hit = (
+            refusal.hit
+            if refusal and not refusal.offered and refusal.package.startswith(("tensorflow", "openvino"))
+            else None
+        )
+        hit = hit or (run.find("is not a supported wheel on this platform") if run.may_have_failed else None)
+        if hit and not is_offline:
+            step = 'run `python -c "import platform, sys; print(platform.machine(), sys.version)"`: on 64-bit x86, it is the Python'
+            yield self.error(
+                f"pip finds no wheel of {refusal.package if refusal else 'the package'} for this machine and Python",
+                [run.quote(hit.line)],
+                "Convert on a 64-bit x86 machine with a supported Python and copy the IR, or use an archive build for this platform.",
+                weight=Weight.LIKELY,
+                alternatives=(Alternative("python-version-mismatch", step),),
+                fault="no wheel",
+            )

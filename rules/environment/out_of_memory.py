@@ -1,0 +1,82 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding, Weight
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues, needs
+
+_TRAINING_FIX = (
+    "Lower batch_size in pipeline.config. If that is not enough, shrink the source images, lower shuffle_buffer_size "
+    "and the queue capacities, and do not evaluate on the same GPU."
+)
+_EXHAUSTED = ("OOM when allocating tensor", "ResourceExhaustedError", "Resource exhausted", "MemoryError", "std::bad_alloc",
+              "CUDA_ERROR_OUT_OF_MEMORY", "Cannot allocate memory")  # fmt: skip
+_PIXELS_A_BATCH = 16_000_000
+_PIXELS_A_PICTURE = 12_000_000
+
+
+def _is_kill(case: Case, hit: Hit) -> bool:
+    return bool(re.search(r"(?i)(^|\d +|zsh: )Killed\b|SIGKILL", hit.line.text))
+
+
+class OutOfMemory(Rule):
+    """The batch, the pictures or the input buffers do not fit into memory.
+
+    Zoo configs carry batch sizes meant for TPUs, and the input buffers hold pictures before they are resized. The
+    tensor that is named may be small: it is only the allocation that happened to fail.
+    """
+
+    id = "out-of-memory"
+    stage = Stage.ENVIRONMENT
+    avoid = "Lowering per_process_gpu_memory_fraction. That gives the job less memory."
+    signs = (
+        Sign(
+            _EXHAUSTED,
+            "The converter ran out of memory",
+            "Free memory, add swap, or convert on a larger machine and copy the IR.",
+            when=clues.tool_is(Tool.MODEL_OPTIMIZER, Tool.OVC),
+            unless=("No space left",),
+            avoid="",
+        ),
+        Sign(
+            _EXHAUSTED,
+            "TensorFlow ran out of memory",
+            _TRAINING_FIX,
+            when=clues.tool_is_not(Tool.MODEL_OPTIMIZER, Tool.OVC),
+            unless=("No space left", "Too many open files"),
+        ),
+        Sign(
+            ("Killed", "SIGKILL"),
+            "The system killed the process, which it does when memory runs out",
+            f"Confirm with `dmesg`. For a conversion, free memory or use a larger machine. For training: {_TRAINING_FIX}",
+            when=_is_kill,
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            ("^C",),
+            "The run ended with ^C while filling its buffers, which is how Colab shows that memory ran out",
+            f"Unless you pressed Ctrl-C yourself: {_TRAINING_FIX}",
+            context=("shuffle buffer", "tcmalloc: large alloc", "/content/", "exceeds 10% of"),
+            unless=("KeyboardInterrupt",),
+            when=lambda case, hit: case.run and hit.line is case.run.lines[-1] and hit.line.text.strip() == "^C",
+            weight=Weight.WEAK,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for pipeline in needs.training_configs(case):
+            field, size = pipeline.root.find("train_config.batch_size"), pipeline.working_size
+            batch = pipeline.root.integer("train_config.batch_size") or 0
+            if field and size and batch * size[0] * size[1] > _PIXELS_A_BATCH:
+                title = f"A batch of {batch} pictures of {size[0]}x{size[1]} is meant for TPUs or several GPUs"
+                fix = "On one GPU, lower batch_size, and the learning rate in proportion."
+                yield self.note(title, [pipeline.document.evidence(field)], fix, fault="batch")
+        for dataset in needs.project(case).training.datasets.values():
+            width, height = dataset.largest_image
+            if width * height > _PIXELS_A_PICTURE:
+                evidence = Evidence(dataset.file.shown, None, f"a picture of {width}x{height}")
+                fix = "If memory runs out, shrink the pictures before writing the records."
+                yield self.note("The records hold very large pictures", [evidence], fix, fault="pictures")

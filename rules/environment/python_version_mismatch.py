@@ -1,0 +1,186 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from zoodoctor.case import Case
+from zoodoctor.converters.releases import RELEASES, Release, parse_release, tensorflow_pythons
+from zoodoctor.errors import Damaged
+from zoodoctor.finding import Alternative, Evidence, Finding, Severity, Weight
+from zoodoctor.prose import dotted
+from zoodoctor.readers.files import Kind
+from zoodoctor.readers.keras import read_keras
+from zoodoctor.readers.log.run import Run
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Skip, Stage
+from zoodoctor.rules import clues
+
+_EMIT = ("Error while emitting attributes for layer {layer} (id = {id})",)
+_OLD_WRITER = (
+    "Run Model Optimizer under Python 3.8 or older (3.7 with TensorFlow 1), or move to OpenVINO 2021.4 or later."
+)
+_BLAMES_MODEL = "Editing the model because the message blames a pattern in it."
+
+
+def _may_be_the_xml_writer(case: Case, hit: Hit) -> bool:
+    python = case.python
+    if python and python[0] < (3, 9):
+        return False
+    is_old = case.choice.is_default or case.choice.earliest < Release(2021, 4)
+    return is_old and (hit["id"] != "0" or bool(python and not case.choice.is_default))
+
+
+class PythonVersionMismatch(Rule):
+    """The Python is outside the range that the converter, TensorFlow or a saved Keras model supports.
+
+    Each converter and each TensorFlow runs on a few Python versions; TensorFlow 1 ends at 3.7. A Keras Lambda layer
+    is saved as bytecode, which only the saving Python reads. A frozen graph or a checkpoint does not depend on the
+    Python that wrote it, and a failure to match a JSON is never Python's doing.
+    """
+
+    id = "python-version-mismatch"
+    stage = Stage.ENVIRONMENT
+    signs = (
+        Sign(
+            ("has no attribute 'getchildren'",),
+            "Python 3.9 or later is too new for this Model Optimizer: its IR writer calls a method that 3.9 removed",
+            _OLD_WRITER,
+            avoid=_BLAMES_MODEL,
+        ),
+        Sign(
+            _EMIT,
+            "Model Optimizer fails to write an ordinary layer, as releases up to 2021.3 do under Python 3.9 or later",
+            _OLD_WRITER,
+            when=_may_be_the_xml_writer,
+            weight=Weight.LIKELY,
+            alternatives=(
+                Alternative("unsupported-data-type", "run `python --version`: below 3.9, Python is not the cause"),
+            ),
+            avoid=_BLAMES_MODEL,
+        ),
+        Sign(
+            ("Python version should be of version {version} or newer",),
+            "Model Optimizer was started with a Python older than {version}",
+            "Call it with python3. Python 3.7 suits every release up to 2023.1.",
+            command=clues.corrected(lambda c, *_: replace(c, program=("python3", *c.program[-1:]))),
+        ),
+        Sign(
+            ("module 'pkgutil' has no attribute 'ImpImporter'", "No module named 'distutils", "No module named 'imp'"),
+            "Python 3.12 or later is too new for these packages",
+            "Create the environment with Python 3.11 or older, or install a release that supports this Python: "
+            "openvino-dev 2024.6 runs on 3.9 to 3.12.",
+        ),
+        Sign(
+            (
+                "bad marshal data",
+                "SystemError: unknown opcode",
+                "EOF read where object expected",
+                "marshal data too short",
+            ),
+            "A Keras Lambda layer in the model holds bytecode of another Python version",
+            "Load the model under the Python that saved it, or rebuild it in code and call load_weights.",
+            when=lambda case, _: (
+                case.run
+                and (
+                    case.run.mentions("keras", "load_model", "model_from_json", "func_load")
+                    or not case.run.mentions("importlib", "_compile_bytecode")
+                )
+            ),
+            avoid="Deleting .pyc files, or changing the TensorFlow version.",
+        ),
+        Sign(
+            (
+                "Argument must be a dense tensor: range(",
+                "can't pickle dict_values",
+                "cannot pickle 'dict_values'",
+                "'dict_keys' object is not subscriptable",
+                "'dict_keys' object does not support indexing",
+                "name 'xrange' is not defined",
+                "'dict' object has no attribute 'iteritems'",
+                "'dict' object has no attribute 'itervalues'",
+                "name 'unicode' is not defined",
+            ),
+            "This checkout was written for Python 2",
+            "Update the checkout, or wrap the range(), keys() or values() call of the last frame in list().",
+        ),
+        Sign(
+            ("requires a different Python:{detail}",),
+            "The package does not support this Python ({detail})",
+            "Create the environment with a Python in that range.",
+        ),
+    )
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        yield from super().in_log(case, run)
+        refusal = clues.pip_refusal(run)
+        if refusal is None:
+            return
+        supported = None
+        if refusal.package.startswith("tensorflow") and refusal.package.count("-") <= refusal.package.endswith("pu"):
+            supported = tensorflow_pythons(refusal.wanted) if refusal.wanted else None
+        elif refusal.package.startswith("openvino") and (release := parse_release(dotted(refusal.wanted))):
+            supported = release.pythons
+        python = case.python[0] if case.python else None
+        is_outside = bool(python and supported and not supported[0] <= python <= supported[1])
+        if refusal.offers_only_newer or is_outside:
+            wanted = f"Python {dotted(supported[0])} to {dotted(supported[1])}" if supported else "an older Python"
+            yield self.error(
+                f"{refusal.requirement} has no wheel for this Python{f' ({dotted(python)})' if python else ''}",
+                [run.quote(refusal.hit.line)],
+                f"Create the environment with {wanted}, or ask for a version that pip lists.",
+                fault=f"no wheel {refusal.package}",
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        lambdas = list(self._lambdas(case))
+        yield from lambdas
+        # A log's Python is judged by what happened in the log, so that it is not blamed for another fault.
+        if case.python and (case.stated_python or case.run is None):
+            yield from self._against_release(case, *case.python)
+        elif not lambdas:
+            raise Skip("no Python is known; --python names one")
+
+    def _against_release(self, case: Case, python: tuple[int, int], why: str) -> Iterator[Finding]:
+        first, last = case.release.pythons
+        if first <= python <= last:
+            return
+        fitting = [r for r in RELEASES if r.pythons[0] <= python <= r.pythons[1] and r > case.release]
+        other = f", or move to OpenVINO {fitting[0]} or later" if fitting else ""
+        reason = (
+            ": it needs TensorFlow 1, which has no wheels beyond Python 3.7"
+            if case.release < Release(2020, 4) and python > last
+            else ""
+        )
+        yield self.finding(
+            Severity.WARNING if case.choice.is_default else Severity.ERROR,
+            f"OpenVINO {case.release} runs on Python {case.release.python_range}, not on {dotted(python)}{reason}",
+            [Evidence("Python", None, f"{dotted(python)}, {why}")],
+            f"Convert in an environment with Python {dotted(last)}{other}. The model itself needs no change.",
+            fault=f"{case.release} {dotted(python)}",
+        )
+
+    def _lambdas(self, case: Case) -> Iterator[Finding]:
+        project = case.project
+        python = case.python[0] if case.python else case.environment.python
+        is_known = case.python is not None or case.environment.tensorflow is not None
+        for file in project.of_kind(Kind.HDF5) if project else ():
+            model = project.shelf.reading(file, read_keras) if project else None
+            if model is None or isinstance(model, Damaged) or not model.lambdas:
+                continue
+            span = model.lambdas[0].pythons
+            saved = "the Python that saved it"
+            if span:
+                saved = "Python " + (
+                    "3.11 or later"
+                    if span[0] == (3, 11)
+                    else f"{dotted(span[1])} or older"
+                    if span[1] < (3, 8)
+                    else "3.8 to 3.10"
+                )
+            clashes = bool(span and python and not span[0] <= python <= span[1])
+            yield self.finding(
+                Severity.NOTE if not clashes else Severity.ERROR if is_known else Severity.WARNING,
+                f"{file.name} has a Lambda layer saved as bytecode of {saved}"
+                + (f", which Python {dotted(python)} cannot load" if clashes and python else ""),
+                [Evidence(file.shown, None, f"Lambda layer {layer.name}") for layer in model.lambdas[:4]],
+                "Load it under the Python that saved it, or rebuild the model in code and call load_weights.",
+                fault="lambda",
+            )

@@ -1,0 +1,58 @@
+from zoodoctor.readers.log.lines import Part
+from zoodoctor.rule import Rule, Sign, Stage
+
+_FIX = (
+    "Use a clean virtual environment with openvino and openvino-dev of one version (pip install), or run setupvars "
+    "for an archive install. Do not mix the two."
+)
+_OPENVINO = ("openvino", "inference_engine", "ie_api", "ngraph")
+
+
+class RuntimeLibrariesNotFound(Rule):
+    """OpenVINO's native libraries cannot be loaded.
+
+    `setupvars` was not run, two installations are mixed, or a system library is absent. On 2021.3 and 2021.4 the same
+    text is only a warning, and the conversion goes on.
+    """
+
+    id = "runtime-libraries-not-found"
+    stage = Stage.ENVIRONMENT
+    signs = (
+        Sign(
+            ("libpython{version}.so...cannot open shared object file",),
+            "OpenVINO's Python module needs the shared libpython{version}, which this system lacks",
+            "Install the system's libpython{version} package, or use a Python that was built with --enable-shared.",
+        ),
+        Sign(
+            ("DLL load failed",),
+            "Windows cannot load OpenVINO's libraries",
+            f"{_FIX} Install the Visual C++ runtime too.",
+            context=_OPENVINO,
+        ),
+        Sign(
+            (
+                *(
+                    f"lib{name}...cannot open shared object file"
+                    for name in ("inference_engine", "openvino", "ngraph", "tbb")
+                ),
+                "No module named 'ngraph",
+                "No module named 'openvino.inference_engine",
+                "No module named 'openvino.runtime",
+                "No module named 'openvino.pyopenvino",
+                "No module named 'openvino._pyopenvino",
+                "cannot import name 'ie_api'",
+            ),
+            "OpenVINO's native libraries cannot be loaded",
+            _FIX,
+        ),
+        Sign(
+            (
+                "Could not find the Inference Engine or nGraph Python API",
+                "Could not find the OpenVINO or Python API",
+                "Could not find the Inference Engine Python API",
+            ),
+            "Model Optimizer cannot load OpenVINO's runtime",
+            _FIX,
+            when=lambda _, hit: hit.line.part is Part.FAILURE or "Inference Engine Python" not in hit.line.text,
+        ),
+    )

@@ -1,0 +1,1 @@
+"""Faults in model files and in the way they are loaded."""

@@ -1,0 +1,66 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding, Weight
+from zoodoctor.prose import counted
+from zoodoctor.readers.files import Kind
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+
+_FIX = (
+    "To fine-tune, build the model from pipeline.config and set fine_tune_checkpoint. To read weights, use "
+    "tf.train.list_variables or tf.train.load_checkpoint. To train the graph itself, --fix writes a .meta with the "
+    "collections rebuilt."
+)
+
+
+class EmptyVariableCollections(Rule):
+    """An exported .meta has all its variables, but not the collections that list them.
+
+    `tf.trainable_variables()` is then empty after `import_meta_graph`, and an optimizer finds nothing to train. This is
+    how the exporter writes every model. The variables are in the graph and their values in the checkpoint. An empty
+    `saved_model/variables` in a TensorFlow 1 export is by design too.
+    """
+
+    id = "empty-variable-collections"
+    stage = Stage.GRAPH
+    avoid = "Concluding that the checkpoint has no weights, or that the export is broken."
+    signs = (
+        Sign(
+            ("No variables to optimize",),
+            "The loaded graph has no variable collections, so there is nothing to optimize",
+            _FIX,
+        ),
+        Sign(
+            ("No variables to save",),
+            "The loaded graph has no variable collections, so the Saver finds nothing",
+            _FIX,
+            unless=("available in checkpoint",),
+            when=clues.tool_is_not(Tool.TRAINER),
+            weight=Weight.LIKELY,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        exports = needs.project(case).exports
+        metas = [(export, model) for export in exports for model in export.models if model.file.kind is Kind.META_GRAPH]
+        for export, model in need(metas, "no exported meta graph"):
+            if not model.lacks_collections or model.meta is None:
+                continue
+            variables = model.meta.graph.variables
+            weights = export.checkpoint.weights if export.checkpoint else None
+            count = weights.count if weights else sum(node.elements for node in variables)
+            held = f"{counted(len(variables), 'variable')} with {count:,} weights"
+            yield self.note(
+                f"{model.file.name} lists no trainable variables, though it has {held}",
+                [
+                    Evidence(
+                        model.file.shown,
+                        None,
+                        f"{len(variables)} variable nodes; no variables or trainable_variables collection",
+                    )
+                ],
+                _FIX,
+                fault="no collections",
+            )

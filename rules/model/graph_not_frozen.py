@@ -1,0 +1,107 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding, Fix, Severity
+from zoodoctor.project.models import Export
+from zoodoctor.prose import counted, listed
+from zoodoctor.readers.files import Kind
+from zoodoctor.readers.log.run import Run
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+
+_EXPORT = "For a detector, export with export_inference_graph.py (TensorFlow 2: exporter_main_v2.py)"
+_FIX = f"{_EXPORT}. For another model, freeze it with its checkpoint and the real output nodes only (freeze_graph.py, or zoodoctor's --fix)."
+_VARIABLE_OPERATIONS = re.compile(
+    r"Variable|VarHandleOp|Assign|(Resource)?Apply|IsVariableInit|VarIsInit|RestoreV2|SaveV2"
+)
+
+
+class GraphNotFrozen(Rule):
+    """The graph has variables and none of their values, or the folder has a checkpoint and no graph to convert.
+
+    A training `graph.pbtxt`, a `.meta` and the output of `write_graph` hold structure only. Freezing joins them with
+    the checkpoint. With the `tensorflow` extra, `--fix` does that for an inference graph; `--outputs` names the
+    output nodes where they are ambiguous.
+    """
+
+    id = "graph-not-frozen"
+    stage = Stage.GRAPH
+    avoid = "Running the initializer, which gives untrained weights; or freezing with every node as an output."
+    explains = ("input-pipeline-in-graph", "not-a-detector")
+    signs = (
+        Sign(
+            (
+                "Attempting to use uninitialized value {name}",
+                "Error while reading resource variable {name} from",
+                "Could not find variable {name}",
+            ),
+            "The graph has a variable without a value, so it is not frozen",
+            _FIX,
+        ),
+        Sign(
+            ("Data flow edge coming out of Assign",),
+            "The graph still assigns to variables, so it is not frozen for inference",
+            _FIX,
+        ),
+    )
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        yield from super().in_log(case, run)
+        hit, names = clues.unsupported_operations(run) or (None, [])
+        if hit and (found := [name for name in names if _VARIABLE_OPERATIONS.match(name)]):
+            yield self.error(
+                f"The graph is not frozen: it still has {listed(found)}", [run.quote(hit.line)], _FIX, fault="variables"
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        export, model = need(case.export, "no graph or checkpoint"), case.model
+        if model and model.is_unfrozen and model.meta and model.file.kind is not Kind.META_GRAPH:
+            variables = model.meta.graph.variables
+            title = f"{model.file.name} is not frozen: it has {counted(len(variables), 'variable')} and none of their values"
+            yield self.error(
+                title, [model.evidence(node) for node in variables[:2]], _fix(case, export), fault="variables"
+            )
+        elif export.checkpoint and not project.holds_graph(export.folder):
+            is_to_be_trained = bool(project.training.pipelines or export.is_training_output)
+            yield self.finding(
+                Severity.NOTE if is_to_be_trained and not case.means_to_convert else Severity.ERROR,
+                f"{project.shelf.shown(export.folder)} has a checkpoint, but no frozen graph or SavedModel to convert",
+                [
+                    Evidence(
+                        model.file.shown if model else export.checkpoint.shown,
+                        None,
+                        "a checkpoint is no input for a converter",
+                    )
+                ],
+                _fix(case, export),
+                fault="checkpoint only",
+            )
+
+
+def _fix(case: Case, export: Export) -> Fix:
+    model, project = case.model, needs.project(case)
+    checkpoint = project.checkpoint_for(export)
+    if model and model.served and checkpoint and checkpoint.is_whole and (model.can_be_frozen or case.options.outputs):
+        return Fix(f"Freeze it with {checkpoint.shown}: --fix does that, with the tensorflow extra.", converts=True)
+    pipeline = export.pipeline or next(iter(project.pipelines), None)
+    if checkpoint is None or pipeline is None or not checkpoint.is_whole:
+        return Fix(f"{_FIX} Name the outputs with --outputs.")
+    config = ["--input_type=image_tensor", f"--pipeline_config_path={pipeline.shown}"]
+    if checkpoint.weights and checkpoint.weights.generation == 2:
+        script, source = "exporter_main_v2.py", f"--trained_checkpoint_dir={project.shelf.shown(checkpoint.folder)}"
+    else:
+        script, source = "export_inference_graph.py", f"--trained_checkpoint_prefix={checkpoint.shown}"
+    words = [
+        case.shell.python,
+        "-m",
+        f"object_detection.{script[:-3]}",
+        *config,
+        source,
+        "--output_directory=exported_model",
+    ]
+    return Fix(
+        f"Export it with the API's {script}. To freeze this very graph, name its --outputs and add --fix.",
+        case.shell.join(words),
+    )

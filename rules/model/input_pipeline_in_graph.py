@@ -1,0 +1,92 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Finding, Weight
+from zoodoctor.prose import listed
+from zoodoctor.readers.log.run import Run
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues, needs
+
+_FIX = (
+    "Export again with a plain numeric input: --input_type image_tensor for a detector. Another model can be cut after "
+    "its reader with --input and --input_shape; a detector cannot, as its replacements need the original image_tensor."
+)
+_READERS = re.compile(r"Decode|Parse(Single)?Example|Iterator|OneShotIterator|\w*Queue|Reader|\w+Reader|ReadFile")
+
+
+class InputPipelineInGraph(Rule):
+    """The graph reads or decodes its own input, where a converter needs a tensor of numbers.
+
+    It was exported with `--input_type encoded_image_string_tensor` or `tf_example`, or it takes its data from a queue
+    or an iterator. Cutting a detector with `--input` has the same effect, because `image_tensor` is then gone.
+    """
+
+    id = "input-pipeline-in-graph"
+    stage = Stage.GRAPH
+    explains = (
+        "unmatched-replacement-nodes",
+        "unsupported-operation",
+        "unsupported-data-type",
+        "not-a-detector",
+        "input-shape-undefined",
+    )
+    signs = (
+        Sign(
+            (
+                "Attempt to access node image_tensor that not in graph",
+                'Input node "image_tensor" of the graph is not found',
+            ),
+            "The graph has no image_tensor input: it was exported with another input type, or cut with --input",
+            _FIX,
+            command=clues.corrected(lambda c, *_: c.without("--input") if c.has("--input") else None),
+        ),
+        Sign(
+            (
+                "Graph contains 0 node after executing ...OutputCut",
+                "Graph contains 0 node after executing ...add_output_ops",
+                "there is IteratorGetNext as input",
+                "extracting attributes for node ...is_jpeg",
+                "extracting attributes for node ...is_png",
+                "extracting attributes for node ...decode_image",
+            ),
+            "The graph reads or decodes its input itself, and has no numeric input to convert from",
+            _FIX,
+            in_warnings=True,
+        ),
+        Sign(
+            ("'ascii' codec can't decode byte",),
+            "The graph holds binary strings, as one that decodes pictures itself does",
+            _FIX,
+            context=("extracting attributes for node",),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            clues.FAILING_NODE,
+            "The converter stops at {node}, a part of the graph's own input reader",
+            _FIX,
+            when=lambda _, hit: re.search(
+                r"encoded_image_string|tf_example|IteratorGetNext|_queue|Decode(Jpeg|Png|Image)|ParseExample",
+                hit["node"],
+            ),
+        ),
+    )
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        yield from super().in_log(case, run)
+        hit, names = clues.unsupported_operations(run) or (None, [])
+        if hit and (found := [name for name in names if _READERS.match(name)]):
+            yield self.error(
+                f"The graph reads its own input, with {listed(found)}", [run.quote(hit.line)], _FIX, fault="readers"
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        model, served = needs.frozen_model(case)
+        strings = [node for node in served.graph.placeholders if node.dtype == "string"]
+        readers = served.graph.of_op(op for op in served.graph.operation_counts if _READERS.match(op))
+        looks_at_pictures = "Conv2D" in served.graph.operation_counts
+        if readers or (strings and looks_at_pictures):
+            what = f"takes strings ({strings[0].name})" if strings else f"reads its own input ({readers[0].op})"
+            title = f"{model.file.name} {what}, not a tensor of pixels"
+            evidence = [model.evidence(node) for node in strings[:1] + readers[:1]]
+            yield self.finding(needs.unconvertible_severity(case), title, evidence, _FIX, fault="reader")

@@ -1,0 +1,85 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.errors import Damaged
+from zoodoctor.finding import Evidence, Finding
+from zoodoctor.prose import listed
+from zoodoctor.readers.files import Kind
+from zoodoctor.readers.keras import read_keras
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import needs
+
+_WEIGHTS_FIX = "Build the model in code, and call load_weights on the file."
+_PLAIN_SAVED_MODEL = (
+    "A detection export is a plain SavedModel. Load it with tf.saved_model.load and call it, or one of its signatures."
+)
+
+
+class KerasModelNotRebuildable(Rule):
+    """The file does not give Keras enough to rebuild a model.
+
+    Detection exports are plain SavedModels with no Keras metadata, some .h5 files hold only weights, and custom layers
+    need their classes. The file itself is valid.
+    """
+
+    id = "keras-model-not-rebuildable"
+    stage = Stage.GRAPH
+    avoid = "Loading a detection export and saving it again as .h5."
+    signs = (
+        Sign(
+            (
+                "AutoTrackable' object has no attribute '{name}'",
+                "_UserObject' object has no attribute '{name}'",
+                "has no attribute '_is_graph_network'",
+                "Unable to create a Keras model from SavedModel",
+            ),
+            "The SavedModel loads as a plain object, not as a Keras model",
+            _PLAIN_SAVED_MODEL,
+            when=lambda _, hit: hit["name"] != "add_slot",
+        ),
+        Sign(
+            ("No model found in config", "No model config found in the file"),
+            "The .h5 file holds only weights, and no model",
+            _WEIGHTS_FIX,
+        ),
+        Sign(
+            (
+                "Unknown layer:{name}",
+                "Unknown loss function:{name}",
+                "Unknown activation function:{name}",
+                "Unknown metric function:{name}",
+                "Unknown initializer:{name}",
+                "Could not locate class '{name}'",
+            ),
+            "Keras does not know the custom object {object}",
+            "Pass its class to load_model in custom_objects.",
+            values=lambda _, hit: {"object": hit.word("name")},
+            unless=("OpenVINO", "Inference Engine"),
+        ),
+        Sign(
+            ("File format not supported: filepath", "Keras 3 only supports V3"),
+            "Keras 3 does not load this format",
+            f"{_PLAIN_SAVED_MODEL} keras.layers.TFSMLayer wraps one as a layer.",
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        for file in need(project.of_kind(Kind.HDF5), "no Keras file"):
+            model = project.shelf.reading(file, read_keras)
+            if isinstance(model, Damaged):
+                continue
+            if not model.has_architecture:
+                evidence = Evidence(file.shown, None, "it has no model_config")
+                yield self.note(
+                    f"{file.name} holds only weights, so load_model cannot read it",
+                    [evidence],
+                    _WEIGHTS_FIX,
+                    fault="weights",
+                )
+            elif custom := model.custom_layers:
+                evidence = Evidence(file.shown, None, f"layer classes: {listed(custom)}")
+                title = f"{file.name} uses layers that Keras does not ship"
+                yield self.note(
+                    title, [evidence], "Pass their classes to load_model in custom_objects.", fault="custom"
+                )

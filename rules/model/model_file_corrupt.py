@@ -1,0 +1,123 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.errors import Damaged
+from zoodoctor.finding import Alternative, Evidence, Finding, Weight
+from zoodoctor.project.models import Model
+from zoodoctor.project.project import Project
+from zoodoctor.readers.files import File, Kind
+from zoodoctor.readers.graph_files import GRAPH_KINDS
+from zoodoctor.readers.ir import read_ir
+from zoodoctor.readers.keras import read_keras
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import needs
+
+_COPY_AGAIN = "Copy or download the file again, in binary mode, and compare its size with the original's."
+_GRAPH_PROMISES = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL, Kind.HDF5)
+
+
+class ModelFileCorrupt(Rule):
+    """The right kind of file, but empty, cut short or damaged.
+
+    An interrupted download or copy, a full disk, or a transfer in text mode. The words "File is corrupt" in Model
+    Optimizer's message usually mean something else: see dependency-version-mismatch.
+    """
+
+    id = "model-file-corrupt"
+    stage = Stage.FILES
+    explains = ("not-a-detector",)
+    signs = (
+        Sign(
+            (
+                "Cannot parse file {path}: Error parsing",
+                "Error parsing message with type 'tensorflow.SavedModel'",
+                "Cannot parse file",
+                "Saved Model cannot be parsed",
+                "MetaGraph cannot be parsed",
+                "Model cannot be parsed",
+                "Unable to open file (truncated file",
+            ),
+            "The model file does not parse: it is cut short or damaged",
+            _COPY_AGAIN,
+            weight=Weight.LIKELY,
+            alternatives=(
+                Alternative("not-a-model-file", "run `zoodoctor check` on the file, which tells the two apart"),
+            ),
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        if project.found.archive and project.found.archive_damage:
+            yield self._damaged(project.found.archive, project.found.archive_damage)
+        for file in project.files:
+            if damage := _damage(case, project, file):
+                yield self._damaged(file, damage)
+        if (model := case.model) and _ends_too_early(model):
+            yield self.warning(
+                f"{model.file.name} seems cut short: it ends between two nodes, with weights that nothing reads",
+                [
+                    Evidence(
+                        model.file.shown, None, "it has neither outputs nor the closing fields that TensorFlow writes"
+                    )
+                ],
+                _COPY_AGAIN,
+                fault="cut between nodes",
+            )
+
+    def _damaged(self, file: File, damage: Damaged) -> Finding:
+        evidence = Evidence(file.shown, damage.line, damage.reason)
+        return self.error(
+            f"{file.name} is damaged or truncated",
+            [evidence],
+            _COPY_AGAIN,
+            fault=f"{file.path.suffix} {file.kind.name}",
+        )
+
+
+def _damage(case: Case, project: Project, file: File) -> Damaged | None:
+    promise = project.promise(file)
+    if promise in _GRAPH_PROMISES and file.kind in (Kind.EMPTY, Kind.BINARY, Kind.TEXT):
+        reason = (
+            "it is empty"
+            if file.kind is Kind.EMPTY
+            else f"it does not start as {promise.value if promise else ''} does"
+        )
+        return Damaged(reason, 1 if file.kind is Kind.TEXT else None)
+    if file.kind in GRAPH_KINDS:
+        model = project.model(file)
+        is_subject = model is case.model or file is project.found.named
+        # A trainer's graph.pbtxt and older steps are large, and nothing depends on them.
+        if is_subject or (
+            file.kind is not Kind.TEXT_GRAPH and any(model in export.models for export in project.exports)
+        ):
+            return model.damage(thoroughly=is_subject or file.kind is Kind.GRAPH)
+        runs = (project.run_of(folder) for folder in project.training_folders)
+        return model.damage(thoroughly=False) if any(run and model in run.models for run in runs) else None
+    if file.kind is Kind.HDF5:
+        keras = project.shelf.reading(file, read_keras)
+        return keras if isinstance(keras, Damaged) else None
+    if file.kind is not Kind.IR:
+        return None
+    ir = project.shelf.reading(file, read_ir)
+    if isinstance(ir, Damaged):
+        return ir
+    weights = next(
+        (other for other in (*project.files, *project.found.beside) if other.path == file.path.with_suffix(".bin")),
+        None,
+    )
+    if weights and weights.size < ir.weights_size:
+        return Damaged(f"it needs {ir.weights_size:,} bytes of weights, and {weights.name} has {weights.size:,}")
+    return None
+
+
+def _ends_too_early(model: Model) -> bool:
+    meta = model.meta
+    if model.file.kind is not Kind.GRAPH or meta is None or model.detector or model.served is None:
+        return False
+    if meta.graph_def.HasField("library") or meta.graph_def.HasField("versions"):
+        return False
+    ends = meta.graph.terminals()
+    dangling = [node for node in ends if node.op == "Const" or node.name.endswith("/read")]
+    is_from_the_api = "image_tensor" in meta.graph.nodes and "detection_boxes" not in meta.graph.nodes
+    return is_from_the_api or len(dangling) == len(ends)

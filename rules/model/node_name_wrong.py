@@ -1,0 +1,76 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding
+from zoodoctor.prose import listed, nearest, sentences
+from zoodoctor.readers.log.runs import Outcome
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import needs
+
+_FIX = (
+    "Use a name that this graph has, or leave the option out; `zoodoctor check` lists its inputs and outputs. A TensorFlow 1 "
+    "detector has image_tensor, detection_boxes, detection_scores, detection_classes and num_detections."
+)
+
+
+class NodeNameWrong(Rule):
+    """A name in the command or the code is not in this graph.
+
+    It was copied from another model, has `:0` where a node's name is needed, has or lacks an `import/` prefix, or is
+    looked up in a graph into which nothing was imported.
+    """
+
+    id = "node-name-wrong"
+    stage = Stage.GRAPH
+    avoid = "Naming every node as an output. That drags in the training variables."
+    signs = (
+        Sign(
+            ("AssertionError: {name}:0 is not in graph",),
+            "{name}:0 is a tensor's name, where a node's name is needed",
+            "Leave out the :0, and write {name}.",
+            when=lambda _, hit: len(hit["name"]) < 200,
+        ),
+        Sign(
+            (
+                "AssertionError: {name} is not in graph",
+                "No node with name {name}",
+                "Input/Output with name {name} wasn't found",
+                "Cannot find location {name} in the",
+                "Node with name {name} doesn't exist in the graph",
+            ),
+            "The graph has no node named {node}",
+            _FIX,
+            values=lambda _, hit: {"node": hit.word("name")},
+            unless=("Entry points",),
+        ),
+        Sign(
+            (
+                "The name '{name}' refers to a Tensor which does not exist",
+                "The name '{name}' refers to an Operation not in the graph",
+                "Requested return tensor '{name}' not found",
+            ),
+            "The graph has no tensor named {name}",
+            f"Import the graph with name='' so that its names get no prefix, and make sure that the file is not empty. {_FIX}",
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        model, served = needs.served_model(case)
+        run = case.run if case.run and case.run.is_conversion and not case.log_contradiction else None
+        asked = {name: Evidence("--outputs", None, name) for name in case.options.outputs}
+        for flag in ("--input", "--output") if run and run.outcome is not Outcome.SUCCEEDED else ():
+            value = re.sub(r"\[.*?\]|\{.*?\}|->[^,]*", "", run.invocation.arguments.value(flag) or "") if run else ""
+            asked |= {
+                name.strip(): run.quote(run.invocation.where[flag]) for name in value.split(",") if name.strip() and run
+            }
+        names = (
+            served.graph.nodes.keys() | served.outputs.keys() | (model.meta.graph.nodes.keys() if model.meta else set())
+        )
+        for name, evidence in need(asked, "no command that names nodes").items():
+            node = re.sub(r"^\d+:|:\d+$", "", name)
+            if node not in names:
+                guess = nearest(node, names, 0.6)
+                known = f"Its inputs are {listed(n.name for n in served.graph.placeholders)}, and its outputs {listed(served.outputs, 6)}."
+                fix = sentences(f"The nearest name is {guess}." if guess else None, known)
+                yield self.error(f"{model.file.name} has no node named {node}", [evidence], fix, fault=node)

@@ -1,0 +1,192 @@
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from zoodoctor import places
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.converters.commands import SOURCE_FLAGS
+from zoodoctor.finding import Alternative, Evidence, Finding, Fix, Weight
+from zoodoctor.limits import size_text
+from zoodoctor.project.checkpoints import PART_SUFFIX
+from zoodoctor.readers.files import File, Kind
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues, needs
+
+_UNREADABLE = ('cannot read the model file: "{path}" is incorrect', "cannot read the model file: {path} is incorrect")
+_RENAMING = "Renaming one .pb to the other's name, or trying other protobuf versions."
+_IMPOSTORS = {
+    Kind.LFS_POINTER: "The repository was cloned without Git LFS. Run `git lfs pull` in it, or download the file itself.",
+    Kind.WEB_PAGE: "A download saved the page instead of the file. Fetch it again from its raw or direct link.",
+}
+_USES = {
+    Kind.SAVED_MODEL: "Name it saved_model.pb, and give its folder to --saved_model_dir or to a SavedModel loader.",
+    Kind.GRAPH: "Load it as a frozen graph (--input_model), under a name such as frozen_inference_graph.pb.",
+    Kind.TEXT_GRAPH: "Read it as text (--input_model_is_text), under a name that ends in .pbtxt.",
+    Kind.META_GRAPH: "Name it after its checkpoint with .meta, and freeze it.",
+    Kind.HDF5: "Load it with Keras and save it as a SavedModel.",
+    Kind.TFLITE: "It is for the TensorFlow Lite runtime; ovc converts it under a name that ends in .tflite.",
+    Kind.GZIP: "Unpack it first.",
+    Kind.ZIP: "Unpack it first.",
+    Kind.TAR: "Unpack it first.",
+}
+_BINARY_PROMISES = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.CHECKPOINT_TABLE, Kind.HDF5)
+_OTHER_PROTOBUFS = ("fingerprint.pb", "keras_metadata.pb")
+
+
+def _advice(case: Case, hit: Hit) -> dict[str, str]:
+    path = hit["path"] or (case.run.invocation.source if case.run else None) or ""
+    name = places.base_name(path)
+    if name == "saved_model.pb":
+        what, advice = "a SavedModel", "Pass the folder that holds it, with --saved_model_dir (to ovc, as the path)."
+    elif name.endswith((".h5", ".hdf5", ".keras")):
+        what, advice = (
+            "a Keras file",
+            "Load it in Keras, save it as a SavedModel, and pass that with --saved_model_dir.",
+        )
+    elif name.endswith(".pbtxt"):
+        what, advice = "a text graph", "Add --input_model_is_text."
+    elif PART_SUFFIX.search(name) or ".ckpt" in name:
+        what, advice = (
+            "part of a checkpoint",
+            "Export a frozen graph from it, or pass the .meta with --input_meta_graph.",
+        )
+    else:
+        what = "not in the format that the option expects"
+        advice = (
+            "Give --input_model a frozen graph; give a SavedModel's folder to --saved_model_dir, a checkpoint's .meta to "
+            "--input_meta_graph, and add --input_model_is_text only for text. `zoodoctor check FILE` says what a file is."
+        )
+    return {"name": name or "The model", "what": what, "advice": advice}
+
+
+def _with_right_option(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    path = (case.run.invocation.source if case.run else None) or ""
+    if places.base_name(path) == "saved_model.pb":
+        if case.run and case.run.invocation.tool is Tool.OVC:
+            return replace(command, program=(command.program[0], places.parent(path)))
+        return command.set("--saved_model_dir", places.parent(path), SOURCE_FLAGS).without("--input_model_is_text")
+    if PART_SUFFIX.search(path):
+        return command.set("--input_meta_graph", PART_SUFFIX.sub(".meta", path), SOURCE_FLAGS)
+    if path.endswith(".pbtxt") != command.has("--input_model_is_text"):
+        return (
+            command.set("--input_model_is_text")
+            if path.endswith(".pbtxt")
+            else command.without("--input_model_is_text")
+        )
+    return None
+
+
+class NotAModelFile(Rule):
+    """A file is not in the format that its name promises, or that the loader expects.
+
+    Most often `saved_model.pb` is read as a frozen graph, since both end in .pb. Others are a Keras file, a part of a
+    checkpoint, a text graph, a saved web page, or the pointer that Git leaves when it clones without Git LFS.
+    """
+
+    id = "not-a-model-file"
+    stage = Stage.FILES
+    explains = ("checkpoint-incomplete", "model-file-corrupt", "checkpoint-state-stale")
+    signs = (
+        Sign(
+            (
+                *_UNREADABLE,
+                "can not be deduced from the given options: --input_model={path}. Use",
+                "can not be deduced from the given options: --input_model={path}",
+                "Cannot recognize input model",
+                "Unknown model type",
+                "is incorrect TensorFlow model file",
+                "file does not represent MetaGraph",
+                "can not be deduced from the given options",
+            ),
+            "{name} is {what}, which the converter cannot read the way it was given",
+            "{advice}",
+            values=_advice,
+            command=clues.corrected(_with_right_option),
+            weight=Weight.LIKELY,
+            alternatives=(
+                Alternative("model-file-corrupt", "run `zoodoctor check` on the file, which tells the two apart"),
+            ),
+            avoid="Adding --input_model_is_text for a binary file because the message mentions it.",
+        ),
+        Sign(
+            ("SavedModel file does not exist at:{path}",),
+            "There is no saved_model.pb in the folder that was given",
+            "Give the folder that directly holds saved_model.pb (often .../saved_model), not the file, its parent or a frozen graph.",
+            when=lambda case, hit: (
+                not (case.run and case.run.is_conversion) or re.search(r"\.(pb|h5)[\\/]", hit["path"])
+            ),
+            weight=Weight.LIKELY,
+            alternatives=(
+                Alternative("path-not-found", "list the folder: the same message appears if it does not exist"),
+            ),
+            avoid=_RENAMING,
+        ),
+        Sign(
+            (
+                "DecodeError",
+                "Wrong wire type in tag",
+                "Truncated message",
+                "Error parsing message",
+                "Tag had invalid wire type",
+                'Message type "tensorflow.GraphDef" has no field',
+                "Invalid GraphDef",
+            ),
+            "The file that was read as a frozen graph is not one; most often it is a saved_model.pb",
+            "Give a GraphDef reader frozen_inference_graph.pb, and load a SavedModel's folder with tf.saved_model.load. "
+            "The TensorFlow 2 exporter writes no frozen graph.",
+            when=lambda _, hit: "UnicodeDecodeError" not in hit.line.text and "JSONDecodeError" not in hit.line.text,
+            unless=(*clues.LABEL_MAP_FRAMES, "tensorflow.SavedModel", "parse_saved_model", "Cannot parse file"),
+            weight=Weight.WEAK,
+            alternatives=(
+                Alternative("model-file-corrupt", "run `zoodoctor check` on the file, which tells the two apart"),
+            ),
+            avoid=_RENAMING,
+        ),
+        Sign(
+            (
+                "Expected identifier or number, got <",
+                "'<!DOCTYPE html",
+                "'<html",
+                "version https://git-lfs",
+                "not a gzip file",
+                "Not a gzipped file",
+                "not in gzip format",
+                "file signature not found",
+            ),
+            "The file is not what its name says: a web page, a Git LFS pointer, or another format",
+            "Look at its first line. Download the file itself again from its raw or direct link, or run `git lfs pull`.",
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        for file in list(project.shelf.opened):
+            if file in project.found.beside or (file not in project.files and file.kind not in _IMPOSTORS):
+                continue
+            promise = project.promise(file)
+            is_model_part = promise is not None or PART_SUFFIX.search(file.name) or file is project.found.named
+            if file.kind in _IMPOSTORS and is_model_part:
+                evidence = Evidence(file.shown, 1, f"{file.kind.value} of {size_text(file.size)}")
+                title = f"{file.name} is {file.kind.value}, not the file itself"
+                yield self.error(title, [evidence], _IMPOSTORS[file.kind], fault=file.kind.name)
+            elif promise in _BINARY_PROMISES and _is_another_format(file, promise):
+                evidence = Evidence(
+                    file.shown, 1 if file.kind is Kind.TEXT_GRAPH else None, f"its content is {file.kind.value}"
+                )
+                advice = _USES.get(file.kind, "Replace it with the right file.")
+                title = f"{file.name} is {file.kind.value}, not {promise.value if promise else ''}"
+                yield self.error(title, [evidence], Fix(advice, avoid=_RENAMING), fault=f"{promise} {file.kind}")
+        if (model := case.model) and model.is_for_opencv:
+            yield self.warning(
+                f"{model.file.name} is a text graph for OpenCV's DNN module: it has no weights, and operations that TensorFlow lacks",
+                [Evidence(model.file.shown, 1, "written by one of OpenCV's tf_text_graph scripts")],
+                "Keep it for OpenCV. Give TensorFlow, OpenVINO and zoodoctor the frozen graph that it was made from.",
+                fault="opencv",
+            )
+
+
+def _is_another_format(file: File, promise: Kind | None) -> bool:
+    return file.kind not in (promise, Kind.BINARY, Kind.EMPTY, Kind.TEXT) and file.name not in _OTHER_PROTOBUFS

@@ -1,0 +1,174 @@
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from zoodoctor import places
+from zoodoctor.case import Case
+from zoodoctor.finding import Alternative, Evidence, Finding, Weight
+from zoodoctor.project.project import Project
+from zoodoctor.project.references import Reference, Status
+from zoodoctor.prose import listed, nearest
+from zoodoctor.readers.files import Kind
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Skip, Stage
+from zoodoctor.rules import clues, needs
+
+_HOW = "Relative paths start at the working directory, not at the config. Use an absolute path with forward slashes."
+_TRANSLATED = (
+    "Check --pipeline_config_path, then label_map_path, input_path and fine_tune_checkpoint in the config: each must name "
+    f"an existing file, not a folder. {_HOW}"
+)
+_NOT_FOUND = ("NewRandomAccessFile failed to Create/Open: {path} : ", "NotFoundError: {path}; No such file or directory",
+              "FindFirstFile failed for: {path} : ", "{path}; No such file or directory", "No such file or directory: '{path}'",
+              "Did not find any input files matching the glob pattern {path}", "FailedPreconditionError: {path}; Is a directory",
+              "can't open file '{path}'", "The system cannot find the file specified", "The system cannot find the path specified",
+              "Failed to create a directory: {path};")  # fmt: skip
+_CONVERTER_NOT_FOUND = ('The "{path}" is not existing', 'The "{path}" is not readable', "File {path} was not found",
+                        "configuration file '{path}' does not exist", 'but "{path}" does not exist')  # fmt: skip
+
+
+def _named(case: Case, hit: Hit) -> dict[str, str]:
+    path = re.split(r"Error[^:]*: |found: ", hit["path"])[-1]
+    name = places.base_name(path)
+    fields = {r"\.pbtxt$": "label_map_path", "record": "input_path", r"\.config$": "--pipeline_config_path"}
+    field = next((field for pattern, field in fields.items() if re.search(pattern, name)), "the path")
+    return {"what": path or "A file that the run needs", "field": field}
+
+
+class PathNotFound(Rule):
+    """A path in the command or the config does not lead to a file.
+
+    Relative paths start at the working directory, not at the config. Typos, stray spaces, `.record` for `.tfrecord`
+    and a folder in place of a file are the usual slips. On a Windows in another language, the translated error text
+    itself fails to decode, and hides the path.
+    """
+
+    id = "path-not-found"
+    stage = Stage.PATHS
+    signs = (
+        Sign(
+            _CONVERTER_NOT_FOUND,
+            "The converter cannot find or read {path}",
+            "Correct the path, and quote it if it has spaces. --input_model takes a file; --saved_model_dir takes the "
+            "folder that directly holds saved_model.pb.",
+            when=lambda _, hit: len(hit["path"]) < 300 and "Traceback" not in hit["path"],
+        ),
+        Sign(
+            ("SavedModel file does not exist at:{path}",),
+            "There is no saved_model.pb in the folder that was given",
+            "Point --saved_model_dir at the folder that directly holds saved_model.pb.",
+            when=clues.tool_is(Tool.MODEL_OPTIMIZER, Tool.OVC),
+            weight=Weight.WEAK,
+        ),
+        Sign(
+            _NOT_FOUND,
+            "{what} does not exist, or is not a file",
+            f"Correct {{field}}, and compare it with the real file's name. {_HOW}",
+            values=_named,
+            when=lambda _, hit: (
+                "cannot open shared object" not in hit.line.text and not re.search(r"\.so\b", hit["path"])
+            ),
+            weight=Weight.WEAK,
+        ),
+        Sign(
+            ("'utf-8' codec can't decode byte", "'utf8' codec can't decode byte"),
+            "A path does not exist, and Windows' translated message about it could not be decoded",
+            _TRANSLATED,
+            unless=("_prepare_value", "in as_str", "in as_text", "Cannot load input model"),
+            when=lambda case, _: (
+                case.run
+                and (
+                    case.run.mentions("_preread_check", "BufferedInputStream")
+                    or (case.run.origin.system == "Windows" and case.run.mentions("tensorflow", "object_detection"))
+                )
+            ),
+            weight=Weight.WEAK,
+            avoid="Saving the config as UTF-8 again. The undecodable text is the system's, not the file's.",
+        ),
+        Sign(
+            ("is closed and has insufficient elements",),
+            "The trainer's input queue closed without delivering an example, as it does when the records are not found",
+            f"Check input_path in the config against the real file names. {_HOW}",
+            weight=Weight.LAST_RESORT,
+            alternatives=(
+                Alternative(
+                    "tfrecord-empty-or-corrupt", "run `zoodoctor check` on the project, which reads the records"
+                ),
+            ),
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        for path, reason in project.found.passed_over.items():
+            if re.search(r"\.(pb|pbtxt|meta|index|config|record|tfrecord|h5)$|\.data-\d", path.name):
+                evidence = Evidence(project.shelf.shown(path), None, reason)
+                yield self.error(
+                    f"{path.name} cannot be read",
+                    [evidence],
+                    "Make it a regular file that you may read.",
+                    fault=path.name,
+                )
+        needs.training_configs(case)
+        references = [reference for reference in project.training.references if not reference.is_checkpoint]
+        for reference in references:
+            yield from self._judge(project, reference)
+        unchecked = (Status.FOREIGN, Status.UNANCHORED) if project.found.named else (Status.FOREIGN,)
+        if foreign := [reference.text for reference in project.training.references if reference.status in unchecked]:
+            raise Skip(
+                f"{listed(foreign, 2)} belong to another machine or working directory, so their existence was not checked"
+            )
+
+    def _judge(self, project: Project, reference: Reference) -> Iterator[Finding]:
+        document, text, name = reference.pipeline.document, reference.text, reference.field.name
+        evidence = [document.evidence(reference.field)]
+        if reference.status is Status.MISSING:
+            twin, is_safe = _meant_file(project, reference)
+            edits = (document.set_string(reference.field, twin),) if twin and is_safe else ()
+            fix = (
+                f"Write {twin}{'' if is_safe else ', if that is the file you mean'}."
+                if twin
+                else f"Create the file, or correct {name}. {_HOW}"
+            )
+            yield self.error(
+                f"{name} names {text}, which does not exist", evidence, fix, fault=places.base_name(text), edits=edits
+            )
+        elif reference.status is Status.UNANCHORED and project.found.named is None:
+            title = "The config's relative paths lead nowhere, from the project or from the working directory"
+            yield self.warning(
+                title, evidence, f"Run zoodoctor where you run the trainer, or correct them. {_HOW}", fault="unanchored"
+            )
+        elif reference.status is Status.FOUND and not project.training.files_of(reference):
+            yield self.error(
+                f"{name} names the folder {text}, not a file", evidence, "Name the file in it.", fault=f"folder {name}"
+            )
+        elif (
+            reference.status is Status.FOUND
+            and (total := re.search(r"\?+-of-0*(\d{1,6})", text))
+            and len(reference.matches) < int(total[1])
+        ):
+            title = f"{text} matches only {len(reference.matches)} of its {total[1]} shards"
+            yield self.warning(title, evidence, "Copy or generate the missing shards.", fault="shards")
+
+
+def _meant_file(project: Project, reference: Reference) -> tuple[str | None, bool]:
+    """The file that was probably meant, as the config should spell it; and whether that is beyond doubt."""
+    kind = Kind.LABEL_MAP if reference.field.name == "label_map_path" else Kind.TFRECORD
+    files = [
+        *project.of_kind(kind),
+        *(file for file in project.shelf.files_in(reference.target.parent) if file.kind is kind),
+    ]
+    paths = {file.name: file.path for file in files}
+    wanted = places.base_name(reference.text).strip()
+    guess = nearest(wanted, paths, 0.6) or (next(iter(paths)) if len(paths) == 1 else None)
+    if guess is None:
+        return None, False
+    is_unique = len({file.path for file in files if file.name == guess}) == 1
+    is_safe = is_unique and (
+        Path(guess).stem.lower() == Path(wanted).stem.lower() or (kind is Kind.LABEL_MAP and len(paths) == 1)
+    )
+    spelt = reference.spelling_of(paths[guess])
+    if shard := re.search(r"-\d+(-of-\d+)$", spelt):
+        return spelt[: shard.start()] + "-?????" + shard[1], False
+    return spelt, is_safe

@@ -1,0 +1,62 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding
+from zoodoctor.prose import listed
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+
+_TRAIN = "To train further, use the checkpoint and pipeline.config beside it, not the SavedModel."
+
+
+def _asked(case: Case, hit: Hit) -> dict[str, str]:
+    return {"asked": ", ".join(re.findall(r"\w+", hit["tags"])) or "(an empty tag)"}
+
+
+class ServeOnlyTags(Rule):
+    """The tags that were asked for are not the ones that the SavedModel has.
+
+    A detection export holds one graph, tagged `serve`, and nothing for training. Where `serve` itself is not found, a
+    frozen graph was renamed to saved_model.pb, the graph has two tags, or a string was passed in place of a list.
+    """
+
+    id = "serve-only-tags"
+    stage = Stage.GRAPH
+    avoid = "Renaming a frozen graph. That does not make it a SavedModel."
+    signs = (
+        Sign(
+            (
+                "MetaGraphDef associated with tags {tags} could not be found",
+                "MetaGraphDef associated with tag-set {tags} could not be found",
+                "got an incompatible argument tags={tags} to",
+                "meta graph def matching supplied tags:{tags}",
+                "doesn't contain MetaGraph with requested tag{tags}",
+            ),
+            "The SavedModel has no graph with exactly the tags {asked}",
+            f"List its tag sets with `saved_model_cli show --dir DIR` and pass one as a list; an export has only ['serve']. {_TRAIN}",
+            values=_asked,
+            command=clues.corrected(
+                lambda c, *_: c.without("--saved_model_tags") if c.has("--saved_model_tags") else None
+            ),
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        models = [
+            model
+            for export in needs.project(case).exports
+            for model in export.models
+            if model.is_saved_model and model.meta
+        ]
+        for model in need(models, "no SavedModel"):
+            sets = [meta.tags for meta in model.metas]
+            if not any("train" in tags for tags in sets):
+                names = listed((f"[{', '.join(tags)}]" for tags in sets), joiner="and")
+                yield self.note(
+                    f"The SavedModel is tagged {names} only, and has no graph for training",
+                    [Evidence(model.file.shown, None, f"tag sets: {names}")],
+                    f"Load it with the tags {list(sets[0])}. {_TRAIN}",
+                    fault=names,
+                )

@@ -1,0 +1,33 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Finding
+from zoodoctor.project.models import TFLITE_INPUT, TFLITE_OP
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import needs
+
+_FIX = (
+    "Export the same checkpoint with export_inference_graph.py, and use the frozen_inference_graph.pb that it writes."
+)
+
+
+class TfliteOnlyGraph(Rule):
+    """The graph was exported for TensorFlow Lite, and only its converter can use it.
+
+    `export_tflite_ssd_graph.py` writes `tflite_graph.pb`, which ends in an operation that TensorFlow lacks. Some
+    quantised zoo archives hold no other graph.
+    """
+
+    id = "tflite-only-graph"
+    stage = Stage.GRAPH
+    avoid = "Following the message's hint about tf.contrib."
+    explains = ("unmatched-replacement-nodes", "unsupported-operation", "not-a-detector", "pipeline-config-missing")
+    signs = (Sign((TFLITE_OP,), f"The graph ends in {TFLITE_OP}, which only TensorFlow Lite has", _FIX),)
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        model = needs.plan(case).model
+        if model.is_for_tflite and model.meta:
+            graph = model.meta.graph
+            node = next(iter(graph.of_op([TFLITE_OP])), None) or graph.nodes[TFLITE_INPUT]
+            title = f"{model.file.name} was exported for TensorFlow Lite"
+            yield self.finding(needs.unconvertible_severity(case), title, [model.evidence(node)], _FIX, fault="tflite")

@@ -1,0 +1,86 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Finding, Weight
+from zoodoctor.prose import counted, listed
+from zoodoctor.readers.log.run import Run
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues, needs
+
+_FIX = "Rebuild the graph with is_training=False, restore the weights and freeze again; the API's export_inference_graph.py does that."
+_TRAINING_OPERATIONS = re.compile(
+    r"CTCLoss|.*CrossEntropy|.*Grad(V\d)?$|L2Loss|.*BackpropFilter|MaxBytesInUse|BytesInUse|RefSwitch"
+)
+_UPDATES = ("Assign", "AssignAdd", "AssignSub", "RefSwitch")
+
+
+class TrainingGraphFrozen(Rule):
+    """The graph was built for training and then frozen.
+
+    Its weights are constants, but it still has batch normalisation in training mode, a training switch, update
+    operations or a loss.
+    """
+
+    id = "training-graph-frozen"
+    stage = Stage.GRAPH
+    explains = ("unsupported-operation",)
+    signs = (
+        Sign(
+            (
+                "incompatible with expected float_ref",
+                "to an input of type float32_ref",
+                "incompatible with expected resource",
+            ),
+            "A graph in training mode was frozen, so its update operations now point at constants",
+            f"{_FIX} As a stopgap, rewrite RefSwitch to Switch and AssignSub to Sub.",
+        ),
+        Sign(("doesn't support is_training=True",), "The graph has batch normalisation in training mode", _FIX),
+        Sign(
+            ("No OpKernel was registered to support Op '{op}'",),
+            "The graph holds the training-time operation {op}, which cannot run here",
+            f"{_FIX} Or name the inference output with --output.",
+            context=("Restoring from checkpoint failed", "Cannot load input model"),
+            avoid="Looking for a checkpoint mismatch because TensorFlow's wrapper suggests one.",
+        ),
+        Sign(
+            ("input nodes of boolean type",),
+            "The graph has a boolean input, most likely a training switch",
+            f'Fix it with --freeze_placeholder_with_value "NAME->False". Better: {_FIX}',
+            in_warnings=True,
+            weight=Weight.LIKELY,
+        ),
+    )
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        yield from super().in_log(case, run)
+        hit, names = clues.unsupported_operations(run) or (None, [])
+        if hit and (found := [name for name in names if _TRAINING_OPERATIONS.match(name)]):
+            fix = f"Name the inference output with --output, so that the rest is cut off. Better: {_FIX}"
+            yield self.error(
+                f"The graph still has the training operation {listed(found)}", [run.quote(hit.line)], fix, fault="loss"
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        model, served = needs.frozen_model(case)
+        graph = served.graph
+        # Behind a Switch, a training-mode node is only the branch not taken.
+        norms = [
+            node for node in graph.of_op(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"])
+            if (flag := node.attr("is_training")) is not None and flag.b and node.inputs and graph.nodes[node.inputs[0]].op != "Switch"
+        ]  # fmt: skip
+        whole = model.meta.graph if model.meta and not model.is_saved_model else graph
+        updates = [node for node in whole.of_op(_UPDATES) if node.inputs and whole.nodes[node.inputs[0]].op == "Const"]
+        switches = [node for node in graph.placeholders if node.dtype == "bool"]
+        if updates:
+            title = f"{model.file.name} updates weights that are now constants, so TensorFlow cannot import it"
+            yield self.error(title, [model.evidence(node) for node in updates[:2]], _FIX, fault="updates")
+        elif norms:
+            title = f"{model.file.name} has {counted(len(norms), 'batch normalisation')} in training mode"
+            yield self.error(
+                title, [model.evidence(node, "has is_training: true") for node in norms[:2]], _FIX, fault="norms"
+            )
+        elif switches:
+            fix = f'Convert with --freeze_placeholder_with_value "{switches[0].name}->False". Better: {_FIX}'
+            title = f"{model.file.name} has the boolean input {switches[0].name}, probably a training switch"
+            yield self.warning(title, [model.evidence(switches[0])], fix, fault="switch")

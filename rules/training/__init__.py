@@ -1,0 +1,1 @@
+"""Faults in a training project and in exporting from it."""

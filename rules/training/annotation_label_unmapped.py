@@ -1,0 +1,86 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding
+from zoodoctor.project.datasets import Dataset
+from zoodoctor.project.label_map import LabelMap
+from zoodoctor.prose import listed, nearest
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import needs
+
+
+class AnnotationLabelUnmapped(Rule):
+    """The annotations use a class that the label map or the conversion script lacks.
+
+    The names often differ only in case or spelling. Boxes of such a class are trained as nothing at all.
+    """
+
+    id = "annotation-label-unmapped"
+    stage = Stage.DATA
+    avoid = "Returning 0 for unknown names. That hides the error, and writes those boxes as background."
+    signs = (
+        Sign(
+            (
+                "None has type NoneType, but expected one of: int",
+                "'NoneType' object cannot be interpreted as an integer",
+            ),
+            "An annotation has a class name for which the conversion script has no id",
+            "List the distinct names in the annotations, and make class_text_to_int or the label map match them exactly.",
+            when=lambda case, hit: (
+                "None has type" in hit.line.text
+                or (case.run and case.run.mentions("int64_list_feature", "tfrecord", "tf_record", "create_tf_example"))
+            ),
+        ),
+        Sign(
+            ("KeyError: {name}",),
+            "An annotation has the class {name}, which the label map lacks",
+            "Add it to the label map, or correct its spelling in the annotations; case matters.",
+            context=("class_text_to_int", "label_map_dict["),
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        training = needs.project(case).training
+        needs.datasets(case)
+        pairs = [(training.label_map_of(pipeline), training.datasets_of(pipeline)) for pipeline in training.pipelines]
+        if not pairs and len(training.label_maps) == 1:
+            pairs = [(next(iter(training.label_maps.values())), list(training.datasets.values()))]
+        sound = [(labels, dataset) for labels, datasets in pairs if labels and labels.is_sound for dataset in datasets]
+        for labels, dataset in need(sound, "no sound label map that goes with the records"):
+            yield from self._compare(labels, dataset)
+
+    def _compare(self, labels: LabelMap, dataset: Dataset) -> Iterator[Finding]:
+        document, shown = labels.document, dataset.file.shown
+        if unknown := [name for name in dataset.names if name not in labels.names]:
+            unused = {item.name.lower(): item for item in labels.items if item.name not in dataset.names}
+            guess = nearest(unknown[0].lower().strip(), unused, 0.5)
+            item = unused[guess] if guess else None
+            place = document.evidence(
+                (item.block.find("name") or item.block) if item else labels.items[-1].block.end - 1
+            )
+            evidence = [
+                Evidence(shown, None, f"record {dataset.names[name]:,} has the class '{name}'") for name in unknown[:3]
+            ]
+            fix = (
+                f"The label map has '{item.name}': make the two spellings equal."
+                if item
+                else "Add it to the label map and raise num_classes, or correct the annotations."
+            )
+            title = (
+                f"The records have the class {listed(repr(name) for name in unknown)}, which {document.file.name} lacks"
+            )
+            yield self.error(title, [place, *evidence] if item else [*evidence, place], fix, fault="unknown class")
+            return
+        ids = {item.id for item in labels.items if item.id}
+        if strays := sorted(dataset.labels.get("", set()) - ids):
+            title = f"The records have the class id {listed(strays)}, which {document.file.name} lacks"
+            evidence = [Evidence(shown, None, f"image/object/class/label is {strays[0]}")]
+            yield self.error(
+                title, evidence, "Generate the records with the label map's ids, which start at 1.", fault="unknown id"
+            )
+        elif zeroed := [name for name, numbers in dataset.labels.items() if 0 in numbers and name != "background"]:
+            title = f"The records give the class {listed(zeroed)} the background's id 0"
+            evidence = [Evidence(shown, None, "image/object/class/label is 0")]
+            yield self.warning(
+                title, evidence, "Generate the records with the label map's ids, which start at 1.", fault="id 0"
+            )

@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Finding
+from zoodoctor.project.datasets import Flaw
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import needs
+
+_FIX = "Divide by the decoded picture's width and height, order and clip the corners to 0..1, and generate the records again."
+
+
+class BoxCoordinatesInvalid(Rule):
+    """Boxes pass the picture's edge, are in pixels, or have minimum and maximum exchanged.
+
+    A value just above 1 is a box over the edge; one in the hundreds is in pixels. SSD can train on data that Faster
+    R-CNN rejects, so a run that works proves nothing.
+    """
+
+    id = "box-coordinates-invalid"
+    stage = Stage.DATA
+    explains = ("training-diverged",)
+    signs = (Sign(("maximum box coordinate value is larger",), "A box in the records lies outside its picture", _FIX),)
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for dataset in needs.datasets(case):
+            if Flaw.BOX in dataset.flaws:
+                yield self.error(
+                    f"{dataset.file.name} has boxes out of range", [dataset.evidence(Flaw.BOX)], _FIX, fault="boxes"
+                )
+            elif Flaw.BOX_AT_EDGE in dataset.flaws:
+                title = f"{dataset.file.name} has boxes with no area, or just over the edge"
+                yield self.warning(title, [dataset.evidence(Flaw.BOX_AT_EDGE)], _FIX, fault="boxes")

@@ -1,0 +1,111 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.errors import Damaged
+from zoodoctor.finding import Evidence, Finding, Severity
+from zoodoctor.limits import size_text
+from zoodoctor.project.checkpoints import Checkpoint, newest
+from zoodoctor.readers.files import Kind
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import needs
+
+_FIX = "Download or copy the whole set again (.index, every .data file, and the file named checkpoint), or go back to an earlier step."
+
+
+class CheckpointIncomplete(Rule):
+    """A part of a checkpoint is missing, cut short, or belongs to another save.
+
+    An interrupted download or copy, a full disk, or a renamed shard. TensorFlow wraps these in a sentence about a
+    missing variable name; what follows `Original error:` is the truth. An empty `saved_model/variables` in a
+    TensorFlow 1 export is normal.
+    """
+
+    id = "checkpoint-incomplete"
+    stage = Stage.FILES
+    explains = ("checkpoint-state-stale",)
+    signs = (
+        Sign(
+            (
+                ".data-{shard}; No such file or directory",
+                ".data-{shard} : The system cannot find the file",
+                "variable index file does not exist",
+            ),
+            "A data file of the checkpoint is missing",
+            _FIX,
+            when=lambda _, hit: len(hit["shard"]) < 20,
+        ),
+        Sign(
+            (
+                "Checksum does not match",
+                "Read less bytes than requested",
+                "Read fewer bytes than requested",
+                "too short to be an sstable",
+                "TensorBundle at ... has been corrupted",
+                "block checksum mismatch",
+                "Unable to read file (...). Perhaps the file is corrupt",
+            ),
+            "A file of the checkpoint is cut short, or belongs to another save",
+            _FIX,
+            unless=("record at",),
+        ),
+        Sign(
+            (
+                "Compressed file ended before the end-of-stream marker",
+                "gzip: stdin: unexpected end of file",
+                "Unexpected EOF in archive",
+            ),
+            "The downloaded archive is cut short",
+            "Download it again, and compare its size with the server's.",
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        sources = list(project.training.fine_tune_checkpoints.values())
+        checkpoints = need(list(dict.fromkeys([*project.checkpoints, *sources])), "no checkpoint")
+        for checkpoint in checkpoints:
+            latest = newest([other for other in checkpoints if other.folder == checkpoint.folder])
+            is_in_use = checkpoint in sources or checkpoint is latest or project.is_exported(checkpoint)
+            if flaw := _flaw(checkpoint, is_in_use, is_alone=project.found.named is not None):
+                kind, evidence = flaw
+                severity = Severity.ERROR if is_in_use else Severity.WARNING
+                yield self.finding(
+                    severity, f"The checkpoint {checkpoint.shown} is incomplete: {kind}", [evidence], _FIX, fault=kind
+                )
+        for export in project.exports:
+            for model in export.models:
+                lacks_values = model.is_saved_model and model.meta and model.meta.graph.variables
+                if lacks_values and not project.checkpoint(model.file.path.parent / "variables" / "variables").exists:
+                    evidence = Evidence(
+                        model.file.shown, None, "it has variables, and no variables/variables.index lies beside it"
+                    )
+                    fix = "Copy the SavedModel's whole folder, with its variables subfolder."
+                    yield self.error("The SavedModel's variables are missing", [evidence], fix, fault="variables")
+
+
+def _flaw(checkpoint: Checkpoint, is_in_use: bool, is_alone: bool) -> tuple[str, Evidence] | None:
+    index, reading = checkpoint.index_file, checkpoint.reading
+    if index is None:
+        is_expected = checkpoint.data_files or not is_alone
+        return (
+            ("its index is missing", Evidence(f"{checkpoint.shown}.index", None, "does not exist"))
+            if is_expected
+            else None
+        )
+    if index.kind in (Kind.LFS_POINTER, Kind.WEB_PAGE):
+        return None
+    if reading is None or isinstance(reading, Damaged):
+        reason = reading.reason if reading else "it is empty" if not index.size else "it does not end as an index does"
+        return "its index is damaged", Evidence(index.shown, None, reason)
+    for name, file, size in checkpoint.shards():
+        if file is None:
+            return "a data file is missing", Evidence(name, None, f"does not exist; it should hold {size_text(size)}")
+        if file.kind in (Kind.LFS_POINTER, Kind.WEB_PAGE):
+            return None
+        if file.size < size:
+            return "a data file is cut short", Evidence(name, None, f"has {file.size:,} of its {size:,} bytes")
+    if is_in_use and (altered := checkpoint.altered_tensor()):
+        return "a data file is damaged or from another save", Evidence(
+            altered[0].shown, None, f"{altered[1].name} fails its checksum"
+        )
+    return None

@@ -1,0 +1,135 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Alternative, Evidence, Finding, Weight
+from zoodoctor.project.pipeline import Pipeline
+from zoodoctor.project.weights import BACKBONE_SCOPES, OPTIMIZER_SLOT, Weights
+from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.readers.log.run import Run
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.readers.textproto import Field
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+
+_FIX = "Take config and checkpoint from the same archive, and export with the very config that was used for training."
+_OLD_RUN = Alternative(
+    "train-dir-collision", "if this is the start of training, try a new, empty train_dir or model_dir"
+)
+_FAMILIES = {"ssd": "an SSD", "faster_rcnn": "a Faster R-CNN", "center_net": "a CenterNet"}
+
+
+def _is_weight(case: Case, hit: Hit) -> bool:
+    if "_CHECKPOINTABLE" in hit["name"] or " " in hit["name"]:
+        return False
+    return not OPTIMIZER_SLOT.search(hit["name"]) or clues.tool_is(Tool.EXPORTER)(case, hit)
+
+
+class CheckpointModelMismatch(Rule):
+    """The model that the config builds is not the one that the checkpoint holds.
+
+    Another backbone, depth multiplier, number of stages or quantisation setting, or model code that changed between
+    revisions. When fine-tuning, TensorFlow 1 only warns, and silently trains the unmatched layers from scratch.
+    """
+
+    id = "checkpoint-model-mismatch"
+    stage = Stage.CHECKPOINT
+    explains = ("checkpoint-type-wrong",)
+    signs = (
+        Sign(
+            ("Key {name} not found in checkpoint", 'Tensor name "{name}" not found in checkpoint'),
+            "The checkpoint has no {name}, so it comes from another model or setting than the config builds",
+            f"{_FIX} A missing act_quant or weights_quant means that only one of them has graph_rewriter; a missing "
+            "ExponentialMovingAverage, that eval_config needs use_moving_averages: false.",
+            when=_is_weight,
+            weight=Weight.LIKELY,
+            alternatives=(_OLD_RUN,),
+        ),
+        Sign(
+            (
+                "Python objects were not bound to checkpointed values",
+                "Python objects that were not bound to checkpointed values",
+                "Nothing except the root object matched a checkpointed value",
+            ),
+            "The checkpoint does not hold the model that the exporter built from the config",
+            _FIX,
+            when=clues.tool_is(Tool.EXPORTER),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            ("No variables to save",),
+            "None of the feature extractor's variables is in the checkpoint",
+            _FIX,
+            context=("FeatureExtractor/...available in checkpoint",),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            (
+                "Assign requires shapes of both tensors to match",
+                "Restoring from checkpoint failed",
+                "Received incompatible tensor with shape",
+            ),
+            "The checkpoint does not fit the model that the config builds",
+            _FIX,
+            weight=Weight.LAST_RESORT,
+            alternatives=(_OLD_RUN,),
+        ),
+    )
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        yield from super().in_log(case, run)
+        hit, is_head = clues.shape_clash(run) or (None, False)
+        if hit and not is_head:
+            title = f"A layer is [{hit['ours']}] in the config's model and [{hit['theirs']}] in the checkpoint"
+            fix = f"{_FIX} If they are, update slim and object_detection together."
+            yield self.error(
+                title, [run.quote(hit.line)], fix, weight=Weight.LIKELY, alternatives=(_OLD_RUN,), fault="shapes"
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        runs = [project.run_of(folder) for folder in project.training_folders]
+        pairs = list(project.training.fine_tune_checkpoints.items())
+        pairs += [(run.pipeline, run.checkpoint) for run in runs if run and run.pipeline and run.checkpoint]
+        for pipeline, checkpoint in need(pairs, "no checkpoint that a training config leads to"):
+            weights = checkpoint.weights
+            if weights and weights.generation == pipeline.generation and (difference := _difference(pipeline, weights)):
+                field, text, seen = difference
+                yield self.error(
+                    f"{checkpoint.shown} is {text}",
+                    [pipeline.document.evidence(field), Evidence(checkpoint.shown, None, seen)],
+                    _FIX,
+                    fault=text,
+                )
+
+
+def _difference(pipeline: Pipeline, weights: Weights) -> tuple[Field, str, str] | None:
+    model, extractor = pipeline.model, pipeline.extractor
+    field = model.find("feature_extractor.type") or model
+    if weights.architecture and model.name in _FAMILIES and weights.architecture != model.name:
+        return (
+            model,
+            f"{_FAMILIES[weights.architecture]}'s, and the config builds {_FAMILIES[model.name]}",
+            "its variables' scopes",
+        )
+    names = BACKBONE_SCOPES if weights.generation == 1 else ("efficientnet", "resnet", "mobilenet")
+    wanted = next((name for name in names if name in extractor), None)
+    if wanted and weights.backbone and wanted != weights.backbone:
+        return (
+            field,
+            f"a {weights.backbone} model, and the config builds {extractor}",
+            f"its backbone is {weights.backbone}",
+        )
+    first = weights.first_layer
+    if first and first.shape and wanted in ("mobilenet_v1", "mobilenet_v2"):
+        multiplier = model.number("feature_extractor.depth_multiplier") or 1.0
+        least = model.integer("feature_extractor.min_depth") or 16
+        # MobileNet V1 truncates its widths, and V2 rounds them to a multiple of eight.
+        if abs(first.shape[-1] - max(32 * multiplier, least)) >= 8 and abs(first.shape[-1] - 32 * multiplier) >= 8:
+            text = f"narrower or wider than depth_multiplier {multiplier:g} builds"
+            return (
+                model.find("feature_extractor.depth_multiplier") or field,
+                text,
+                f"{first.name} is {shape_text(first.shape)}",
+            )
+    return None

@@ -1,0 +1,142 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.finding import Alternative, Finding, Weight
+from zoodoctor.project.checkpoints import PART_SUFFIX
+from zoodoctor.project.project import Project
+from zoodoctor.project.references import Reference, Status
+from zoodoctor.prose import listed
+from zoodoctor.readers.files import Kind
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+
+_FIELDS = "fine_tune_checkpoint, or --trained_checkpoint_prefix for the exporter"
+_AVOID = "Renaming the data file to model.ckpt, or creating an empty one. No file has the prefix's own name."
+_ONE_FILE = (
+    "Unable to open table file {path}: ",
+    "Could not open {path}: Data loss",
+    "not found in checkpoint files {path}",
+)
+_NO_FILES = ("Failed to find any matching files for {path}", "Failed to get matching files on {path}: ", "is not a valid checkpoint:{path}",
+             "Couldn't match files for checkpoint {path}", "Couldn't find 'checkpoint' file or checkpoints in given directory {path}")  # fmt: skip
+
+
+def _path(hit: Hit) -> str:
+    return re.split(r"\s+\[\[|;", hit["path"])[0]
+
+
+def _prefix(case: Case, hit: Hit) -> dict[str, str]:
+    return {"named": _path(hit), "prefix": PART_SUFFIX.sub("", _path(hit))}
+
+
+def _with_prefix(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    flag = "--trained_checkpoint_prefix"
+    return (
+        command.set(flag, PART_SUFFIX.sub("", value))
+        if (value := command.value(flag)) and PART_SUFFIX.search(value)
+        else None
+    )
+
+
+class CheckpointPrefixWrong(Rule):
+    """A checkpoint was named by one of its files, by its folder, or by a step that does not exist.
+
+    A checkpoint is named by the common prefix of its files (`model.ckpt`, `model.ckpt-400`, `checkpoint/ckpt-0`), and
+    no file has exactly that name. Only `exporter_main_v2.py` takes a folder.
+    """
+
+    id = "checkpoint-prefix-wrong"
+    stage = Stage.PATHS
+    avoid = _AVOID
+    signs = (
+        Sign(
+            (*_ONE_FILE, *_NO_FILES),
+            "A checkpoint was named by one of its files, {named}, not by its prefix",
+            f"Write {{prefix}} in {_FIELDS}.",
+            when=lambda _, hit: PART_SUFFIX.search(_path(hit)) and "too short" not in hit.line.text,
+            values=_prefix,
+            command=clues.corrected(_with_prefix),
+        ),
+        Sign(
+            (*_ONE_FILE[:2], "not an sstable (bad magic number)"),
+            "What was given as the checkpoint is a folder or another file, not a checkpoint's prefix",
+            f"Take the name of an existing .index file and remove .index, as in model.ckpt or checkpoint/ckpt-0. Write that in {_FIELDS}.",
+            unless=("too short to be an sstable",),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            _NO_FILES,
+            "There is no checkpoint with the prefix {named}",
+            f"Take the name of an existing .index file and remove .index. Write that in {_FIELDS}.",
+            values=_prefix,
+            weight=Weight.LIKELY,
+            alternatives=(
+                Alternative(
+                    "checkpoint-incomplete",
+                    "list the folder: with a .data file of that prefix, the .index is what is missing",
+                ),
+            ),
+        ),
+        Sign(
+            ("No checkpoint specified (save_path=None)", "Can't load save_path when it is None"),
+            "No checkpoint was found in the folder that was given",
+            "--trained_checkpoint_dir must be the folder that directly holds the ckpt-N files and the file named checkpoint; "
+            "in a zoo download, that is its checkpoint subfolder.",
+            weight=Weight.LIKELY,
+            alternatives=(
+                Alternative(
+                    "checkpoint-incomplete",
+                    "list the folder: with ckpt-N files in it, the file named checkpoint is what is missing",
+                ),
+            ),
+        ),
+        Sign(
+            ("'utf-8' codec can't decode byte",),
+            "The checkpoint's path does not exist, and Windows' translated message about it could not be decoded",
+            f"Take the name of an existing .index file and remove .index. Write that in {_FIELDS}.",
+            context=("NewCheckpointReader", "py_checkpoint_reader"),
+            weight=Weight.LIKELY,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        needs.training_configs(case)
+        references = need(project.training.named("fine_tune_checkpoint"), "the config has no fine_tune_checkpoint")
+        for reference in references:
+            if reference.status is not Status.PLACEHOLDER:
+                yield from self._judge(project, reference)
+
+    def _judge(self, project: Project, reference: Reference) -> Iterator[Finding]:
+        document, text = reference.pipeline.document, reference.text
+        evidence = [document.evidence(reference.field)]
+        meant = project.training.meant_checkpoint(reference) if reference.status is Status.FOUND else None
+        if suffix := PART_SUFFIX.search(text):
+            prefix = text[: suffix.start()]
+            title = f"fine_tune_checkpoint names the {suffix[0]} file, not the checkpoint's prefix"
+            yield self.error(
+                title, evidence, f"Write {prefix}.", fault="file", edits=(document.set_string(reference.field, prefix),)
+            )
+        elif reference.status in (Status.FOUND, Status.MISSING) and (meant is None or meant.prefix != reference.target):
+            is_folder = reference.names_folder
+            if not is_folder and any(
+                file.kind is Kind.LFS_POINTER
+                for file in project.shelf.files_in(reference.target.parent)
+                if file.path == reference.target
+            ):
+                return
+            folder = reference.target if is_folder else reference.target.parent
+            present = project.checkpoints_in(folder) or project.checkpoints_in(folder / "checkpoint")
+            others = present or [found for found in project.checkpoints if found.prefix.name == reference.target.name]
+            spelt = [reference.spelling_of(found.prefix) for found in others]
+            what = "a folder, not a checkpoint's prefix" if is_folder else "a checkpoint that does not exist"
+            fix = (
+                f"Write {listed(spelt, joiner='or')}."
+                if spelt
+                else "Download or copy the checkpoint there, or correct the path."
+            )
+            edits = (document.set_string(reference.field, spelt[0]),) if len(present) == 1 else ()
+            yield self.error(f"fine_tune_checkpoint names {text}, {what}", evidence, fix, fault=what, edits=edits)

@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+
+
+class ExportDirExists(Rule):
+    """The exporter will not write over the saved_model of an earlier export.
+
+    It fails at its last stage, after the frozen graph was written, so the folder may now mix two exports.
+    """
+
+    id = "export-dir-exists"
+    stage = Stage.PATHS
+    signs = (
+        Sign(
+            ("Export directory already exists",),
+            "The output folder already holds a saved_model from an earlier export",
+            "Export into a new --output_directory, or delete the old folder first. It may now mix two exports.",
+            command=clues.corrected(
+                lambda c, *_: (
+                    c.set("--output_directory", old.rstrip("/\\") + "_new")
+                    if (old := c.value("--output_directory"))
+                    else None
+                )
+            ),
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        pairs = [
+            (frozen, saved)
+            for export in needs.project(case).exports
+            for frozen in export.models
+            for saved in export.models
+            if frozen.file.name == "frozen_inference_graph.pb" and saved.is_saved_model
+        ]
+        # Dates do not survive copying, so the two graphs themselves are compared.
+        for frozen, saved in need(pairs, "no export with both a frozen graph and a SavedModel"):
+            counts = [
+                len(model.meta.graph_def.node)
+                for model in (frozen, saved)
+                if model.meta and not model.meta.is_object_based
+            ]
+            if (
+                len(counts) == 2
+                and counts[0] != counts[1]
+                and frozen.detector
+                and saved.detector
+                and frozen.classes() != saved.classes()
+            ):
+                evidence = [Evidence(model.file.shown, None, f"{model.classes()} classes") for model in (frozen, saved)]
+                title = "The frozen graph and the SavedModel in one folder come from different exports"
+                yield self.warning(title, evidence, "Export again, into a new folder.", fault="mixed")

@@ -1,0 +1,143 @@
+from collections.abc import Iterator
+from itertools import pairwise
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Edit, Evidence, Finding
+from zoodoctor.project.document import Document
+from zoodoctor.project.label_map import LabelMap
+from zoodoctor.project.slips import indentation, line_break
+from zoodoctor.prose import sentences
+from zoodoctor.readers.files import Kind
+from zoodoctor.readers.textproto import Field
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import clues, needs
+from zoodoctor.rules.training.slip_findings import slip_finding
+
+_FORM = "Write one `item { id: 1 name: 'cat' }` block for each class, with straight quotes and unquoted ids from 1."
+_FORM_TEMPLATE = _FORM.replace("{", "{{").replace("}", "}}")
+
+
+class LabelMapInvalid(Rule):
+    """The label map is not valid text format, or its ids or names cannot be used.
+
+    Typographic quotes, quoted ids, a lost brace, all classes in one item, or id 0, which is reserved for the
+    background. After a parse error the loader tries the binary format, and that second failure hides the first. Gaps
+    between ids are allowed.
+    """
+
+    id = "label-map-invalid"
+    stage = Stage.CONFIG
+    avoid = "Putting name before id, or encoding the text to bytes. Neither matters."
+    signs = (
+        Sign(
+            ("Label map id 0 is reserved", "Label map ids should be >="),
+            "The label map gives a class the id 0, which is reserved for the background",
+            "Number the classes from 1, and generate the records again if they store ids.",
+        ),
+        Sign(
+            ('StringIntLabelMap" has no field named "{field}"', 'StringIntLabelMapItem" has no field named "{field}"'),
+            "The file given as the label map is not one: it has the field `{field}`",
+            f"Point label_map_path at the label map, not at graph.pbtxt or another file. {_FORM_TEMPLATE}",
+        ),
+        Sign(
+            (
+                "ParseError",
+                "a bytes-like object is required",
+                "expected bytes, str found",
+                "DecodeError",
+                "Couldn't parse integer",
+            ),
+            "The label map is not valid text format",
+            f"{_FORM_TEMPLATE} `zoodoctor check` on the label map finds the line.",
+            context=(*clues.LABEL_MAP_FRAMES, "label_map.ParseFromString", "label_map_util.py", "id: '", 'id: "'),
+            when=lambda case, hit: (
+                case.run
+                and not case.run.mentions("_preread_check")
+                and not ("bytes-like" in hit.line.text and case.run.mentions("text.split("))
+            ),
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        training = needs.project(case).training
+        for reference in training.named("label_map_path"):
+            for file in training.files_of(reference):
+                if file.path not in training.label_maps and file.kind not in (Kind.LFS_POINTER, Kind.WEB_PAGE):
+                    evidence = [
+                        reference.pipeline.document.evidence(reference.field),
+                        Evidence(file.shown, None, file.kind.value),
+                    ]
+                    title = f"label_map_path names {file.name}, which is {file.kind.value}"
+                    yield self.error(title, evidence, "Point it at the label map.", fault="other file")
+        for labels in need(training.label_maps, "no label map").values():
+            document = labels.document
+            yield from (slip_finding(self, document, slip) for slip in document.slips)
+            if document.root is not None and all(slip.is_mended for slip in document.slips):
+                yield from self._items(labels, training.ids_in_records())
+
+    def _items(self, labels: LabelMap, recorded: dict[str, int]) -> Iterator[Finding]:
+        document, name = labels.document, labels.document.file.name
+        if not labels.items:
+            yield self.error(
+                f"{name} has no classes", [Evidence(document.file.shown, 1, "no item")], _FORM, fault="empty"
+            )
+        elif labels.crowded:
+            block = labels.crowded[0].block
+            second = (block.find_all("id")[1:] or block.find_all("name")[1:])[0]
+            title = f"{name} has several classes in one item, and TensorFlow silently keeps only the last"
+            edits = tuple(edit for item in labels.crowded for edit in _split_item(document, item.block))
+            yield self.error(title, [document.evidence(second)], _FORM, fault="one item", edits=edits)
+        elif labels.unnumbered:
+            item = labels.unnumbered[0]
+            what = "no id" if item.id is None else f"the id {item.id}; ids start at 1, and 0 is the background"
+            evidence = document.evidence(item.block.find("id") or item.block)
+            edits = _renumbering(labels, recorded)
+            fix = sentences("Number the classes from 1.", "--fix does that." if edits else None)
+            yield self.error(f"{name} gives a class {what}", [evidence], fix, fault="id below 1", edits=edits)
+        else:
+            yield from self._repeats(labels, recorded)
+
+    def _repeats(self, labels: LabelMap, recorded: dict[str, int]) -> Iterator[Finding]:
+        document, name = labels.document, labels.document.file.name
+        for key in ("id", "name"):
+            for item, earlier in labels.repeating(key)[:1]:
+                evidence = [document.evidence(found.block.find(key) or found.block) for found in (item, earlier)]
+                edits = _renumbering(labels, recorded) if key == "id" else ()
+                title = f"{name} uses the {key} {getattr(item, key)} twice"
+                yield self.error(
+                    title, evidence, f"Give each class its own {key}.", fault=f"repeated {key}", edits=edits
+                )
+        for item in [item for item in labels.items if not item.name and not item.display_name][:1]:
+            yield self.error(
+                f"{name} has a class without a name", [document.evidence(item.block)], _FORM, fault="no name"
+            )
+
+
+def _renumbering(labels: LabelMap, recorded: dict[str, int]) -> tuple[Edit, ...]:
+    """Only where the records say which ids are meant, or the ids run 0, 1, 2 and so on."""
+    ids = [item.id for item in labels.items]
+    wanted = [recorded.get(item.name, 0) for item in labels.items]
+    if min(wanted) < 1 or len(set(wanted)) < len(wanted):
+        if set(ids) == set(range(len(ids))):
+            wanted = [(number or 0) + 1 for number in ids]
+        elif set(ids) == {0, *range(2, len(ids) + 1)}:
+            wanted = [number or 1 for number in ids]
+        else:
+            return ()
+    fields = [(item.block.find("id"), item.id, number) for item, number in zip(labels.items, wanted, strict=True)]
+    return tuple(
+        labels.document.set_value(field, str(number)) for field, old, number in fields if field and old != number
+    )
+
+
+def _split_item(document: Document, block: Field) -> Iterator[Edit]:
+    if len(block.find_all("id")) != len(block.find_all("name")):
+        return
+    seen: set[str] = set()
+    newline, indent = line_break(document.text), indentation(document.text, block.start)
+    for previous, field in pairwise([block, *block.children]):
+        if field.name in seen:
+            end = previous.end + (document.text[previous.end : previous.end + 1] in (",", ";"))
+            yield Edit(document.file.shown, end, end, f"{newline}{indent}}}{newline}{indent}item {{")
+            seen = set()
+        seen.add(field.name)

@@ -1,0 +1,91 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Edit, Finding
+from zoodoctor.project.document import Document
+from zoodoctor.project.slips import with_its_line
+from zoodoctor.readers.textproto import Field
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import needs
+
+_COSINE = (
+    ("total_steps", "warmup_steps", 4_000_000, 10_000),
+    ("learning_rate_base", "warmup_learning_rate", 0.002, 0.0002),
+)
+"""A setting that must not be below another, and the defaults of both."""
+
+
+class LearningRateScheduleInvalid(Rule):
+    """The learning-rate schedule breaks a condition that the trainer checks.
+
+    Steps must be positive and increasing; Faster R-CNN configs of early 2018 have an entry at step 0 that later code
+    rejects. In a cosine schedule the warm-up must be shorter and lower than the main part.
+    """
+
+    id = "learning-rate-schedule-invalid"
+    stage = Stage.CONFIG
+    signs = (
+        Sign(
+            ("First step cannot be zero",),
+            "The learning-rate schedule has an entry at step 0",
+            "Delete the `schedule {{ step: 0 ... }}` entry from the config, or give it a positive step.",
+        ),
+        Sign(
+            ("Entries in boundaries must be strictly increasing", "boundaries must be a list of positive integers"),
+            "The steps of the learning-rate schedule do not increase",
+            "Give the schedule entries positive steps, in increasing order.",
+        ),
+        Sign(
+            ("total_steps must be larger or equal to warmup_steps", "learning_rate_base must be larger or equal to"),
+            "The warm-up of the cosine schedule is longer or higher than its main part",
+            "Keep warmup_steps below total_steps, and warmup_learning_rate below learning_rate_base.",
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for pipeline in needs.training_configs(case):
+            for rate in pipeline.root.find_all("train_config.optimizer.*.learning_rate.*"):
+                if rate.name == "manual_step_learning_rate":
+                    yield from self._manual(pipeline.document, rate)
+                elif rate.name == "cosine_decay_learning_rate":
+                    yield from self._cosine(pipeline.document, rate)
+
+    def _manual(self, document: Document, rate: Field) -> Iterator[Finding]:
+        schedules, previous = rate.find_all("schedule"), 0
+        if not schedules:
+            yield self.error(
+                "manual_step_learning_rate has no schedule",
+                [document.evidence(rate)],
+                "Add one, or use constant_learning_rate.",
+            )
+        for schedule in schedules:
+            step, evidence = schedule.integer("step") or 0, [document.evidence(schedule.find("step") or schedule)]
+            if step == 0 and schedule is schedules[0]:
+                # Deleting the entry keeps the rates only if it repeats the initial one, and leaves another entry.
+                is_idle = (
+                    schedule.number("learning_rate") == rate.number("initial_learning_rate") and len(schedules) > 1
+                )
+                field = schedule.find("step")
+                edits = (document.set_value(field, "1"),) if field else ()
+                if is_idle:
+                    edits = (
+                        Edit(document.file.shown, *with_its_line(document.text, schedule.start, schedule.end), ""),
+                    )
+                fix = "Delete that schedule entry, or give it a positive step."
+                yield self.error("The learning-rate schedule has an entry at step 0", evidence, fix, edits=edits)
+            elif step <= previous:
+                title = f"The learning-rate schedule goes from step {previous} to step {step}"
+                yield self.error(title, evidence, "Put the schedule's steps in increasing order.", fault="order")
+            previous = step
+
+    def _cosine(self, document: Document, rate: Field) -> Iterator[Finding]:
+        for main, warm_up, main_default, warm_up_default in _COSINE:
+            high, low = rate.number(main), rate.number(warm_up)
+            high, low = main_default if high is None else high, warm_up_default if low is None else low
+            has_warm_up = rate.number("warmup_steps") != 0
+            if high < low and has_warm_up:
+                evidence = [document.evidence(field) for name in (warm_up, main) if (field := rate.find(name))]
+                title = f"{warm_up} ({low:g}) is above {main} ({high:g})"
+                yield self.error(
+                    title, evidence or [document.evidence(rate)], f"Lower {warm_up}, or raise {main}.", fault=main
+                )

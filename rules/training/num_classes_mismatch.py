@@ -1,0 +1,107 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding, Fix, Severity, Weight
+from zoodoctor.project.models import Export
+from zoodoctor.project.pipeline import Pipeline, Purpose
+from zoodoctor.project.project import Project
+from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.log.run import Run
+from zoodoctor.rule import Rule, Stage, need
+from zoodoctor.rules import clues, needs
+
+_EXPORT_FIX = (
+    "Export the fine-tuned checkpoint with the config it was trained with, so that num_classes agrees; after changing "
+    "num_classes, train into a new folder."
+)
+_BACK_TO_90 = "Setting num_classes back to 90. The export then passes, but it is the COCO model and not yours."
+
+
+class NumClassesMismatch(Rule):
+    """`num_classes` differs from the label map's highest id, or from the checkpoint that is exported.
+
+    A difference from `fine_tune_checkpoint` is normal: the heads are then made afresh. An SSD head has anchors x
+    (classes + 1) channels, so 273 and 546 mean COCO's 90 classes; Faster R-CNN has classes + 1.
+    """
+
+    id = "num-classes-mismatch"
+    stage = Stage.CHECKPOINT
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        hit, is_head = clues.shape_clash(run) or (None, False)
+        if hit and is_head:
+            yield self.error(
+                f"num_classes in the config is not the checkpoint's: a class head is [{hit['ours']}] here and [{hit['theirs']}] there",
+                [run.quote(hit.line)],
+                Fix(_EXPORT_FIX, avoid=_BACK_TO_90),
+                weight=Weight.LIKELY,
+                fault="head shapes",
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        need(
+            [pipeline for pipeline in project.pipelines if pipeline.num_classes is not None],
+            "no pipeline.config with num_classes",
+        )
+        runs = [run for folder in project.training_folders if (run := project.run_of(folder))]
+        trained = {run.checkpoint.weights.classes() for run in runs if run.checkpoint and run.checkpoint.weights}
+        for pipeline in project.training.pipelines:
+            yield from self._against_label_map(project, pipeline, trained)
+        for export in (*project.exports, *runs):
+            # Where there is a graph to convert, pipeline-config-mismatch compares the config with that.
+            if export is not case.export or case.model is None or case.model.detector is None or case.model.is_unfrozen:
+                yield from self._against_checkpoint(export)
+
+    def _against_label_map(self, project: Project, pipeline: Pipeline, trained: set[int | None]) -> Iterator[Finding]:
+        labels, field, count = (
+            project.training.label_map_of(pipeline),
+            pipeline.model.find("num_classes"),
+            pipeline.num_classes,
+        )
+        if labels is None or not labels.is_sound or field is None or count is None or count == labels.highest_id:
+            return
+        names = {name for dataset in project.training.datasets_of(pipeline) for name in dataset.names}
+        if names - labels.names:
+            return  # the label map is what lacks a class, and annotation-label-unmapped says so
+        highest = max(labels.items, key=lambda item: item.id or 0)
+        evidence = [
+            pipeline.document.evidence(field),
+            labels.document.evidence(highest.block.find("id") or highest.block),
+        ]
+        has_gaps = len(labels.items) < labels.highest_id
+        is_plain = not has_gaps and (
+            labels.highest_id in trained or len(names) == labels.highest_id or not (names or trained)
+        )
+        is_short = count < labels.highest_id
+        yield self.finding(
+            Severity.ERROR if is_short else Severity.WARNING,
+            f"num_classes is {count}, but the highest id in {labels.document.file.name} is {labels.highest_id}",
+            evidence,
+            f"Set num_classes: {labels.highest_id}, or "
+            + ("number the classes from 1 without gaps." if has_gaps else "correct the label map."),
+            fault="num_classes",
+            edits=(pipeline.document.set_value(field, str(labels.highest_id)),) if is_plain else (),
+        )
+
+    def _against_checkpoint(self, export: Export) -> Iterator[Finding]:
+        pipeline, checkpoint = export.pipeline, export.checkpoint
+        weights = checkpoint.weights if checkpoint else None
+        if pipeline is None or checkpoint is None or weights is None or weights.architecture != pipeline.model.name:
+            return
+        field, saved = (
+            pipeline.model.find("num_classes"),
+            weights.classes(pipeline.model.flag("add_background_class", True)),
+        )
+        # People edit a download's own config for their training, and its heads are then made afresh.
+        is_starting_point = not export.is_training_output and (
+            pipeline.purpose is Purpose.TRAINING or pipeline.starts_from(checkpoint.prefix)
+        )
+        if field and saved and weights.class_head and saved != pipeline.num_classes and not is_starting_point:
+            head = f"{weights.class_head.name} is {shape_text(weights.class_head.shape)}"
+            yield self.error(
+                f"num_classes is {pipeline.num_classes}, but {checkpoint.shown} was trained with {saved}, so it cannot be exported or resumed",
+                [pipeline.document.evidence(field), Evidence(checkpoint.shown, None, head)],
+                Fix(_EXPORT_FIX, avoid=_BACK_TO_90 if saved == 90 else None),
+                fault="num_classes",
+            )

@@ -1,0 +1,64 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding, Weight
+from zoodoctor.project.slips import SlipKind
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues, needs
+from zoodoctor.rules.training.slip_findings import config_slips, is_stray_word, slip_finding
+
+_CHECK = "`zoodoctor check` on the config finds the very line, and --fix mends it."
+_NOT_OURS = (*clues.LABEL_MAP_FRAMES, "unicodeescape", 'Message type "tensorflow.')
+
+
+class PipelineConfigSyntax(Rule):
+    """A hand edit broke the text format of pipeline.config.
+
+    Typographic or unbalanced quotes, a lost brace, a `//` comment, pasted text, or a byte-order mark that the editor
+    added. TensorFlow often reports these as an unknown field some lines later: a top-level block inside another
+    message means a missing brace above it, and a single capital letter is a drive letter outside its quotes.
+    """
+
+    id = "pipeline-config-syntax"
+    stage = Stage.CONFIG
+    explains = ("pipeline-config-mismatch",)
+    signs = (
+        Sign(
+            ('Message type "object_detection.protos.{message}" has no field named "{field}"',),
+            "pipeline.config has a lost quote or brace, so that `{field}` is read as a field of {message}",
+            f"Look for a missing or typographic quote on the reported line, and for a missing closing brace above it. {_CHECK}",
+            when=lambda _, hit: is_stray_word(hit),
+            unless=_NOT_OURS,
+        ),
+        Sign(
+            ("String missing ending quote", "Expected string but found"),
+            "A string in pipeline.config has a missing or typographic quote",
+            f"Retype both quotes of the reported line as straight ones, in a plain-text editor. {_CHECK}",
+            unless=_NOT_OURS,
+        ),
+        Sign(
+            ("ParseError: {line}:{column} :", 'Expected "}"', "Expected identifier or number"),
+            "pipeline.config is not valid text format",
+            f"Repair the reported line, or the brace or quote just before it, in a plain-text editor. {_CHECK}",
+            unless=(*_NOT_OURS, "has no field named", "ElementTree"),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            ("'utf-8' codec can't decode byte",),
+            "pipeline.config is not saved as UTF-8",
+            "Save it as UTF-8 without a byte-order mark.",
+            context=("_prepare_value", "in as_str", "in as_text"),
+            when=lambda case, _: case.run and case.run.mentions("config_util"),
+            weight=Weight.LIKELY,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for pipeline, slip in config_slips(case, SlipKind.SYNTAX):
+            yield slip_finding(self, pipeline.document, slip)
+        for pipeline in needs.project(case).pipelines:
+            document = pipeline.document
+            if document.root is not None and not document.slips and not pipeline.model.name:
+                what = "is empty" if not document.root.children else "has no model block"
+                evidence = Evidence(pipeline.shown, 1, f"the file {what}")
+                yield self.error(f"{document.file.name} {what}", [evidence], "Copy the whole config again.", fault=what)

@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Finding, Severity
+from zoodoctor.project import schema
+from zoodoctor.project.pipeline import Purpose
+from zoodoctor.project.slips import SlipKind
+from zoodoctor.prose import nearest
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues
+from zoodoctor.rules.training.slip_findings import config_slips, is_stray_word, slip_finding
+
+_UNKNOWN = ('Message type "object_detection.protos.{message}" has no field named "{field}"',)
+
+
+def _remedy(case: Case, hit: Hit) -> dict[str, str]:
+    known = schema.fields_of(hit["message"])
+    guess = None if (hit["message"], hit["field"]) in schema.REMOVED_FIELDS else nearest(hit["field"], known, 0.8)
+    return {"remedy": f"Rename it to {guess}." if guess else f"Delete the {hit['field']} line from the config."}
+
+
+class PipelineConfigUnknownField(Rule):
+    """pipeline.config has a field that the installed Object Detection API lacks.
+
+    The field is misspelt, was removed (`batch_norm_trainable`, still in a 2018 zoo archive), or is newer than the
+    installed package. In an export's config this is only a note, since the converter ignores such fields. zoodoctor
+    knows the API's fields as of 2022.
+    """
+
+    id = "pipeline-config-unknown-field"
+    stage = Stage.CONFIG
+    signs = (
+        Sign(
+            _UNKNOWN,
+            "The installed Object Detection API is older than the config: it lacks the field {field}",
+            "Uninstall the old object_detection package, compile the protos of a current checkout with protoc, and install that.",
+            when=lambda _, hit: hit["field"] in schema.fields_of(hit["message"]),
+            unless=clues.LABEL_MAP_FRAMES,
+            avoid="Deleting the field. Without fine_tune_checkpoint_version, for one, training stops a step later.",
+        ),
+        Sign(
+            _UNKNOWN,
+            "pipeline.config has the field {field}, which {message} does not have",
+            "{remedy}",
+            when=lambda _, hit: hit["field"] not in schema.fields_of(hit["message"]) and not is_stray_word(hit),
+            values=_remedy,
+            unless=clues.LABEL_MAP_FRAMES,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for pipeline, slip in config_slips(
+            case, SlipKind.UNKNOWN_FIELD, SlipKind.MISSPELT_FIELD, SlipKind.REMOVED_FIELD
+        ):
+            is_history = pipeline.purpose is Purpose.EXPORT and slip.kind is not SlipKind.MISSPELT_FIELD
+            yield slip_finding(self, pipeline.document, slip, Severity.NOTE if is_history else Severity.ERROR)

@@ -1,0 +1,95 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from zoodoctor import places
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.finding import Edit, Finding
+from zoodoctor.project.slips import indentation, line_break
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues, needs
+
+_FIX = (
+    "Keep model, config, scripts and TensorFlow in one generation: tensorflow 1.15 with model_main.py and "
+    "export_inference_graph.py for the TF1 zoo; tensorflow 2 with model_main_tf2.py and exporter_main_v2.py for the TF2 zoo."
+)
+
+
+def _as_second_exporter(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    prefix = command.value("--trained_checkpoint_prefix")
+    if prefix is None or not places.base_name(prefix).startswith("ckpt-"):
+        return None
+    program = tuple(word.replace("export_inference_graph.py", "exporter_main_v2.py") for word in command.program)
+    return replace(command, program=program).set(
+        "--trained_checkpoint_dir", places.parent(prefix), ("--trained_checkpoint_prefix",)
+    )
+
+
+class Tf1Tf2ModelMismatch(Rule):
+    """Parts of the TensorFlow 1 and the TensorFlow 2 zoo were mixed.
+
+    Each has its own configs, checkpoint format and scripts. A TensorFlow 2 checkpoint is object-based and has no .meta;
+    its config has an extractor that ends in `_keras`, and `fine_tune_checkpoint_version: V2`.
+    """
+
+    id = "tf1-tf2-model-mismatch"
+    stage = Stage.CHECKPOINT
+    avoid = "Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next error."
+    explains = ("checkpoint-type-wrong",)
+    signs = (
+        Sign(
+            (
+                "is not supported. See model_builder.py",
+                "is not supported for tf version",
+                "Unknown ssd feature_extractor",
+                "Unknown Faster R-CNN feature_extractor",
+            ),
+            "The config's feature extractor does not exist in this generation of TensorFlow",
+            _FIX,
+        ),
+        Sign(
+            ("tf.placeholder() is not compatible with eager execution", "name 'contrib_tfprof' is not defined"),
+            "TensorFlow 1's exporter is running on TensorFlow 2",
+            f"Export a TensorFlow 2 model with exporter_main_v2.py. {_FIX}",
+            when=lambda case, hit: (
+                "contrib_tfprof" in hit.line.text or clues.tool_is_not(Tool.MODEL_OPTIMIZER)(case, hit)
+            ),
+            command=clues.corrected(_as_second_exporter),
+        ),
+        Sign(
+            ("Checkpoint is expected to be an object-based checkpoint",),
+            "TensorFlow 2's trainer was given a TensorFlow 1 checkpoint",
+            f"Fine-tune from a model of the TF2 zoo, named by its prefix (checkpoint/ckpt-0). {_FIX}",
+        ),
+        Sign(
+            ("Checkpoint version should be V2",),
+            "The config lacks fine_tune_checkpoint_version: V2, which TensorFlow 2's trainer needs",
+            f"Add fine_tune_checkpoint_version: V2 to train_config, and use a checkpoint of the TF2 zoo. {_FIX}",
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for pipeline, checkpoint, weights in needs.fine_tunings(case):
+            document, field = pipeline.document, pipeline.fine_tune
+            version = pipeline.root.find("train_config.fine_tune_checkpoint_version")
+            if field is None or pipeline.generation is None:
+                continue
+            if pipeline.generation != weights.generation:
+                kind = "an object-based TensorFlow 2" if weights.generation == 2 else "a TensorFlow 1"
+                evidence = [
+                    document.evidence(field),
+                    document.evidence(pipeline.model.find("feature_extractor.type") or pipeline.model),
+                ]
+                title = f"{checkpoint.shown} is {kind} checkpoint, and the config builds a TensorFlow {pipeline.generation} model"
+                yield self.error(title, evidence, _FIX, fault=kind)
+            elif weights.generation == 2 and (version is None or version.text != "V2"):
+                line = f"fine_tune_checkpoint_version: V2{line_break(document.text)}{indentation(document.text, field.start)}"
+                edit = (
+                    document.set_value(version, "V2")
+                    if version
+                    else Edit(pipeline.shown, field.start, field.start, line)
+                )
+                title = "The config lacks fine_tune_checkpoint_version: V2, which TensorFlow 2's trainer needs"
+                yield self.error(title, [document.evidence(version or field)], "Add it to train_config.", edits=(edit,))

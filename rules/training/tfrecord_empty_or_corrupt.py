@@ -1,0 +1,63 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Evidence, Finding, Weight
+from zoodoctor.readers.files import Kind
+from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.rules import needs
+
+_FIX = (
+    "Correct the picture and annotation folders, generate the records again, close the writer, and count the examples."
+)
+
+
+class TfrecordEmptyOrCorrupt(Rule):
+    """A record file is empty, cut short, or no uncompressed TFRecord.
+
+    The conversion script found no annotations, or a write or upload broke off. An empty file usually prints nothing:
+    training hangs before its first step.
+    """
+
+    id = "tfrecord-empty-or-corrupt"
+    stage = Stage.DATA
+    avoid = "Changing CUDA or TensorFlow versions to cure the hang."
+    signs = (
+        Sign(
+            ("truncated record at {offset}", "corrupted record at {offset}"),
+            "A TFRecord file is damaged at byte {at}",
+            f"At byte 0, input_path names something else than an uncompressed TFRecord; later, the file is cut short. {_FIX}",
+            values=lambda _, hit: {"at": re.sub(r"\D.*", "", hit["offset"])},
+        ),
+        Sign(
+            ("DataLossError", "Data loss:"),
+            "The trainer's input could not be read",
+            _FIX,
+            context=("IteratorGetNext", "TFRecord", "ReaderRead"),
+            unless=("sstable", "RestoreV2"),
+            weight=Weight.WEAK,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        training = needs.project(case).training
+        for files in need(training.record_sets, "no TFRecord file"):
+            for file in files:
+                dataset = training.datasets.get(file.path)
+                if dataset is not None:
+                    reason = dataset.damage.reason if dataset.damage else None
+                elif file.kind is Kind.EMPTY:
+                    # A small set written to many shards leaves some of them empty.
+                    is_spare_shard = "-of-" in file.name and any(other.size for other in files)
+                    reason = None if is_spare_shard else "it is empty"
+                elif file.kind in (Kind.LFS_POINTER, Kind.WEB_PAGE):
+                    reason = None
+                else:
+                    reason = f"it is {file.kind.value}, not an uncompressed TFRecord"
+                if reason:
+                    yield self.error(
+                        f"{file.name} cannot be read: {reason}",
+                        [Evidence(file.shown, None, reason)],
+                        _FIX,
+                        fault=reason[:10],
+                    )

@@ -1,0 +1,86 @@
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Finding, Weight
+from zoodoctor.project.datasets import Flaw
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.rules import clues, needs
+
+_IMAGES = (
+    "Re-encode the pictures as real JPEG, store the file's bytes in image/encoded, and generate the records again."
+)
+_LISTS = "Write one entry for each box in every list (coordinates, class text, label), and generate the records again."
+_MASKS = "Store a PNG mask of the picture's size for each box in image/object/mask, and set load_instance_masks: true and mask_type: PNG_MASKS."
+_FLAWS = {
+    Flaw.NOT_AN_EXAMPLE: (
+        "holds something else than tf.Example records",
+        "Write each example with SerializeToString().",
+    ),
+    Flaw.IMAGE: ("has a picture that TensorFlow cannot decode", _IMAGES),
+    Flaw.LIST_LENGTHS: ("has an example whose per-box lists differ in length", _LISTS),
+    Flaw.NO_CLASSES: ("has boxes without a class", _LISTS),
+}
+_MASK_FLAWS = {
+    Flaw.NO_MASKS: ("has no masks, and the config predicts them", _MASKS),
+    Flaw.MASK_SIZE: ("has a mask that does not fit its picture", _MASKS),
+}
+
+
+class TfrecordExampleMalformed(Rule):
+    """The records read correctly, but an example's content is wrong.
+
+    Picture bytes that do not decode, per-box lists of unequal length, or masks that are absent or of the wrong size.
+    Of a large set only a sample is decoded, and the report says how much.
+    """
+
+    id = "tfrecord-example-malformed"
+    stage = Stage.DATA
+    signs = (
+        Sign(
+            (
+                "Unable to decode bytes as JPEG",
+                "Unknown image file format",
+                "Expected image (JPEG, PNG, or GIF)",
+                "Invalid JPEG data",
+                "Not a JPEG file",
+                "Input is empty",
+                "Invalid PNG",
+                "jpeg::Uncompress failed",
+                "Trying to decode BMP",
+            ),
+            "A picture in the records cannot be decoded",
+            _IMAGES,
+            avoid="Changing the file's extension. That does not change its format.",
+        ),
+        Sign(
+            ("indices[...] = ... is not in [",),
+            "An example's per-box lists have different lengths",
+            _LISTS,
+            when=clues.tool_is_not(Tool.MODEL_OPTIMIZER, Tool.OVC),
+            unless=("embedding",),
+            weight=Weight.LIKELY,
+        ),
+        Sign(("Groundtruth instance masks not provided",), "The model predicts masks, and the input has none", _MASKS),
+        Sign(
+            ("Condition x == y did not hold element-wise",),
+            "An example's masks are absent, or do not match its boxes or its picture",
+            f"{_MASKS} Sizes that are exchanged in the message mean that width and height are.",
+            context=("Loss/",),
+            weight=Weight.LIKELY,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        training = needs.project(case).training
+        masking = [pipeline for pipeline in training.pipelines if pipeline.predicts_masks]
+        needs_masks = {dataset.file for pipeline in masking for dataset in training.datasets_of(pipeline)}
+        for dataset in needs.datasets(case):
+            for flaw, (what, fix) in (_FLAWS | (_MASK_FLAWS if dataset.file in needs_masks else {})).items():
+                if flaw in dataset.flaws:
+                    yield self.error(f"{dataset.file.name} {what}", [dataset.evidence(flaw)], fix, fault=flaw.name)
+        for pipeline in masking:
+            reader = pipeline.root.find("train_input_reader")
+            if reader and not reader.flag("load_instance_masks"):
+                title = "The model predicts masks, and train_input_reader does not load them"
+                yield self.error(title, [pipeline.document.evidence(reader)], _MASKS, fault=Flaw.NO_MASKS.name)

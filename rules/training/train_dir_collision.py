@@ -1,0 +1,181 @@
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from zoodoctor import places
+from zoodoctor.case import Case
+from zoodoctor.command_line import CommandLine
+from zoodoctor.finding import Alternative, Evidence, Finding, Fix, Severity, Weight
+from zoodoctor.project.checkpoints import newest
+from zoodoctor.project.project import Project
+from zoodoctor.project.references import Status
+from zoodoctor.project.weights import OPTIMIZER_SLOT
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.readers.log.run import Run
+from zoodoctor.readers.log.transcript import Hit
+from zoodoctor.rule import Rule, Sign, Skip, Stage, logged_line
+from zoodoctor.rules import clues, needs
+
+_FIX = "Train into a new, empty folder (--train_dir or --model_dir), and keep the pretrained checkpoint elsewhere."
+_DIRECTORY_FLAGS = ("--train_dir", "--model_dir")
+_SLOTS = re.compile(r"^(beta[12]_power|global_step)$")
+
+
+def _into_fresh_folder(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    flag = next((flag for flag in _DIRECTORY_FLAGS if command.value(flag)), None)
+    return command.set(flag, (command.value(flag) or "").rstrip("/\\.") + "_new_run") if flag else None
+
+
+def _is_not_exporting(case: Case, hit: Hit) -> bool:
+    return clues.tool_is_not(Tool.EXPORTER, Tool.MODEL_OPTIMIZER)(case, hit)
+
+
+def _is_slot(case: Case, hit: Hit) -> bool:
+    return bool(OPTIMIZER_SLOT.search(hit["name"]) or _SLOTS.match(hit["name"])) and _is_not_exporting(case, hit)
+
+
+class TrainDirCollision(Rule):
+    """The training folder holds a checkpoint that is not this run's.
+
+    The trainer resumes from whatever is in `train_dir` or `model_dir`, and that takes precedence over
+    `fine_tune_checkpoint`. In the download's own folder, or after a run of another config, it attempts a full restore
+    that cannot succeed, and writes over the download's state file.
+    """
+
+    id = "train-dir-collision"
+    stage = Stage.PATHS
+    avoid = "Downloading the checkpoint again, or changing the optimizer to match the missing key."
+    explains = ("checkpoint-state-stale",)
+    signs = (
+        Sign(
+            ("Key {name} not found in checkpoint", 'Tensor name "{name}" not found in checkpoint'),
+            "The trainer tried to resume from a checkpoint in its own train_dir, which has no optimizer state",
+            _FIX,
+            when=_is_slot,
+            command=clues.corrected(_into_fresh_folder),
+        ),
+        Sign(
+            ("Failed to find any matching files for {path}", "is not a valid checkpoint:{path}"),
+            "The trainer looks for model.ckpt-0, because its train_dir is the folder of the pretrained checkpoint",
+            _FIX,
+            when=lambda case, hit: (
+                hit.word("path").endswith("model.ckpt-0") | hit["path"].endswith("model.ckpt-0")
+                and _is_not_exporting(case, hit)
+            ),
+            command=clues.corrected(_into_fresh_folder),
+        ),
+        Sign(
+            (
+                "and model_dir (...) cannot be same",
+                "checkpoint; Is a directory",
+                "checkpoint : Access is denied",
+                "checkpoint: Checkpoint ignored",
+            ),
+            "model_dir is the folder of the pretrained model",
+            _FIX,
+            in_warnings=True,
+            when=lambda case, hit: _is_not_exporting(case, hit) and "Unable to open table file" not in hit.line.text,
+            command=clues.corrected(_into_fresh_folder),
+        ),
+        Sign(
+            ("'utf-8' codec can't decode byte",),
+            "model_dir seems to be the download's folder, whose `checkpoint` is a folder and not a state file",
+            _FIX,
+            context=("get_checkpoint_state",),
+            weight=Weight.LIKELY,
+        ),
+    )
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        yield from super().in_log(case, run)
+        hit, is_head = clues.shape_clash(run) or (None, False)
+        is_evaluating = run.mentions("--checkpoint_dir", "eval_continuously", "eval.py")
+        if hit and is_head and run.invocation.tool is Tool.TRAINER and not is_evaluating:
+            command = _into_fresh_folder(case.logged_command, case, hit) if case.logged_command else None
+            yield self.error(
+                "The trainer tried to resume from a checkpoint in its train_dir that has another num_classes",
+                [run.quote(hit.line)],
+                Fix(_FIX, logged_line(case, command)),
+                alternatives=(
+                    Alternative(
+                        "num-classes-mismatch",
+                        'if it fails in an empty folder too, set fine_tune_checkpoint_type: "detection"',
+                    ),
+                ),
+                fault="old run",
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        project = needs.project(case)
+        logged = case.run.invocation.arguments.value(*_DIRECTORY_FLAGS) if case.run else None
+        findings = list(self._mixed_folders(project))
+        if train_dir := case.options.train_dir or logged:
+            findings[:0] = self._against_train_dir(project, train_dir)
+        yield from findings
+        if not train_dir and not project.exports:
+            raise Skip("no --train-dir, and no download to look for training output in")
+
+    def _against_train_dir(self, project: Project, train_dir: str) -> Iterator[Finding]:
+        given, here = Evidence("--train-dir", None, train_dir), Path.cwd()
+        for reference in project.training.named("fine_tune_checkpoint"):
+            folder = reference.text if reference.names_folder else places.parent(reference.text)
+            # In a TensorFlow 2 download, the folder above collides too: its `checkpoint` is where the state file belongs.
+            folders = [folder, *([places.parent(folder)] if places.base_name(folder) == "checkpoint" else [])]
+            bases = (
+                [here] if (here / train_dir).exists() and reference.status is Status.FOUND else [here, reference.base]
+            )
+            if any(places.same_place(train_dir, place, base, reference.base) for place in folders for base in bases):
+                evidence = [reference.pipeline.document.evidence(reference.field), given]
+                yield self.error(
+                    "The training folder is the folder of fine_tune_checkpoint", evidence, _FIX, fault="collision"
+                )
+                return
+        for export in project.exports:
+            if export.checkpoint and places.same_place(train_dir, str(export.folder), here, here):
+                evidence = [
+                    Evidence(export.checkpoint.shown, None, "an exported checkpoint, without optimizer state"),
+                    given,
+                ]
+                yield self.error(
+                    "The training folder already holds a downloaded or exported model",
+                    evidence,
+                    _FIX,
+                    fault="collision",
+                )
+                return
+        earlier = newest(project.checkpoints_in(Path(places.place(train_dir, here))))
+        for pipeline in project.training.pipelines[:1]:
+            saved = (
+                earlier.weights.classes(pipeline.model.flag("add_background_class", True))
+                if earlier and earlier.weights
+                else None
+            )
+            if earlier and saved and pipeline.num_classes not in (None, saved):
+                evidence = [
+                    Evidence(
+                        earlier.shown, None, f"trained with {saved} classes; the config has {pipeline.num_classes}"
+                    ),
+                    given,
+                ]
+                yield self.error(
+                    "The training folder holds an earlier run with another class count",
+                    evidence,
+                    _FIX,
+                    fault="collision",
+                )
+
+    def _mixed_folders(self, project: Project) -> Iterator[Finding]:
+        for export in project.exports:
+            if export.checkpoint is None or not (traces := project.training_traces(export.checkpoint, export.folder)):
+                continue
+            # People also export into their training folder, which is untidy and harmless.
+            is_download = export.is_download or not any(
+                found.folder == export.folder and found.step for found in project.checkpoints
+            )
+            yield self.finding(
+                Severity.ERROR if is_download else Severity.WARNING,
+                f"Training output lies among the downloaded files in {project.shelf.shown(export.folder)}",
+                traces[:4],
+                f"{_FIX} Unpack the download afresh, since the trainer rewrites its state file and config.",
+                fault="collision",
+            )

@@ -1,0 +1,64 @@
+import re
+from collections.abc import Iterator
+
+from zoodoctor.case import Case
+from zoodoctor.finding import Finding, Fix, Severity, Weight
+from zoodoctor.prose import sentences
+from zoodoctor.readers.log.invocation import Tool
+from zoodoctor.readers.log.lines import Part
+from zoodoctor.readers.log.run import Run
+from zoodoctor.readers.log.runs import Outcome
+from zoodoctor.rule import Rule, Stage, logged_line
+
+_ALARMING = re.compile(r"(?i)\b(error|exception|failed|failure|fatal|cannot|can't|unable to|could not|not found)\b")
+_HARMLESS = re.compile(
+    r"(?i)Could not (load dynamic|find (TensorRT|cuda|the Inference))|Unable to register|Failed to import Inference"
+    r"|cuInit|dlopen|dlerror|not a failure|could not (be )?transform|with id '.*' doesn't exist|libprotobuf|log.level"
+    r"|caused by: \[|unable to load lib|cannot open shared object|^(Cause|Instructions|Use |Please |If you|This |To |It is )"
+    r"|Failed to find custom replacement|Unresolved object|Value in checkpoint could not|raise an? |an error in|#"
+)
+
+
+class UnexplainedFailure(Rule):
+    """The run failed, and no rule explains why.
+
+    zoodoctor quotes the lines that carry the failure and does not guess. A fuller log, or the model's files,
+    often lets another rule speak; failing that, the HTML report holds what a maintainer will ask for.
+    """
+
+    id = "unexplained-failure"
+    stage = Stage.UNKNOWN
+
+    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        if run.failed:
+            marked = [line for line in run.lines if line.part in (Part.FAILURE, Part.TRACEBACK)]
+            lines = run.failures or [line for line in run.lines if line.part is Part.SOURCE][-1:] or marked[-1:]
+            title, severity = "The run failed, for a reason that zoodoctor does not know", Severity.ERROR
+        elif run.outcome is Outcome.UNKNOWN:
+            plain = (line for line in run.lines if line.part is Part.PLAIN and not line.text.startswith(("\t", "    ")))
+            lines = [line for line in plain if _ALARMING.search(line.text) and not _HARMLESS.search(line.text)]
+            title, severity = "These lines read like a failure that zoodoctor does not know", Severity.WARNING
+        else:
+            return
+        if lines:
+            evidence = [run.quote(line) for line in (lines if len(lines) <= 4 else [*lines[:3], lines[-1]])]
+            # Names, paths and numbers differ between machines; the words of the message do not.
+            fault = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", evidence[0].text)[:12])
+            yield self.finding(severity, title, evidence, _next_step(case, run), weight=Weight.LAST_RESORT, fault=fault)
+
+
+def _next_step(case: Case, run: Run) -> Fix:
+    files = "" if case.project else "Add --model with your model's folder, so that its files are examined too."
+    ticket = "If it stays unexplained, attach the page that --html writes to a ticket."
+    tool, command = run.invocation.tool, case.logged_command
+    if not run.is_conversion:
+        more = {Tool.PIP: "Run pip again with -v.", Tool.TRAINER: "Run the trainer with --alsologtostderr."}.get(tool)
+        return Fix(sentences(more, "Keep the whole output, from the command on, with 2>&1.", files, ticket))
+    if "Namespace(" in run.text:
+        return Fix(sentences("This is already a debug log.", files, ticket))
+    flags = "--verbose" if tool is Tool.OVC else case.release.debug_flags
+    for flag in flags.split():
+        name, _, value = flag.partition("=")
+        command = command and command.set(name, value or None)
+    summary = sentences(f"For a fuller log, convert again with {flags} and keep both output streams.", files, ticket)
+    return Fix(summary, logged_line(case, command))
