@@ -44,7 +44,7 @@ def _model(case: Case) -> Iterator[tuple[str, str]]:
     if family == "SSD" and pipeline and "efficientnet" in pipeline.extractor:
         family = "EfficientDet"
     classes = (model.classes() if model and not pipeline else None) or (pipeline.num_classes if pipeline else None)
-    size = pipeline.fixed_size if pipeline else model.resized_size if model else None
+    size = pipeline.fixed_size if pipeline else detector.resized_size if detector else None
     resizer = pipeline.aspect_resizer if pipeline else None
     versions = [
         found.meta.tensorflow for found in (export.models if export else ()) if found.meta and found.meta.tensorflow
@@ -70,28 +70,28 @@ def _graph(model: Model) -> Iterator[tuple[str, str]]:
     if served and served.outputs_are_certain:
         inputs = (f"{node.name} {node.dtype} {shape_text(node.shape)}" for node in served.graph.placeholders)
         yield "Inputs", listed(inputs) or "none"
-        yield "Outputs", listed(sorted(served.outputs, key=lambda name: name.startswith("raw_")), 8)
+        yield "Outputs", listed(sorted(served.outputs, key=lambda name: name.startswith(("raw_", "detection_multi", "detection_anchor", "detection_feat"))), 5)
 
 
 def _contents(project: Project) -> str:
-    shown = project.shelf.shown
+    shown = project.shelf.inside
     irs = [(file, project.shelf.reading(file, read_ir)) for file in project.of_kind(Kind.IR)]
     parts = [f"{'download' if export.is_download else 'export'} {shown(export.folder)}" for export in project.exports]
     parts += [f"training folder {shown(folder)}" for folder in project.training_folders]
-    parts += [f"training config {pipeline.shown}" for pipeline in project.training.pipelines]
+    parts += [f"training config {shown(pipeline.document.file.path)}" for pipeline in project.training.pipelines]
     if len(parts) == 1 and project.exports:
         parts = []
     parts += [
-        f"label map {labels.document.file.shown} ({counted(len(labels.items), 'item')})"
+        f"label map {shown(labels.document.file.path)} ({counted(len(labels.items), 'item')})"
         for labels in project.training.label_maps.values()
     ]
     parts += [
-        f"IR {file.shown} (version {ir.version}, {counted(len(ir.layers), 'layer')})"
+        f"IR {shown(file.path)} (version {ir.version}, {counted(len(ir.layers), 'layer')})"
         for file, ir in irs
         if isinstance(ir, Ir)
     ]
-    parts += [f"Keras file {file.shown}" for file in project.of_kind(Kind.HDF5)]
-    parts += [f"TensorFlow Lite model {file.shown} (not examined)" for file in project.of_kind(Kind.TFLITE)]
+    parts += [f"Keras file {shown(file.path)}" for file in project.of_kind(Kind.HDF5)]
+    parts += [f"TensorFlow Lite model {shown(file.path)} (not examined)" for file in project.of_kind(Kind.TFLITE)]
     return listed(parts, 8)
 
 

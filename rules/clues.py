@@ -90,17 +90,18 @@ class PipRefusal:
     hit: Hit
     package: str
     requirement: str
-    wanted: tuple[int, ...]
-    """The lowest version that would do; for a bare upper bound, just below it."""
+    lowest: tuple[int, ...]
+    highest: tuple[int, ...]
+    """The versions that would do. Either is empty where the requirement leaves that side open."""
     offered: list[tuple[int, ...]]
 
     @property
     def offers_only_newer(self) -> bool:
-        return bool(self.offered and self.wanted) and min(self.offered)[: len(self.wanted)] > self.wanted
+        return bool(self.offered and self.highest) and min(self.offered)[: len(self.highest)] > self.highest
 
     @property
     def offers_only_older(self) -> bool:
-        return bool(self.offered and self.wanted) and max(self.offered) < self.wanted
+        return bool(self.offered and self.lowest) and max(self.offered) < self.lowest
 
 
 def pip_refusal(run: Run) -> PipRefusal | None:
@@ -111,12 +112,15 @@ def pip_refusal(run: Run) -> PipRefusal | None:
     if hit is None or match is None or not run.may_have_failed or run.is_outlived(hit.line):
         return None
     specifier = match[2] or ""
-    lowest = re.search(r"(?:==|>=|~=|>)([\d.]+)", specifier)
-    ceiling = re.search(r"<(\d+)(?:\.0)*(?![\d.])", specifier)
-    wanted = version_numbers(lowest[1]) if lowest else (int(ceiling[1]) - 1, 15) if ceiling else ()
+    floor = re.search(r"(?:==|>=|~=|>)([\d.]+)", specifier)
+    lowest = version_numbers(floor[1]) if floor else ()
+    highest = lowest if re.search("==|~=", specifier) else ()
+    if ceiling := re.search(r"<(=?)(\d{1,4})(?:\.(\d{1,3}))?", specifier):
+        major, minor = int(ceiling[2]), int(ceiling[3] or 0) - (not ceiling[1])
+        highest = (major, minor) if minor >= 0 else (major - 1, 99)
     listing = re.search(r"from\s*versions:([^)]*)", run.text)
     offered = [version_numbers(name) for name in re.findall(r"\d+\.\d+[\w.]*", listing[1] if listing else "")]
-    return PipRefusal(hit, match[1].lower(), match[1] + specifier, wanted, offered)
+    return PipRefusal(hit, match[1].lower(), match[1] + specifier, lowest, highest, offered)
 
 
 def shape_clash(run: Run) -> tuple[Hit, bool] | None:

@@ -10,6 +10,7 @@ from ..command_line import CommandLine, Option
 from ..converters import commands
 from ..converters.commands import PIPELINE_FLAG
 from ..options import Options
+from ..project.pipeline import Purpose
 from ..project.project import Project
 from ..readers.files import Kind
 from ..readers.log.run import Run
@@ -70,6 +71,8 @@ class CommandWriter:
             command = command.set("--saved_model_tags", ",".join(plan.model.meta.tags))
         if plan.detector:
             if plan.cure is None or pipeline is None:
+                return None
+            if not plan.config_has_its_classes and (pipeline.purpose is Purpose.TRAINING or "pipeline-config" not in written):
                 return None
             json = written.get("replacement-config") or self._existing_json()
             needs_fix |= json is None

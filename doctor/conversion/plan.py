@@ -58,6 +58,12 @@ class Plan:
     def settings(self) -> Settings:
         return settings_for(self.export.pipeline, self.detector, self.release)
 
+    @property
+    def config_has_its_classes(self) -> bool:
+        pipeline = self.export.pipeline
+        classes = self.model.classes(pipeline.model.flag("add_background_class", True)) if pipeline else None
+        return pipeline is not None and classes in (None, pipeline.num_classes)
+
     @cached_property
     def given(self) -> GivenJson | None:
         """Of several that lie about, one that fits."""
@@ -146,6 +152,20 @@ class Plan:
         return {op: (release, examples[op]) for op, release in arrivals.items() if release}
 
     @cached_property
+    def misread_swish(self) -> Node | None:
+        """Recent TensorFlows write swish as x * sigmoid(beta * x), which the 2021 releases fuse into a constant."""
+        if self.release.year != 2021 or self.model.served is None:
+            return None
+        nodes = self.model.served.graph.nodes
+        scaled = ((node, nodes[node.inputs[0]]) for node in self.translated_nodes if node.op == "Sigmoid" and node.inputs)
+        products = {source: node for node in self.translated_nodes if node.op == "Mul" for source in node.inputs}
+        for sigmoid, scale in scaled:
+            is_scaled = scale.op == "Mul" and len(scale.inputs) == 2 and nodes[scale.inputs[0]].op == "Const"
+            if is_scaled and sigmoid.name in products and scale.inputs[1] in products[sigmoid.name].inputs:
+                return sigmoid
+        return None
+
+    @cached_property
     def needed_release(self) -> Release | None:
         """The first release that can convert the model, where the chosen one is known not to."""
         needs = [release for op, (release, _) in self.newer_operations.items() if op in operations.CONFIRMED_BOUNDARIES]
@@ -153,4 +173,6 @@ class Plan:
             needs.append(self.obstacle.first_release)
         if self.model.served and self.model.served.is_inlined and self.release < Release(2020, 4):
             needs.append(Release(2020, 4))
+        if self.misread_swish:
+            needs.append(Release(2022, 1))
         return max(needs, default=None)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from ..converters import entries
 from ..converters.entries import Attributes
@@ -179,6 +180,10 @@ class Deriver:
             attributes["swap_proposals"] = True
         masks = detector.masks
         exits = (*masks.classes, masks.boxes) if masks else proposals.cropped_again
+        if self.release < Release(2021, 4):
+            # Some of these releases give each Pack another name before this replacement runs, so its readers stand in.
+            readers = (self.flow.consumers[name] if self.flow.op(name) == "Pack" else [name] for name in exits)
+            exits = tuple(sorted(chain.from_iterable(readers), key=lambda name: name not in detector.outputs))
         after = self.flow.descendants(exits) - set(exits)
         ends = exits or self._final_ends()
         before = replaced | self.flow.ancestors([proposals.absolute, *proposals.counts])

@@ -82,7 +82,7 @@ def _apply(prediction: Prediction, entry: Entry, settings: Settings, detector: D
 
 
 def _rewrite_packs(sheet: Worksheet) -> None:
-    """2019 R2 alone turns each Pack into a Concat of another name before it replaces the second stage."""
+    """2019 R2 turns each Pack into a Concat of another name before it replaces the second stage."""
     for name in [name for name, op in sheet.ops.items() if op == "Pack"]:
         sheet.move_consumers(name, sheet.add(f"{name}/Concat_", "ConcatV2", sheet.inputs[name]))
         sheet.remove([name])
@@ -111,7 +111,7 @@ def _judge_what_is_left(prediction: Prediction, detector: Detector | None) -> No
     ]  # fmt: skip
     applied = {kind_of(match.entry) for match in prediction.matches}
     lacking = [kind for kind in NEEDED[detector.family] if kind not in applied] if detector else []
-    if detector and not applied & {entries.PREPROCESSOR, entries.PREPROCESSOR2} and not detector.has_fixed_shape:
+    if detector and not applied & {entries.PREPROCESSOR, entries.PREPROCESSOR2} and not detector.can_keep_preprocessing:
         lacking.insert(0, entries.PREPROCESSOR2 if detector.served.is_inlined else entries.PREPROCESSOR)
     if detector and detector.poolings and entries.PSROI not in applied:
         lacking.append(entries.PSROI)

@@ -59,7 +59,9 @@ class _Builder:
         deriver = self.deriver
         if outputs := deriver.outputs():
             self._choose([*self._kept(entries.OUTPUT), outputs])
-        self._choose([*self._kept(*_PREPROCESSORS), *deriver.preprocessors()], self._own(*_PREPROCESSORS))
+        preprocessors = [*self._kept(*_PREPROCESSORS), *deriver.preprocessors()]
+        if not self._choose(preprocessors, self._own(*_PREPROCESSORS)) and deriver.detector.can_keep_preprocessing:
+            self.chosen.pop()
         if deriver.needs_counter_swaps and deriver.detector.proposals:
             self.chosen += deriver.counter_swaps(deriver.detector.proposals)
         for region in deriver.regions():
@@ -78,18 +80,19 @@ class _Builder:
         own = self._own(*kinds)
         return [own] if own and self.keeps_points and own not in self.chosen else []
 
-    def _choose(self, candidates: list[Entry] | Iterator[Entry], replaced: Entry | None = None) -> None:
-        """The first candidate that the matcher accepts after the entries so far; failing that, the last."""
-        deriver, entry = self.deriver, None
+    def _choose(self, candidates: list[Entry] | Iterator[Entry], replaced: Entry | None = None) -> bool:
+        """Take the first candidate that the matcher accepts after the entries so far; failing that, the last."""
+        deriver, is_accepted = self.deriver, False
         for entry in candidates:
             trial = predict([*self.chosen, entry], deriver.sheet, deriver.settings, deriver.detector, partial=True)
-            if trial.is_right and deriver.release.knows_replacement(kind_of(entry)):
+            is_accepted = trial.is_right and deriver.release.knows_replacement(kind_of(entry))
+            if is_accepted:
                 self._standing = trial.sheet
                 break
-        if entry is not None:
-            self.chosen.append(entry)
-            if replaced is not None and replaced is not entry:
-                self.successors.update(_successors(replaced, entry))
+        self.chosen.append(entry)
+        if is_accepted and replaced is not None and replaced is not entry:
+            self.successors.update(_successors(replaced, entry))
+        return is_accepted
 
     def _candidates(self, region: Region) -> Iterator[Entry]:
         derived = self._with_own_attributes(self.deriver.entry(region))

@@ -111,5 +111,15 @@ class Detector:
         return self.flow.op(self.preprocessing.split) == "Unpack" and not self.served.is_inlined
 
     @property
-    def resizes_in_function(self) -> bool:
-        return self.flow.op(self.preprocessing.split) == "TensorListFromTensor"
+    def resized_size(self) -> tuple[int, int] | None:
+        """Height and width, where the graph resizes every picture to a constant size."""
+        flow, block = self.flow, self.preprocessing
+        resizes = [name for name in flow.path(block.split, block.stack) if flow.op(name).startswith("Resize")]
+        size = flow.graph.nodes[flow.producers[resizes[0]][-1]].integers() if len(resizes) == 1 else []
+        return (size[0], size[1]) if len(size) == 2 else None
+
+    @property
+    def can_keep_preprocessing(self) -> bool:
+        """With no loop and nothing to resize, the block converts as it is."""
+        shape = self.flow.graph.nodes[self.preprocessing.image].shape or ()
+        return self.has_fixed_shape and shape[1:3] == self.resized_size

@@ -66,8 +66,8 @@ def _wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
             return rewritten(f"{field.name} needs quotes around {field.raw}", "Add them.", f'"{field.raw}"')
         escapes = [escape for escape in re.findall(r"\\(.)", field.raw) if escape != "\\"]
         harmful = "abfnrtvxuUN01234567" if field.name in PATH_FIELDS else "UN"
-        if bad := next((escape for escape in escapes if escape in harmful), None):
-            what = f"\\{bad} in {field.name} is read as an escape, which ruins the path"
+        if any(escape in harmful for escape in escapes):
+            what = "a backslash in a path is read as an escape, which ruins the path"
             return rewritten(what, "Write it with forward slashes.", re.sub(r"\\+", "/", field.raw), SlipKind.ESCAPE)
         return None
     values = schema.enum_values(kind)

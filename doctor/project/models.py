@@ -124,16 +124,6 @@ class Model:
         return widths[1] - 1 if flow.op(stage.logits.layers[0]) == "MatMul" else rfcn_classes(*widths)
 
     @property
-    def resized_size(self) -> tuple[int, int] | None:
-        """Height and width, where the graph resizes every picture to a constant size."""
-        if self.detector is None:
-            return None
-        flow, block = self.detector.flow, self.detector.preprocessing
-        resizes = [name for name in flow.path(block.split, block.stack) if flow.op(name).startswith("Resize")]
-        size = flow.graph.nodes[flow.producers[resizes[0]][-1]].integers() if len(resizes) == 1 else []
-        return (size[0], size[1]) if len(size) == 2 else None
-
-    @property
     def proposal_count(self) -> int | None:
         """The constant to which the second stage's logits are reshaped: [batch, proposals, classes]."""
         if self.detector is None or self.detector.proposals is None:

@@ -201,6 +201,9 @@ class Project:
         if export is None or named_otherwise:
             return Purpose.TRAINING
         trains_here = folder in self.training_folders and export.checkpoint is None
+        # People edit a download's own config, and train with it where it lies.
+        as_read = Pipeline(self._document(file), Purpose.EXPORT)
+        trains_here |= export.checkpoint is not None and as_read.starts_from(export.checkpoint.prefix)
         is_only_choice = self.options.train_dir is not None and len(configs) == 1 and not self.options.pipeline_config
         return Purpose.TRAINING if trains_here or is_only_choice else Purpose.EXPORT
 
@@ -213,7 +216,7 @@ class Project:
         if isinstance(state, Damaged) or state.encoding_trouble:
             return True
         named = Path(os.path.abspath(state_file.path.parent / places.slashed(state.latest.text).replace("\0", "")))
-        return not named.name or not self.checkpoint(named).exists
+        return not named.name or not (self.checkpoint(named).exists or self.checkpoint(named).part(".meta"))
 
     def training_traces(self, exported: Checkpoint, folder: Path) -> list[Evidence]:
         """What a trainer leaves behind, in the folder of a downloaded or exported checkpoint."""

@@ -25,6 +25,12 @@ def mend_line(text: str, problem: ParseProblem) -> Mend:
         if (remedy := attempt(text[start:end], problem.offset - start)) and remedy[2] != text[start:end]:
             kind = SlipKind.ESCAPE if attempt is _trailing_backslash else SlipKind.SYNTAX
             return Mend(kind, problem.offset, remedy[0], remedy[1], text[:start] + remedy[2] + text[end:])
+    if text.startswith("[", problem.offset):
+        what = "an extension field, which the Object Detection API alone cannot parse"
+        return Mend(SlipKind.SYNTAX, problem.offset, what, "Use the project that defines it, or delete the block.")
+    if dotted := re.match(r"\w+(\.\w+)+", text[problem.offset : end]):
+        what = f"{dotted[0]} is no field's name, since a name has no dot"
+        return Mend(SlipKind.SYNTAX, problem.offset, what, "Restore the name; a search and replace may have changed it.")
     remedy_text = "Correct the line in a plain-text editor: each field is `name: value` or `name { ... }`."
     return Mend(SlipKind.SYNTAX, problem.offset, problem.message, remedy_text)
 
@@ -71,6 +77,12 @@ def _separator(line: str, column: int) -> _Remedy | None:
     return None
 
 
+def _pasted_twice(line: str, column: int) -> _Remedy | None:
+    if match := re.fullmatch(r"""(\s*(\w+)\s*:\s*)(["'])\2\s*:\s*(\3.*\3)\3\s*""", line):
+        return f"{match[2]} was pasted into its own quotes", "Keep the inner value.", match[1] + match[4]
+    return None
+
+
 def _broken_quoting(line: str, column: int) -> _Remedy | None:
     match = _VALUE.fullmatch(line)
     if not match or not match["value"] or column < match.start("value"):
@@ -94,6 +106,7 @@ _ATTEMPTS: tuple[Callable[[str, int], _Remedy | None], ...] = (
     _typographic_quotes,
     _slash_comment,
     _trailing_backslash,
+    _pasted_twice,
     _separator,
     _broken_quoting,
 )

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from .files import File, Kind, open_regular
+from .protobuf_kinds import protobuf_kind
 from .table import TABLE_MAGIC
 from .text import looks_binary, unicode_encoding
 from .tfrecord import starts_record
-from .wire import peek_fields
 
 _HEAD_BYTES = 32 << 10
 _MAGIC = (
@@ -45,10 +45,13 @@ def identify(path: Path, shown: str) -> File:
         size = os.fstat(stream.fileno()).st_size
         head = stream.read(_HEAD_BYTES)
         stream.seek(max(0, size - len(TABLE_MAGIC)))
-        return File(path, shown, _kind(head, stream.read(), path.suffix), size)
+        kind = _marked_kind(head, stream.read()) or protobuf_kind(stream, size, head)
+    if kind is None and not looks_binary(head):
+        kind = _text_kind(head.decode(unicode_encoding(head) or "utf-8", "replace"), path.suffix)
+    return File(path, shown, kind or Kind.BINARY, size)
 
 
-def _kind(head: bytes, tail: bytes, suffix: str) -> Kind:
+def _marked_kind(head: bytes, tail: bytes) -> Kind | None:
     if not head.strip():
         return Kind.EMPTY
     if tail == TABLE_MAGIC:
@@ -58,57 +61,7 @@ def _kind(head: bytes, tail: bytes, suffix: str) -> Kind:
             return kind
     if starts_record(head):
         return Kind.EVENTS if b"brain.Event:" in head[:64] else Kind.TFRECORD
-    if protobuf := _protobuf_kind(head):
-        return protobuf
-    if looks_binary(head):
-        return Kind.BINARY
-    return _text_kind(head.decode(unicode_encoding(head) or "utf-8", "replace"), suffix)
-
-
-def _protobuf_kind(head: bytes) -> Kind | None:
-    """One message type often parses as another, so the layout of the first fields decides."""
-    top = peek_fields(head, 2)
-    if not top:
-        return None
-    number, value = top[0]
-    if number == 1 and isinstance(value, int):
-        if len(top) < 2 or top[1][0] != 2 or not isinstance(top[1][1], bytes):
-            return None
-        if _is_meta_graph(top[1][1]):
-            return Kind.SAVED_MODEL
-        return Kind.ONNX if value < 20 and re.fullmatch(rb"[\w .-]{2,40}", top[1][1]) else None
-    if number == 1 and isinstance(value, bytes) and _is_node(value):
-        return Kind.GRAPH
-    if number == 2 and isinstance(value, bytes) and _is_meta_graph(head) and b"\0" not in head[:2]:
-        return Kind.META_GRAPH
-    return Kind.META_GRAPH if number == 1 and _is_meta_graph(head) else None
-
-
-def _is_node(data: bytes) -> bool:
-    match peek_fields(data, 2):
-        case [(1, bytes(name)), (2, bytes(op))]:
-            return bool(re.fullmatch(rb"[^\x00-\x1f]+", name) and re.fullmatch(rb"_?[A-Za-z][\w>]*", op))
-    return False
-
-
-def _is_meta_graph(data: bytes) -> bool:
-    for number, value in peek_fields(data, 2):
-        inner = peek_fields(value, 2) if isinstance(value, bytes) else []
-        for inner_number, inner_value in inner:
-            if not isinstance(inner_value, bytes):
-                continue
-            if number == 2 and inner_number == 1 and _is_node(inner_value):
-                return True
-            if number == 1 and inner_number == 2 and _lists_operations(inner_value):
-                return True
-    return False
-
-
-def _lists_operations(data: bytes) -> bool:
-    match peek_fields(data, 1):
-        case [(1, bytes(operation))]:
-            return bool(re.match(rb"\n[\x01-\x40]_?[A-Z]\w+", operation))
-    return False
+    return None
 
 
 def _text_kind(text: str, suffix: str) -> Kind:

@@ -45,9 +45,19 @@ def _block(stream: BinaryIO, file_size: int, handle: bytes) -> bytes:
     data = stream.read(size + _TRAILER_BYTES)
     if masked(crc32c(data[: size + 1])) != struct.unpack_from("<I", data, size + 1)[0]:
         raise Damaged(f"the block at byte {offset:,} fails its checksum")
-    if data[size]:
-        raise Damaged("its blocks are compressed, which TensorFlow never does to a checkpoint")
-    return data[:size]
+    return _unsnapped(data[:size]) if data[size] else data[:size]
+
+
+def _unsnapped(block: bytes) -> bytes:
+    """Google's own builds, which wrote the TensorFlow 2 zoo, compress their blocks with Snappy."""
+    import cramjam
+
+    if read_varint(block, 0)[0] > limits.INDEX_BYTES:
+        raise Damaged("a block claims a size that no index has")
+    try:
+        return bytes(cramjam.snappy.decompress_raw(block))
+    except cramjam.DecompressionError:
+        raise Damaged("a compressed block cannot be unpacked") from None
 
 
 def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:

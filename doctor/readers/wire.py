@@ -6,7 +6,7 @@ from .. import limits
 from ..errors import Damaged
 
 _SMALL_BYTES = 2048
-_WINDOW_BYTES = 64 << 10
+_WINDOW_BYTES = 16 << 10
 _FIXED_SIZES = {1: 8, 5: 4}
 _TENSOR = "tensorflow.TensorProto"
 _UNUSED = {"tensorflow.MetaGraphDef.object_graph_def", "tensorflow.GraphDef.debug_info"}
@@ -33,62 +33,15 @@ def varint(value: int) -> bytes:
     return bytes([*encoded, value])
 
 
-def peek_fields(data: bytes, count: int) -> list[tuple[int, int | bytes]]:
-    """The first fields of a message of which only the start is at hand."""
-    fields: list[tuple[int, int | bytes]] = []
-    position = 0
-    try:
-        while len(fields) < count:
-            tag, position = read_varint(data, position)
-            value, position = read_varint(data, position)
-            if tag & 7 == 0:
-                fields.append((tag >> 3, value))
-            elif tag & 7 == 2:
-                fields.append((tag >> 3, data[position : position + value]))
-                position += value
-            else:
-                break
-    except IndexError:
-        pass
-    return fields
+class FieldReader:
+    """Finds fields in a file through a small window, without reading their bodies."""
 
-
-class WeightStripper:
-    """Copies a serialised message without the values of its large tensors."""
-
-    def __init__(self, stream: BinaryIO, shown: str) -> None:
+    def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
-        self._shown = shown
         self._window = b""
         self._window_start = 0
-        self._kept = 0
 
-    def strip(self, descriptor: Any, start: int, end: int, depth: int = 0) -> bytes:
-        limits.hold_count(self._shown, depth, limits.NESTING, "levels of nesting")
-        pieces: list[bytes] = []
-        position = copied = start
-        fields = 0
-        while position < end:
-            tag, body, after = self._field_at(position)
-            if after > end:
-                if depth:
-                    raise Damaged(f"a field at byte {position:,} runs past the message that holds it")
-                raise Damaged(f"it ends after {end:,} bytes, in the middle of a field that runs to byte {after:,}")
-            fields += 1
-            if fields > limits.NODES:
-                limits.hold_count(self._shown, fields, limits.NODES, "nodes")
-            field = descriptor.fields_by_number.get(tag >> 3) if after - body > _SMALL_BYTES else None
-            if field is not None and (field.message_type is not None or descriptor.full_name == _TENSOR):
-                pieces.append(self._copy(copied, position))
-                if field.message_type is not None and field.full_name not in _UNUSED:
-                    inner = self.strip(field.message_type, body, after, depth + 1)
-                    pieces += (varint(tag), varint(len(inner)), inner)
-                copied = after
-            position = after
-        pieces.append(self._copy(copied, end))
-        return b"".join(pieces)
-
-    def _field_at(self, position: int) -> tuple[int, int, int]:
+    def field_at(self, position: int) -> tuple[int, int, int]:
         """A field's tag, and where its body starts and ends."""
         offset = position - self._window_start
         if not 0 <= offset <= len(self._window) - 20:
@@ -106,11 +59,48 @@ class WeightStripper:
             raise Damaged(f"it breaks off in the field at byte {position:,}") from None
         return tag, self._window_start + offset, self._window_start + offset + size
 
-    def _copy(self, start: int, end: int) -> bytes:
-        self._kept += end - start
-        limits.hold_size(self._shown, self._kept, limits.GRAPH_STRUCTURE_BYTES, "a graph without its weights")
+    def bytes_at(self, start: int, end: int) -> bytes:
         offset = start - self._window_start
         if offset >= 0 and end - self._window_start <= len(self._window):
             return self._window[offset : end - self._window_start]
         self._stream.seek(start)
         return self._stream.read(end - start)
+
+
+class WeightStripper:
+    """Copies a serialised message without the values of its large tensors."""
+
+    def __init__(self, stream: BinaryIO, shown: str) -> None:
+        self._reader = FieldReader(stream)
+        self._shown = shown
+        self._kept = 0
+
+    def strip(self, descriptor: Any, start: int, end: int, depth: int = 0) -> bytes:
+        limits.hold_count(self._shown, depth, limits.NESTING, "levels of nesting")
+        pieces: list[bytes] = []
+        position = copied = start
+        fields = 0
+        while position < end:
+            tag, body, after = self._reader.field_at(position)
+            if after > end:
+                if depth:
+                    raise Damaged(f"a field at byte {position:,} runs past the message that holds it")
+                raise Damaged(f"it ends after {end:,} bytes, in the middle of a field that runs to byte {after:,}")
+            fields += 1
+            if fields > limits.NODES and descriptor.full_name != _TENSOR:
+                limits.hold_count(self._shown, fields, limits.NODES, "nodes")
+            field = descriptor.fields_by_number.get(tag >> 3) if after - body > _SMALL_BYTES else None
+            if field is not None and (field.message_type is not None or descriptor.full_name == _TENSOR):
+                pieces.append(self._keep(copied, position))
+                if field.message_type is not None and field.full_name not in _UNUSED:
+                    inner = self.strip(field.message_type, body, after, depth + 1)
+                    pieces += (varint(tag), varint(len(inner)), inner)
+                copied = after
+            position = after
+        pieces.append(self._keep(copied, end))
+        return b"".join(pieces)
+
+    def _keep(self, start: int, end: int) -> bytes:
+        self._kept += end - start
+        limits.hold_size(self._shown, self._kept, limits.GRAPH_STRUCTURE_BYTES, "a graph without its weights")
+        return self._reader.bytes_at(start, end)

@@ -93,7 +93,7 @@ class ConverterTooOld(Rule):
         oldest = Release(2018, 3) if case.choice.is_default else case.choice.earliest
         arrivals = {name: release for name in names if (release := operations.arrives_after(name, oldest))}
         is_cut_off = run.invocation.arguments.has("--output") and not run.find("List of operations")
-        if hit and names and len(arrivals) == len(names) and not is_cut_off and not run.mentions("TensorFlow Frontend"):
+        if hit and names and len(arrivals) == len(names) and not is_cut_off and not run.mentions("translator found", "conversion is failed for"):
             needed = max(arrivals.values())
             yield self.error(
                 f"This Model Optimizer does not read {listed(names)}; that came with {needed}",
@@ -113,9 +113,10 @@ class ConverterTooOld(Rule):
         ]
         if needed:
             reasons = [Evidence(model.file.shown, None, plan.obstacle.reason)] if plan.obstacle else []
-            second = "a TensorFlow 2 model" if model.served and model.served.is_inlined else "this export"
+            if plan.misread_swish:
+                reasons.append(model.evidence(plan.misread_swish, "is part of a swish with beta, which 2021 releases misread"))
             yield self.error(
-                f"Model Optimizer {plan.choice} cannot convert {second}, with any JSON; the first release that can is {needed}",
+                f"Model Optimizer {plan.choice} cannot convert this export, with any JSON; the first release that can is {needed}",
                 (reasons + evidence)[:4] or [Evidence(model.file.shown, None, "a TensorFlow 2 SavedModel")],
                 Fix(
                     f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS} The newest releases convert it with ovc.",

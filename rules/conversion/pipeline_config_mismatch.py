@@ -68,11 +68,8 @@ class PipelineConfigMismatch(Rule):
         model = need(pipeline.root.find("model.*"), "the pipeline.config cannot be read")
         graph = plan.model.file.shown
         classes = plan.model.classes(model.flag("add_background_class", True))
-        is_starting_point = pipeline.purpose is Purpose.TRAINING or bool(
-            plan.export.checkpoint and pipeline.starts_from(plan.export.checkpoint.prefix)
-        )
-        if is_starting_point and not case.means_to_convert:
-            raise Skip("the config was edited to fine-tune from this model")
+        if pipeline.purpose is Purpose.TRAINING and not case.means_to_convert and not plan.export.is_training_output:
+            raise Skip("the config is for training, and may differ from the model it starts from")
         family = Family.FASTER_RCNN if detector.family is Family.MASK_RCNN else detector.family
         if (pipeline.family or "").replace("Mask", "Faster") != family.value:
             yield self._differs(
@@ -98,7 +95,7 @@ class PipelineConfigMismatch(Rule):
                     pipeline, field, f"has first_stage_max_proposals {field.text}", graph, f"has {count}", str(count)
                 )
         elif (
-            (size := plan.model.resized_size)
+            (size := detector.resized_size)
             and (field := model.find("image_resizer.fixed_shape_resizer"))
             and size != pipeline.fixed_size
         ):

@@ -61,6 +61,7 @@ class OutOfMemory(Rule):
             f"Unless you pressed Ctrl-C yourself: {_TRAINING_FIX}",
             context=("shuffle buffer", "tcmalloc: large alloc", "/content/", "exceeds 10% of"),
             unless=("KeyboardInterrupt",),
+            survives_success=True,
             when=lambda case, hit: case.run and hit.line is case.run.lines[-1] and hit.line.text.strip() == "^C",
             weight=Weight.WEAK,
         ),

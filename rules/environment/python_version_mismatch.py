@@ -115,8 +115,8 @@ class PythonVersionMismatch(Rule):
             return
         supported = None
         if refusal.package.startswith("tensorflow") and refusal.package.count("-") <= refusal.package.endswith("pu"):
-            supported = tensorflow_pythons(refusal.wanted) if refusal.wanted else None
-        elif refusal.package.startswith("openvino") and (release := parse_release(dotted(refusal.wanted))):
+            supported = tensorflow_pythons(refusal.highest) if refusal.highest else None
+        elif refusal.package.startswith("openvino") and (release := parse_release(dotted(refusal.highest))):
             supported = release.pythons
         python = case.python[0] if case.python else None
         is_outside = bool(python and supported and not supported[0] <= python <= supported[1])
@@ -133,10 +133,11 @@ class PythonVersionMismatch(Rule):
         lambdas = list(self._lambdas(case))
         yield from lambdas
         # A log's Python is judged by what happened in the log, so that it is not blamed for another fault.
-        if case.python and (case.stated_python or case.run is None):
+        converts = case.plan is not None or not case.choice.is_default
+        if case.python and converts and (case.stated_python or case.run is None):
             yield from self._against_release(case, *case.python)
         elif not lambdas:
-            raise Skip("no Python is known; --python names one")
+            raise Skip("no converter's Python to judge; --python and --openvino name one")
 
     def _against_release(self, case: Case, python: tuple[int, int], why: str) -> Iterator[Finding]:
         first, last = case.release.pythons

@@ -88,7 +88,6 @@ class NotAModelFile(Rule):
 
     id = "not-a-model-file"
     stage = Stage.FILES
-    explains = ("checkpoint-incomplete", "model-file-corrupt", "checkpoint-state-stale")
     signs = (
         Sign(
             (

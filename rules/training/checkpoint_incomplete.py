@@ -22,7 +22,6 @@ class CheckpointIncomplete(Rule):
 
     id = "checkpoint-incomplete"
     stage = Stage.FILES
-    explains = ("checkpoint-state-stale",)
     signs = (
         Sign(
             (

@@ -94,9 +94,7 @@ class NumClassesMismatch(Rule):
             weights.classes(pipeline.model.flag("add_background_class", True)),
         )
         # People edit a download's own config for their training, and its heads are then made afresh.
-        is_starting_point = not export.is_training_output and (
-            pipeline.purpose is Purpose.TRAINING or pipeline.starts_from(checkpoint.prefix)
-        )
+        is_starting_point = pipeline.purpose is Purpose.TRAINING and not export.is_training_output
         if field and saved and weights.class_head and saved != pipeline.num_classes and not is_starting_point:
             head = f"{weights.class_head.name} is {shape_text(weights.class_head.shape)}"
             yield self.error(

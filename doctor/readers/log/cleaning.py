@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from .skimming import RawLine
+from .wrapping import find_wrap, split_up, unwrapped
 
 _ESCAPES = re.compile(
     r"(?:\x1b|\^\[|␛|\ufffd)\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b]{0,300}(?:\x07|\x1b\\)|\[[0-9;]{1,12}m"
@@ -26,33 +27,20 @@ _PREFIX = re.compile(
     )+""",
     re.VERBOSE,
 )
-_MESSAGE_START = r"""
-    \[\ ?(?:(?:FRAMEWORK\ )?ERROR|WARNING|SUCCESS|(?:ANALYSIS\ )?INFO|\d{4}-\d\d-\d\d\ [\d:,]+)\ ?\]
-  | Traceback\ \(most | File\ "[^"]{1,400}",\ line | During\ handling\ of | The\ above\ exception
-  | [IWEF]\d{4}\ \d\d:\d\d: | \d{4}-\d\d-\d\d\ \d\d:\d\d:\d\d\.\d+:\ [IWEF]\  | (?:INFO|WARNING|ERROR):(?:tensorflow|absl|root):
-  | Model\ Optimizer\ (?:arguments|version): | (?:Common|TensorFlow\ specific)\ parameters:
-  | -\ [A-Z][\w/\ ]{3,90}:\s | (?:[\w.]{1,80}\.)?[A-Z]\w{1,60}(?:Error|Exception)(?::|\ \(see\ above) | ERROR:\ [A-Z]
-"""
-_STARTS_MESSAGE = re.compile(rf"\s*(?:{_MESSAGE_START})", re.VERBOSE)
-_INNER_START = re.compile(
-    rf"(?<=\S)\s+(?={_MESSAGE_START})|\s+(?=(?:Killed|Illegal\ instruction.{{0,20}})$)", re.VERBOSE
-)
-_LOG_PREFIX_ALONE = re.compile(r"(?:\[[^\]]*\] *)+|[IWEF]\d{4} .*\]|.*[:,]")
-_CONSOLE_WIDTHS = (79, 80, 100, 119, 120, 132)
 _SAMPLE_LINES = 3000
+_FEW_LINES = 40
 
 
 def cleaned(lines: Iterable[RawLine]) -> Iterator[RawLine]:
     plain = ((number, _plain(text)) for number, text in lines)
     sample = list(islice(plain, _SAMPLE_LINES))
-    width = _wrap_width([text for _, text in sample])
-    stripped = (((n, _PREFIX.match(text), text)) for n, text in chain(sample, plain))
-    whole = _unwrapped(((n, text[prefix.end() if prefix else 0 :], len(text)) for n, prefix, text in stripped), width)
-    is_flattened = len(sample) < 40
-    for number, text in whole:
+    wrap = find_wrap([text for _, text in sample])
+    bare = ((n, text[prefix.end() :] if (prefix := _PREFIX.match(text)) else text, len(text)) for n, text in chain(sample, plain))
+    longest_whole = 0 if len(sample) == 1 else 100 if len(sample) < _FEW_LINES else 5000
+    for number, text, *_ in unwrapped(bare, wrap) if wrap else bare:
         text = text.rstrip()
-        if "\r" in text or (len(text) > 100 and (is_flattened or len(text) > 5000)):
-            yield from ((number, piece) for part in text.split("\r") for piece in _split_up(part) if piece)
+        if len(text) > longest_whole or "\r" in text:
+            yield from ((number, piece) for part in text.split("\r") for piece in split_up(part) if piece)
         elif text:
             yield number, text
 
@@ -64,38 +52,3 @@ def _plain(text: str) -> str:
     if "&" in text and re.search(r"&(quot|lt|gt|nbsp|#\d+|#x\w+);", text):
         text = html.unescape(text)
     return text if text.isascii() else text.translate(_ODD_SPACES)
-
-
-def _wrap_width(lines: list[str]) -> int:
-    """The width at which a console broke the lines, or 0."""
-    width = max(map(len, lines), default=0)
-    full = {line for line in lines[:-1] if len(line) == width}
-    return width if 40 <= width <= 300 and len(full) >= (1 if width in _CONSOLE_WIDTHS else 2) else 0
-
-
-def _unwrapped(lines: Iterable[tuple[int, str, int]], width: int) -> Iterator[RawLine]:
-    held: RawLine | None = None
-    for number, text, length in lines:
-        if held is not None and (_STARTS_MESSAGE.match(text) or len(held[1]) > 100_000):
-            yield held
-        elif held is not None:
-            number, text = held[0], held[1] + text
-        held = None
-        if width and length >= width - 1:
-            held = (number, text + " " * (width - length))  # one short of the width: a final space was trimmed
-        else:
-            yield number, text
-    if held is not None:
-        yield held
-
-
-def _split_up(text: str) -> list[str]:
-    """Find the messages in a line that a forum ran together. A message that quotes another stays whole."""
-    pieces: list[str] = []
-    for piece in _INNER_START.split(text):
-        is_quoted = pieces and len(pieces[-1]) < 2000 and not piece.startswith(("[", "-", "File ", "Traceback"))
-        if (is_quoted and _LOG_PREFIX_ALONE.fullmatch(pieces[-1])) or (pieces and re.fullmatch(r"\[ ?\d[^\]]*\]", pieces[-1])):
-            pieces[-1] += " " + piece
-        else:
-            pieces.append(piece)
-    return pieces

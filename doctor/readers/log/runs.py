@@ -65,7 +65,8 @@ class RunLines:
     def _follow(self, line: Line) -> None:
         part = line.part
         if part is Part.SOURCE:
-            self._in_main_traceback |= "<module>" in line.text and self.outcome is Outcome.FAILED
+            is_first_frame = self.last is not None and self.last.part is Part.TRACEBACK
+            self._in_main_traceback |= is_first_frame and "<module>" in line.text
         elif part in (Part.FAILURE, Part.TRACEBACK):
             self.outcome = Outcome.FAILED
             self.is_install |= line.text.startswith(("ERROR: Could not", "ERROR: No matching", "ERROR: Failed"))
@@ -95,7 +96,8 @@ class RunLines:
         if self.outcome is Outcome.FAILED:
             if part is Part.TRACEBACK:
                 return self._in_main_traceback and last.part is not Part.CHAIN and line.text.startswith("Traceback")
-            if part is Part.SUCCESS or (part is Part.FAILURE and self.banner_came_late):
+            follows_banner = self.banner_came_late and last.part in (Part.PLAIN, Part.QUIET) and line.text[0] == "["
+            if part is Part.SUCCESS or (part is Part.FAILURE and follows_banner):
                 return True
         elif (part is Part.FAILURE and "Failed to match" in line.text) or (part is Part.SUCCESS and last.part is not Part.SUCCESS and "Generated IR" in line.text):
             return True

@@ -47,6 +47,7 @@ class Transcript:
         self.lines = lines
         squeezed = [line.text.translate(_SQUEEZE) for line in lines]
         self._text = "".join(squeezed)
+        self._is_flattened = len(lines) > 0 and lines[0].number == lines[-1].number and sum(map(len, squeezed)) > 300
         self._starts = [0, *accumulate(map(len, squeezed))]
 
     def find_all(self, phrase: str, anywhere: bool = False) -> Iterator[Hit]:
@@ -59,7 +60,7 @@ class Transcript:
             if position < 0:
                 return
             index = self._index(position)
-            if not anywhere and self.lines[index].part in (Part.QUIET, Part.SOURCE, Part.COMMAND):
+            if not anywhere and not self._counts(phrase, self.lines[index]):
                 continue
             values = {}
             if leading:
@@ -75,6 +76,15 @@ class Transcript:
                 end = found + len(literal)
             else:
                 yield Hit(self.lines[index], values, position)
+
+    def _counts(self, phrase: str, line: Line) -> bool:
+        """Where the line breaks are lost, a whole sentence counts in whatever it has run into."""
+        words = len(phrase.split())
+        if line.part is Part.COMMAND:
+            return words > 1
+        if line.part in (Part.QUIET, Part.SOURCE):
+            return self._is_flattened and words > 3 and not any(mark in line.text for mark in ("raise ", "WARNING"))
+        return True
 
     def _index(self, position: int) -> int:
         return min(bisect_right(self._starts, position), len(self.lines)) - 1

@@ -1,0 +1,57 @@
+"""Have the real Model Optimizer 2024.6 judge the regenerated JSON of every export.
+
+    python scripts/run_oracle.py [FOLDER_OF_MORE_EXPORTS ...]
+
+It always takes the exports of ../shared/models, and needs one to three minutes for each.
+"""
+
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import zoodoctor
+
+SHARED = Path(__file__).resolve().parent.parent.parent / "shared"
+
+
+def exports(scratch: Path, folders: list[str]) -> Iterator[Path]:
+    for archive in sorted(SHARED.glob("models/*.tar.xz")):
+        with tempfile.TemporaryDirectory(dir=scratch) as folder, tarfile.open(archive) as packed:
+            packed.extractall(folder, filter="data")
+            model = next(Path(folder).iterdir())
+            yield model / "exported" if (model / "exported").exists() else model
+    for folder in folders:
+        yield from sorted(Path(folder).iterdir())
+
+
+def judged(python: str, export: Path, scratch: Path) -> tuple[bool, str]:
+    report = zoodoctor.check(export)
+    change = next((change for change in report.changes if change.kind == "replacement-config"), None)
+    if change is None:
+        return True, f"no JSON: {(report.alarms or report.findings)[-1].title}"
+    (scratch / "regenerated.json").write_text(change.content)
+    oracle = [python, str(SHARED / "tools/oracle.py"), str(export), str(scratch / "regenerated.json")]
+    run = subprocess.run(oracle, capture_output=True, text=True, check=False)
+    said = (run.stdout or run.stderr).strip().splitlines()[-1]
+    if "Cannot feed value" in said:  # the oracle has only square pictures of the resizer's size
+        report = zoodoctor.verify(export, converter="mo", converter_python=python)
+        return report.exit_status == 0, f"by zoodoctor verify: {report.verification and report.verification.summary}"
+    return run.returncode == 0, said
+
+
+def main(folders: list[str]) -> int:
+    python = subprocess.check_output([SHARED / "tools/converter-env"], text=True).strip()
+    failures = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for export in exports(Path(scratch), folders):
+            passed, said = judged(python, export, Path(scratch))
+            failures += not passed
+            print("ok  " if passed else "FAIL", export.name, said, flush=True)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,63 @@
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from helpers import FIXTURES, PROJECT, SHARED
+
+os.environ.update(CI="true", TF_CPP_MIN_LOG_LEVEL="3")  # CI=true turns OpenVINO's usage statistics off
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """Gives the folder of a named model. It is shared by all tests, so none may change it."""
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "models"
+    cache.mkdir(exist_ok=True)
+
+    def unpacked(name):
+        archives = [folder / "models" / f"{name}.tar.xz" for folder in (FIXTURES, SHARED)]
+        archive = next((path for path in archives if path.exists()), None)
+        if archive is None:
+            pytest.skip("../shared is not here")
+        if not (cache / name).exists():
+            with tempfile.TemporaryDirectory(dir=cache) as scratch, tarfile.open(archive) as packed:
+                packed.extractall(scratch, filter="data")
+                with suppress(OSError):  # another worker was faster
+                    (Path(scratch) / name).rename(cache / name)
+        return cache / name
+
+    return unpacked
+
+
+@pytest.fixture
+def copy_of(model, tmp_path):
+    yield lambda name, folder="model": Path(shutil.copytree(model(name), tmp_path / folder))
+    shutil.rmtree(tmp_path, ignore_errors=True)
+
+
+@pytest.fixture
+def project(copy_of):
+    return copy_of(PROJECT, "project")
+
+
+@pytest.fixture
+def log_of(tmp_path):
+    def saved(content, name="run.txt"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return saved
+
+
+@pytest.fixture(scope="session")
+def converter_python():
+    """A Python with Model Optimizer 2024.6. scripts/test builds it beforehand where it can."""
+    if not SHARED.is_dir() or not shutil.which("python3.11"):
+        pytest.skip("Model Optimizer needs ../shared and python3.11")
+    return subprocess.check_output([SHARED / "tools/converter-env"], text=True).strip()
