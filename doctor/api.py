@@ -1,4 +1,4 @@
-"""The commands as functions. Each returns the report that the command prints, and raises Refusal where it exits with 2."""
+"""The commands as functions. Each returns the command's report, or raises Refusal where no examination can be made."""
 
 import os
 from collections.abc import Sequence

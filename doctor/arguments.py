@@ -37,7 +37,8 @@ _PATH_HELP = "an export, a training folder, a project, a .tar.gz or .zip, or one
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="zoodoctor",
-        description="Tells you why a TensorFlow detection model will not fine-tune, load or convert to\nOpenVINO, and hands you the fix.",
+        description="Tells you why a TensorFlow detection model will not fine-tune, load or convert to\nOpenVINO, "
+        "and hands you the fix.",
         epilog=_EXAMPLES[None],
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,

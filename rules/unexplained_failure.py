@@ -14,7 +14,8 @@ _ALARMING = re.compile(r"(?i)\b(error|exception|failed|failure|fatal|cannot|can'
 _HARMLESS = re.compile(
     r"(?i)Could not (load dynamic|find (TensorRT|cuda|the Inference))|Unable to register|Failed to import Inference"
     r"|cuInit|dlopen|dlerror|not a failure|could not (be )?transform|with id '.*' doesn't exist|libprotobuf|log.level"
-    r"|caused by: \[|unable to load lib|cannot open shared object|^(Cause|Instructions|Use |Please |If you|This |To |It is )"
+    r"|caused by: \[|unable to load lib|cannot open shared object"
+    r"|^(Cause|Instructions|Use |Please |If you|This |To |It is )"
     r"|Failed to find custom replacement|Unresolved object|Value in checkpoint could not|raise an? |an error in|#"
 )
 

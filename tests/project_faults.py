@@ -89,7 +89,9 @@ def without_line(file, marker, offset):
 def predicting_masks(project):
     predictor = "second_stage_box_predictor { mask_rcnn_box_predictor { predict_instance_masks: true } }"
     text = (project / CONFIG).read_text()
-    training = text[text.index("train_config") :].replace("train_input_reader {", "train_input_reader {\n  load_instance_masks: true")
+    training = text[text.index("train_config") :].replace(
+        "train_input_reader {", "train_input_reader {\n  load_instance_masks: true"
+    )
     (project / CONFIG).write_text(f"model {{ faster_rcnn {{ num_classes: 3 {predictor} }} }}\n{training}")
     return RECORDS, None
 
@@ -141,13 +143,19 @@ FAULTS = {
     "windows backslashes": Fault("windows-path-escapes", replacing(CONFIG, "data/train", "data\\train"), True),
     "a misspelt field": Fault("pipeline-config-unknown-field", replacing(CONFIG, "num_classes", "num_clases"), True),
     "a removed field": Fault(
-        "pipeline-config-unknown-field", replacing(CONFIG, "min_depth", "batch_norm_trainable: true\n      min_depth"), True
+        "pipeline-config-unknown-field",
+        replacing(CONFIG, "min_depth", "batch_norm_trainable: true\n      min_depth"),
+        True,
     ),
-    "an invented field": Fault("pipeline-config-unknown-field", replacing(CONFIG, "num_steps", "epochs: 3\n  num_steps")),
+    "an invented field": Fault(
+        "pipeline-config-unknown-field", replacing(CONFIG, "num_steps", "epochs: 3\n  num_steps")
+    ),
     "a placeholder": Fault("placeholder-path", replacing(CONFIG, "data/train", "PATH_TO_BE_CONFIGURED/train"), True),
     "a wrong suffix": Fault("path-not-found", replacing(CONFIG, "train.record", "train.tfrecord"), True),
     "a wrong name": Fault("path-not-found", replacing(CONFIG, "train.record", "everything.record")),
-    "a pattern that matches nothing": Fault("path-not-found", replacing(CONFIG, "train.record", "train.record-?????-of-00010"), True),
+    "a pattern that matches nothing": Fault(
+        "path-not-found", replacing(CONFIG, "train.record", "train.record-?????-of-00010"), True
+    ),
     "a lost shard": Fault("path-not-found", losing_a_shard),
     "a schedule from step 0": Fault(
         "learning-rate-schedule-invalid",
@@ -163,21 +171,40 @@ FAULTS = {
     ),
     "too few classes": Fault("num-classes-mismatch", replacing(CONFIG, "num_classes: 3", "num_classes: 2"), True),
     "too many classes": Fault("num-classes-mismatch", replacing(CONFIG, "num_classes: 3", "num_classes: 90"), True),
-    "another count at export": Fault("pipeline-config-mismatch", replacing(EXPORTED_CONFIG, "num_classes: 3", "num_classes: 90"), True),
-    "a shard as the prefix": Fault("checkpoint-prefix-wrong", fine_tuning("exported/model.ckpt.data-00000-of-00001"), True),
+    "another count at export": Fault(
+        "pipeline-config-mismatch", replacing(EXPORTED_CONFIG, "num_classes: 3", "num_classes: 90"), True
+    ),
+    "a shard as the prefix": Fault(
+        "checkpoint-prefix-wrong", fine_tuning("exported/model.ckpt.data-00000-of-00001"), True
+    ),
     "a folder as the prefix": Fault("checkpoint-prefix-wrong", fine_tuning("exported"), True),
     "an absent step": Fault("checkpoint-prefix-wrong", fine_tuning("training/model.ckpt-999")),
-    "the wrong checkpoint type": Fault("checkpoint-type-wrong", fine_tuning(kind="classification", lines_later=1), True),
-    "another backbone": Fault("checkpoint-model-mismatch", fine_tuning(then=replacing(CONFIG, "ssd_mobilenet_v2", "ssd_inception_v2"))),
-    "another width": Fault("checkpoint-model-mismatch", fine_tuning(then=replacing(CONFIG, "depth_multiplier: 0.25", "depth_multiplier: 1.0"))),
+    "the wrong checkpoint type": Fault(
+        "checkpoint-type-wrong", fine_tuning(kind="classification", lines_later=1), True
+    ),
+    "another backbone": Fault(
+        "checkpoint-model-mismatch", fine_tuning(then=replacing(CONFIG, "ssd_mobilenet_v2", "ssd_inception_v2"))
+    ),
+    "another width": Fault(
+        "checkpoint-model-mismatch",
+        fine_tuning(then=replacing(CONFIG, "depth_multiplier: 0.25", "depth_multiplier: 1.0")),
+    ),
     "mixed generations": Fault("tf1-tf2-model-mismatch", fine_tuning(then=as_second_generation)),
     "a missing shard": Fault("checkpoint-incomplete", deleting("training/model.ckpt-400.data-00000-of-00001")),
     "a missing index": Fault("checkpoint-incomplete", deleting("training/model.ckpt-400.index")),
-    "a short shard": Fault("checkpoint-incomplete", overwriting("exported/model.ckpt.data-00000-of-00001", lambda data: data[:9999])),
-    "a shard of another save": Fault("checkpoint-incomplete", overwriting("exported/model.ckpt.data-00000-of-00001", lambda data: data[::-1])),
+    "a short shard": Fault(
+        "checkpoint-incomplete", overwriting("exported/model.ckpt.data-00000-of-00001", lambda data: data[:9999])
+    ),
+    "a shard of another save": Fault(
+        "checkpoint-incomplete", overwriting("exported/model.ckpt.data-00000-of-00001", lambda data: data[::-1])
+    ),
     "a short index": Fault("checkpoint-incomplete", overwriting("exported/model.ckpt.index", lambda data: data[:999])),
-    "a stale state file": Fault("checkpoint-state-stale", replacing("training/checkpoint", "ckpt-400", "ckpt-900"), True),
-    "a moved training folder": Fault("checkpoint-state-stale", replacing("training/checkpoint", '"model', '"/content/old/model'), True),
+    "a stale state file": Fault(
+        "checkpoint-state-stale", replacing("training/checkpoint", "ckpt-400", "ckpt-900"), True
+    ),
+    "a moved training folder": Fault(
+        "checkpoint-state-stale", replacing("training/checkpoint", '"model', '"/content/old/model'), True
+    ),
     "training into the export": Fault("train-dir-collision", training_into_the_export),
     "id 0": Fault(LABEL_MAP, replacing(LABELS, "id: 1", "id: 0"), True),
     "a repeated id": Fault(LABEL_MAP, replacing(LABELS, "id: 3", "id: 2"), True),
@@ -186,23 +213,37 @@ FAULTS = {
     "a name in typographic quotes": Fault(LABEL_MAP, replacing(LABELS, "'disc'", "‘disc’"), True),
     "an unclosed item": Fault(LABEL_MAP, without_line(LABELS, "disc", 1), True),
     "all classes in one item": Fault(LABEL_MAP, in_one_item, True),
-    "a label map with a byte-order mark": Fault(LABEL_MAP, overwriting(LABELS, lambda data: b"\xef\xbb\xbf" + data, 1), True),
+    "a label map with a byte-order mark": Fault(
+        LABEL_MAP, overwriting(LABELS, lambda data: b"\xef\xbb\xbf" + data, 1), True
+    ),
     "a label map as JSON": Fault(LABEL_MAP, overwriting(LABELS, lambda _: b'{"square": 1}\n', 1)),
     "an empty label map": Fault(LABEL_MAP, overwriting(LABELS, lambda _: b"", 1)),
     "a class in another case": Fault("annotation-label-unmapped", replacing(LABELS, "disc", "Disc")),
-    "a class only in the records": Fault("annotation-label-unmapped", in_an_example(setting("image/object/class/text", "bytes_list", b"star"))),
+    "a class only in the records": Fault(
+        "annotation-label-unmapped", in_an_example(setting("image/object/class/text", "bytes_list", b"star"))
+    ),
     "empty records": Fault("tfrecord-empty-or-corrupt", overwriting(RECORDS, lambda _: b"")),
     "truncated records": Fault("tfrecord-empty-or-corrupt", overwriting(RECORDS, lambda data: data[:-100])),
-    "a table as records": Fault("tfrecord-empty-or-corrupt", overwriting(RECORDS, lambda _: b"filename,width\na.jpg,160\n")),
-    "a box in pixels": Fault("box-coordinates-invalid", in_an_example(setting("image/object/bbox/xmax", "float_list", 120.0))),
-    "a box inside out": Fault("box-coordinates-invalid", in_an_example(setting("image/object/bbox/xmin", "float_list", 0.9999))),
-    "text as a picture": Fault("tfrecord-example-malformed", in_an_example(setting("image/encoded", "bytes_list", b"images/a.jpg"))),
+    "a table as records": Fault(
+        "tfrecord-empty-or-corrupt", overwriting(RECORDS, lambda _: b"filename,width\na.jpg,160\n")
+    ),
+    "a box in pixels": Fault(
+        "box-coordinates-invalid", in_an_example(setting("image/object/bbox/xmax", "float_list", 120.0))
+    ),
+    "a box inside out": Fault(
+        "box-coordinates-invalid", in_an_example(setting("image/object/bbox/xmin", "float_list", 0.9999))
+    ),
+    "text as a picture": Fault(
+        "tfrecord-example-malformed", in_an_example(setting("image/encoded", "bytes_list", b"images/a.jpg"))
+    ),
     "half a picture": Fault("tfrecord-example-malformed", in_an_example(cutting_the_picture)),
     "lists of unequal length": Fault("tfrecord-example-malformed", in_an_example(dropping_a_corner)),
     "absent masks": Fault("tfrecord-example-malformed", predicting_masks),
     "a truncated graph": Fault("model-file-corrupt", overwriting(FROZEN, lambda data: data[:1_000_000])),
     "an empty graph": Fault("model-file-corrupt", overwriting(FROZEN, lambda _: b"")),
-    "a truncated meta graph": Fault("model-file-corrupt", overwriting("exported/model.ckpt.meta", lambda data: data[:99_999])),
+    "a truncated meta graph": Fault(
+        "model-file-corrupt", overwriting("exported/model.ckpt.meta", lambda data: data[:99_999])
+    ),
     "an LFS pointer": Fault("not-a-model-file", overwriting(FROZEN, lambda _: LFS_POINTER, 1)),
     "a web page": Fault("not-a-model-file", overwriting(FROZEN, lambda _: b"<!DOCTYPE html>\n<html></html>", 1)),
     "a renamed SavedModel": Fault("not-a-model-file", renaming_the_saved_model),

@@ -22,7 +22,9 @@ def pool():
         message = file.message_type.add(name=flat(name))
         for number, (key, kind) in enumerate(schema.fields_of(name).items(), 1):
             base = kind.removesuffix("[]")
-            field = message.field.add(name=key, number=number, label=Field.LABEL_REPEATED if base != kind else Field.LABEL_OPTIONAL)
+            field = message.field.add(
+                name=key, number=number, label=Field.LABEL_REPEATED if base != kind else Field.LABEL_OPTIONAL
+            )
             if base in SCALARS:
                 field.type = SCALARS[base]
             elif schema.is_message(base):

@@ -72,7 +72,9 @@ class CommandWriter:
         if plan.detector:
             if plan.cure is None or pipeline is None:
                 return None
-            if not plan.config_has_its_classes and (pipeline.purpose is Purpose.TRAINING or "pipeline-config" not in written):
+            if not plan.config_has_its_classes and (
+                pipeline.purpose is Purpose.TRAINING or "pipeline-config" not in written
+            ):
                 return None
             json = written.get("replacement-config") or self._existing_json()
             needs_fix |= json is None

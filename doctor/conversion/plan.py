@@ -157,7 +157,9 @@ class Plan:
         if self.release.year != 2021 or self.model.served is None:
             return None
         nodes = self.model.served.graph.nodes
-        scaled = ((node, nodes[node.inputs[0]]) for node in self.translated_nodes if node.op == "Sigmoid" and node.inputs)
+        scaled = (
+            (node, nodes[node.inputs[0]]) for node in self.translated_nodes if node.op == "Sigmoid" and node.inputs
+        )
         products = {source: node for node in self.translated_nodes if node.op == "Mul" for source in node.inputs}
         for sigmoid, scale in scaled:
             is_scaled = scale.op == "Mul" and len(scale.inputs) == 2 and nodes[scale.inputs[0]].op == "Const"

@@ -23,10 +23,6 @@ class Release:
         return self.year < 2025
 
     @property
-    def has_ovc(self) -> bool:
-        return self >= Release(2023, 1)
-
-    @property
     def is_pip_package(self) -> bool:
         """Before, Model Optimizer was a folder of scripts that came with an installer."""
         return self.year >= 2022

@@ -1,12 +1,8 @@
 """Where the picture's values flow in a graph, as against its shapes and constants."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from ..readers.graph import Graph, reach
-
-if TYPE_CHECKING:
-    pass
 
 SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike", "TensorArraySizeV3"})
 LAYERS = frozenset({"Conv2D", "DepthwiseConv2dNative", "MatMul"})
@@ -92,7 +88,9 @@ class Flow:
         import networkx as nx
 
         between = self.fed_by([start]) & self.feeding([end])
-        edges: nx.DiGraph[str] = nx.DiGraph((source, name) for name in between for source in self._backward[name] if source in between)
+        edges: nx.DiGraph[str] = nx.DiGraph(
+            (source, name) for name in between for source in self._backward[name] if source in between
+        )
         dominators = nx.immediate_dominators(edges, start)
         chain = [end]
         while chain[-1] != start:

@@ -12,7 +12,6 @@ from ..readers.replacement import Entry
 from .worksheet import Worksheet
 
 
-
 class Trouble(Enum):
     MISSING = "a name that the graph lacks"
     WRONG_ROLE = "a node in the wrong role"

@@ -88,7 +88,11 @@ def _score(text: str, message: str, shown: str) -> tuple[int, int, str]:
     root = textproto.parse(text, shown, forgive_braces=True)
     unclosed = sum(not field.closed for field in root.walk())
     unknown = [typed for typed in typed_fields(root, message) if not typed.kind]
-    return unclosed + sum(1 + len(list(typed.field.walk())) for typed in unknown), len(_misaligned(text, root)), _outline(root)
+    return (
+        unclosed + sum(1 + len(list(typed.field.walk())) for typed in unknown),
+        len(_misaligned(text, root)),
+        _outline(root),
+    )
 
 
 def _outline(block: Field) -> str:

@@ -36,7 +36,11 @@ class Shelf:
 
     def inside(self, path: Path) -> str:
         """A path from the examined folder, where it lies within."""
-        return str(path.relative_to(self.root)) if path != self.root and path.is_relative_to(self.root) else self.shown(path)
+        return (
+            str(path.relative_to(self.root))
+            if path != self.root and path.is_relative_to(self.root)
+            else self.shown(path)
+        )
 
     def add(self, file: File) -> File:
         return self._files.setdefault(file.path, file)

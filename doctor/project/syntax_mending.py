@@ -30,7 +30,9 @@ def mend_line(text: str, problem: ParseProblem) -> Mend:
         return Mend(SlipKind.SYNTAX, problem.offset, what, "Use the project that defines it, or delete the block.")
     if dotted := re.match(r"\w+(\.\w+)+", text[problem.offset : end]):
         what = f"{dotted[0]} is no field's name, since a name has no dot"
-        return Mend(SlipKind.SYNTAX, problem.offset, what, "Restore the name; a search and replace may have changed it.")
+        return Mend(
+            SlipKind.SYNTAX, problem.offset, what, "Restore the name; a search and replace may have changed it."
+        )
     remedy_text = "Correct the line in a plain-text editor: each field is `name: value` or `name { ... }`."
     return Mend(SlipKind.SYNTAX, problem.offset, problem.message, remedy_text)
 

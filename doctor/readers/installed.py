@@ -20,11 +20,6 @@ class Package:
     def numbers(self) -> tuple[int, ...]:
         return version_numbers(self.version)
 
-    def requirements(self) -> list[str]:
-        from importlib.metadata import PathDistribution
-
-        return PathDistribution(self.metadata).requires or []
-
 
 @dataclass(frozen=True)
 class Environment:

@@ -40,7 +40,9 @@ class _Layout:
 
     def is_graph(self, span: Span) -> bool:
         node = self.first(span, 1)
-        return self.reads(self.first(node, 1), rb"[^\x00-\x1f]+") and self.reads(self.first(node, 2), rb"_?[A-Za-z][\w>]*")
+        return self.reads(self.first(node, 1), rb"[^\x00-\x1f]+") and self.reads(
+            self.first(node, 2), rb"_?[A-Za-z][\w>]*"
+        )
 
     def is_meta_graph(self, span: Span) -> bool:
         first_operation = self.first(self.first(self.first(span, 1), 2), 1)

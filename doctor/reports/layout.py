@@ -81,9 +81,7 @@ def _acyclic(sketch: Sketch) -> "nx.DiGraph[str]":
         if not nx.has_path(graph, target, source):
             graph.add_edge(source, target, direct=direct)
     needed = nx.transitive_reduction(graph)
-    graph.remove_edges_from(
-        [(a, b) for a, b in graph.edges if not graph[a][b]["direct"] and not needed.has_edge(a, b)]
-    )
+    graph.remove_edges_from([(a, b) for a, b in graph.edges if not graph[a][b]["direct"] and not needed.has_edge(a, b)])
     return graph
 
 

@@ -35,13 +35,15 @@ _PATTERNS = (
     ("host", r"<user>@(?P<it>[A-Za-z][\w.-]*)"),
     (
         "user",
-        rf"(?i)(?:[A-Z]:|/mnt/[a-z]|/cygdrive/[a-z]|(?<!\w)/[a-z]){_SEPARATOR}(?:Users|Documents and Settings){_SEPARATOR}(?P<it>[^\\/:\"'<>\n]{{1,40}}(?=[\\/])|[^\s\\/:\"'<>]+)",
+        rf"(?i)(?:[A-Z]:|/mnt/[a-z]|/cygdrive/[a-z]|(?<!\w)/[a-z]){_SEPARATOR}(?:Users|Documents and Settings)"
+        rf"{_SEPARATOR}(?P<it>[^\\/:\"'<>\n]{{1,40}}(?=[\\/])|[^\s\\/:\"'<>]+)",
     ),
     ("user", rf"(?:^|(?<=[\\/%])|(?<=%2[Ff]))(?:home\d?|Users|media){_SEPARATOR}(?P<it>[^\s\\/:\"'<>%,;)]+)"),
     ("user", r"(?:(?<![\w/\\])~|pytest-of-)(?P<it>[A-Za-z][\w.-]*)(?=/)"),
     (
         "host",
-        r"(?:running on |events\.out\.tfevents\.\d+\.|(?i:hostname): |on this host \(|information for host: )(?P<it>[\w-]+(?:\.[A-Za-z][\w-]+)*)",
+        r"(?:running on |events\.out\.tfevents\.\d+\.|(?i:hostname): |on this host \(|information for host: )"
+        r"(?P<it>[\w-]+(?:\.[A-Za-z][\w-]+)*)",
     ),
     ("host", r"(?<![\w:\\>.])\\\\(?P<it>[\w.$-]+)\\"),
     ("host", rf"(?:://|<secret>@)(?!{_PUBLIC_HOSTS}|localhost)(?P<it>[\w-]+(?:\.[\w-]+)*)"),
@@ -89,7 +91,11 @@ class _Redactor:
                 self.counts[kind] += 1
                 if kind != "secret" or len(match["it"]) > 7:
                     self._names.setdefault(match["it"].strip("\"'"), kind)
-                return f"{match[0][: match.start('it') - match.start()]}<{kind}>{match[0][match.end('it') - match.start() :]}"
+                before, after = (
+                    match.string[match.start() : match.start("it")],
+                    match.string[match.end("it") : match.end()],
+                )
+                return f"{before}<{kind}>{after}"
 
             text = re.sub(pattern, hidden, text)
         return text

@@ -13,7 +13,8 @@ MASK_TOLERANCE = 0.05
 VALUE_TOLERANCE = 0.02
 DETECTION_TOLERANCES = (
     f"Each of TensorFlow's {BEST} best detections must come out of OpenVINO with the same class, a score within "
-    f"{SCORE_TOLERANCE}, corners within {BOX_TOLERANCE} of the picture, and any mask within {MASK_TOLERANCE} on average."
+    f"{SCORE_TOLERANCE}, corners within {BOX_TOLERANCE} of the picture, "
+    f"and any mask within {MASK_TOLERANCE} on average."
 )
 VALUE_TOLERANCES = f"Each output must stay within {VALUE_TOLERANCE:.0%} of its largest value, or within 0.001."
 

@@ -28,12 +28,17 @@ _NORMALISE = (
     "Leave --mean_values and --scale_values out for a model that normalises by itself, or feed the IR such pixels."
 )
 _INPUT_CAUSES = {
-    "reversed": ("the channel order reversed", "The IR takes BGR and the original RGB. That is right if your frames come from OpenCV; if not, convert without --reverse_input_channels."),
+    "reversed": (
+        "the channel order reversed",
+        "The IR takes BGR and the original RGB. That is right if your frames come from "
+        "OpenCV; if not, "
+        "convert without --reverse_input_channels.",
+    ),
     "unit": ("the normalisation pixel / 255 applied first", _NORMALISE),
     "centred": ("the normalisation pixel / 127.5 - 1 applied first", _NORMALISE),
     "unscaled": ("the IR's own normalisation by 255 undone", _NORMALISE),
     "uncentred": ("the IR's own normalisation by 127.5 undone", _NORMALISE),
-}  # fmt: skip
+}
 
 
 @dataclass(frozen=True)
@@ -144,7 +149,10 @@ def _with_cause(verification: Verification, bench: Bench, ir: Path, result: Comp
             roles = listed(f"{new} for {old}" for old, new in plan.cure.successors.items())
             cause = "the regenerated JSON" + (f", which has {roles} in that role" if roles else "")
             return replace(verification, restored_by=cause, remedy="Convert with the regenerated JSON.")
-    remedy = "Neither channel order, normalisation nor precision explains it. Try the other --converter, and attach the page that --html writes to a ticket."
+    remedy = (
+        "Neither channel order, normalisation nor precision explains it. Try the other --converter, "
+        "and attach the page that --html writes to a ticket."
+    )
     return replace(verification, remedy=remedy)
 
 

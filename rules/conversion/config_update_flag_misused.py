@@ -31,7 +31,8 @@ class ConfigUpdateFlagMisused(Rule):
                 "in update_custom_replacement_config_file",
             ),
             f"The JSON was passed to {UPDATE_FLAG}, which rewrites it instead of applying it",
-            f"Pass it with {JSON_FLAGS[0]} (before 2020.1: {JSON_FLAGS[1]}). If such a run ever completed, restore the original JSON.",
+            f"Pass it with {JSON_FLAGS[0]} (before 2020.1: {JSON_FLAGS[1]}). If such a run ever completed, "
+            "restore the original JSON.",
             in_warnings=True,
             when=lambda _, hit: hit.line.part is not Part.QUIET,
             command=clues.corrected(_applying),

@@ -27,7 +27,8 @@ class ConversionDisagrees(Rule):
         Sign(
             ("elements of ... were clipped to infinity",),
             "Some weights overflowed FP16 and became infinite",
-            "Convert in FP32 too (--data_type FP32, or --compress_to_fp16=False), and compare the results; `zoodoctor verify` does that.",
+            "Convert in FP32 too (--data_type FP32, or --compress_to_fp16=False), and compare the results; "
+            "`zoodoctor verify` does that.",
             severity=Severity.WARNING,
             in_warnings=True,
             survives_success=True,

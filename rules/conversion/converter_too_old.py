@@ -12,7 +12,10 @@ from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import clues, needs
 
 _OLDER_TOOLS = "Where the runtime is pinned, export again with older tools (TensorFlow 1.14 and the API's v1.13.0 tag)."
-_SECOND = "Upgrade to OpenVINO 2021.4 or later (2021.3 is enough for exports from TensorFlow 2.0 to 2.3), and use an ..._api_v2.x.json."
+_SECOND = (
+    "Upgrade to OpenVINO 2021.4 or later (2021.3 is enough for exports from TensorFlow 2.0 to 2.3), "
+    "and use an ..._api_v2.x.json."
+)
 _SECOND_TITLE = "Model Optimizer {release} cannot convert TensorFlow 2 detectors; that came with 2021.3"
 
 
@@ -40,7 +43,8 @@ class ConverterTooOld(Rule):
         Sign(
             ('Data node "Preprocessor/{node}" has 2 producers',),
             "The export normalises before it resizes, which Model Optimizer handles only from 2021.2 on",
-            f"Upgrade to OpenVINO 2021.2 or later, and use the ..._api_v1.15.json of your model's family. {_OLDER_TOOLS}",
+            "Upgrade to OpenVINO 2021.2 or later, and use the ..._api_v1.15.json of your model's family. "
+            f"{_OLDER_TOOLS}",
         ),
         Sign(
             (*clues.FAILING_NODE, "Failed to match nodes"),
@@ -59,7 +63,8 @@ class ConverterTooOld(Rule):
         ),
         Sign(
             (
-                "Failed to match nodes from custom replacement description with id 'ObjectDetectionAPIPreprocessorReplacement'",
+                "Failed to match nodes from custom replacement description with id "
+                "'ObjectDetectionAPIPreprocessorReplacement'",
             ),
             _SECOND_TITLE,
             _SECOND,
@@ -93,7 +98,13 @@ class ConverterTooOld(Rule):
         oldest = Release(2018, 3) if case.choice.is_default else case.choice.earliest
         arrivals = {name: release for name in names if (release := operations.arrives_after(name, oldest))}
         is_cut_off = run.invocation.arguments.has("--output") and not run.find("List of operations")
-        if hit and names and len(arrivals) == len(names) and not is_cut_off and not run.mentions("translator found", "conversion is failed for"):
+        if (
+            hit
+            and names
+            and len(arrivals) == len(names)
+            and not is_cut_off
+            and not run.mentions("translator found", "conversion is failed for")
+        ):
             needed = max(arrivals.values())
             yield self.error(
                 f"This Model Optimizer does not read {listed(names)}; that came with {needed}",
@@ -114,9 +125,12 @@ class ConverterTooOld(Rule):
         if needed:
             reasons = [Evidence(model.file.shown, None, plan.obstacle.reason)] if plan.obstacle else []
             if plan.misread_swish:
-                reasons.append(model.evidence(plan.misread_swish, "is part of a swish with beta, which 2021 releases misread"))
+                reasons.append(
+                    model.evidence(plan.misread_swish, "is part of a swish with beta, which 2021 releases misread")
+                )
             yield self.error(
-                f"Model Optimizer {plan.choice} cannot convert this export, with any JSON; the first release that can is {needed}",
+                f"Model Optimizer {plan.choice} cannot convert this export, with any JSON; "
+                f"the first release that can is {needed}",
                 (reasons + evidence)[:4] or [Evidence(model.file.shown, None, "a TensorFlow 2 SavedModel")],
                 Fix(
                     f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS} The newest releases convert it with ovc.",

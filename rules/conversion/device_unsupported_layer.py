@@ -49,5 +49,8 @@ class DeviceUnsupportedLayer(Rule):
         for file, ir in needs.irs(case):
             if layers := [layer for layer in ir.layers if layer.type in _DYNAMIC_LAYERS]:
                 evidence = Evidence(file.shown, layers[0].line, f'<layer type="{layers[0].type}">')
-                title = f"{file.name} keeps {listed(layer.type for layer in layers)} layers, which MYRIAD devices may not run"
+                title = (
+                    f"{file.name} keeps {listed(layer.type for layer in layers)} layers, "
+                    "which MYRIAD devices may not run"
+                )
                 yield self.note(title, [evidence], f"If loading fails there: {_FIX}", fault="dynamic layers")

@@ -64,7 +64,8 @@ class InputShapeUndefined(Rule):
                 batch_only = shape is not None and min(shape[1:], default=1) > 0
                 yield self.finding(
                     Severity.WARNING if batch_only else Severity.ERROR,
-                    f"The input {node.name} is {shape_text(shape)}, and Model Optimizer {case.choice} needs every dimension fixed",
+                    f"The input {node.name} is {shape_text(shape)}, and Model Optimizer {case.choice} needs every "
+                    "dimension fixed",
                     [model.evidence(node, shape_text(shape))],
                     Fix("Convert with --batch 1.", converts=True)
                     if batch_only

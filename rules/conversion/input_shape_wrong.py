@@ -10,7 +10,10 @@ from zoodoctor.readers.log.transcript import Hit
 from zoodoctor.rule import Rule, Sign, Stage, need
 from zoodoctor.rules import clues, needs
 
-_FIX = "Give --input_shape all four dimensions in TensorFlow's order, [batch,height,width,channels], at the size used in training."
+_FIX = (
+    "Give --input_shape all four dimensions in TensorFlow's order, [batch,height,width,channels], "
+    "at the size used in training."
+)
 _RANK_ERRORS = ("index 3 is out of bounds for axis 0 with size 3", "index 2 is out of bounds for axis 0 with size 2",
                 "shape mismatch: value array of shape", "index 3 is out of bounds for axis 0 with size 2")  # fmt: skip
 

@@ -8,7 +8,10 @@ from zoodoctor.readers.log.transcript import Hit
 from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import needs
 
-_FIX = "Convert the original model with the release that runs on the device, or upgrade the runtime there. Current converters cannot write version 10."
+_FIX = (
+    "Convert the original model with the release that runs on the device, or upgrade the runtime there. "
+    "Current converters cannot write version 10."
+)
 
 
 def _needs_release(case: Case, hit: Hit) -> dict[str, object]:

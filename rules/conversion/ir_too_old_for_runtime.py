@@ -5,7 +5,10 @@ from zoodoctor.finding import Evidence, Finding, Severity
 from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import needs
 
-_FIX = "Convert the original model again with the Model Optimizer of your runtime's release. An IR cannot be upgraded without its source."
+_FIX = (
+    "Convert the original model again with the Model Optimizer of your runtime's release. "
+    "An IR cannot be upgraded without its source."
+)
 
 
 class IrTooOldForRuntime(Rule):

@@ -31,7 +31,8 @@ class MalformedArgument(Rule):
                 "input value '{value}' is incorrect",
             ),
             "The converter cannot parse the input shape",
-            "Write --input_shape as [1,300,300,3], in quotes, without spaces or a trailing comma; several are joined by commas. "
+            "Write --input_shape as [1,300,300,3], in quotes, without spaces or a trailing comma; "
+            "several are joined by commas. "
             'For ovc, write --input "name[1,300,300,3]".',
             command=clues.corrected(_tidied),
         ),
@@ -42,7 +43,8 @@ class MalformedArgument(Rule):
                 "Both --scale and --scale_values",
             ),
             "The mean or scale values are malformed, or are not one for each input",
-            "Write --mean_values and --scale_values as [127.5,127.5,127.5], in quotes and without spaces, one for each name in --input.",
+            "Write --mean_values and --scale_values as [127.5,127.5,127.5], in quotes and without spaces, "
+            "one for each name in --input.",
             command=clues.corrected(_tidied),
         ),
         Sign(
@@ -52,7 +54,8 @@ class MalformedArgument(Rule):
                 "Both --input_shape and --batch were provided",
             ),
             "The shapes that were given do not match the model's inputs one to one",
-            "Name every input in --input, and give --input_shape one shape for each, in the same order and without --batch.",
+            "Name every input in --input, and give --input_shape one shape for each, "
+            "in the same order and without --batch.",
         ),
         Sign(
             ("Invalid requirement: '{value}'",),

@@ -18,7 +18,8 @@ def _rejected(hit: Hit) -> list[str]:
 
 def _advice(case: Case, hit: Hit) -> dict[str, str]:
     successors = {
-        "--data_type": "--data_type was removed in 2023.0: write --compress_to_fp16=True for FP16, and --compress_to_fp16=False for FP32",
+        "--data_type": "--data_type was removed in 2023.0: write --compress_to_fp16=True for FP16, "
+        "and --compress_to_fp16=False for FP32",
         "--compress_to_fp16": "--compress_to_fp16 came with 2022.3: write --data_type FP16",
         JSON_FLAGS[0]: f"{JSON_FLAGS[0]} came with 2020.1: write {JSON_FLAGS[1]}",
         JSON_FLAGS[1]: f"{JSON_FLAGS[1]} was removed in 2023.0: write {JSON_FLAGS[0]}",

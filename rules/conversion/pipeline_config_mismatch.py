@@ -123,7 +123,8 @@ class PipelineConfigMismatch(Rule):
         if names := [name for name in names if not {name, f"postprocessing_{name}"} & overrides]:
             yield self.finding(
                 Severity.ERROR if case.means_to_convert or "num_classes" in names else Severity.NOTE,
-                f"{pipeline.document.file.name} leaves out {listed(names)}, and Model Optimizer knows no default for that",
+                f"{pipeline.document.file.name} leaves out {listed(names)}, "
+                "and Model Optimizer knows no default for that",
                 [pipeline.document.evidence(model)],
                 "Write the setting into a copy of the config, with the value that the model was exported with.",
                 fault="left out",

@@ -39,7 +39,8 @@ class ReplacementConfigInvalid(Rule):
         Sign(
             ("'preprocessed_image_height'", "'preprocessed_image_width'"),
             "The JSON is one of the obsolete legacy_* files",
-            f"Use the file without legacy_ in its name (ssd_v2_support.json, faster_rcnn_support.json, mask_rcnn_support.json) together with {PIPELINE_FLAG}.",
+            "Use the file without legacy_ in its name (ssd_v2_support.json, faster_rcnn_support.json, "
+            f"mask_rcnn_support.json) together with {PIPELINE_FLAG}.",
         ),
         Sign(
             ('for node "...YoloRegion"',),

@@ -13,7 +13,8 @@ from zoodoctor.rules import clues, needs
 
 _FIX = (
     "Pass the model's .json with {json_flag} and its pipeline.config with " + PIPELINE_FLAG + ". The shipped files are "
-    "named after family and exporter (ssd_v2_support.json, faster_rcnn_support_api_v1.14.json); with --model, zoodoctor "
+    "named after family and exporter (ssd_v2_support.json, faster_rcnn_support_api_v1.14.json); "
+    "with --model, zoodoctor "
     "names or derives the right one. ovc, from 2023.1, needs neither file."
 )
 _TITLE = "A detector of the Object Detection API was converted without its replacement JSON"
@@ -66,8 +67,7 @@ class ReplacementConfigMissing(Rule):
                 clues.is_detector_node(hit["node"])
                 and _no_json_in_sight(case, hit)
                 and (
-                    (case.run
-                    and case.run.says_no_json)
+                    (case.run and case.run.says_no_json)
                     or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", hit["node"])
                 )
             ),
@@ -106,11 +106,13 @@ class ReplacementConfigMissing(Rule):
                 Evidence(
                     plan.model.file.shown,
                     None,
-                    f"{detector.family.value}, from {detector.preprocessing.image} to {listed(detector.served.outputs, 2)}",
+                    f"{detector.family.value}, from {detector.preprocessing.image} to "
+                    f"{listed(detector.served.outputs, 2)}",
                 )
             ],
             Fix(
-                f"Convert with {fitting[0] + ', or with ' if fitting else ''}the JSON that --fix derives from the graph.",
+                f"Convert with {fitting[0] + ', or with ' if fitting else ''}the JSON that --fix derives "
+                "from the graph.",
                 converts=True,
             ),
             fault="no json",

@@ -20,7 +20,8 @@ _MODEL_ADDS = "With --model, zoodoctor derives the JSON from the graph and tests
 _CAST = re.compile(r"Postprocessor/(ToFloat|Cast)(_\d+)?$")
 _BY_EXPORTER = (
     "Choose the JSON by the TensorFlow that exported the model: {family}_support.json for the January 2018 downloads, "
-    "{family}_support_api_v1.N.json for an export from 1.N, v2.0 for the July 2020 downloads, v2.4 for exports from 2.4 on."
+    "{family}_support_api_v1.N.json for an export from 1.N, v2.0 for the July 2020 downloads, "
+    "v2.4 for exports from 2.4 on."
 )
 _UNMATCHED = "Failed to match nodes from custom replacement description with id '{id}'"
 _CONSEQUENCES = (
@@ -84,7 +85,10 @@ def _explanation(
         return _renamed_cast(case, name, missing, node)
     if is_second:
         other = name.replace("v2.0", "v2.4") if "v2.0" in name else name.replace("v2.4", "v2.0")
-        summary = "Use the ..._api_v2.4.json file for an export from TensorFlow 2.4 or later, and ..._api_v2.0.json for the July 2020 downloads."
+        summary = (
+            "Use the ..._api_v2.4.json file for an export from TensorFlow 2.4 or later, "
+            "and ..._api_v2.0.json for the July 2020 downloads."
+        )
         return f"{shown} is for another version of the TensorFlow 2 exporter", _fix(
             case, summary, other if other != name else None
         )
@@ -99,7 +103,10 @@ def _explanation(
         )
         if clues.shows_tf2_detector(run):
             return f"{shown} is for TensorFlow 1 exports, and this is a TensorFlow 2 model", _fix(case, second, None)
-        summary = "No shipped JSON fits an export with a fixed --input_shape. A regenerated one does; or export again without --input_shape."
+        summary = (
+            "No shipped JSON fits an export with a fixed --input_shape. A regenerated one does; "
+            "or export again without --input_shape."
+        )
         title = f"{shown} does not match the graph's preprocessing" + (
             ", as after an export with a fixed --input_shape" if is_first else ""
         )
@@ -114,7 +121,8 @@ def _explanation(
     if family is None:
         summary = (
             "Choose the JSON by the TensorFlow that exported the model: ssd_v2_support.json up to 1.13, "
-            "ssd_support_api_v1.15.json for 1.14 and 1.15 (its start point is Postprocessor/Cast_1), ssd_support_api_v2.4.json from 2.4 on."
+            "ssd_support_api_v1.15.json for 1.14 and 1.15 (its start point is Postprocessor/Cast_1), "
+            "ssd_support_api_v2.4.json from 2.4 on."
         )
         lacks = (
             f"starts at {listed(missing)}, which this graph lacks" if missing else "names nodes that this export lacks"
@@ -140,8 +148,14 @@ def _renamed_cast(case: Case, name: str, missing: list[str], node: str) -> tuple
     fitting = [
         other for other in shipped_names(case.release, "ssd_") if node in _points(shipped_json(other, case.release))
     ]
-    title = f"{name or 'The JSON'} starts at {old or 'a node that this export lacks'}, and this export calls that node {node}"
-    summary = f"In a copy of the JSON named custom_operations.json, replace the start point {old or 'that casts the image shape'} by {node}."
+    title = (
+        f"{name or 'The JSON'} starts at {old or 'a node that this export lacks'}, "
+        f"and this export calls that node {node}"
+    )
+    summary = (
+        "In a copy of the JSON named custom_operations.json, replace the start point "
+        f"{old or 'that casts the image shape'} by {node}."
+    )
     if fitting and not case.choice.is_default:
         return title, _fix(case, f"Use {fitting[-1]}, which starts at {node}.", fitting[-1])
     later = " From 2020.2 on, ssd_support_api_v1.15.json has that change." if node.endswith("Cast_1") else ""

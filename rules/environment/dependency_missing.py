@@ -20,11 +20,41 @@ _OTHER_RULES = (
     "tensorflow.python.keras",
     "imp",
 )
-_PACKAGES = {"generator": "test-generator==0.1.1", "official": "tf-models-official", "cv2": "opencv-python", "PIL": "pillow",
-             "yaml": "pyyaml", "google": "protobuf", "absl": "absl-py", "sklearn": "scikit-learn", "pkg_resources": "setuptools<81",
-             "tensorflow_io": "tensorflow-io", "tensorflow_addons": "tensorflow-addons", "gin": "gin-config"}  # fmt: skip
-_KNOWN_PACKAGES = ("tf_slim", "lvis", "pycocotools", "networkx", "defusedxml", "numpy", "setuptools", "tensorflow", "scipy",
-                   "matplotlib", "pandas", "lxml", "requests", "contextlib2", "Cython", "six", "keras", "onnx", "h5py")  # fmt: skip
+_PACKAGES = {
+    "generator": "test-generator==0.1.1",
+    "official": "tf-models-official",
+    "cv2": "opencv-python",
+    "PIL": "pillow",
+    "yaml": "pyyaml",
+    "google": "protobuf",
+    "absl": "absl-py",
+    "sklearn": "scikit-learn",
+    "pkg_resources": "setuptools<81",
+    "tensorflow_io": "tensorflow-io",
+    "tensorflow_addons": "tensorflow-addons",
+    "gin": "gin-config",
+}
+_KNOWN_PACKAGES = (
+    "tf_slim",
+    "lvis",
+    "pycocotools",
+    "networkx",
+    "defusedxml",
+    "numpy",
+    "setuptools",
+    "tensorflow",
+    "scipy",
+    "matplotlib",
+    "pandas",
+    "lxml",
+    "requests",
+    "contextlib2",
+    "Cython",
+    "six",
+    "keras",
+    "onnx",
+    "h5py",
+)
 _SLIM_FOLDERS = ("nets", "deployment", "datasets", "preprocessing", "slim")
 _SAME_PYTHON = "with the very Python that runs it; sudo and notebooks often pick another"
 

@@ -8,10 +8,35 @@ from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import clues, needs
 
 _CORRUPT = "Downloading or freezing the model again because the message calls it corrupt. The file is fine."
-_TF1_ONLY = ("contrib", "GraphDef", "NodeDef", "ConfigProto", "gfile", "app", "Session", "placeholder", "flags", "logging",
-             "python_io", "get_default_graph", "GPUOptions", "variable_scope", "InteractiveSession", "GraphKeys",
-             "global_variables_initializer", "reset_default_graph", "random_uniform", "get_variable", "layers",
-             "enable_eager_execution", "set_random_seed", "FixedLenFeature", "log", "to_float", "RunOptions")  # fmt: skip
+_TF1_ONLY = (
+    "contrib",
+    "GraphDef",
+    "NodeDef",
+    "ConfigProto",
+    "gfile",
+    "app",
+    "Session",
+    "placeholder",
+    "flags",
+    "logging",
+    "python_io",
+    "get_default_graph",
+    "GPUOptions",
+    "variable_scope",
+    "InteractiveSession",
+    "GraphKeys",
+    "global_variables_initializer",
+    "reset_default_graph",
+    "random_uniform",
+    "get_variable",
+    "layers",
+    "enable_eager_execution",
+    "set_random_seed",
+    "FixedLenFeature",
+    "log",
+    "to_float",
+    "RunOptions",
+)
 _OLDER_TENSORFLOW = (
     "Use a TensorFlow at least as new as the one that exported the model, or export again with the older one."
 )
@@ -116,7 +141,8 @@ class DependencyVersionMismatch(Rule):
         Sign(
             ("cannot import name 'builder'", "cannot import name 'runtime_version' from 'google.protobuf"),
             "The protobuf runtime is older than the protoc that generated the code",
-            "Install protobuf 3.20.x, which reads both old and new generated code, or compile the protos with an older protoc.",
+            "Install protobuf 3.20.x, which reads both old and new generated code, "
+            "or compile the protos with an older protoc.",
             command=clues.pip_install("protobuf==3.20.3"),
             avoid="Copying builder.py into the old protobuf. It breaks at the next install.",
         ),

@@ -44,7 +44,8 @@ class GpuRuntimeUnusable(Rule):
                 "no kernel image is available",
             ),
             "cuDNN or cuBLAS failed to start on the GPU",
-            f"Set TF_FORCE_GPU_ALLOW_GROWTH=true and close other programs that hold GPU memory. If that is not enough: {_FIX}",
+            "Set TF_FORCE_GPU_ALLOW_GROWTH=true and close other programs that hold GPU memory. "
+            f"If that is not enough: {_FIX}",
             weight=Weight.LIKELY,
         ),
         Sign(

@@ -27,11 +27,15 @@ class NoWheelForPlatform(Rule):
         )
         hit = hit or (run.find("is not a supported wheel on this platform") if run.may_have_failed else None)
         if hit and not is_offline:
-            step = 'run `python -c "import platform, sys; print(platform.machine(), sys.version)"`: on 64-bit x86, it is the Python'
+            step = (
+                'run `python -c "import platform, sys; print(platform.machine(), sys.version)"`: on 64-bit x86, '
+                "it is the Python"
+            )
             yield self.error(
                 f"pip finds no wheel of {refusal.package if refusal else 'the package'} for this machine and Python",
                 [run.quote(hit.line)],
-                "Convert on a 64-bit x86 machine with a supported Python and copy the IR, or use an archive build for this platform.",
+                "Convert on a 64-bit x86 machine with a supported Python and copy the IR, "
+                "or use an archive build for this platform.",
                 weight=Weight.LIKELY,
                 alternatives=(Alternative("python-version-mismatch", step),),
                 fault="no wheel",

@@ -12,8 +12,15 @@ _TRAINING_FIX = (
     "Lower batch_size in pipeline.config. If that is not enough, shrink the source images, lower shuffle_buffer_size "
     "and the queue capacities, and do not evaluate on the same GPU."
 )
-_EXHAUSTED = ("OOM when allocating tensor", "ResourceExhaustedError", "Resource exhausted", "MemoryError", "std::bad_alloc",
-              "CUDA_ERROR_OUT_OF_MEMORY", "Cannot allocate memory")  # fmt: skip
+_EXHAUSTED = (
+    "OOM when allocating tensor",
+    "ResourceExhaustedError",
+    "Resource exhausted",
+    "MemoryError",
+    "std::bad_alloc",
+    "CUDA_ERROR_OUT_OF_MEMORY",
+    "Cannot allocate memory",
+)
 _PIXELS_A_BATCH = 16_000_000
 _PIXELS_A_PICTURE = 12_000_000
 
@@ -51,7 +58,8 @@ class OutOfMemory(Rule):
         Sign(
             ("Killed", "SIGKILL"),
             "The system killed the process, which it does when memory runs out",
-            f"Confirm with `dmesg`. For a conversion, free memory or use a larger machine. For training: {_TRAINING_FIX}",
+            "Confirm with `dmesg`. For a conversion, free memory or use a larger machine. For training: "
+            f"{_TRAINING_FIX}",
             when=_is_kill,
             weight=Weight.LIKELY,
         ),

@@ -11,7 +11,8 @@ from zoodoctor.rules import clues
 class PipTooOld(Rule):
     """An old pip does not recognise newer wheels, and hides those releases.
 
-    The list of versions holds older ones and stops short of the one that was asked for. pip 20.3 or newer sees them all.
+    The list of versions holds older ones and stops short of the one that was asked for. pip 20.3 or newer sees them
+    all.
     """
 
     id = "pip-too-old"

@@ -11,7 +11,10 @@ from zoodoctor.rule import Rule, Sign, Stage, need
 from zoodoctor.rules import clues, needs
 
 _EXPORT = "For a detector, export with export_inference_graph.py (TensorFlow 2: exporter_main_v2.py)"
-_FIX = f"{_EXPORT}. For another model, freeze it with its checkpoint and the real output nodes only (freeze_graph.py, or zoodoctor's --fix)."
+_FIX = (
+    f"{_EXPORT}. For another model, freeze it with its checkpoint and the real output nodes only (freeze_graph.py, "
+    "or zoodoctor's --fix)."
+)
 _VARIABLE_OPERATIONS = re.compile(
     r"Variable|VarHandleOp|Assign|(Resource)?Apply|IsVariableInit|VarIsInit|RestoreV2|SaveV2"
 )
@@ -59,7 +62,10 @@ class GraphNotFrozen(Rule):
         export, model = need(case.export, "no graph or checkpoint"), case.model
         if model and model.is_unfrozen and model.meta and model.file.kind is not Kind.META_GRAPH:
             variables = model.meta.graph.variables
-            title = f"{model.file.name} is not frozen: it has {counted(len(variables), 'variable')} and none of their values"
+            title = (
+                f"{model.file.name} is not frozen: it has {counted(len(variables), 'variable')} and none "
+                "of their values"
+            )
             yield self.error(
                 title, [model.evidence(node) for node in variables[:2]], _fix(case, export), fault="variables"
             )

@@ -9,7 +9,8 @@ from zoodoctor.rule import Rule, Sign, Stage, need
 from zoodoctor.rules import needs
 
 _FIX = (
-    "Use a name that this graph has, or leave the option out; `zoodoctor check` lists its inputs and outputs. A TensorFlow 1 "
+    "Use a name that this graph has, or leave the option out; `zoodoctor check` lists its inputs and outputs. "
+    "A TensorFlow 1 "
     "detector has image_tensor, detection_boxes, detection_scores, detection_classes and num_detections."
 )
 
@@ -51,7 +52,8 @@ class NodeNameWrong(Rule):
                 "Requested return tensor '{name}' not found",
             ),
             "The graph has no tensor named {name}",
-            f"Import the graph with name='' so that its names get no prefix, and make sure that the file is not empty. {_FIX}",
+            "Import the graph with name='' so that its names get no prefix, "
+            f"and make sure that the file is not empty. {_FIX}",
         ),
     )
 
@@ -71,6 +73,9 @@ class NodeNameWrong(Rule):
             node = re.sub(r"^\d+:|:\d+$", "", name)
             if node not in names:
                 guess = nearest(node, names, 0.6)
-                known = f"Its inputs are {listed(n.name for n in served.graph.placeholders)}, and its outputs {listed(served.outputs, 6)}."
+                known = (
+                    f"Its inputs are {listed(n.name for n in served.graph.placeholders)}, "
+                    f"and its outputs {listed(served.outputs, 6)}."
+                )
                 fix = sentences(f"The nearest name is {guess}." if guess else None, known)
                 yield self.error(f"{model.file.name} has no node named {node}", [evidence], fix, fault=node)

@@ -21,7 +21,11 @@ class NotADetector(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         model, _ = needs.served_model(case)
         unknown = model.recognition
-        if not isinstance(unknown, RolesUnknown) or model.is_for_tflite or (model.is_unfrozen and not model.can_be_frozen):
+        if (
+            not isinstance(unknown, RolesUnknown)
+            or model.is_for_tflite
+            or (model.is_unfrozen and not model.can_be_frozen)
+        ):
             return
         evidence = [Evidence(model.file.shown, None, str(unknown))]
         if unknown.is_detector:

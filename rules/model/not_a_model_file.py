@@ -18,7 +18,8 @@ from zoodoctor.rules import clues, needs
 _UNREADABLE = ('cannot read the model file: "{path}" is incorrect', "cannot read the model file: {path} is incorrect")
 _RENAMING = "Renaming one .pb to the other's name, or trying other protobuf versions."
 _IMPOSTORS = {
-    Kind.LFS_POINTER: "The repository was cloned without Git LFS. Run `git lfs pull` in it, or download the file itself.",
+    Kind.LFS_POINTER: "The repository was cloned without Git LFS. Run `git lfs pull` in it, "
+    "or download the file itself.",
     Kind.WEB_PAGE: "A download saved the page instead of the file. Fetch it again from its raw or direct link.",
 }
 _USES = {
@@ -56,8 +57,10 @@ def _advice(case: Case, hit: Hit) -> dict[str, str]:
     else:
         what = "not in the format that the option expects"
         advice = (
-            "Give --input_model a frozen graph; give a SavedModel's folder to --saved_model_dir, a checkpoint's .meta to "
-            "--input_meta_graph, and add --input_model_is_text only for text. `zoodoctor check FILE` says what a file is."
+            "Give --input_model a frozen graph; give a SavedModel's folder to --saved_model_dir, "
+            "a checkpoint's .meta to "
+            "--input_meta_graph, and add --input_model_is_text only for text. "
+            "`zoodoctor check FILE` says what a file is."
         )
     return {"name": name or "The model", "what": what, "advice": advice}
 
@@ -113,7 +116,8 @@ class NotAModelFile(Rule):
         Sign(
             ("SavedModel file does not exist at:{path}",),
             "There is no saved_model.pb in the folder that was given",
-            "Give the folder that directly holds saved_model.pb (often .../saved_model), not the file, its parent or a frozen graph.",
+            "Give the folder that directly holds saved_model.pb (often .../saved_model), not the file, "
+            "its parent or a frozen graph.",
             when=lambda case, hit: (
                 not (case.run and case.run.is_conversion) or re.search(r"\.(pb|h5)[\\/]", hit["path"])
             ),
@@ -134,7 +138,8 @@ class NotAModelFile(Rule):
                 "Invalid GraphDef",
             ),
             "The file that was read as a frozen graph is not one; most often it is a saved_model.pb",
-            "Give a GraphDef reader frozen_inference_graph.pb, and load a SavedModel's folder with tf.saved_model.load. "
+            "Give a GraphDef reader frozen_inference_graph.pb, and load a SavedModel's folder with "
+            "tf.saved_model.load. "
             "The TensorFlow 2 exporter writes no frozen graph.",
             when=lambda _, hit: "UnicodeDecodeError" not in hit.line.text and "JSONDecodeError" not in hit.line.text,
             unless=(*clues.LABEL_MAP_FRAMES, "tensorflow.SavedModel", "parse_saved_model", "Cannot parse file"),
@@ -156,7 +161,8 @@ class NotAModelFile(Rule):
                 "file signature not found",
             ),
             "The file is not what its name says: a web page, a Git LFS pointer, or another format",
-            "Look at its first line. Download the file itself again from its raw or direct link, or run `git lfs pull`.",
+            "Look at its first line. Download the file itself again from its raw or direct link, "
+            "or run `git lfs pull`.",
         ),
     )
 
@@ -180,7 +186,8 @@ class NotAModelFile(Rule):
                 yield self.error(title, [evidence], Fix(advice, avoid=_RENAMING), fault=f"{promise} {file.kind}")
         if (model := case.model) and model.is_for_opencv:
             yield self.warning(
-                f"{model.file.name} is a text graph for OpenCV's DNN module: it has no weights, and operations that TensorFlow lacks",
+                f"{model.file.name} is a text graph for OpenCV's DNN module: it has no weights, "
+                "and operations that TensorFlow lacks",
                 [Evidence(model.file.shown, 1, "written by one of OpenCV's tf_text_graph scripts")],
                 "Keep it for OpenCV. Give TensorFlow, OpenVINO and zoodoctor the frozen graph that it was made from.",
                 fault="opencv",

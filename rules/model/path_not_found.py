@@ -16,16 +16,30 @@ from zoodoctor.rules import clues, needs
 
 _HOW = "Relative paths start at the working directory, not at the config. Use an absolute path with forward slashes."
 _TRANSLATED = (
-    "Check --pipeline_config_path, then label_map_path, input_path and fine_tune_checkpoint in the config: each must name "
+    "Check --pipeline_config_path, then label_map_path, input_path and fine_tune_checkpoint in the config: "
+    "each must name "
     f"an existing file, not a folder. {_HOW}"
 )
-_NOT_FOUND = ("NewRandomAccessFile failed to Create/Open: {path} : ", "NotFoundError: {path}; No such file or directory",
-              "FindFirstFile failed for: {path} : ", "{path}; No such file or directory", "No such file or directory: '{path}'",
-              "Did not find any input files matching the glob pattern {path}", "FailedPreconditionError: {path}; Is a directory",
-              "can't open file '{path}'", "The system cannot find the file specified", "The system cannot find the path specified",
-              "Failed to create a directory: {path};")  # fmt: skip
-_CONVERTER_NOT_FOUND = ('The "{path}" is not existing', 'The "{path}" is not readable', "File {path} was not found",
-                        "configuration file '{path}' does not exist", 'but "{path}" does not exist')  # fmt: skip
+_NOT_FOUND = (
+    "NewRandomAccessFile failed to Create/Open: {path} : ",
+    "NotFoundError: {path}; No such file or directory",
+    "FindFirstFile failed for: {path} : ",
+    "{path}; No such file or directory",
+    "No such file or directory: '{path}'",
+    "Did not find any input files matching the glob pattern {path}",
+    "FailedPreconditionError: {path}; Is a directory",
+    "can't open file '{path}'",
+    "The system cannot find the file specified",
+    "The system cannot find the path specified",
+    "Failed to create a directory: {path};",
+)
+_CONVERTER_NOT_FOUND = (
+    'The "{path}" is not existing',
+    'The "{path}" is not readable',
+    "File {path} was not found",
+    "configuration file '{path}' does not exist",
+    'but "{path}" does not exist',
+)
 
 
 def _named(case: Case, hit: Hit) -> dict[str, str]:
@@ -117,7 +131,8 @@ class PathNotFound(Rule):
         unchecked = (Status.FOREIGN, Status.UNANCHORED) if project.found.named else (Status.FOREIGN,)
         if foreign := [reference.text for reference in project.training.references if reference.status in unchecked]:
             raise Skip(
-                f"{listed(foreign, 2)} belong to another machine or working directory, so their existence was not checked"
+                f"{listed(foreign, 2)} belong to another machine or working directory, "
+                "so their existence was not checked"
             )
 
     def _judge(self, project: Project, reference: Reference) -> Iterator[Finding]:

@@ -35,7 +35,8 @@ class ServeOnlyTags(Rule):
                 "doesn't contain MetaGraph with requested tag{tags}",
             ),
             "The SavedModel has no graph with exactly the tags {asked}",
-            f"List its tag sets with `saved_model_cli show --dir DIR` and pass one as a list; an export has only ['serve']. {_TRAIN}",
+            "List its tag sets with `saved_model_cli show --dir DIR` and pass one as a list; "
+            f"an export has only ['serve']. {_TRAIN}",
             values=_asked,
             command=clues.corrected(
                 lambda c, *_: c.without("--saved_model_tags") if c.has("--saved_model_tags") else None

@@ -8,7 +8,10 @@ from zoodoctor.readers.log.run import Run
 from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import clues, needs
 
-_FIX = "Rebuild the graph with is_training=False, restore the weights and freeze again; the API's export_inference_graph.py does that."
+_FIX = (
+    "Rebuild the graph with is_training=False, restore the weights and freeze again; "
+    "the API's export_inference_graph.py does that."
+)
 _TRAINING_OPERATIONS = re.compile(
     r"CTCLoss|.*CrossEntropy|.*Grad(V\d)?$|L2Loss|.*BackpropFilter|MaxBytesInUse|BytesInUse|RefSwitch"
 )
@@ -66,9 +69,13 @@ class TrainingGraphFrozen(Rule):
         graph = served.graph
         # Behind a Switch, a training-mode node is only the branch not taken.
         norms = [
-            node for node in graph.of_op(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"])
-            if (flag := node.attr("is_training")) is not None and flag.b and node.inputs and graph.nodes[node.inputs[0]].op != "Switch"
-        ]  # fmt: skip
+            node
+            for node in graph.of_op(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"])
+            if (flag := node.attr("is_training")) is not None
+            and flag.b
+            and node.inputs
+            and graph.nodes[node.inputs[0]].op != "Switch"
+        ]
         whole = model.meta.graph if model.meta and not model.is_saved_model else graph
         updates = [node for node in whole.of_op(_UPDATES) if node.inputs and whole.nodes[node.inputs[0]].op == "Const"]
         switches = [node for node in graph.placeholders if node.dtype == "bool"]

@@ -25,7 +25,8 @@ class AnnotationLabelUnmapped(Rule):
                 "'NoneType' object cannot be interpreted as an integer",
             ),
             "An annotation has a class name for which the conversion script has no id",
-            "List the distinct names in the annotations, and make class_text_to_int or the label map match them exactly.",
+            "List the distinct names in the annotations, and make class_text_to_int or the label map "
+            "match them exactly.",
             when=lambda case, hit: (
                 "None has type" in hit.line.text
                 or (case.run and case.run.mentions("int64_list_feature", "tfrecord", "tf_record", "create_tf_example"))

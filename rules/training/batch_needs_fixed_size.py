@@ -6,7 +6,15 @@ from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import needs
 
 _FIX = "Use fixed_shape_resizer, add pad_to_max_dimension: true to the resizer, or set batch_size: 1."
-_FIXING_AUGMENTATIONS = ("random_square_crop_by_scale", "random_scale_crop_and_pad_to_square", "resize_image", "ssd_random_crop_fixed_aspect_ratio", "ssd_random_crop_pad_fixed_aspect_ratio", "random_crop_to_aspect_ratio", "random_pad_to_aspect_ratio")
+_FIXING_AUGMENTATIONS = (
+    "random_square_crop_by_scale",
+    "random_scale_crop_and_pad_to_square",
+    "resize_image",
+    "ssd_random_crop_fixed_aspect_ratio",
+    "ssd_random_crop_pad_fixed_aspect_ratio",
+    "random_crop_to_aspect_ratio",
+    "random_pad_to_aspect_ratio",
+)
 
 
 class BatchNeedsFixedSize(Rule):

@@ -6,7 +6,10 @@ from zoodoctor.project.datasets import Flaw
 from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import needs
 
-_FIX = "Divide by the decoded picture's width and height, order and clip the corners to 0..1, and generate the records again."
+_FIX = (
+    "Divide by the decoded picture's width and height, order and clip the corners to 0..1, "
+    "and generate the records again."
+)
 
 
 class BoxCoordinatesInvalid(Rule):

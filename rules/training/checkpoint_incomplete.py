@@ -9,7 +9,10 @@ from zoodoctor.readers.files import Kind
 from zoodoctor.rule import Rule, Sign, Stage, need
 from zoodoctor.rules import needs
 
-_FIX = "Download or copy the whole set again (.index, every .data file, and the file named checkpoint), or go back to an earlier step."
+_FIX = (
+    "Download or copy the whole set again (.index, every .data file, and the file named checkpoint), "
+    "or go back to an earlier step."
+)
 
 
 class CheckpointIncomplete(Rule):

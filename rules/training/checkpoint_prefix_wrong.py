@@ -20,8 +20,13 @@ _ONE_FILE = (
     "Could not open {path}: Data loss",
     "not found in checkpoint files {path}",
 )
-_NO_FILES = ("Failed to find any matching files for {path}", "Failed to get matching files on {path}: ", "is not a valid checkpoint:{path}",
-             "Couldn't match files for checkpoint {path}", "Couldn't find 'checkpoint' file or checkpoints in given directory {path}")  # fmt: skip
+_NO_FILES = (
+    "Failed to find any matching files for {path}",
+    "Failed to get matching files on {path}: ",
+    "is not a valid checkpoint:{path}",
+    "Couldn't match files for checkpoint {path}",
+    "Couldn't find 'checkpoint' file or checkpoints in given directory {path}",
+)
 
 
 def _path(hit: Hit) -> str:
@@ -63,7 +68,8 @@ class CheckpointPrefixWrong(Rule):
         Sign(
             (*_ONE_FILE[:2], "not an sstable (bad magic number)"),
             "What was given as the checkpoint is a folder or another file, not a checkpoint's prefix",
-            f"Take the name of an existing .index file and remove .index, as in model.ckpt or checkpoint/ckpt-0. Write that in {_FIELDS}.",
+            "Take the name of an existing .index file and remove .index, as in model.ckpt or checkpoint/ckpt-0. "
+            f"Write that in {_FIELDS}.",
             unless=("too short to be an sstable",),
             weight=Weight.LIKELY,
         ),
@@ -83,7 +89,8 @@ class CheckpointPrefixWrong(Rule):
         Sign(
             ("No checkpoint specified (save_path=None)", "Can't load save_path when it is None"),
             "No checkpoint was found in the folder that was given",
-            "--trained_checkpoint_dir must be the folder that directly holds the ckpt-N files and the file named checkpoint; "
+            "--trained_checkpoint_dir must be the folder that directly holds the ckpt-N files and the file "
+            "named checkpoint; "
             "in a zoo download, that is its checkpoint subfolder.",
             weight=Weight.LIKELY,
             alternatives=(

@@ -10,7 +10,8 @@ from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import clues, needs
 
 _FIX = (
-    'Set fine_tune_checkpoint_type: "detection" in train_config (old configs: from_detection_checkpoint: true; CenterNet '
+    'Set fine_tune_checkpoint_type: "detection" in train_config (old configs: from_detection_checkpoint: '
+    "true; CenterNet "
     'before mid-2021: "fine_tune").'
 )
 _TYPES = ("", "detection", "classification", "full", "fine_tune")
@@ -91,11 +92,15 @@ class CheckpointTypeWrong(Rule):
                 edit = document.set_string(field, actual)
             else:
                 start = pipeline.fine_tune.start
-                line = f'fine_tune_checkpoint_type: "{actual}"{line_break(document.text)}{indentation(document.text, start)}'
+                line = (
+                    "fine_tune_checkpoint_type: "
+                    f'"{actual}"{line_break(document.text)}{indentation(document.text, start)}'
+                )
                 edit = Edit(pipeline.shown, start, start, line)
             said = f'is "{stated}"' if stated else f'is not set, which means "{effective}"'
             yield self.error(
-                f"fine_tune_checkpoint_type {said}, but {checkpoint.shown} is a {'detector' if weights.is_detector else 'classifier'}'s",
+                f"fine_tune_checkpoint_type {said}, but {checkpoint.shown} is a "
+                f"{'detector' if weights.is_detector else 'classifier'}'s",
                 [document.evidence(field or pipeline.fine_tune)],
                 f'Set fine_tune_checkpoint_type: "{actual}".',
                 fault=actual,

@@ -41,7 +41,8 @@ class CommandFlagsWrong(Rule):
         Sign(
             ("You must supply the path to save to with --output_file",),
             "This is slim's export_inference_graph.py, not the Object Detection API's script of the same name",
-            "Run object_detection/export_inference_graph.py, with --pipeline_config_path, --trained_checkpoint_prefix and --output_directory.",
+            "Run object_detection/export_inference_graph.py, with --pipeline_config_path, "
+            "--trained_checkpoint_prefix and --output_directory.",
             avoid="Adding --output_file. That writes a classifier's graph without weights.",
         ),
         Sign(

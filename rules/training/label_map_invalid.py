@@ -49,7 +49,14 @@ class LabelMapInvalid(Rule):
             ),
             "The label map is not valid text format",
             f"{_FORM_TEMPLATE} `zoodoctor check` on the label map finds the line.",
-            context=(*clues.LABEL_MAP_FRAMES, "label_map.ParseFromString", "label_map_util.py", "id: '", "Couldn't parse integer: '", 'id: "'),
+            context=(
+                *clues.LABEL_MAP_FRAMES,
+                "label_map.ParseFromString",
+                "label_map_util.py",
+                "id: '",
+                "Couldn't parse integer: '",
+                'id: "',
+            ),
             when=lambda case, hit: (
                 case.run
                 and not case.run.mentions("_preread_check")

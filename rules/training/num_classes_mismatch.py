@@ -31,7 +31,8 @@ class NumClassesMismatch(Rule):
         hit, is_head = clues.shape_clash(run) or (None, False)
         if hit and is_head:
             yield self.error(
-                f"num_classes in the config is not the checkpoint's: a class head is [{hit['ours']}] here and [{hit['theirs']}] there",
+                "num_classes in the config is not the checkpoint's: "
+                f"a class head is [{hit['ours']}] here and [{hit['theirs']}] there",
                 [run.quote(hit.line)],
                 Fix(_EXPORT_FIX, avoid=_BACK_TO_90),
                 weight=Weight.LIKELY,
@@ -98,7 +99,8 @@ class NumClassesMismatch(Rule):
         if field and saved and weights.class_head and saved != pipeline.num_classes and not is_starting_point:
             head = f"{weights.class_head.name} is {shape_text(weights.class_head.shape)}"
             yield self.error(
-                f"num_classes is {pipeline.num_classes}, but {checkpoint.shown} was trained with {saved}, so it cannot be exported or resumed",
+                f"num_classes is {pipeline.num_classes}, but {checkpoint.shown} was trained with {saved}, "
+                "so it cannot be exported or resumed",
                 [pipeline.document.evidence(field), Evidence(checkpoint.shown, None, head)],
                 Fix(_EXPORT_FIX, avoid=_BACK_TO_90 if saved == 90 else None),
                 fault="num_classes",

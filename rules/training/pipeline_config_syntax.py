@@ -26,7 +26,8 @@ class PipelineConfigSyntax(Rule):
         Sign(
             ('Message type "object_detection.protos.{message}" has no field named "{field}"',),
             "pipeline.config has a lost quote or brace, so that `{field}` is read as a field of {message}",
-            f"Look for a missing or typographic quote on the reported line, and for a missing closing brace above it. {_CHECK}",
+            "Look for a missing or typographic quote on the reported line, "
+            f"and for a missing closing brace above it. {_CHECK}",
             when=lambda _, hit: is_stray_word(hit),
             unless=_NOT_OURS,
         ),

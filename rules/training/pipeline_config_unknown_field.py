@@ -34,7 +34,8 @@ class PipelineConfigUnknownField(Rule):
         Sign(
             _UNKNOWN,
             "The installed Object Detection API is older than the config: it lacks the field {field}",
-            "Uninstall the old object_detection package, compile the protos of a current checkout with protoc, and install that.",
+            "Uninstall the old object_detection package, compile the protos of a current checkout with protoc, "
+            "and install that.",
             when=lambda _, hit: hit["field"] in schema.fields_of(hit["message"]),
             unless=clues.LABEL_MAP_FRAMES,
             avoid="Deleting the field. Without fine_tune_checkpoint_version, for one, training stops a step later.",

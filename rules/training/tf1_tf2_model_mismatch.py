@@ -13,7 +13,8 @@ from zoodoctor.rules import clues, needs
 
 _FIX = (
     "Keep model, config, scripts and TensorFlow in one generation: tensorflow 1.15 with model_main.py and "
-    "export_inference_graph.py for the TF1 zoo; tensorflow 2 with model_main_tf2.py and exporter_main_v2.py for the TF2 zoo."
+    "export_inference_graph.py for the TF1 zoo; tensorflow 2 with model_main_tf2.py and exporter_main_v2.py "
+    "for the TF2 zoo."
 )
 
 
@@ -82,10 +83,16 @@ class Tf1Tf2ModelMismatch(Rule):
                     document.evidence(field),
                     document.evidence(pipeline.model.find("feature_extractor.type") or pipeline.model),
                 ]
-                title = f"{checkpoint.shown} is {kind} checkpoint, and the config builds a TensorFlow {pipeline.generation} model"
+                title = (
+                    f"{checkpoint.shown} is {kind} checkpoint, and the config builds a TensorFlow "
+                    f"{pipeline.generation} model"
+                )
                 yield self.error(title, evidence, _FIX, fault=kind)
             elif weights.generation == 2 and (version is None or version.text != "V2"):
-                line = f"fine_tune_checkpoint_version: V2{line_break(document.text)}{indentation(document.text, field.start)}"
+                line = (
+                    "fine_tune_checkpoint_version: "
+                    f"V2{line_break(document.text)}{indentation(document.text, field.start)}"
+                )
                 edit = (
                     document.set_value(version, "V2")
                     if version

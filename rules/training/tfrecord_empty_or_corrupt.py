@@ -26,7 +26,8 @@ class TfrecordEmptyOrCorrupt(Rule):
         Sign(
             ("truncated record at {offset}", "corrupted record at {offset}"),
             "A TFRecord file is damaged at byte {at}",
-            f"At byte 0, input_path names something else than an uncompressed TFRecord; later, the file is cut short. {_FIX}",
+            "At byte 0, input_path names something else than an uncompressed TFRecord; later, "
+            f"the file is cut short. {_FIX}",
             values=lambda _, hit: {"at": re.sub(r"\D.*", "", hit["offset"])},
         ),
         Sign(

@@ -11,7 +11,10 @@ _IMAGES = (
     "Re-encode the pictures as real JPEG, store the file's bytes in image/encoded, and generate the records again."
 )
 _LISTS = "Write one entry for each box in every list (coordinates, class text, label), and generate the records again."
-_MASKS = "Store a PNG mask of the picture's size for each box in image/object/mask, and set load_instance_masks: true and mask_type: PNG_MASKS."
+_MASKS = (
+    "Store a PNG mask of the picture's size for each box in image/object/mask, and set load_instance_masks: "
+    "true and mask_type: PNG_MASKS."
+)
 _FLAWS = {
     Flaw.NOT_AN_EXAMPLE: (
         "holds something else than tf.Example records",

@@ -119,7 +119,7 @@ class TrainDirCollision(Rule):
         given, here = Evidence("--train-dir", None, train_dir), Path.cwd()
         for reference in project.training.named("fine_tune_checkpoint"):
             folder = reference.text if reference.names_folder else places.parent(reference.text)
-            # In a TensorFlow 2 download, the folder above collides too: its `checkpoint` is where the state file belongs.
+            # A TensorFlow 2 download collides too: its `checkpoint` folder lies where the state file belongs.
             folders = [folder, *([places.parent(folder)] if places.base_name(folder) == "checkpoint" else [])]
             bases = (
                 [here] if (here / train_dir).exists() and reference.status is Status.FOUND else [here, reference.base]

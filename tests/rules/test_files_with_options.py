@@ -4,10 +4,10 @@ import json
 import shutil
 
 import pytest
+from project_faults import CONFIG, fine_tuning
 
 import zoodoctor
 from helpers import LOGS, PROJECT, RETRAINED, alarms, edit
-from project_faults import CONFIG, fine_tuning
 
 SSD_13, FASTER = "ssd_mobilenet_v2_tf1.13", "faster_rcnn_inception_v2_tf1.14"
 
@@ -34,7 +34,9 @@ def test_another_machines_train_dir_is_compared_as_text(project):
 
 def test_a_trainers_events_among_downloaded_files(copy_of):
     download = copy_of(SSD_13)
-    (download / "graph.pbtxt").write_text('node {\n  name: "image_tensor"\n  op: "Placeholder"\n}\nnode { name: "p" op: "PriorBox" }')
+    (download / "graph.pbtxt").write_text(
+        'node {\n  name: "image_tensor"\n  op: "Placeholder"\n}\nnode { name: "p" op: "PriorBox" }'
+    )
     assert alarms(zoodoctor.check(download)) == []
     (download / "events.out.tfevents.1570000000.box").write_bytes(b"")
     assert alarms(zoodoctor.check(download)) == ["train-dir-collision"]
@@ -70,7 +72,10 @@ def test_a_checkpoint_with_nothing_to_convert(copy_of):
 
 @pytest.mark.parametrize(
     ("name", "rule"),
-    [("ssd_mobilenet_v2_string_input_tf1.14", "input-pipeline-in-graph"), ("ssd_mobilenet_v2_tflite_graph_tf1.14", "tflite-only-graph")],
+    [
+        ("ssd_mobilenet_v2_string_input_tf1.14", "input-pipeline-in-graph"),
+        ("ssd_mobilenet_v2_tflite_graph_tf1.14", "tflite-only-graph"),
+    ],
 )
 def test_an_export_for_another_purpose_gets_no_json(name, rule, model, tmp_path):
     report = zoodoctor.check(model(name), config="ssd_v2_support.json", fix=tmp_path)
@@ -78,9 +83,20 @@ def test_an_export_for_another_purpose_gets_no_json(name, rule, model, tmp_path)
     assert "replacement-config" not in [item.kind for item in report.written]
 
 
-@pytest.mark.parametrize(("python", "release", "fits"), [("3.9", "2021.2", False), ("3.8", "2019R2", False), ("2.7", "2019R2", False), ("3.7", "2019R2", True), ("3.11", "2024.6", True)])
+@pytest.mark.parametrize(
+    ("python", "release", "fits"),
+    [
+        ("3.9", "2021.2", False),
+        ("3.8", "2019R2", False),
+        ("2.7", "2019R2", False),
+        ("3.7", "2019R2", True),
+        ("3.11", "2024.6", True),
+    ],
+)
 def test_the_python_is_held_against_the_release(python, release, fits, model):
-    assert alarms(zoodoctor.check(model(SSD_13), python=python, openvino=release)) == ["python-version-mismatch"] * (not fits)
+    assert alarms(zoodoctor.check(model(SSD_13), python=python, openvino=release)) == ["python-version-mismatch"] * (
+        not fits
+    )
 
 
 def test_a_lambda_layer_is_bound_to_its_python(model):
@@ -88,7 +104,14 @@ def test_a_lambda_layer_is_bound_to_its_python(model):
     assert alarms(zoodoctor.check(model("keras_lambda_py3.7"), python="3.7")) == []
 
 
-@pytest.mark.parametrize(("name", "release", "first"), [("ssd_mobilenet_v2_tf2.8", "2021.2", "2021.4"), ("ssd_mobilenet_v2_tf1.15", "2020.4", "2021.2"), ("faster_rcnn_inception_v2_tf1.15", "2019R3", "2020.1")])
+@pytest.mark.parametrize(
+    ("name", "release", "first"),
+    [
+        ("ssd_mobilenet_v2_tf2.8", "2021.2", "2021.4"),
+        ("ssd_mobilenet_v2_tf1.15", "2020.4", "2021.2"),
+        ("faster_rcnn_inception_v2_tf1.15", "2019R3", "2020.1"),
+    ],
+)
 def test_the_first_release_that_can_is_named(name, release, first, model):
     report = zoodoctor.check(model(name), openvino=release, config="ssd_v2_support.json")
     assert alarms(report) == ["converter-too-old"]
@@ -105,7 +128,9 @@ def test_a_json_whose_names_all_exist_can_have_the_wrong_roles(model):
 
 def test_the_shipped_rfcn_json_is_known_to_detect_wrongly_from_2022(model):
     def with_release(release):
-        return alarms(zoodoctor.check(model("rfcn_resnet50_tf1.14"), config="rfcn_support_api_v1.14.json", openvino=release))
+        return alarms(
+            zoodoctor.check(model("rfcn_resnet50_tf1.14"), config="rfcn_support_api_v1.14.json", openvino=release)
+        )
 
     assert (with_release("2021.4"), with_release("2024.6")) == ([], ["conversion-disagrees"])
 
@@ -142,7 +167,9 @@ def test_without_a_pipeline_config_only_ovc_converts(tmp_path):
     shutil.copy(RETRAINED / "frozen_inference_graph.pb", tmp_path)
     report = zoodoctor.check(tmp_path, config="ssd_support_api_v1.15.json")
     assert (alarms(report), report.command.split()[0]) == (["pipeline-config-missing"], "ovc")
-    assert alarms(zoodoctor.check(tmp_path, config="ssd_support_api_v1.15.json", pipeline_config=RETRAINED / CONFIG)) == []
+    assert (
+        alarms(zoodoctor.check(tmp_path, config="ssd_support_api_v1.15.json", pipeline_config=RETRAINED / CONFIG)) == []
+    )
 
 
 def test_another_models_pipeline_config(model):
@@ -180,7 +207,12 @@ def test_the_files_show_what_a_successful_log_hides(model, log_of):
     ("flags", "message", "rule", "words"),
     [
         ("--output detection_box", "[ ERROR ]  No node with name detection_box.", "node-name-wrong", "detection_boxes"),
-        ("--input_shape [1,3,160,160]", "[ ERROR ]  index 3 is out of bounds for axis 0 with size 3 in Conv2D", "input-shape-wrong", "[?,?,?,3]"),
+        (
+            "--input_shape [1,3,160,160]",
+            "[ ERROR ]  index 3 is out of bounds for axis 0 with size 3 in Conv2D",
+            "input-shape-wrong",
+            "[?,?,?,3]",
+        ),
         ("--scale 255", "[ SUCCESS ] Generated IR version 11 model.", "preprocessing-mismatch", "--scale"),
     ],
 )
@@ -212,7 +244,9 @@ def test_an_environment_is_judged_from_its_metadata(packages, expected, tmp_path
 
 def ir(tmp_path, version, *layers):
     rows = "".join(f'<layer id="0" name="{name}" type="{kind}" version="{opset}"/>\n' for name, kind, opset in layers)
-    (tmp_path / "net.xml").write_text(f'<?xml version="1.0"?>\n<net name="n" version="{version}">\n<layers>\n{rows}</layers></net>')
+    (tmp_path / "net.xml").write_text(
+        f'<?xml version="1.0"?>\n<net name="n" version="{version}">\n<layers>\n{rows}</layers></net>'
+    )
     return tmp_path / "net.xml"
 
 
@@ -234,4 +268,7 @@ def test_an_ir_is_held_against_the_runtime(version, opset, release, expected, tm
 
 def test_an_irs_surprises_are_notes(tmp_path):
     report = zoodoctor.check(ir(tmp_path, 10, ("image_info", "Parameter", "opset1"), ("l", "Loop", "opset5")))
-    assert {f.rule: f.evidence[0].line for f in report.findings} == {"image-info-input-not-fed": 4, "device-unsupported-layer": 5}
+    assert {f.rule: f.evidence[0].line for f in report.findings} == {
+        "image-info-input-not-fed": 4,
+        "device-unsupported-layer": 5,
+    }

@@ -2,10 +2,10 @@ import shutil
 import tarfile
 
 import pytest
+from project_faults import CONFIG, LABELS, fine_tuning
 
 import zoodoctor
 from helpers import PROJECT, alarms, edit
-from project_faults import CONFIG, LABELS, fine_tuning
 
 EXPORTS = [
     "efficientdet_d0_tf2.8",
@@ -30,7 +30,10 @@ def test_a_healthy_export_gets_notes_only_and_a_command(name, model):
     assert report.ovc_command.startswith("ovc ")
 
 
-@pytest.mark.parametrize("part", ["training", "data", "exported/saved_model", CONFIG, LABELS, "exported/model.ckpt.meta", "exported/model.ckpt"])
+@pytest.mark.parametrize(
+    "part",
+    ["training", "data", "exported/saved_model", CONFIG, LABELS, "exported/model.ckpt.meta", "exported/model.ckpt"],
+)
 def test_a_part_of_a_healthy_project_is_healthy(part, model):
     assert alarms(zoodoctor.check(model(PROJECT) / part)) == []
 

@@ -1,11 +1,11 @@
 import shutil
 
 import pytest
+from project_faults import CONFIG, FAULTS, LABELS, fine_tuning
+from text_format_judge import accepts, load
 
 import zoodoctor
 from helpers import alarms, edit, written
-from project_faults import CONFIG, FAULTS, LABELS, fine_tuning
-from text_format_judge import accepts, load
 from zoodoctor.project import schema
 
 KINDS = {"pipeline.config": "pipeline-config", "label_map.pbtxt": "label-map", "checkpoint": "checkpoint-state"}
@@ -30,7 +30,9 @@ def test_a_fault_is_mended_only_where_no_decision_is_needed(name, project, tmp_p
         kind = KINDS[(project / file).name]
         shutil.copy(written(report, kind), project / file)
         assert alarms(zoodoctor.check(project)) == []
-        assert kind == "checkpoint-state" or accepts(project / file, schema.LABEL_MAP if kind == "label-map" else schema.PIPELINE)
+        assert kind == "checkpoint-state" or accepts(
+            project / file, schema.LABEL_MAP if kind == "label-map" else schema.PIPELINE
+        )
 
 
 @pytest.mark.parametrize("name", [name for name, fault in FAULTS.items() if fault.rule == "pipeline-config-syntax"])

@@ -16,7 +16,8 @@ _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _PREFIX = re.compile(
     rf"""(?:
         \ {{0,3}}(?:>|&gt;)\ ?
-      | (?:[^\t]{{1,80}}\t[^\t]{{1,80}}\t)?\[?\d{{4}}-\d\d-\d\dT{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?\]?(?:\ \d\d[OE]\+?)?(?:\ |$)
+      | (?:[^\t]{{1,80}}\t[^\t]{{1,80}}\t)?\[?\d{{4}}-\d\d-\d\dT{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?\]?
+        (?:\ \d\d[OE]\+?)?(?:\ |$)
       | \[(?:\d{{4}}[-/]\d\d[-/]\d\d\ )?{_CLOCK}\](?:\ |$)
       | (?:\d{{4}}[-/]\d\d[-/]\d\d\ )?{_CLOCK}(?:\ |$)
       | [A-Z][a-z]{{2}}\ [\ \d]\d\ {_CLOCK}\ \S+\ \S+:\ ?
@@ -35,7 +36,10 @@ def cleaned(lines: Iterable[RawLine]) -> Iterator[RawLine]:
     plain = ((number, _plain(text)) for number, text in lines)
     sample = list(islice(plain, _SAMPLE_LINES))
     wrap = find_wrap([text for _, text in sample])
-    bare = ((n, text[prefix.end() :] if (prefix := _PREFIX.match(text)) else text, len(text)) for n, text in chain(sample, plain))
+    bare = (
+        (n, text[prefix.end() :] if (prefix := _PREFIX.match(text)) else text, len(text))
+        for n, text in chain(sample, plain)
+    )
     longest_whole = 0 if len(sample) == 1 else 100 if len(sample) < _FEW_LINES else 5000
     for number, text, *_ in unwrapped(bare, wrap) if wrap else bare:
         text = text.rstrip()

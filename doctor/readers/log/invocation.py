@@ -52,8 +52,9 @@ class Tool(Enum):
 
 _TOOLS = (
     (Tool.OVC, r"\bovc\b(?! or| repr)(?<!transition.ovc)"),
-    (Tool.MODEL_OPTIMIZER, r"Model Optimizer|model.optimizer|\bmo(_\w+)?\.py|^mo |tools.mo\b|running replacer|\[ ?SUCCESS"
-                           r"|Cannot infer shapes|Failed to match nodes|FRAMEWORK ERROR|cannot be converted to"),
+    (Tool.MODEL_OPTIMIZER, r"Model Optimizer|model.optimizer|\bmo(_\w+)?\.py|^mo |tools.mo\b|running replacer"
+                           r"|\[ ?SUCCESS|Cannot infer shapes|Failed to match nodes|FRAMEWORK ERROR"
+                           r"|cannot be converted to"),
     (Tool.EXPORTER, r"export_inference_graph|exporter(_main_v2|_lib_v2)?\.py|export_tflite"),
     (Tool.TRAINER, r"\btrain(er)?\.py|model_main|model_lib|global step \d|Coordinator"),
     (Tool.PIP, r"\bpip[\d.]* install|^Collecting |satisfies the requirement"),

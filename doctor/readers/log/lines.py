@@ -40,10 +40,12 @@ class Line:
 _DEBUG_PREFIX = r"\[ ?\d{4}-[\d :,-]+\] ?\[ ?"
 _ABSL = r"\d{4} [\d:.]+ +\d+ "
 _LOGGER = re.compile(
-    rf"^\s*(?:{_DEBUG_PREFIX}\w+ ?\] ?\[[^\]]*\]|\[ ?[A-Z ]{{4,16}}\]|[IWEF]{_ABSL}[\w.]+:\d+\]|[A-Z]+:(?:tensorflow|absl|root):)"
+    rf"^\s*(?:{_DEBUG_PREFIX}\w+ ?\] ?\[[^\]]*\]|\[ ?[A-Z ]{{4,16}}\]|[IWEF]{_ABSL}[\w.]+:\d+\]"
+    r"|[A-Z]+:(?:tensorflow|absl|root):)"
 )
 PROMPT = (
-    r"(?:\(\S+\) ?)*(?:PS [^>]{0,300}> ?|[A-Za-z]:\\[^>]{0,300}> ?|\[?[\w.-]+@[\w.-]+[: ][^$#%]{0,300}[$#%] ?|[$%!+➜❯] ?)?"
+    r"(?:\(\S+\) ?)*(?:PS [^>]{0,300}> ?|[A-Za-z]:\\[^>]{0,300}> ?"
+    r"|\[?[\w.-]+@[\w.-]+[: ][^$#%]{0,300}[$#%] ?|[$%!+➜❯] ?)?"
     r"\s*(?:& |sudo (?:-E )?|[A-Z_]+=\S* )*"
 )
 _PROGRAMS = r"(?:python[\d.]*|py|pip[\d.]*|conda|mo|ovc|protoc|benchmark_app|\w+\.py)(?:\.exe)?"
@@ -61,19 +63,21 @@ _PARTS = {
     Part.QUIET: r"""
         ERROR:\ (?:\S+\ \S+\ (?:requires|has\ requirement)|pip's\ dependency\ resolver|After\ October)
         | error:\ XDG_RUNTIME_DIR | (?:ERROR:tensorflow:|E.{0,80}\]\ )={10}
-        | E.{0,80}\]\ +(?:The\ [Pp]re-?process|Model\ Optimizer\ removes|Changing\ Const|The\ graph\ output|Use\ of\ dep)""",
+        | E.{0,80}\]\ +(?:The\ [Pp]re-?process|Model\ Optimizer\ removes|Changing\ Const|The\ graph\ output
+            |Use\ of\ dep)""",
     Part.FAILURE: rf"""
         \s*(?:{_DEBUG_PREFIX.replace(" ?", "[ ]?")}|\[\ ?)(?:FRAMEWORK\ |GENERAL_)?(?:ERROR|CRITICAL|FATAL)\ ?\]
         | E\d{{4}}\ [\d:.]+\ +\d+\ \w+\.py: | F\d{{4}}\ \d | [\d:.\ -]+:\ F\ | .{{0,80}}Error\ reported\ to\ Coordinator
         | \s*(?:E\ +)?(?:[\w.]{{1,120}}\.)?(?:\w{{0,60}}(?:Error|Exception|Failure)|error)(?::|\ \(see\ above|\s*$)
         | \s*(?:ERROR|FATAL|Error|Fatal|fatal)\b | \S+:\ error:\ | terminate\ called | Aborted\b
-        | (?:\S+:\ (?:line\ )?\d+:\ +\d+\ |\[\d+\]\+?\ +(?:\d+\ )?|zsh:\ )?(?i:Killed|Segmentation\ fault|Illegal\ (?:hardware\ )?instruction|Bus\ error)\b
+        | (?:\S+:\ (?:line\ )?\d+:\ +\d+\ |\[\d+\]\+?\ +(?:\d+\ )?|zsh:\ )?
+          (?i:Killed|Segmentation\ fault|Illegal\ (?:hardware\ )?instruction|Bus\ error)\b
         | \S{{1,200}}:\ (?:.{{0,200}}:\ )?(?:command\ not\ found|not\ found$|can't\ open\ file|No\ module\ named)
         | .{{0,200}}(?:is\ not\ recognized\ as\ |\(core\ dumped\)|returned\ non-zero\ exit)
         | (?:Process|Command|The\ command).{{0,200}}\ (?:exit|error)\ (?:code|status):?\ -?[1-9]""",
     Part.SOURCE: r"""
-        \s*File\ "?.{1,400}?(?:",\ line\ |:\d+,\ in\ ) | .{1,400}?(?:\.py|>)\ in\ [\w<] | \ *-+>\ *\d+\  | \ {2,}\d+(?:\ |$)
-        | \s*raise\ """,
+        \s*File\ "?.{1,400}?(?:",\ line\ |:\d+,\ in\ ) | .{1,400}?(?:\.py|>)\ in\ [\w<] | \ *-+>\ *\d+[ ]
+        | \ {2,}\d+(?:\ |$) | \s*raise\ """,
     Part.COMMAND: rf"""(?-x:{PROMPT})(?:"[^"]{{0,300}}[\\/]|[^\s"]{{0,300}}[\\/])?{_PROGRAMS}"?\ +[^\s:=]""",
 }
 _PART = re.compile("|".join(f"(?P<{part.name}>{pattern})" for part, pattern in _PARTS.items()), re.VERBOSE)

@@ -14,7 +14,8 @@ _FATAL = re.compile(
     r"|FRAMEWORK ERROR|Cannot pre-process|is not existing|: error: |No matching distribution|Cannot recognize"
 )
 _STARTS_PYTHON = re.compile(
-    r"dso_loader|cpu_feature_guard|port\.cc|SyntaxWarning|FutureWarning|^WARNING:tensorflow:(?:From|$)|^Collecting |^usage: "
+    r"dso_loader|cpu_feature_guard|port\.cc|SyntaxWarning|FutureWarning|^WARNING:tensorflow:(?:From|$)"
+    r"|^Collecting |^usage: "
 )
 
 
@@ -99,7 +100,9 @@ class RunLines:
             follows_banner = self.banner_came_late and last.part in (Part.PLAIN, Part.QUIET) and line.text[0] == "["
             if part is Part.SUCCESS or (part is Part.FAILURE and follows_banner):
                 return True
-        elif (part is Part.FAILURE and "Failed to match" in line.text) or (part is Part.SUCCESS and last.part is not Part.SUCCESS and "Generated IR" in line.text):
+        elif (part is Part.FAILURE and "Failed to match" in line.text) or (
+            part is Part.SUCCESS and last.part is not Part.SUCCESS and "Generated IR" in line.text
+        ):
             return True
         return "Namespace(" in line.text or bool(_STARTS_PYTHON.search(line.text))
 
