@@ -16,6 +16,7 @@ from .arguments import build_parser
 from .catalogue import all_rules, rule_named
 from .diagnosis import Report, Status, Written
 from .errors import Refusal
+from .prose import sentences
 from .repairs.folder import whole_or_nothing
 from .reports import rule_pages, terminal
 from .reports.plain import printable
@@ -77,18 +78,17 @@ def _examine(parsed: argparse.Namespace) -> int:
     options = {key: value for key, value in vars(parsed).items() if key not in _NOT_FOR_THE_API}
     with progress.shown_when_slow(sys.stderr.isatty()):
         report = functions[parsed.command](**options)
-    unwritten = None
     if parsed.html is not None:
         try:
             report = _with_page(report, parsed.html, not parsed.no_redact, [getattr(parsed, "image", None)])
         except Refusal as refusal:
-            unwritten = refusal
+            report = replace(report, write_failure=sentences(report.write_failure, str(refusal)))
     if not parsed.quiet:
         _print(report, parsed.format, not parsed.no_redact)
     for check in report.with_status(Status.CRASHED):
         _complain(f"The rule {check.rule} crashed: {check.reason}")
-    if unwritten:
-        raise unwritten
+    if report.write_failure:
+        _complain(report.write_failure)
     return report.exit_status
 
 

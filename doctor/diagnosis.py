@@ -109,6 +109,8 @@ class Report:
     fingerprint: str | None = None
     sketch: Sketch | None = None
     verification: Verification | None = None
+    write_failure: str | None = None
+    """Why a file that was asked for could not be written."""
     strict: bool = False
     inputs: tuple[str, ...] = field(default=(), repr=False)
     """Every file that was looked at, so that no output is written over one."""
@@ -119,7 +121,7 @@ class Report:
 
     @property
     def exit_status(self) -> int:
-        if any(check.status is Status.CRASHED for check in self.checks):
+        if self.write_failure or self.with_status(Status.CRASHED):
             return 2
         return int(any(self.strict or finding.severity is Severity.ERROR for finding in self.alarms))
 

@@ -87,6 +87,7 @@ def _report(case: Case, children: Children, ir_parts: dict[str, Path]) -> Report
         fingerprint=served.graph.fingerprint() if served else None,
         sketch=_sketch(case, findings),
         verification=case.verification,
+        write_failure=repairs.write_failure,
         strict=case.options.strict,
         inputs=tuple(map(str, case.input_paths)),
     )

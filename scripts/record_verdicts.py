@@ -29,7 +29,7 @@ def verdict(python: str, export: Path, config: str) -> dict[str, object]:
     # Some pairs send the converter into an endless search; `timeout` ends its whole process group.
     run = subprocess.run(["timeout", str(PATIENCE_SECONDS), *command], capture_output=True, text=True, check=False)
     if run.returncode == 124:
-        return {"converts": False, "unmatched": [], "said": f"no end after {PATIENCE_SECONDS} seconds"}
+        return {"converts": False, "said": f"no end after {PATIENCE_SECONDS} seconds"}
     if score := re.search(r"(\d+)/10 detections agree", run.stdout):
         return {"converts": True, "agreeing": int(score[1])}
     failure = run.stderr.strip().splitlines()[-1]

@@ -67,3 +67,9 @@ def write_records(path, change):
     with tf.io.TFRecordWriter(str(path)) as writer:
         for example in examples:
             writer.write(example.SerializeToString())
+
+
+def oracle(python, export, config):
+    """What Model Optimizer 2024.6 and TensorFlow say of a JSON, as in "10/10 detections agree"."""
+    run = subprocess.run([python, SHARED / "tools/oracle.py", export, config], capture_output=True, text=True)
+    return run.stdout or run.stderr

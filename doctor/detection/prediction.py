@@ -31,7 +31,7 @@ class Prediction:
 
     @property
     def converts(self) -> bool:
-        return not self.stops and not self.unmatched
+        return not self.stops and not any(problem.trouble is Trouble.MISSING for problem in self.problems)
 
     @property
     def is_right(self) -> bool:
@@ -62,7 +62,7 @@ def predict(
 def _apply(prediction: Prediction, entry: Entry, settings: Settings, detector: Detector | None) -> None:
     sheet, kind = prediction.sheet, kind_of(entry)
     if kind == entries.OUTPUT:
-        replace_outputs(sheet, entry, settings)
+        prediction.problems += replace_outputs(sheet, entry)
     elif kind == entries.PREPROCESSOR2:
         match = replace_preprocessor2(sheet, entry, settings)
         _check_roles(prediction, match, settings, detector)

@@ -53,12 +53,14 @@ def _swap_in(sheet: Worksheet, match: Match, new: str, keep: tuple[str, ...] = (
     sheet.remove(match.nodes.difference(keep))
 
 
-def replace_outputs(sheet: Worksheet, entry: Entry, settings: Settings) -> None:
+def replace_outputs(sheet: Worksheet, entry: Entry) -> list[Problem]:
+    """The converter goes on without the outputs that it does not find."""
     wanted = str(attributes_of(entry).get("outputs", "")).split(",")
     found = [next((name for name in names.split("|") if name in sheet), None) for names in wanted]
     if not any(found):
-        raise _stop(entry, "none of its outputs is in the graph", wanted[0], Trouble.MISSING)
+        return [Problem(Trouble.MISSING, entry, "none of its outputs is in the graph", wanted[0])]
     sheet.mark_outputs(filter(None, found))
+    return []
 
 
 def replace_preprocessor(sheet: Worksheet, match: Match, settings: Settings) -> None:

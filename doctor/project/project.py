@@ -44,7 +44,7 @@ class Project:
 
     def meant_as(self, kind: Kind) -> list[File]:
         """Text files of a kind, and those whose name promises it while their content is too broken to tell."""
-        unclear = (Kind.TEXT, Kind.JSON, Kind.EMPTY)
+        unclear = (Kind.TEXT, Kind.JSON, Kind.EMPTY, Kind.BINARY)
         return [
             file for file in self.files if file.kind is kind or (file.kind in unclear and self.promise(file) is kind)
         ]
@@ -69,8 +69,9 @@ class Project:
     @cached_property
     def states(self) -> dict[File, State | Damaged]:
         files = [file for file in self.meant_as(Kind.CHECKPOINT_STATE) if file.path.parent.name != "variables"]
+        # Any file may be called "checkpoint", so a broken one counts only beside a checkpoint, or if it was named.
         beside = {found.folder for found in self.checkpoints}
-        files = [file for file in files if file.kind is Kind.CHECKPOINT_STATE or file.path.parent in beside]
+        files = [f for f in files if f.kind is Kind.CHECKPOINT_STATE or f.path.parent in beside or f is self.found.named]
         return {file: self.shelf.reading(file, read_state) for file in files}
 
     def is_exported(self, checkpoint: Checkpoint) -> bool:

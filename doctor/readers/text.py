@@ -53,7 +53,10 @@ def code_page(data: bytes) -> str:
 
     sample = b"\n".join(re.findall(rb"[\x80-\xff][^\n]{0,200}", data[: 1 << 20])[:50])
     match = from_bytes(sample, cp_isolation=_CODE_PAGES).best()
-    return match.encoding if match else "cp1252"
+    if match is None:
+        return "cp1252"
+    # A few Chinese words also read as Korean, but then with Chinese characters, which Korean seldom has.
+    return "gb18030" if match.encoding == "cp949" and re.search("[\u4e00-\u9fff]", str(match)) else match.encoding
 
 
 def decode(data: bytes) -> Decoded:

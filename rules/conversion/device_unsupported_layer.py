@@ -14,7 +14,7 @@ _DYNAMIC_LAYERS = ("Loop", "NonMaxSuppression")
 
 
 class DeviceUnsupportedLayer(Rule):
-    """The IR is valid, but the device's plug-in lacks one of its layers, or dynamic shapes.
+    """The IR is valid, but the device's plug-in lacks one of its layers, its precision, or dynamic shapes.
 
     It happens at load time on MYRIAD or a GPU, and the same IR runs on the CPU. Detectors that were converted without
     a replacement JSON keep their loops and their dynamic suppression.
@@ -23,6 +23,11 @@ class DeviceUnsupportedLayer(Rule):
     id = "device-unsupported-layer"
     stage = Stage.RUNTIME
     signs = (
+        Sign(
+            ("Unsupported network precision : FP32", "plugin does not support networks with FP32"),
+            "The IR holds FP32 weights, and this release's MYRIAD plug-in runs only FP16",
+            "Convert the model again with --data_type FP16, or run this IR on the CPU.",
+        ),
         Sign(
             ("sortResultDescending=true is not supported",),
             "The VPU does not support NonMaxSuppression with sorted results",
@@ -41,6 +46,7 @@ class DeviceUnsupportedLayer(Rule):
             ),
             "The device's plug-in cannot run a layer of this model{which}",
             _FIX,
+            unless=("Unsupported network precision",),
             values=lambda _, hit: {"which": f" ({hit.word('type')})" if hit["type"] else ""},
         ),
     )

@@ -17,6 +17,7 @@ _FIX = (
     "with --model, zoodoctor "
     "names or derives the right one. ovc, from 2023.1, needs neither file."
 )
+_FIX_WITH_NAME = _FIX + " In a command, zoodoctor calls it custom_operations.json."
 _TITLE = "A detector of the Object Detection API was converted without its replacement JSON"
 
 
@@ -54,7 +55,7 @@ class ReplacementConfigMissing(Rule):
                 'Cannot infer shapes or values for node "image_tensor"',
             ),
             _TITLE,
-            _FIX + " The command below expects it as custom_operations.json.",
+            _FIX_WITH_NAME,
             when=_no_json_in_sight,
             command=clues.corrected(_with_both_files),
             weight=Weight.LIKELY,
@@ -62,7 +63,7 @@ class ReplacementConfigMissing(Rule):
         Sign(
             clues.FAILING_NODE,
             _TITLE,
-            _FIX + " The command below expects it as custom_operations.json.",
+            _FIX_WITH_NAME,
             when=lambda case, hit: (
                 clues.is_detector_node(hit["node"])
                 and _no_json_in_sight(case, hit)

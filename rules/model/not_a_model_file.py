@@ -177,7 +177,7 @@ class NotAModelFile(Rule):
                 evidence = Evidence(file.shown, 1, f"{file.kind.value} of {size_text(file.size)}")
                 title = f"{file.name} is {file.kind.value}, not the file itself"
                 yield self.error(title, [evidence], _IMPOSTORS[file.kind], fault=file.kind.name)
-            elif promise in _BINARY_PROMISES and _is_another_format(file, promise):
+            elif _is_another_format(file, promise, is_named=file is project.found.named):
                 evidence = Evidence(
                     file.shown, 1 if file.kind is Kind.TEXT_GRAPH else None, f"its content is {file.kind.value}"
                 )
@@ -194,5 +194,8 @@ class NotAModelFile(Rule):
             )
 
 
-def _is_another_format(file: File, promise: Kind | None) -> bool:
+def _is_another_format(file: File, promise: Kind | None, is_named: bool) -> bool:
+    if promise not in _BINARY_PROMISES:
+        is_text = promise in (Kind.PIPELINE_CONFIG, Kind.TEXT_GRAPH) or (is_named and promise is Kind.LABEL_MAP)
+        return is_text and file.kind in (Kind.GZIP, Kind.ZIP, Kind.TAR, Kind.IMAGE)
     return file.kind not in (promise, Kind.BINARY, Kind.EMPTY, Kind.TEXT) and file.name not in _OTHER_PROTOBUFS

@@ -1,0 +1,65 @@
+"""The real converters judge the JSON and the commands. scripts/run_oracle.py does this for every export."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import LOGS, RETRAINED, cli, oracle
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ssd_mobilenet_v2_fixed_shape_tf1.15",
+        "ssd_mobilenet_v2_renamed_tf1.14",
+        "ssd_mobilenet_v2_tf2.8",
+        "faster_rcnn_inception_v2_fixed_shape_tf1.14",
+        "mask_rcnn_inception_v2_tf1.14",
+        "rfcn_resnet50_tf1.14",
+    ],
+)
+def test_the_regenerated_json_detects_as_tensorflow_does(name, model, converter_python, tmp_path):
+    cli("check", model(name), "--fix", tmp_path)
+    assert oracle(converter_python, model(name), tmp_path / "custom_operations.json").startswith("10/10")
+
+
+def test_the_json_that_cures_a_logged_failure_detects_as_tensorflow_does(model, converter_python, tmp_path):
+    export = model("ssd_mobilenet_v2_tf1.14")
+    cli("log", LOGS / "mo2019r2-retrained-ssd-debug.txt.gz", "--model", export, "--fix", tmp_path)
+    assert oracle(converter_python, export, tmp_path / "custom_operations.json").startswith("10/10")
+
+
+def run_as_printed(command, folder, *pythons):
+    path = os.pathsep.join([*(str(Path(python).parent) for python in (*pythons, sys.executable)), os.environ["PATH"]])
+    run = subprocess.run(["bash", "-c", command], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True)
+    assert run.returncode == 0, run.stderr
+    assert b"Failed to match" not in run.stdout + run.stderr
+    return next(folder.glob("*.xml")).read_text()
+
+
+def test_the_printed_command_makes_its_json_and_converts_an_archive(converter_python, tmp_path):
+    shutil.make_archive(str(tmp_path / "my model (1) $x"), "gztar", RETRAINED.parent, RETRAINED.name)
+    (tmp_path / "mine.json").write_text("[]")
+    lines = cli("check", "my model (1) $x.tar.gz", "--config", "mine.json", cwd=tmp_path).out.splitlines()
+    assert 'type="DetectionOutput"' in run_as_printed(lines[lines.index("Run:") + 1], tmp_path, converter_python)
+
+
+@pytest.mark.parametrize("part", ["", "saved_model"])
+def test_the_printed_ovc_command_converts(part, model, tmp_path):
+    pytest.importorskip("openvino")
+    export = model("ssd_mobilenet_v2_tf1.13") / part
+    command = cli("check", export, "--openvino", "2026.0", "--format", "json").json["command"]
+    assert "detection_boxes" in run_as_printed(command, tmp_path)
+
+
+def test_the_printed_command_converts_a_first_generation_saved_model(model, converter_python, tmp_path):
+    export = model("ssd_mobilenet_v2_fixed_shape_tf1.15") / "saved_model"
+    command = cli("check", export, "--format", "json", cwd=tmp_path).json["command"]
+    assert "--saved_model_dir" in command
+    assert 'type="DetectionOutput"' in run_as_printed(command, tmp_path, converter_python)

@@ -1,0 +1,65 @@
+"""Other people's logs and files, read where they lie."""
+
+import csv
+import json
+import shutil
+
+import pytest
+
+import zoodoctor
+from helpers import SHARED, alarms, needs_shared
+
+pytestmark = needs_shared
+REAL = SHARED / "real-files"
+PARSING = "pipeline-config-syntax,pipeline-config-unknown-field,windows-path-escapes,not-a-model-file,label-map-invalid"
+
+
+def test_every_labelled_log_gets_its_cause_and_its_fix():
+    cases = sorted(SHARED.glob("logs/*/*/case.json"))
+    assert len(cases) > 150
+    misses = []
+    for path in cases:
+        case, report = json.loads(path.read_text(encoding="utf-8")), zoodoctor.log(path.with_name("input.txt"))
+        said = next(iter(alarms(report)), "none")
+        advice = json.dumps(report.to_dict()["findings"][:1], ensure_ascii=False).lower()
+        absent = [word for word in case["fix_mentions"] if word.lower() not in advice and said == case["rule"] != "none"]
+        if absent or said not in (case["rule"], *case["also_acceptable"]):
+            misses.append((path.parent.name, said, absent))
+    assert misses == []
+
+
+def test_of_the_real_logs_only_the_failed_one_draws_an_alarm():
+    verdicts = {path.name: alarms(zoodoctor.log(path)) for path in REAL.glob("logs/*")}
+    assert {name: found for name, found in verdicts.items() if found} == {"inference-opencv-error.log": ["device-unsupported-layer"]}
+
+
+def test_configs_and_label_maps_get_the_real_parsers_verdict(tmp_path):
+    with (REAL / "VERDICTS.tsv").open(encoding="utf-8") as table:
+        rows = list(csv.DictReader(table, delimiter="\t"))
+    assert len(rows) > 160
+    differing = []
+    for row in rows:
+        alone = shutil.copyfile(REAL / row["file"], tmp_path / row["file"].rpartition("/")[2])
+        is_healthy = row["verdict"] == "parses" and not alone.name.startswith("broken-")
+        errors = [f for f in zoodoctor.check(alone, select=PARSING).alarms if f.severity.value == "error"]
+        if bool(errors) == is_healthy:
+            differing.append((row["file"], row["verdict"], [finding.title for finding in errors]))
+        alone.unlink()
+    assert differing == []
+
+
+@pytest.mark.parametrize("folder", ["zoo", "user", "ir", "custom_json"])
+def test_every_real_file_and_folder_is_read_without_a_crash(folder):
+    examined = 0
+    for path in (REAL / folder).rglob("*"):
+        try:
+            alarms(zoodoctor.check(path))
+            examined += 1
+        except zoodoctor.Refusal as refusal:
+            assert path.name in str(refusal)
+    assert examined >= 2
+
+
+def test_a_zoo_download_lacks_only_the_files_that_were_left_out_for_size():
+    found = {rule for folder in REAL.glob("zoo/*") for rule in alarms(zoodoctor.check(folder))}
+    assert found <= {"checkpoint-incomplete", "graph-not-frozen"}
