@@ -55,7 +55,10 @@ def test_a_recorded_run(log, expected):
 
 def test_check_with_a_log_and_log_with_a_model_and_the_api_agree():
     log = RETRAINED / "mo.txt"
-    by_check, by_log = (cli(*a, "--format", "json").json for a in (("check", RETRAINED, "--log", log), ("log", log, "--model", RETRAINED)))
+    by_check, by_log = (
+        cli(*a, "--format", "json").json
+        for a in (("check", RETRAINED, "--log", log), ("log", log, "--model", RETRAINED))
+    )
     assert by_check == by_log == zoodoctor.check(RETRAINED, log=log).to_dict()
 
 

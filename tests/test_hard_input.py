@@ -85,7 +85,9 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_time_and_memory(name, tmp_
 
 
 def test_the_manual_states_each_limit():
-    page = {name: text for text, name in re.findall(r"\| ([^|]+?) \| `(\w+)` \|", (ROOT / "docs/limits.md").read_text())}
+    page = {
+        name: text for text, name in re.findall(r"\| ([^|]+?) \| `(\w+)` \|", (ROOT / "docs/limits.md").read_text())
+    }
     names = [name for name in vars(limits) if name.isupper() and name not in ("MB", "GB")]
     assert page == {
         name: limits.size_text(getattr(limits, name)) if name.endswith("BYTES") else f"{getattr(limits, name):,}"

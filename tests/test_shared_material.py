@@ -22,7 +22,9 @@ def test_every_labelled_log_gets_its_cause_and_its_fix():
         case, report = json.loads(path.read_text(encoding="utf-8")), zoodoctor.log(path.with_name("input.txt"))
         said = next(iter(alarms(report)), "none")
         advice = json.dumps(report.to_dict()["findings"][:1], ensure_ascii=False).lower()
-        absent = [word for word in case["fix_mentions"] if word.lower() not in advice and said == case["rule"] != "none"]
+        absent = [
+            word for word in case["fix_mentions"] if word.lower() not in advice and said == case["rule"] != "none"
+        ]
         if absent or said not in (case["rule"], *case["also_acceptable"]):
             misses.append((path.parent.name, said, absent))
     assert misses == []
@@ -30,7 +32,9 @@ def test_every_labelled_log_gets_its_cause_and_its_fix():
 
 def test_of_the_real_logs_only_the_failed_one_draws_an_alarm():
     verdicts = {path.name: alarms(zoodoctor.log(path)) for path in REAL.glob("logs/*")}
-    assert {name: found for name, found in verdicts.items() if found} == {"inference-opencv-error.log": ["device-unsupported-layer"]}
+    assert {name: found for name, found in verdicts.items() if found} == {
+        "inference-opencv-error.log": ["device-unsupported-layer"]
+    }
 
 
 def test_configs_and_label_maps_get_the_real_parsers_verdict(tmp_path):

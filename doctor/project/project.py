@@ -71,7 +71,9 @@ class Project:
         files = [file for file in self.meant_as(Kind.CHECKPOINT_STATE) if file.path.parent.name != "variables"]
         # Any file may be called "checkpoint", so a broken one counts only beside a checkpoint, or if it was named.
         beside = {found.folder for found in self.checkpoints}
-        files = [f for f in files if f.kind is Kind.CHECKPOINT_STATE or f.path.parent in beside or f is self.found.named]
+        files = [
+            f for f in files if f.kind is Kind.CHECKPOINT_STATE or f.path.parent in beside or f is self.found.named
+        ]
         return {file: self.shelf.reading(file, read_state) for file in files}
 
     def is_exported(self, checkpoint: Checkpoint) -> bool:

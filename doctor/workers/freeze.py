@@ -20,6 +20,15 @@ def _read_graph(job: dict[str, Any]) -> Any:
     return v1.MetaGraphDef.FromString(data).graph_def if job["format"] == "meta" else v1.GraphDef.FromString(data)
 
 
+def _assignment(graph: Any, node: Any, value: Any) -> Any:
+    variable = graph.get_tensor_by_name(f"{node.name}:0")
+    if node.op != "VarHandleOp":
+        return v1.assign(variable, value)
+    # TensorFlow's freezing fetches the value under this name, from a node that the outputs seldom need.
+    tf.raw_ops.ReadVariableOp(resource=variable, dtype=node.attr["dtype"].type, name=f"{node.name}/Read/ReadVariableOp")
+    return tf.raw_ops.AssignVariableOp(resource=variable, value=value)
+
+
 def _with_checkpoint(job: dict[str, Any]) -> Any:
     """The nodes stay as their exporter wrote them, so that a converter of that time still reads them."""
     graph_def = v1.graph_util.extract_sub_graph(_read_graph(job), job["outputs"])
@@ -28,18 +37,8 @@ def _with_checkpoint(job: dict[str, Any]) -> Any:
     values = tf.train.load_checkpoint(job["checkpoint"])
     with tf.Graph().as_default() as graph, v1.Session() as session:
         tf.import_graph_def(graph_def, name="")
-        assignments = []
-        for node in graph_def.node:
-            if node.op in ("Variable", "VariableV2", "VarHandleOp"):
-                variable, value = graph.get_tensor_by_name(f"{node.name}:0"), values.get_tensor(node.name)
-                is_resource = node.op == "VarHandleOp"
-                assign = (
-                    tf.raw_ops.AssignVariableOp(resource=variable, value=value)
-                    if is_resource
-                    else v1.assign(variable, value)
-                )
-                assignments.append(assign)
-        session.run(assignments)
+        variables = [node for node in graph_def.node if node.op in ("Variable", "VariableV2", "VarHandleOp")]
+        session.run([_assignment(graph, node, values.get_tensor(node.name)) for node in variables])
         return v1.graph_util.convert_variables_to_constants(session, graph_def, job["outputs"])
 
 

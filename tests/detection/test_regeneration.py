@@ -58,7 +58,9 @@ def test_roles_are_found_by_structure_and_not_by_name(name, model, tmp_path):
     names = scrambled(model(name), tmp_path)
 
     def starts(path):
-        return [entry["instances"]["start_points"][:2] for entry in regenerated(path) if entry["match_kind"] == "points"]
+        return [
+            entry["instances"]["start_points"][:2] for entry in regenerated(path) if entry["match_kind"] == "points"
+        ]
 
     assert starts(tmp_path) == [[names[point] for point in points] for points in starts(model(name))]
 

@@ -41,7 +41,10 @@ def test_a_notebook_is_read_in_the_order_it_was_run(log_of):
     def cell(count, output):
         return {"cell_type": "code", "execution_count": count, "source": ["raise OOM"], "outputs": [output]}
 
-    frames = ["\x1b[0;31mValueError\x1b[0m   Traceback (most recent call last)", "ValueError: First step cannot be zero."]
+    frames = [
+        "\x1b[0;31mValueError\x1b[0m   Traceback (most recent call last)",
+        "ValueError: First step cannot be zero.",
+    ]
     error = {"output_type": "error", "ename": "ValueError", "evalue": "", "traceback": frames}
     cells = [cell(7, error), cell(3, {"output_type": "stream", "text": SUCCESS.splitlines(keepends=True)})]
     report = zoodoctor.log(log_of(json.dumps({"cells": cells}, indent=1), "a.ipynb"))
@@ -69,7 +72,9 @@ def test_the_python_is_recovered_from_a_tracebacks_paths(log_of):
 
 def long_log(path, megabytes):
     debug = gzip.decompress((LOGS / "mo2019r2-retrained-ssd-debug.txt.gz").read_bytes()).splitlines(keepends=True)
-    chatter = b"".join(line for line in debug if b"DEBUG ]" in line and b"Namespace" not in line and b"match" not in line)
+    chatter = b"".join(
+        line for line in debug if b"DEBUG ]" in line and b"Namespace" not in line and b"match" not in line
+    )
     padding = chatter * (megabytes * 500_000 // len(chatter) + 1)
     failure = FAILURE.encode()
     middle = failure.index(b"[ ERROR ]  Failed to match")

@@ -46,7 +46,10 @@ def samples(model):
         "saved_model.pb": ((project / "exported/saved_model/saved_model.pb").read_bytes(), (truncated, noisy)),
         "model.ckpt.meta": ((project / "exported/model.ckpt.meta").read_bytes(), (truncated, noisy)),
         "model.ckpt.index": ((project / "exported/model.ckpt.index").read_bytes(), (truncated, noisy)),
-        "graph.pbtxt": (b'node {\n  name: "a"\n  op: "Placeholder"\n  attr { key: "k" value { i: 1 } }\n}\n', every[::2]),
+        "graph.pbtxt": (
+            b'node {\n  name: "a"\n  op: "Placeholder"\n  attr { key: "k" value { i: 1 } }\n}\n',
+            every[::2],
+        ),
         "checkpoint": (b'model_checkpoint_path: "model.ckpt"\n', every),
         "pipeline.config": ((project / "pipeline.config").read_bytes(), (noisy,)),
         "label_map.pbtxt": ((project / "data/label_map.pbtxt").read_bytes(), (noisy,)),

@@ -56,7 +56,9 @@ def test_a_graph_frozen_from_the_checkpoint_scores_ten_of_ten(copy_of, converter
     report = zoodoctor.check(export, fix=tmp_path / "fixed")
     frozen = written(report, "frozen-graph")
     assert str(frozen) in report.command
-    scores = [run_frozen(path, {"image_tensor:0": PICTURE}, "detection_scores:0") for path in (frozen, tmp_path / "original")]
+    scores = [
+        run_frozen(path, {"image_tensor:0": PICTURE}, "detection_scores:0") for path in (frozen, tmp_path / "original")
+    ]
     assert np.allclose(*scores)
     shutil.copy(frozen, export)
     assert alarms(zoodoctor.check(export)) == []
@@ -103,7 +105,9 @@ def test_a_first_generation_saved_model_is_frozen(tmp_path):
 def test_a_second_generation_saved_model_is_frozen(tmp_path):
     module = tf.Module()
     module.w = tf.Variable(3.0)
-    tf.saved_model.save(module, str(tmp_path / "m"), tf.function(lambda x: x * module.w, input_signature=[tf.TensorSpec((1,))]))
+    tf.saved_model.save(
+        module, str(tmp_path / "m"), tf.function(lambda x: x * module.w, input_signature=[tf.TensorSpec((1,))])
+    )
     report = zoodoctor.check(tmp_path / "m", fix=tmp_path / "fixed")
     assert run_frozen(written(report, "frozen-graph"), {"x:0": [2]}, "Identity:0") == [6]
 

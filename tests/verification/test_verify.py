@@ -86,7 +86,9 @@ def converter_that(tmp_path):
     return make
 
 
-@pytest.mark.parametrize(("action", "words"), [("kill -SEGV $$", "crashed with SIGSEGV"), ("exec sleep 99", "did not end")])
+@pytest.mark.parametrize(
+    ("action", "words"), [("kill -SEGV $$", "crashed with SIGSEGV"), ("exec sleep 99", "did not end")]
+)
 def test_a_crash_or_a_hang_is_a_finding(action, words, converter_that, tmp_path):
     result = cli("verify", RETRAINED, "--converter-python", converter_that(action), "--timeout", "3", env={"CI": ""})
     assert (result.status, "verification-incomplete" in result.out, words in result.out) == (1, True, True)
@@ -95,7 +97,15 @@ def test_a_crash_or_a_hang_is_a_finding(action, words, converter_that, tmp_path)
 
 def test_ctrl_c_ends_the_child_and_leaves_nothing(converter_that, tmp_path):
     (tmp_path / "scratch").mkdir()
-    command = [sys.executable, "-m", "zoodoctor", "verify", RETRAINED, "--converter-python", converter_that("exec sleep 99")]
+    command = [
+        sys.executable,
+        "-m",
+        "zoodoctor",
+        "verify",
+        RETRAINED,
+        "--converter-python",
+        converter_that("exec sleep 99"),
+    ]
     environment = os.environ | {"TMPDIR": str(tmp_path / "scratch")}
 
     def interruptible():

@@ -51,7 +51,7 @@ class Tool(Enum):
 
 
 _TOOLS = (
-    (Tool.OVC, r"\bovc\b(?! or| repr)(?<!transition.ovc)"),
+    (Tool.OVC, r"\bovc\b(?! or| repr)(?<!transition.ovc)|\[--output_model "),
     (Tool.MODEL_OPTIMIZER, r"Model Optimizer|model.optimizer|\bmo(_\w+)?\.py|^mo |tools.mo\b|running replacer"
                            r"|\[ ?SUCCESS|Cannot infer shapes|Failed to match nodes|FRAMEWORK ERROR"
                            r"|cannot be converted to"),

@@ -1,0 +1,112 @@
+"""Chromium judges the page."""
+
+import json
+import shutil
+
+import pytest
+
+from helpers import LOGS, RETRAINED, cli
+
+playwright = pytest.importorskip("playwright.sync_api")
+FAILURE = ["log", RETRAINED / "mo.txt", "--model", RETRAINED]
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if program is None:
+        pytest.skip("there is no Chromium on the PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=OFFLINE)
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens a run's page, and afterwards holds it to have made no request and raised no error."""
+    troubles, file = [], tmp_path / "report.html"
+
+    def page_of(arguments, **settings):
+        cli(*arguments, "--html", file)
+        assert file.stat().st_size < 1_000_000
+        page = browser.new_context(**settings).new_page()
+        page.on("request", lambda request: request.url == file.as_uri() or troubles.append(request.url))
+        for event in ("console", "pageerror", "dialog"):
+            page.on(event, lambda trouble: troubles.append(trouble))
+        page.goto(file.as_uri())
+        return page
+
+    yield page_of
+    for context in browser.contexts:
+        context.close()
+    assert troubles == []
+
+
+@pytest.fixture(params=["failure", "training", "healthy", "hostile", "crowded"])
+def arguments(request):
+    fixtures = {"hostile": "hostile_case", "crowded": "crowded_project"}
+    given = request.getfixturevalue(fixtures[request.param]) if request.param in fixtures else None
+    return {
+        "failure": FAILURE,
+        "training": ["log", LOGS / "train-into-pretrained-folder.txt.gz"],
+        "healthy": ["check", RETRAINED],
+        "hostile": given,
+        "crowded": ["check", given],
+    }[request.param]
+
+
+def test_a_phone_never_scrolls_sideways(arguments, opened):
+    page = opened(arguments, viewport={"width": 375, "height": 700})
+    page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_the_copy_and_save_buttons_work_also_by_keyboard(opened):
+    page = opened(FAILURE, permissions=["clipboard-read", "clipboard-write"])
+    embedded = json.loads(page.locator("#zoodoctor-report").text_content())
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    page.get_by_text("Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()") == embedded["command"]
+
+    page.get_by_text("The regenerated JSON, to copy or save").click()
+    page.locator(".copyable:has(.save) button").click()
+    page.locator(".copyable:has(.save)").get_by_text("Copied").wait_for()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Save").click()
+    saved = download.value.path().read_text()
+    assert page.evaluate("navigator.clipboard.readText()") == saved
+    assert "Postprocessor/Cast_1" in json.loads(saved)[1]["instances"]["start_points"]
+
+
+def test_without_javascript_all_is_there_but_the_buttons(opened):
+    page = opened(FAILURE, java_script_enabled=False)
+    assert "Postprocessor/ToFloat" in page.locator("header").inner_text()
+    assert page.locator("button:visible").count() == 0
+    assert page.locator("h3", has_text="The logged run").count() == 1
+    assert not page.get_by_text("tflite-only-graph").is_visible()
+
+
+def test_the_picture_shows_the_lost_point_and_its_successor_among_few_nodes(opened):
+    page = opened(FAILURE)
+    assert page.locator(".node.missing title").text_content() == "Postprocessor/ToFloat"
+    assert page.locator(".node.failing.successor title").text_content() == "Postprocessor/Cast_1"
+    assert page.locator(".node.matched").count() >= 4
+    assert page.locator(".node").count() <= 25
+    overflowing = "[...document.querySelectorAll('.node text')].filter(text => text.getBBox().width > 196).length"
+    assert page.evaluate(overflowing) == 0
+
+
+def test_dark_mode_is_for_screens_only(opened):
+    page = opened(FAILURE, color_scheme="dark")
+    background = "getComputedStyle(document.body).backgroundColor"
+    assert page.evaluate(background) == "rgb(20, 24, 29)"
+    page.emulate_media(media="print")
+    assert page.evaluate(background) == "rgb(255, 255, 255)"
+
+
+def test_the_users_text_stays_text(hostile_case, opened):
+    page = opened(hostile_case)
+    assert "<img src=x onerror=alert(1)></script>" in page.locator(".cause").inner_text()
+    assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+    assert "</script>" in json.loads(page.locator("#zoodoctor-report").text_content())["findings"][0]["title"]
