@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator
 
 from .case import Case
+from .command_line import CommandLine
 from .diagnosis import Facts
 from .project.models import Model
 from .project.project import Project
@@ -83,25 +84,20 @@ def _graph(model: Model) -> Iterator[tuple[str, str]]:
 
 
 def _contents(project: Project) -> str:
-    shown = project.shelf.inside
     irs = [(file, project.shelf.reading(file, read_ir)) for file in project.of_kind(Kind.IR)]
-    parts = [f"{'download' if export.is_download else 'export'} {shown(export.folder)}" for export in project.exports]
-    parts += [f"training folder {shown(folder)}" for folder in project.training_folders]
-    parts += [f"training config {shown(pipeline.document.file.path)}" for pipeline in project.training.pipelines]
+    parts = [(export.folder, "download" if export.is_download else "export") for export in project.exports]
+    parts += [(folder, "training folder") for folder in project.training_folders]
+    parts += [(pipeline.document.file.path, "training config") for pipeline in project.training.pipelines]
     if len(parts) == 1 and project.exports:
         parts = []
-    parts += [
-        f"label map {shown(labels.document.file.path)} ({counted(len(labels.items), 'item')})"
-        for labels in project.training.label_maps.values()
-    ]
-    parts += [
-        f"IR {shown(file.path)} (version {ir.version}, {counted(len(ir.layers), 'layer')})"
-        for file, ir in irs
-        if isinstance(ir, Ir)
-    ]
-    parts += [f"Keras file {shown(file.path)}" for file in project.of_kind(Kind.HDF5)]
-    parts += [f"TensorFlow Lite model {shown(file.path)} (not examined)" for file in project.of_kind(Kind.TFLITE)]
-    return listed(parts, 8)
+    for path, labels in project.training.label_maps.items():
+        parts.append((path, f"label map, {counted(len(labels.items), 'item')}"))
+    for file, ir in irs:
+        if isinstance(ir, Ir):
+            parts.append((file.path, f"IR version {ir.version}, {counted(len(ir.layers), 'layer')}"))
+    parts += [(file.path, "Keras file") for file in project.of_kind(Kind.HDF5)]
+    parts += [(file.path, "TensorFlow Lite model, not examined") for file in project.of_kind(Kind.TFLITE)]
+    return listed((f"{project.shelf.inside(path)} ({what})" for path, what in parts), 8)
 
 
 def _data(project: Project) -> Iterator[tuple[str, str]]:
@@ -116,7 +112,8 @@ def failed_run_facts(case: Case) -> Facts:
     run = case.run
     if run is None:
         return ()
-    origin, command = run.origin, case.logged_command
+    origin = run.origin
+    command = case.logged_command or CommandLine(("...",), run.invocation.arguments.options)
     served = case.model.served if case.model else None
     framework = origin.tensorflow or (("2" if served.is_inlined else "1") if served else None)
     return (
@@ -129,7 +126,7 @@ def failed_run_facts(case: Case) -> Facts:
             "Device",
             next((name for name in ("MYRIAD", "VPU", "GPU:0") if name in run.text), _UNKNOWN).removesuffix(":0"),
         ),
-        ("Command", case.log_shell.join(command.words()) if command else _UNKNOWN),
+        ("Command", case.log_shell.join(command.words()) if case.logged_command or command.options else _UNKNOWN),
     )
 
 

@@ -1,12 +1,13 @@
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from zoodoctor.case import Case
 from zoodoctor.finding import Finding, Fix, Severity, Weight
-from zoodoctor.prose import sentences
+from zoodoctor.prose import clipped, sentences
 from zoodoctor.readers.log.invocation import Tool
 from zoodoctor.readers.log.lines import Part
-from zoodoctor.readers.log.run import Run
+from zoodoctor.readers.log.run import Run, gist
 from zoodoctor.readers.log.runs import Outcome
 from zoodoctor.rule import Rule, Stage, logged_line
 
@@ -42,9 +43,11 @@ class UnexplainedFailure(Rule):
         else:
             return
         if lines:
-            evidence = [run.quote(line) for line in (lines if len(lines) <= 4 else [*lines[:3], lines[-1]])]
+            lines = lines if len(lines) <= 4 else [*lines[:3], lines[-1]]
+            # Whole, since the pass that a message is wrapped in may be the only clue.
+            evidence = [replace(run.quote(line), text=clipped(line.message or line.text, 400)) for line in lines]
             # Names, paths and numbers differ between machines; the words of the message do not.
-            fault = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", evidence[0].text)[:12])
+            fault = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", gist(lines[0]))[:12])
             yield self.finding(severity, title, evidence, _next_step(case, run), weight=Weight.LAST_RESORT, fault=fault)
 
 

@@ -45,7 +45,7 @@ def main(folder: Path, arguments: list[str]) -> None:
         page.locator("pre").screenshot(path=folder / "terminal.png")
         printed([*arguments, "--html", f"{scratch}/report.html"])
         page.goto(Path(scratch, "report.html").as_uri())
-        page.screenshot(path=folder / "page.png", full_page=True)
+        page.screenshot(path=folder / "page.png", full_page=True, clip={"x": 0, "y": 0, "width": 960, "height": 2500})
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Place a sketch's nodes in rows, from the input downwards."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import networkx as nx
@@ -7,7 +8,7 @@ import networkx as nx
 from ..diagnosis import DrawnNode, Sketch
 
 BOX_WIDTH, BOX_HEIGHT = 196, 50
-_GAP_X, _GAP_Y, _MARGIN = 18, 34, 8
+_GAP_X, _GAP_Y, _MARGIN = 18, 34, 14
 _COLUMNS = 4
 _CHARACTERS = 27
 _CAPTIONS = {
@@ -68,9 +69,10 @@ def lay_out(sketch: Sketch) -> Drawing:
             boxes[name] = Box(
                 nodes[name], left + column * (BOX_WIDTH + _GAP_X), _MARGIN + depth * (BOX_HEIGHT + _GAP_Y)
             )
-    lines = [(_curve(boxes[a], boxes[b]), "direct" if graph[a][b]["direct"] else "far") for a, b in graph.edges]
+    placed = list(boxes.values())
+    lines = [(_curve(boxes[a], boxes[b], placed), "direct" if graph[a][b]["direct"] else "far") for a, b in graph.edges]
     lines += [(_sideways(boxes[a], boxes[b]), "succession") for a, b in sketch.successions]
-    return Drawing(width, 2 * _MARGIN + len(rows) * (BOX_HEIGHT + _GAP_Y) - _GAP_Y, list(boxes.values()), lines)
+    return Drawing(width, 2 * _MARGIN + len(rows) * (BOX_HEIGHT + _GAP_Y) - _GAP_Y, placed, lines)
 
 
 def _acyclic(sketch: Sketch) -> "nx.DiGraph[str]":
@@ -109,13 +111,25 @@ def _rows(graph: "nx.DiGraph[str]", sketch: Sketch) -> list[list[str]]:
     return rows + [[name] for name in graph if name not in drawn]
 
 
-def _curve(source: Box, target: Box) -> str:
-    x1, y1, x2, y2 = source.x + BOX_WIDTH / 2, source.y + BOX_HEIGHT, target.x + BOX_WIDTH / 2, target.y
-    return f"M{x1:.0f},{y1:.0f} C{x1:.0f},{y1 + _GAP_Y * 0.7:.0f} {x2:.0f},{y2 - _GAP_Y * 0.7:.0f} {x2:.0f},{y2:.0f}"
+def _curve(source: Box, target: Box, others: Sequence[Box] = ()) -> str:
+    """It passes the rows on its way through the gaps, or it would seem to end at a box that hides it."""
+    x, y, end = source.x + BOX_WIDTH / 2, source.y + BOX_HEIGHT, target.x + BOX_WIDTH / 2
+    path = f"M{x:.0f},{y:.0f}"
+    for top in sorted({box.y for box in others if source.y < box.y < target.y}):
+        hiding = next((box for box in others if box.y == top and -4 < end - box.x < BOX_WIDTH + 4), None)
+        gaps = (hiding.x - _GAP_X / 2, hiding.x + BOX_WIDTH + _GAP_X / 2) if hiding else (end, end)
+        gap = gaps[x > sum(gaps) / 2]
+        path += f" {_bend(x, y, gap, top)} v{BOX_HEIGHT}"
+        x, y = gap, top + BOX_HEIGHT
+    return f"{path} {_bend(x, y, end, target.y)}"
+
+
+def _bend(x1: float, y1: float, x2: float, y2: float) -> str:
+    return f"C{x1:.0f},{y1 + _GAP_Y * 0.7:.0f} {x2:.0f},{y2 - _GAP_Y * 0.7:.0f} {x2:.0f},{y2:.0f}"
 
 
 def _sideways(source: Box, target: Box) -> str:
     if source.y != target.y:
-        return _curve(*sorted((source, target), key=lambda box: box.y))
+        return _curve(source, target) if source.y < target.y else _curve(target, source)
     x1, x2 = (source.x, target.x + BOX_WIDTH) if source.x > target.x else (source.x + BOX_WIDTH, target.x)
     return f"M{x1:.0f},{source.y + BOX_HEIGHT / 2:.0f} H{x2:.0f}"

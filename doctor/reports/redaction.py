@@ -54,7 +54,7 @@ _ORDINARY_WORDS = frozenset(
      "train", "training", "intel", "openvino", "tensorflow", "python", "ubuntu", "work", "runner", "the", "default"}
 )  # fmt: skip
 """These go where a pattern finds them, but not wherever else they stand."""
-_LABELS = {"user": "user names", "host": "host names", "e-mail": "e-mail addresses", "secret": "tokens or passwords"}
+_LABELS = {"user": "user names", "host": "host names", "e-mail": "e-mail addresses", "secret": "secrets"}
 _NEVER_TEXT = ("picture", "inputs", "rule", "kind", "part")
 
 

@@ -63,8 +63,8 @@ class UnmatchedReplacementNodes(Rule):
         successors = plan.cure.successors if plan.cure else {}
         is_other_family = _is_for_other_family(plan)
         evidence = [_evidence(given.json, problem, {} if is_other_family else successors) for problem in problems[:6]]
-        matched = [name for match in prediction.matches for slot in match.inputs + match.outputs for name in slot]
-        matched += [name for problem in problems for name in _listed_points(problem)]
+        matched = [name for problem in problems for name in _listed_points(problem)]
+        matched += [name for match in prediction.matches for slot in match.inputs + match.outputs for name in slot]
         names = [problem.name for problem in problems if problem.name]
         failing = clues.failing_node(case.run) if case.run else None
         yield self.error(
@@ -130,10 +130,10 @@ def _title(name: str, problems: list[Problem], plan: Plan) -> str:
     first = problems[0]
     if plan.detector and _is_for_other_family(plan):
         return f"{name} is for another kind of detector than this {plan.detector.family.value}"
-    if len(missing) == 1:
-        return f"{name} names {missing[0]}, a node that this graph lacks"
     if missing:
-        return f"{name} names {len(missing)} nodes that this graph lacks"
+        what = f"{missing[0]}, a node" if len(missing) == 1 else f"{len(missing)} nodes"
+        is_fixed = plan.detector and plan.detector.has_fixed_shape
+        return f"{name} names {what} that this graph lacks" + (" (a fixed-shape export)" if is_fixed else "")
     if first.trouble is Trouble.WRONG_ROLE:
         return f"{name} names {first.name}, which has another role in this graph"
     return f"{name} does not fit this graph: {first.text}"

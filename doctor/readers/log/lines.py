@@ -41,7 +41,7 @@ _DEBUG_PREFIX = r"\[ ?\d{4}-[\d :,-]+\] ?\[ ?"
 _ABSL = r"\d{4} [\d:.]+ +\d+ "
 _LOGGER = re.compile(
     rf"^\s*(?:{_DEBUG_PREFIX}\w+ ?\] ?\[[^\]]*\]|\[ ?[A-Z ]{{4,16}}\]|[IWEF]{_ABSL}[\w.]+:\d+\]"
-    r"|[A-Z]+:(?:tensorflow|absl|root):)"
+    r"|[A-Z]+:(?:tensorflow|absl|root):|\d{4}-[\d:. -]+: [IWEF] [\w/.]+:\d+\])"
 )
 PROMPT = (
     r"(?:\(\S+\) ?)*(?:PS [^>]{0,300}> ?|[A-Za-z]:\\[^>]{0,300}> ?"
