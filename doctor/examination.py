@@ -125,7 +125,10 @@ def _notices(case: Case) -> list[str]:
     if run := case.run:
         if run.count > 1:
             earlier = f" An earlier one, from line {run.earlier_failure}, failed." if run.earlier_failure else ""
-            notices.append(f"The log holds {run.count} runs, and the last is judged.{earlier}")
+            count = f"at least {run.count}" if run.was_skimmed else run.count
+            notices.append(f"The log holds {count} runs, and the last is judged.{earlier}")
+        if run.was_skimmed:
+            notices.append("The log is long, so between its start and its end only the lines around errors were read.")
         if run.is_notebook:
             notices.append("Line numbers count the lines of the notebook's output.")
         if run.was_cut_short:

@@ -22,7 +22,7 @@ _UNKNOWN = "not in the log"
 def what_was_found(case: Case) -> Facts:
     facts: list[tuple[str, str]] = []
     if run := case.run:
-        which = f"the last of {run.count} runs; " if run.count > 1 else ""
+        which = "the last of several runs; " if run.count > 1 else ""
         tool = "a run" if run.invocation.tool is Tool.OTHER else run.invocation.tool.value
         facts.append(("Log", f"{run.shown} ({which}{tool} {run.outcome.value})"))
     if project := case.project:

@@ -87,7 +87,7 @@ def main(scratch: Path, rounds: int) -> None:
         compileall.compile_dir(ROOT / folder, quiet=1)
     check, log = [PROGRAMS / "zoodoctor", "check"], [PROGRAMS / "zoodoctor", "log"]
     large, small = (
-        unpacked(name, scratch) for name in ("ssd_resnet50_fpn_fixed_shape_tf1.14", "ssd_mobilenet_v2_tf1.14")
+        unpacked(name, scratch) for name in ("ssd_resnet50_fpn_fixed_shape_tf1.14", "ssd_mobilenet_v2_renamed_tf1.14")
     )
     sizes = [sum(f.stat().st_size for f in folder.rglob("*") if f.is_file()) >> 20 for folder in (large, small)]
     show = [PROGRAMS / "saved_model_cli", "show", "--all", "--dir", large / "saved_model"]

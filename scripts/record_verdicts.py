@@ -44,14 +44,15 @@ def main(exports: Path) -> None:
     python = subprocess.check_output([TOOLS / "converter-env"], text=True).strip()
     shipped = next(Path(python).parent.parent.glob("lib/*/site-packages/openvino/tools/mo/front/tf"))
     record = json.loads(RECORD.read_text()) if RECORD.exists() else {}
-    for export in sorted(exports.iterdir()):
-        if not (export / "pipeline.config").exists() or "string_input" in export.name:
+    for folder in sorted(exports.iterdir()):
+        export = folder / "exported" if (folder / "exported").exists() else folder
+        if not (export / "pipeline.config").exists() or "string_input" in folder.name:
             continue
-        verdicts = record.setdefault(export.name, {})
+        verdicts = record.setdefault(folder.name, {})
         for config in sorted(path.name for path in shipped.glob("*.json")):
-            if config.startswith(FAMILIES[export.name.split("_")[0]]) and config not in verdicts:
+            if config.startswith(FAMILIES[folder.name.split("_")[0]]) and config not in verdicts:
                 verdicts[config] = verdict(python, export, config)
-                print(export.name, config, verdicts[config], flush=True)
+                print(folder.name, config, verdicts[config], flush=True)
                 RECORD.write_text(json.dumps(record, indent=1, sort_keys=True) + "\n")
 
 

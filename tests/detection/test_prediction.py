@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 import zoodoctor
-from helpers import FIXTURES, PROJECT, alarms
+from helpers import FIXTURES, alarms
 from zoodoctor.case import Case
 from zoodoctor.converters.shipped import shipped_json
 from zoodoctor.detection.prediction import predict
@@ -15,14 +15,10 @@ from zoodoctor.options import Options
 RECORD = json.loads((FIXTURES / "mo-2024.6-verdicts.json").read_text())
 
 
-def folder_of(name, model):
-    return model(PROJECT) / "exported" if name == "ssd_trained_exported_tf1.14" else model(name)
-
-
 @pytest.mark.parametrize("name", RECORD)
 def test_each_shipped_json_is_predicted_as_the_converter_took_it(name, model):
     with ExitStack() as cleanup:
-        plan = Case(Options(path=str(folder_of(name, model)), openvino="2024.6"), cleanup).plan
+        plan = Case(Options(path=str(model(name)), openvino="2024.6"), cleanup).plan
     predicted, recorded = {}, {}
     for config, verdict in RECORD[name].items():
         result = predict(shipped_json(config, plan.release).entries, plan.sheet, plan.settings, plan.detector)

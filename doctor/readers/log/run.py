@@ -18,7 +18,7 @@ from .invocation import Invocation, Tool, read_invocation
 from .lines import Line, Part, classified
 from .origin import Origin, read_origin
 from .runs import Outcome, Selection, last_run
-from .skimming import numbered_lines
+from .skimming import Skimmer
 from .source import Source
 from .transcript import Hit, Transcript
 
@@ -34,13 +34,15 @@ _EXCEPTION_PATH = re.compile(r"^(?:[a-z_][\w]*\.)+(?=[A-Z]\w*(?::|$))")
 
 
 class Run:
-    def __init__(self, source: Source, selection: Selection) -> None:
+    def __init__(self, source: Source, selection: Selection, was_skimmed: bool) -> None:
+        self.was_skimmed = was_skimmed
         self.shown = source.shown
         self.is_notebook = source.is_notebook
         self.was_cut_short = source.was_cut_short
         self.lines = selection.run.lines
         self.outcome = selection.run.outcome
         self.count = selection.count
+        """How many runs the log holds; in a skimmed log, how many were seen."""
         self.earlier_failure = selection.earlier_failure
         self._settled_at = selection.run.settled_at
         self._was_utf16 = (source.encoding or "").startswith("utf-16")
@@ -134,4 +136,6 @@ def read_log(path: str, shown: str | None = None) -> Run:
 def _read(stream: IO[bytes], shown: str) -> Run:
     progress.doing(f"Reading {shown}")
     source = Source(stream, shown)
-    return Run(source, last_run(classified(cleaned(numbered_lines(source.chunks())))))
+    skimmer = Skimmer(source.chunks())
+    selection = last_run(classified(cleaned(skimmer.lines())))
+    return Run(source, selection, skimmer.has_skipped)

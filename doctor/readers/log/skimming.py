@@ -1,52 +1,102 @@
 """Choose which lines of a long log to read.
 
-The start and the end are read in full. In between, a search for a few words finds every error, every end of a run
-and every failed match, and only their surroundings are read. Lines are still counted, so the numbers stay true.
+A short log is read in full, and so are the start and the end of a long one. In between, a search for a few words
+finds the errors, the failed matches and the edges of runs, and only their surroundings are read. Lines are still
+counted, so the numbers stay true.
 """
 
+from collections import deque
 from collections.abc import Iterator
+from itertools import chain, islice
 
 from ..text import code_page
 
-_LANDMARKS = (b"Failed to match", b"Model Optimizer", b"Traceback (most", b"[ SUCCESS ]", b"ERROR ]")
-_BEFORE_BYTES = 1 << 10
-_AFTER_BYTES = 8 << 10
-_EDGE_BYTES = 1 << 20
+_LANDMARKS = {
+    b" arguments:": (1024, 8192),
+    b"Traceback (most recent call": (256, 8192),
+    b"Failed to match": (256, 512),
+    b"[ SUCCESS ]": (0, 512),
+    b"ERROR ]": (256, 1024),
+}
+"""Each with the bytes before and after it that are read."""
+_SHORT_LOG_CHUNKS = 16
+_LAST_CHUNKS = 2
+_KEPT_WINDOW_BYTES = 192 << 10
+"""Of very many surroundings, this much of the first and this much of the last are read."""
 
 RawLine = tuple[int, str]
+_Passage = tuple[int, bytes]
+"""Whole lines, with the number of the first."""
 
 
-def numbered_lines(chunks: Iterator[bytes]) -> Iterator[RawLine]:
-    number, read = 1, 0
-    following = [chunk for chunk in (next(chunks, None), next(chunks, None)) if chunk is not None]
-    while following:
-        chunk = following.pop(0)
-        following += [later] if (later := next(chunks, None)) is not None else []
-        at_edge = read < _EDGE_BYTES // 2 or sum(map(len, following)) < _EDGE_BYTES // 2
-        position = 0
-        for start, end in [(0, len(chunk))] if at_edge else _windows(chunk):
-            number += chunk.count(b"\n", position, start)
-            lines = _decoded(chunk[start:end]).split("\n")[:-1]
-            yield from enumerate(lines, number)
-            number, position = number + len(lines), end
-        number += chunk.count(b"\n", position)
-        read += len(chunk)
+class Skimmer:
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self.has_skipped = False
+        self._number, self._owed = 1, 0
+
+    def lines(self) -> Iterator[RawLine]:
+        for number, data in self._passages():
+            yield from enumerate(_decoded(data).split("\n")[:-1], number)
+
+    def _passages(self) -> Iterator[_Passage]:
+        opening = list(islice(self._chunks, _SHORT_LOG_CHUNKS + 1))
+        self.has_skipped = len(opening) > _SHORT_LOG_CHUNKS
+        yield from map(self._whole, opening[: 1 if self.has_skipped else None])
+        if self.has_skipped:
+            last: deque[bytes] = deque()
+            yield from _first_and_last(self._middle(chain(opening[1:], self._chunks), last))
+            yield from map(self._whole, last)
+
+    def _whole(self, data: bytes) -> _Passage:
+        first = self._number
+        self._number += len(data) - len(data.replace(b"\n", b""))  # twice as fast as count()
+        return first, data
+
+    def _middle(self, chunks: Iterator[bytes], last: deque[bytes]) -> Iterator[_Passage]:
+        """The final chunks are left in `last`."""
+        for later in chunks:
+            last.append(later)
+            if len(last) <= _LAST_CHUNKS:
+                continue
+            chunk, position = last.popleft(), 0
+            for start, end in _windows(chunk, self._owed):
+                self._whole(chunk[position:start])
+                yield self._whole(chunk[start:end])
+                position = end
+            self._whole(chunk[position:])
+            self._owed = position - len(chunk)
 
 
-def _windows(chunk: bytes) -> list[tuple[int, int]]:
-    # The first lines of a chunk may finish a traceback that the chunk before began.
-    hits = [0]
-    for landmark in _LANDMARKS:
+def _first_and_last(passages: Iterator[_Passage]) -> Iterator[_Passage]:
+    given = held = 0
+    latest: deque[_Passage] = deque()
+    for passage in passages:
+        if given < _KEPT_WINDOW_BYTES:
+            given += len(passage[1])
+            yield passage
+            continue
+        latest.append(passage)
+        held += len(passage[1])
+        while held - len(latest[0][1]) > _KEPT_WINDOW_BYTES:
+            held -= len(latest.popleft()[1])
+    yield from latest
+
+
+def _windows(chunk: bytes, owed: int) -> list[tuple[int, int]]:
+    """Spans of whole lines. `owed` is what the chunk before could not give, and the last span may pass the end."""
+    spans = [(0, owed)] if owed > 0 else []
+    for landmark, (before, after) in _LANDMARKS.items():
         position = chunk.find(landmark)
         while position >= 0:
-            hits.append(position)
-            position = chunk.find(landmark, position + _BEFORE_BYTES)
+            spans.append((max(position - before, 0), position + after))
+            position = chunk.find(landmark, position + after // 2)
     windows: list[tuple[int, int]] = []
-    for hit in sorted(hits):
-        start = chunk.rfind(b"\n", 0, max(hit - _BEFORE_BYTES, 0)) + 1
-        end = chunk.find(b"\n", hit + _AFTER_BYTES) + 1 or len(chunk)
+    for first, last in sorted(spans):
+        start, end = chunk.rfind(b"\n", 0, first) + 1, chunk.find(b"\n", last) + 1 or last
         if windows and start <= windows[-1][1]:
-            start = windows.pop()[0]
+            start, earlier_end = windows.pop()
+            end = max(end, earlier_end)
         windows.append((start, end))
     return windows
 

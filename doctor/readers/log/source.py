@@ -14,7 +14,7 @@ from ... import limits
 from ...errors import Refusal
 from ..text import looks_binary, unicode_encoding
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 128 << 10
 
 
 class Source:

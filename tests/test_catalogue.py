@@ -1,0 +1,32 @@
+import re
+
+import pytest
+
+from helpers import ROOT, SHARED, needs_shared
+from zoodoctor.catalogue import all_rules
+from zoodoctor.reports.rule_pages import markdown_page
+
+
+def test_the_manuals_page_of_rules_is_current():
+    page = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
+    assert page == markdown_page(list(all_rules().values())), "run: zoodoctor rules --format markdown > docs/rules.md"
+
+
+@pytest.mark.parametrize("rule", all_rules().values(), ids=list(all_rules()))
+def test_a_rule_lies_in_the_file_of_its_name_and_explains_itself(rule):
+    assert type(rule).__module__.endswith("." + rule.id.replace("-", "_"))
+    assert rule.explanation()[0].endswith(".")
+    assert {*rule.explains, *(other.rule for sign in rule.signs for other in sign.alternatives)} <= set(all_rules())
+
+
+def test_a_rule_that_reads_no_log_is_named_by_a_test():
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("*.py"))
+    assert [rule.id for rule in all_rules().values() if not rule.reads_logs() and f'"{rule.id}"' not in tests] == []
+
+
+@needs_shared
+def test_every_kind_of_failure_in_the_references_has_a_rule():
+    text = "".join(path.read_text(encoding="utf-8") for path in SHARED.glob("reference/*-failures.md"))
+    kinds = set(re.findall(r"(?m)^#+ +(?:\d+\. )?`?([a-z0-9]+(?:-[a-z0-9]+)+)`?", text))
+    assert len(kinds) == 64
+    assert kinds <= set(all_rules())
