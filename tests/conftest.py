@@ -57,7 +57,7 @@ def log_of(tmp_path):
 
 @pytest.fixture(scope="session")
 def converter_python():
-    """A Python with Model Optimizer 2024.6. scripts/test builds it beforehand where it can."""
+    """A Python with Model Optimizer 2024.6. scripts/run_tests.py builds it beforehand where it can."""
     if not SHARED.is_dir() or not shutil.which("python3.11"):
         pytest.skip("Model Optimizer needs ../shared and python3.11")
     return subprocess.check_output([SHARED / "tools/converter-env"], text=True).strip()

@@ -136,7 +136,10 @@ def test_version_help_rules_and_explain():
 @pytest.mark.skipif(os.name == "nt", reason="needs bash")
 def test_bash_completes_an_option():
     script = cli("completion", "bash").out
-    ask = "COMP_WORDS=(zoodoctor check --pipe); COMP_CWORD=2; $(complete -p zoodoctor | grep -o '_shtab\\w*'); echo $COMPREPLY"
+    ask = (
+        "COMP_WORDS=(zoodoctor check --pipe); COMP_CWORD=2; $(complete -p zoodoctor | grep -o '_shtab\\w*'); "
+        "echo $COMPREPLY"
+    )
     assert subprocess.check_output(["bash", "-c", script + "\n" + ask], text=True).strip() == "--pipeline-config"
 
 

@@ -61,7 +61,7 @@ def _unzip(stream: IO[bytes], unpacker: _Unpacker) -> None:
     with zipfile.ZipFile(stream) as archive:
         targets = [(member, unpacker.admit(member.filename, member.file_size)) for member in archive.infolist()]
         for member, target in targets:
-            if not member.is_dir():
+            if member.filename and not member.is_dir():
                 with archive.open(member) as source:
                     unpacker.write(source, target)
 

@@ -11,6 +11,13 @@ from .files import File
 from .text import decode
 
 Entry = dict[str, Any]
+_SLIPS = {
+    ("//", "/*", "#"): "it has a comment, and JSON allows none",
+    ("```",): "it has a Markdown fence around it",
+    ("“", "”", "‘", "’"): "it has typographic quotes in place of straight ones",
+    ("'",): "it has single quotes in place of double ones",
+    ("True", "False", "None"): "it has Python's spelling of true, false or null",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +67,10 @@ def read_replacement_json(file: File) -> ReplacementJson:
         before = decoded.text[: error.pos].rstrip()
         if before.endswith(",") and decoded.text[error.pos : error.pos + 1] in ("]", "}"):
             raise Damaged("a comma follows the last item", before.count("\n") + 1) from None
-        raise Damaged(f"{error.msg} at column {error.colno}", error.lineno) from None
+        rest = decoded.text[error.pos :]
+        slips = (what for starts, what in _SLIPS.items() if rest.startswith(starts))
+        reason = next(slips, f"{error.msg} at column {error.colno}") if decoded.text.strip() else "the file is empty"
+        raise Damaged(reason, error.lineno) from None
     except ValueError as error:
         raise Refusal(f"{file.shown} cannot be read: {error}") from None
     if isinstance(content, list):

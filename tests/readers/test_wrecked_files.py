@@ -82,6 +82,12 @@ def test_a_wrecked_file(name, wreck, samples, model, tmp_path):
             assert set(found) - {"graph-not-frozen"} or wreck not in fatal, seed
 
 
+def test_a_zip_member_without_a_name_is_passed_over(tmp_path):
+    (tmp_path / "a.zip").write_bytes(zipped("x", b"").replace(b"x", b"\0"))
+    with pytest.raises(zoodoctor.Refusal, match="holds no graph"):
+        zoodoctor.check(tmp_path / "a.zip")
+
+
 @pytest.mark.parametrize("wreck", [truncated, flipped, noisy])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda data: data.decode().encode("utf-16")])
 def test_a_wrecked_log_of_a_failure_is_never_called_a_success(wreck, pack, log_of):

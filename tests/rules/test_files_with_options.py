@@ -158,6 +158,14 @@ def test_a_broken_json_is_named_at_its_line_and_replaced(old, new, tmp_path):
     assert alarms(zoodoctor.check(RETRAINED, config=json_path)) == []
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("// mine\n[]", "comment"), ("```json\n[]\n```", "fence"), ("[{“id”: 1}]", "typographic"), ("\n", "empty")],
+)
+def test_a_pasted_jsons_slip_is_called_by_its_name(text, words, log_of):
+    assert words in zoodoctor.check(RETRAINED, config=log_of(text, "mine.json")).findings[0].title
+
+
 def test_a_json_without_its_postprocessor_is_incomplete(tmp_path):
     (tmp_path / "mine.json").write_text(json.dumps(json.loads(zoodoctor.check(RETRAINED).changes[0].content)[:1]))
     assert alarms(zoodoctor.check(RETRAINED, config=tmp_path / "mine.json")) == ["replacement-config-invalid"]
