@@ -5,6 +5,7 @@
 It always takes the exports of ../shared/models, and needs one to three minutes for each.
 """
 
+import re
 import subprocess
 import sys
 import tarfile
@@ -27,19 +28,24 @@ def exports(scratch: Path, folders: list[str]) -> Iterator[Path]:
         yield from sorted(Path(folder).iterdir())
 
 
+def oracle_applies(export: Path, inputs: str) -> bool:
+    """The oracle has only square pictures, of a size that the resizer must leave as it is."""
+    sizes = re.findall(r"(?:\bheight|\bwidth|m\w\w_dimension): (\d+)", (export / "pipeline.config").read_text())[:2]
+    return len({*sizes, *re.findall(r"(?<=,)\d+(?=,)", inputs)}) == 1
+
+
 def judged(python: str, export: Path, scratch: Path) -> tuple[bool, str]:
     report = zoodoctor.check(export)
     change = next((change for change in report.changes if change.kind == "replacement-config"), None)
     if change is None:
         return True, f"no JSON: {(report.alarms or report.findings)[-1].title}"
+    if not oracle_applies(export, dict(report.summary)["Inputs"]):
+        report = zoodoctor.verify(export, converter="mo", converter_python=python)
+        return report.exit_status == 0, f"by zoodoctor verify: {report.verification and report.verification.summary}"
     (scratch / "regenerated.json").write_text(change.content)
     oracle = [python, str(SHARED / "tools/oracle.py"), str(export), str(scratch / "regenerated.json")]
     run = subprocess.run(oracle, capture_output=True, text=True, check=False)
-    said = (run.stdout or run.stderr).strip().splitlines()[-1]
-    if "Cannot feed value" in said:  # the oracle has only square pictures of the resizer's size
-        report = zoodoctor.verify(export, converter="mo", converter_python=python)
-        return report.exit_status == 0, f"by zoodoctor verify: {report.verification and report.verification.summary}"
-    return run.returncode == 0, said
+    return run.returncode == 0, (run.stdout or run.stderr).strip().splitlines()[-1]
 
 
 def main(folders: list[str]) -> int:

@@ -31,6 +31,10 @@ class Commands:
     """The other way out, where `convert` runs Model Optimizer."""
 
 
+def _sizes(shape: str) -> list[int]:
+    return [int(size) for size in re.findall(r"-?\d{1,9}", shape)]
+
+
 class CommandWriter:
     def __init__(self, plan: Plan, project: Project, options: Options, run: Run | None, shell: Shell) -> None:
         self.plan, self.project, self.options, self.shell = plan, project, options, shell
@@ -112,7 +116,7 @@ class CommandWriter:
         return CommandLine((), tuple(o for o in kept if o.flag != "--input_shape" or self._fits_input(o.value or "")))
 
     def _fits_input(self, shape: str) -> bool:
-        sizes = [int(size) for size in re.findall(r"-?\d{1,9}", shape)]
+        sizes = _sizes(shape)
         inputs = self.plan.model.served.graph.placeholders if self.plan.model.served else []
         wanted = (-1, -1, -1, 3) if self.plan.detector else inputs[0].shape if len(inputs) == 1 else None
         if wanted is None:
@@ -120,12 +124,10 @@ class CommandWriter:
         return len(sizes) == len(wanted) and all(s > 0 and w in (-1, s) for s, w in zip(sizes, wanted, strict=True))
 
     def _with_shape(self, command: CommandLine) -> CommandLine:
-        plan, pipeline, size = self.plan, self.plan.export.pipeline, self.plan.model.input_size
+        plan = self.plan
         if plan.detector:
-            # A fixed export has its anchors worked out for that one size.
-            if size and pipeline and not pipeline.fixed_size:
-                return command.without("--batch", "-b").set("--input_shape", f"[1,{size[0]},{size[1]},3]")
-            return command
+            shape = plan.input_shape(_sizes(command.value("--input_shape") or ""))
+            return command.without("--batch", "-b").set("--input_shape", shape) if shape else command
         shapes = [node.shape for node in plan.model.served.graph.placeholders] if plan.model.served else []
         open_batch = any(shape and shape[0] < 0 for shape in shapes)
         if open_batch and not plan.release.is_pip_package and not command.has("--input_shape", "--batch", "-b"):

@@ -1,11 +1,12 @@
 """What converting the chosen model with the chosen release comes to, and the JSON that would make it right."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .. import progress
 from ..converters import operations
-from ..converters.entries import kind_of
+from ..converters.entries import OWN_ANCHORS, attributes_of, kind_of
 from ..converters.releases import LAST_MODEL_OPTIMIZER, REPLACEMENTS, Release
 from ..converters.shipped import SHIPPED_NAMES, shipped_json, shipped_names
 from ..converters.validation import entry_flaw, flaws_of
@@ -63,6 +64,20 @@ class Plan:
         pipeline = self.export.pipeline
         classes = self.model.classes(pipeline.model.flag("add_background_class", True)) if pipeline else None
         return pipeline is not None and classes in (None, pipeline.num_classes)
+
+    def input_shape(self, asked: Sequence[int] = ()) -> str | None:
+        """A detector's --input_shape, given the user's. None where the converter finds the right one by itself.
+
+        The resizing is cut out, so this is the size after it. From 2022.1 the converter writes the shape that it was
+        given into the IR, even where it built the network for another.
+        """
+        pipeline, fixed = self.export.pipeline, self.model.input_size
+        size = fixed or ((asked[1], asked[2]) if asked else None)
+        if pipeline is None or size is None or (pipeline.fixed_size and not asked):
+            return None
+        keeps_anchors = self.cure and any(attributes_of(entry).get(OWN_ANCHORS) for entry in self.cure.json)
+        height, width = pipeline.resized(size) if fixed or keeps_anchors or pipeline.aspect_resizer else size
+        return f"[{1 if fixed else asked[0]},{height},{width},3]"
 
     @cached_property
     def given(self) -> GivenJson | None:

@@ -17,7 +17,8 @@ def settings_for(pipeline: Pipeline | None, detector: Detector | None, release: 
     model = pipeline.model
     scales = model.number("*.logit_scale") not in (None, 1.0)
     if (grid := model.find("anchor_generator.ssd_anchor_generator")) and (layers := grid.integer("num_layers")):
-        return Settings(release, min(layers, 100), _is_plain_grid(grid, pipeline), scales)
+        has_size = model.find("image_resizer.fixed_shape_resizer") is not None
+        return Settings(release, min(layers, 100), has_size and _is_plain_grid(grid), scales, not has_size)
     pyramid = model.find("anchor_generator.multiscale_anchor_generator")
     if pyramid and (lowest := pyramid.integer("min_level")) is not None:
         highest = min(pyramid.integer("max_level") or 7, 30)
@@ -25,10 +26,9 @@ def settings_for(pipeline: Pipeline | None, detector: Detector | None, release: 
     return Settings(release, None, False, scales)
 
 
-def _is_plain_grid(grid: Field, pipeline: Pipeline) -> bool:
+def _is_plain_grid(grid: Field) -> bool:
     """Model Optimizer's copy of the generator ignores strides and offsets, and reads other settings its own way."""
-    plain = all(f.name in _GRID_FIELDS or grid.number(f.name) == _GRID_DEFAULTS.get(f.name, -1) for f in grid.children)
-    return plain and pipeline.model.find("image_resizer.fixed_shape_resizer") is not None
+    return all(f.name in _GRID_FIELDS or grid.number(f.name) == _GRID_DEFAULTS.get(f.name, -1) for f in grid.children)
 
 
 def _is_plain_pyramid(pyramid: Field, highest: int, pipeline: Pipeline) -> bool:

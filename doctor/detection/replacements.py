@@ -28,6 +28,8 @@ class Settings:
     """How many heads Model Optimizer would look up to regenerate an SSD's anchors."""
     anchors_regenerate_exactly: bool = False
     scales_logits: bool = False
+    anchors_lack_size: bool = False
+    """The converter's grid generator needs the size of a fixed_shape_resizer, and there is none."""
 
 
 def _stop(entry: Entry, text: str, name: str | None = None, trouble: Trouble = Trouble.FATAL) -> Stopped:
@@ -131,6 +133,8 @@ def replace_ssd(sheet: Worksheet, match: Match, settings: Settings) -> None:
     sources = [_fed(sheet, match, 0), _fed(sheet, match, 1)]
     if reads_anchors(match.entry, settings):
         sources.append(_fed(sheet, match, 2))
+    elif settings.anchors_lack_size:
+        raise _stop(match.entry, "it regenerates the anchors for a fixed_shape_resizer, and the model has none")
     elif not head_names_fit(sheet, settings.anchor_layers or 0):
         raise _stop(match.entry, "it regenerates the anchors from heads that it looks up by name, and these differ")
     _swap_in(sheet, match, sheet.add(f"{match.output(0)}/DetectionOutput", "DetectionOutput", sources))

@@ -84,6 +84,16 @@ class Pipeline:
         side = self.aspect_resizer.integer("min_dimension") or 600
         return side, side
 
+    def resized(self, size: tuple[int, int]) -> tuple[int, int]:
+        """What the resizer makes of a picture of that height and width."""
+        kept = self.aspect_resizer
+        if self.fixed_size or kept is None:
+            return self.fixed_size or size
+        scale = min(
+            (kept.integer("min_dimension") or 600) / min(size), (kept.integer("max_dimension") or 1024) / max(size)
+        )
+        return round(size[0] * scale), round(size[1] * scale)
+
     @property
     def fine_tune(self) -> Field | None:
         field = self.root.find("train_config.fine_tune_checkpoint")

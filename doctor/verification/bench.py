@@ -122,8 +122,7 @@ class Bench:
         if replacements is not None:
             arguments += [self.tools.release.json_flag, str(replacements)]
             arguments += [PIPELINE_FLAG, str(pipeline.document.file.path)] if pipeline else []
-            if (size := model.input_size) and pipeline and not pipeline.fixed_size:
-                arguments += ["--input_shape", f"[1,{size[0]},{size[1]},3]"]
+            arguments += ["--input_shape", shape] if (shape := self.plan.input_shape()) else []
         return arguments
 
     def compare(self, ir: Path, *variations: str) -> dict[str, Comparison]:

@@ -35,6 +35,12 @@ class UnmatchedReplacementNodes(Rule):
             "The JSON's entry point {node} is not in this graph",
             "Set entry_points in a copy of the JSON to the nodes that feed this model's YOLO region layers.",
         ),
+        Sign(
+            ("SSDPostprocessorReplacement'>)...'<' not supported between instances of 'NoneType' and 'NoneType'",),
+            "The JSON has the converter regenerate the anchors for a fixed_shape_resizer, and this SSD has none",
+            'In a copy of the JSON, add "disable_prior_boxes_layers_generator": true to the custom_attributes of the '
+            "postprocessor's entry (2019 R3 or later). With --model, zoodoctor writes that JSON.",
+        ),
     )
 
     def in_log(self, case: Case, run: Run) -> Iterator[Finding]:

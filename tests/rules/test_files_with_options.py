@@ -1,6 +1,7 @@
 """Faults that show in files only beside an option, a release or a log."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -182,6 +183,27 @@ def test_without_a_pipeline_config_only_ovc_converts(tmp_path):
 
 def test_another_models_pipeline_config(model):
     assert alarms(zoodoctor.check(RETRAINED, pipeline_config=model(FASTER) / CONFIG)) == ["pipeline-config-mismatch"]
+
+
+def keeping_aspect(folder):
+    shutil.copy(RETRAINED / "frozen_inference_graph.pb", folder)
+    resizer = "keep_aspect_ratio_resizer { min_dimension: 160 max_dimension: 320 }"
+    (folder / CONFIG).write_text(
+        re.sub(r"fixed_shape_resizer \{.*?\}", resizer, (RETRAINED / CONFIG).read_text(), flags=re.S)
+    )
+    return folder
+
+
+def test_an_ssd_that_keeps_the_aspect_ratio_needs_its_own_anchors(tmp_path):
+    report = zoodoctor.check(keeping_aspect(tmp_path), config="ssd_support_api_v1.15.json")
+    assert alarms(report) == ["unmatched-replacement-nodes"]
+    assert '+            "disable_prior_boxes_layers_generator": true' in report.changes[0].diff
+
+
+def test_the_command_gives_the_input_shape_as_it_is_after_resizing(tmp_path, log_of):
+    log = log_of("$ mo --input_model a.pb --input_shape [1,480,640,3]\n[ ERROR ]  It failed.\n")
+    assert "--input_shape '[1,160,213,3]'" in zoodoctor.log(log, model=keeping_aspect(tmp_path)).command
+    assert "--input_shape '[1,480,640,3]'" in zoodoctor.log(log, model=RETRAINED).command
 
 
 def test_another_proposal_count(model, tmp_path):
