@@ -29,9 +29,10 @@ def exports(scratch: Path, folders: list[str]) -> Iterator[Path]:
 
 
 def oracle_applies(export: Path, inputs: str) -> bool:
-    """The oracle has only square pictures, of a size that the resizer must leave as it is."""
-    sizes = re.findall(r"(?:\bheight|\bwidth|m\w\w_dimension): (\d+)", (export / "pipeline.config").read_text())[:2]
-    return len({*sizes, *re.findall(r"(?<=,)\d+(?=,)", inputs)}) == 1
+    """The oracle has only square pictures, which the resizer must leave as they are, and expects class ids from 1."""
+    config = (export / "pipeline.config").read_text()
+    sizes = re.findall(r"(?:\bheight|\bwidth|m\w\w_dimension): (\d+)", config)[:2]
+    return len({*sizes, *re.findall(r"(?<=,)\d+(?=,)", inputs)}) == 1 and "add_background_class: false" not in config
 
 
 def judged(python: str, export: Path, scratch: Path) -> tuple[bool, str]:

@@ -140,5 +140,7 @@ class Bench:
             "OpenVINO", self.tools.python, "run_openvino", classes=self.plan.model.classes() or 0, **job
         )
         if self.detects:
-            return {name: compare_detections(original, outputs) for name, outputs in runs.items()}
+            return {
+                name: compare_detections(original, outputs, self.plan.first_class_id) for name, outputs in runs.items()
+            }
         return {name: compare_values(original, outputs, self.served.outputs) for name, outputs in runs.items()}

@@ -71,7 +71,7 @@ def _as_tensorflow_gives_them(outputs: dict[str, Array]) -> list[_Found]:
     return [found for index, row in enumerate(columns) if (found := _found(*row, masks, index))]
 
 
-def _from_openvino(outputs: list[Array]) -> list[_Found]:
+def _from_openvino(outputs: list[Array], first_class_id: int) -> list[_Found]:
     named = {name: array for array in outputs for name in array["names"]}
     table = next((array for array in outputs if array["shape"][-1:] == [7] and len(array["shape"]) != 3), None)
     if table is None:
@@ -80,7 +80,7 @@ def _from_openvino(outputs: list[Array]) -> list[_Found]:
     for index, (picture, label, score, left, top, right, bottom) in enumerate(_rows(table, 7)):
         if picture != 0:
             break
-        found.append(_found(label, score, [top, left, bottom, right], masks, index))
+        found.append(_found(label + 1 - first_class_id, score, [top, left, bottom, right], masks, index))
     return list(filter(None, found))
 
 
@@ -95,13 +95,16 @@ def _is_same(ours: _Found, theirs: _Found) -> bool:
     return sum(abs(a - b) for a, b in zip(ours.mask, theirs.mask, strict=True)) / len(ours.mask) <= MASK_TOLERANCE
 
 
-def compare_detections(original: dict[str, Array], converted: list[Array]) -> Comparison:
+def compare_detections(original: dict[str, Array], converted: list[Array], first_class_id: int = 1) -> Comparison:
+    """`first_class_id` is that of a DetectionOutput; TensorFlow's is 1."""
+
     def best_first(found: list[_Found]) -> list[_Found]:
         return sorted(
             (one for one in found if one.detection.score >= LEAST_SCORE), key=lambda one: -one.detection.score
         )
 
-    wanted, offered = best_first(_as_tensorflow_gives_them(original))[:BEST], best_first(_from_openvino(converted))
+    wanted = best_first(_as_tensorflow_gives_them(original))[:BEST]
+    offered = best_first(_from_openvino(converted, first_class_id))
     partners = [next((index for index, other in enumerate(offered) if _is_same(one, other)), None) for one in wanted]
     matched = [index for index in partners if index is not None]
     ceiling = (wanted[0].detection.score if wanted else LEAST_SCORE) + SCORE_TOLERANCE

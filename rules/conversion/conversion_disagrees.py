@@ -19,6 +19,8 @@ class ConversionDisagrees(Rule):
 
     `zoodoctor verify` measures this. Some cases are known without a run: an R-FCN with the shipped JSON from 2022.1
     on, anchors that Model Optimizer regenerates otherwise than TensorFlow made them, and weights that overflow FP16.
+    A model with `add_background_class: false`, as the zoo's EfficientDets are, detects rightly but numbers its classes
+    from 0; that is a note.
     """
 
     id = "conversion-disagrees"
@@ -50,6 +52,13 @@ class ConversionDisagrees(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         plan, trial = needs.plan(case), case.verification
+        if plan.cure and plan.first_class_id == 0 and (pipeline := plan.export.pipeline):
+            yield self.note(
+                "Model Optimizer's IR will number the classes from 0, one below the label map",
+                [pipeline.document.evidence(pipeline.model.find("add_background_class") or pipeline.model)],
+                "Add 1 to each class id in the application; no JSON changes this. ovc keeps TensorFlow's ids.",
+                fault="ids from 0",
+            )
         if trial and trial.agree is False:
             cause = f"; they agree with {trial.restored_by}" if trial.restored_by else ""
             evidence = Evidence(plan.model.file.shown, None, trial.summary)

@@ -29,6 +29,7 @@ class ImageInfoInputNotFed(Rule):
                 "accepts networks having only one input",
                 "supports topologies only with 1 input",
                 "supports only topologies with one input",
+                "supports only topologies with 1 input",
             ),
             "The application expects one input, and a converted two-stage detector also has image_info",
             _FIX,

@@ -44,6 +44,12 @@ class IrTooNewForRuntime(Rule):
             values=_needs_release,
         ),
         Sign(
+            ("Error reading network: in Layer ... trying to connect an edge to non existing output port",),
+            "The runtime cannot follow the IR's edges, as a 2019 runtime cannot in version 10",
+            _FIX,
+            weight=Weight.LIKELY,
+        ),
+        Sign(
             ("Cannot find reader for model format: xml",),
             "The runtime cannot read this IR, as a 2021 runtime cannot read version 11",
             _FIX,

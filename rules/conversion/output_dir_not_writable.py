@@ -7,6 +7,8 @@ from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import clues
 from zoodoctor.shell import Shell
 
+_FIX = "Pass a folder of your own with --output_dir (ovc: --output_model)."
+
 
 def _elsewhere(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
     folder = "C:\\Users\\Public\\ir" if case.log_shell is not Shell.POSIX else "/tmp/ir"
@@ -33,7 +35,16 @@ class OutputDirNotWritable(Rule):
                 'The "{path}" is not writable',
             ),
             "The converter cannot write to {path}",
-            "Pass a folder of your own with --output_dir (ovc: --output_model).",
+            _FIX,
+            command=clues.corrected(_elsewhere),
+        ),
+        Sign(
+            ("Permission denied: '{path}'", "Read-only file system: '{path}'"),
+            "The converter cannot write {path}",
+            _FIX,
+            when=lambda case, hit: (
+                case.run and case.run.is_conversion and hit["path"].endswith((".bin", ".xml", ".mapping"))
+            ),
             command=clues.corrected(_elsewhere),
         ),
     )

@@ -148,6 +148,16 @@ class DependencyMissing(Rule):
             weight=Weight.LIKELY,
         ),
         Sign(
+            (
+                "'protoc' is not recognized",
+                "protoc: command not found",
+                "protoc: not found",
+                "command not found: protoc",
+            ),
+            "protoc is not installed, or not on the PATH",
+            "Install protoc 3.19 or 3.20 from the protobuf releases, and put its bin folder on the PATH.",
+        ),
+        Sign(
             ("Module tensorflow was not found",),
             "TensorFlow is not installed where Model Optimizer runs",
             f"Use pip to install tensorflow, or requirements_tf.txt, {_SAME_PYTHON}.",

@@ -237,6 +237,22 @@ class DependencyVersionMismatch(Rule):
             weight=Weight.WEAK,
         ),
         Sign(
+            ("'PIL.Image' has no attribute 'ANTIALIAS'", "Font' object has no attribute 'getsize'"),
+            "Pillow 10 or later is too new for this code",
+            "Install a pillow below 10.",
+            command=clues.pip_install("pillow<10"),
+        ),
+        Sign(
+            ("cannot import name '_registerMatType' from 'cv2",),
+            "Two OpenCV packages of different versions are installed over each other",
+            "Uninstall every opencv-python package, the headless and contrib ones too, and install one of them again.",
+        ),
+        Sign(
+            ("Detected incompatible Protobuf Gencode/Runtime versions", "Detected mismatched Protobuf Gencode/Runtime"),
+            "The protobuf runtime does not fit the protoc that generated the code",
+            "Install a protobuf at least as new as the message's gencode, or compile the protos with an older protoc.",
+        ),
+        Sign(
             ("'str' object has no attribute 'decode'",),
             "h5py 3 is too new for this Keras",
             "Install an h5py below 3.",

@@ -49,6 +49,11 @@ class GpuRuntimeUnusable(Rule):
             weight=Weight.LIKELY,
         ),
         Sign(
+            ("libdevice not found",),
+            "TensorFlow cannot find CUDA's libdevice",
+            "Install CUDA's nvcc package, and set XLA_FLAGS=--xla_gpu_cuda_data_dir= to the folder that holds nvvm.",
+        ),
+        Sign(
             ("Failed to load the native TensorFlow runtime", "DLL load failed"),
             "TensorFlow's native runtime cannot be loaded",
             f"{_FIX} On Windows, install the Visual C++ runtime too.",

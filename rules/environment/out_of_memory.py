@@ -55,6 +55,7 @@ class OutOfMemory(Rule):
             when=clues.tool_is_not(Tool.MODEL_OPTIMIZER, Tool.OVC),
             unless=("No space left", "Too many open files"),
         ),
+        Sign(("crashed after using all available RAM",), "The notebook ran out of memory", _TRAINING_FIX),
         Sign(
             ("Killed", "SIGKILL"),
             "The system killed the process, which it does when memory runs out",

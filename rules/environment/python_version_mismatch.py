@@ -102,6 +102,18 @@ class PythonVersionMismatch(Rule):
             "Update the checkout, or wrap the range(), keys() or values() call of the last frame in list().",
         ),
         Sign(
+            ("cannot import name 'gcd' from 'fractions'", "cannot import name 'Mapping' from 'collections'"),
+            "This Python is too new for a package: it imports a name that Python removed",
+            "Upgrade the package in the last frame, or run it under Python 3.8 or older.",
+        ),
+        Sign(
+            ("SyntaxError: invalid syntax",),
+            "Model Optimizer's own code does not parse, as under Python 2",
+            "Call it with python3. Python 3.7 suits every release up to 2023.1.",
+            context=("optimizer/mo/", "optimizer\\mo\\"),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
             ("requires a different Python:{detail}",),
             "The package does not support this Python ({detail})",
             "Create the environment with a Python in that range.",
@@ -120,8 +132,9 @@ class PythonVersionMismatch(Rule):
             supported = release.pythons
         python = case.python[0] if case.python else None
         is_outside = bool(python and supported and not supported[0] <= python <= supported[1])
-        if refusal.offers_only_newer or is_outside:
-            wanted = f"Python {dotted(supported[0])} to {dotted(supported[1])}" if supported else "an older Python"
+        needs_newer = refusal.offers_only_older and run.mentions("versions that require a different python version")
+        if refusal.offers_only_newer or is_outside or needs_newer:
+            wanted = f"Python {dotted(supported[0])} to {dotted(supported[1])}" if supported else "another Python"
             yield self.error(
                 f"{refusal.requirement} has no wheel for this Python{f' ({dotted(python)})' if python else ''}",
                 [run.quote(refusal.hit.line)],

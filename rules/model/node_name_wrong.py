@@ -50,6 +50,7 @@ class NodeNameWrong(Rule):
                 "The name '{name}' refers to a Tensor which does not exist",
                 "The name '{name}' refers to an Operation not in the graph",
                 "Requested return tensor '{name}' not found",
+                "Invalid tensors '{name}' were found",
             ),
             "The graph has no tensor named {name}",
             "Import the graph with name='' so that its names get no prefix, "

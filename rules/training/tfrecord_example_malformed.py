@@ -64,6 +64,11 @@ class TfrecordExampleMalformed(Rule):
             unless=("embedding",),
             weight=Weight.LIKELY,
         ),
+        Sign(
+            ("Key: image/{key} Data types don't match",),
+            "The records store image/{key} with the wrong type",
+            "Write class ids and sizes as int64, corners as floats, and names and pictures as bytes.",
+        ),
         Sign(("Groundtruth instance masks not provided",), "The model predicts masks, and the input has none", _MASKS),
         Sign(
             ("Condition x == y did not hold element-wise",),

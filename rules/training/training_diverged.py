@@ -33,8 +33,8 @@ class TrainingDiverged(Rule):
             ),
         ),
         Sign(
-            ("loss=nan", "'Loss/total_loss': nan", "Loss/total_loss: nan"),
-            "Training diverged: the loss is NaN, and the run goes on learning nothing",
+            ("loss=nan", "loss=inf", "'Loss/total_loss': nan", "Loss/total_loss: nan"),
+            "Training diverged: the loss is no number, and the run goes on learning nothing",
             _FIX,
             in_warnings=True,
             survives_success=True,

@@ -206,6 +206,13 @@ def test_the_command_gives_the_input_shape_as_it_is_after_resizing(tmp_path, log
     assert "--input_shape '[1,480,640,3]'" in zoodoctor.log(log, model=RETRAINED).command
 
 
+def test_class_ids_from_zero_are_a_note(tmp_path):
+    export = shutil.copytree(RETRAINED, tmp_path / "export")
+    edit(export / CONFIG, "num_classes: 3", "num_classes: 4 add_background_class: false")
+    report = zoodoctor.check(export)
+    assert (alarms(report), report.findings[0].rule) == ([], "conversion-disagrees")
+
+
 def test_another_proposal_count(model, tmp_path):
     config = shutil.copy(model(FASTER) / CONFIG, tmp_path)
     edit(tmp_path / CONFIG, "first_stage_max_proposals: ", "first_stage_max_proposals: 1")

@@ -35,6 +35,11 @@ def test_a_detection_must_agree_in_class_score_box_and_mask(row, mask, agrees):
     assert compare_detections(tensorflows(), converted).agrees == agrees
 
 
+def test_a_model_without_a_background_class_has_ids_from_zero():
+    converted = [array([1, 1, 1, 7], [0, 1, 0.9, 0.2, 0.1, 0.6, 0.5])]
+    assert [compare_detections(tensorflows(), converted, first).agrees for first in (0, 1)] == [True, False]
+
+
 def test_no_detections_prove_nothing():
     result = compare_detections(tensorflows(score=0), [array([1, 1, 1, 7], [-1, 0, 0, 0, 0, 0, 0])])
     assert (result.compared, result.agrees) == (0, False)

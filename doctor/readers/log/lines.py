@@ -70,6 +70,8 @@ _PARTS = {
         | E\d{{4}}\ [\d:.]+\ +\d+\ \w+\.py: | F\d{{4}}\ \d | [\d:.\ -]+:\ F\ | .{{0,80}}Error\ reported\ to\ Coordinator
         | \s*(?:E\ +)?(?:[\w.]{{1,120}}\.)?(?:\w{{0,60}}(?:Error|Exception|Failure)|error)(?::|\ \(see\ above|\s*$)
         | \s*(?:ERROR|FATAL|Error|Fatal|fatal)\b | \S+:\ error:\ | terminate\ called | Aborted\b
+        | Windows\ fatal\ exception | Your\ session\ crashed | FrontEnd\ API\ failed
+        | \S{{1,300}}:\ No\ such\ file\ or\ directory$
         | (?:\S+:\ (?:line\ )?\d+:\ +\d+\ |\[\d+\]\+?\ +(?:\d+\ )?|zsh:\ )?
           (?i:Killed|Segmentation\ fault|Illegal\ (?:hardware\ )?instruction|Bus\ error)\b
         | \S{{1,200}}:\ (?:.{{0,200}}:\ )?(?:command\ not\ found|not\ found$|can't\ open\ file|No\ module\ named)
