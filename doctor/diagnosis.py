@@ -88,6 +88,11 @@ class Verification:
     picture: str | None = None
     """As a data URI. A user's own picture is here only if they asked for it."""
     picture_size: tuple[int, int] = (1, 1)
+    ir_was_given: bool = False
+
+    @property
+    def subject(self) -> str:
+        return "the given IR" if self.ir_was_given else f"the conversion by {self.converter}"
 
 
 @dataclass(frozen=True)

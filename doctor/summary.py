@@ -33,7 +33,7 @@ def what_was_found(case: Case) -> Facts:
         python = f", under Python {dotted(case.python[0])}" if case.python else ""
         facts.append(("OpenVINO", f"{case.choice} ({case.choice.why}){python}"))
     if case.verification:
-        facts.append(("Verified", f"with {case.verification.converter}: {case.verification.summary}"))
+        facts.append(("Verified", f"{case.verification.subject}: {case.verification.summary}"))
     return tuple(facts)
 
 

@@ -7,7 +7,7 @@ from ..project.pipeline import Pipeline
 from ..readers.textproto import Field
 
 _GRID_FIELDS = {"num_layers", "min_scale", "max_scale", "aspect_ratios", "reduce_boxes_in_lowest_layer"}
-_GRID_DEFAULTS = {"base_anchor_height": 1.0, "base_anchor_width": 1.0, "interpolated_scale_aspect_ratio": 1.0}
+_GRID_FIELDS |= {"base_anchor_height", "base_anchor_width"}
 
 
 def settings_for(pipeline: Pipeline | None, detector: Detector | None, release: Release) -> Settings:
@@ -28,7 +28,12 @@ def settings_for(pipeline: Pipeline | None, detector: Detector | None, release: 
 
 def _is_plain_grid(grid: Field) -> bool:
     """Model Optimizer's copy of the generator ignores strides and offsets, and reads other settings its own way."""
-    return all(f.name in _GRID_FIELDS or grid.number(f.name) == _GRID_DEFAULTS.get(f.name, -1) for f in grid.children)
+    return all(f.name in _GRID_FIELDS or _is_square_extra(f, grid) for f in grid.children)
+
+
+def _is_square_extra(field: Field, grid: Field) -> bool:
+    """It takes the extra anchor's aspect ratio where TensorFlow takes the root of it."""
+    return field.name == "interpolated_scale_aspect_ratio" and grid.number(field.name) in (0, 1)
 
 
 def _is_plain_pyramid(pyramid: Field, highest: int, pipeline: Pipeline) -> bool:

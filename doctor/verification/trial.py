@@ -116,6 +116,7 @@ def _judged(bench: Bench, ir: Path) -> Verification:
         converted_detections=result.converted,
         picture=as_data_uri(bench.picture) if shows_picture else None,
         picture_size=bench.picture.size,
+        ir_was_given=bool(bench.verifying.ir),
     )
     if result.agrees:
         return verification

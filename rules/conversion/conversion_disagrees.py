@@ -81,7 +81,7 @@ class ConversionDisagrees(Rule):
                     Severity.ERROR if is_swapped else Severity.WARNING,
                     f"With {places.base_name(json.name)} the model converts, and then detects wrongly"
                     if is_swapped
-                    else f"With {places.base_name(json.name)} the converted model's boxes will probably be shifted",
+                    else f"With {places.base_name(json.name)} some of the converted model's boxes will probably be shifted",
                     [Evidence(json.name, json.line_of(problem.entry), problem.text)],
                     Fix(_REGENERATED, converts=True),
                     detail=_SWAP if is_swapped and plan.release.is_pip_package else "",

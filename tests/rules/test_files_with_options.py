@@ -213,6 +213,15 @@ def test_class_ids_from_zero_are_a_note(tmp_path):
     assert (alarms(report), report.findings[0].rule) == ([], "conversion-disagrees")
 
 
+@pytest.mark.parametrize(("ratio", "expected"), [("1.0", []), ("2.0", ["conversion-disagrees"])])
+def test_anchors_that_the_converter_would_make_otherwise(ratio, expected, tmp_path):
+    export = shutil.copytree(RETRAINED, tmp_path / "export")
+    edit(
+        export / CONFIG, "num_layers:", f"base_anchor_height: 0.5 interpolated_scale_aspect_ratio: {ratio} num_layers:"
+    )
+    assert alarms(zoodoctor.check(export, config="ssd_support_api_v1.15.json")) == expected
+
+
 def test_another_proposal_count(model, tmp_path):
     config = shutil.copy(model(FASTER) / CONFIG, tmp_path)
     edit(tmp_path / CONFIG, "first_stage_max_proposals: ", "first_stage_max_proposals: 1")
