@@ -1,4 +1,4 @@
-"""Fuzz one reader with atheris (pip install atheris), through the public functions. Any exception but Refusal is a fault.
+"""Fuzz one reader with atheris (pip install atheris). Any exception but Refusal is a fault.
 
 python scripts/fuzz.py READER -max_total_time=60
 """
@@ -25,7 +25,9 @@ with atheris.instrument_imports(include=["zoodoctor"]):
 
 ROOT = Path(__file__).resolve().parent.parent
 EXPORT = ROOT / "fixtures/retrained_ssd"
-IR = b'<net name="n" version="10"><layers><layer name="a" type="Loop" version="opset5"><data offset="0" size="4"/></layer></layers></net>'
+IR = b"""<net name="n" version="10"><layers>
+<layer name="a" type="Loop" version="opset5"><data offset="0" size="4"/></layer>
+</layers></net>"""
 
 
 def member(model: str, ending: str) -> bytes:

@@ -77,11 +77,10 @@ class ConversionDisagrees(Rule):
         for problem in prediction.problems if json and prediction.converts else ():
             if json and problem.trouble in (Trouble.SWAPPED, Trouble.INEXACT):
                 is_swapped = problem.trouble is Trouble.SWAPPED
+                result = "detects wrongly" if is_swapped else "probably shifts some boxes"
                 yield self.finding(
                     Severity.ERROR if is_swapped else Severity.WARNING,
-                    f"With {places.base_name(json.name)} the model converts, and then detects wrongly"
-                    if is_swapped
-                    else f"With {places.base_name(json.name)} some of the converted model's boxes will probably be shifted",
+                    f"With {places.base_name(json.name)} the model converts, and then {result}",
                     [Evidence(json.name, json.line_of(problem.entry), problem.text)],
                     Fix(_REGENERATED, converts=True),
                     detail=_SWAP if is_swapped and plan.release.is_pip_package else "",
