@@ -1,6 +1,7 @@
 """Arguments in, exit status out."""
 
 import argparse
+import atexit
 import gc
 import io
 import json
@@ -33,8 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # Ending by an exception lets the scratch folders and child processes be cleared away.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        # Graphs are many small objects that live to the end, and searching them for cycles is wasted time.
+        # Graphs are many small objects that live to the end, and searching them for cycles is wasted time, at exit too.
         gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         status = _run(parsed)
         sys.stdout.flush()

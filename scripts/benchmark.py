@@ -5,6 +5,7 @@ python scripts/benchmark.py [ROUNDS]
 
 import compileall
 import gzip
+import importlib.util
 import os
 import statistics
 import subprocess
@@ -83,8 +84,10 @@ def long_log(megabytes: int, scratch: Path) -> Path:
 
 
 def main(scratch: Path, rounds: int) -> None:
-    for folder in ("doctor", "rules"):
-        compileall.compile_dir(ROOT / folder, quiet=1)
+    # pip compiles what it installs, but not an editable install.
+    installed = importlib.util.find_spec("zoodoctor")
+    for folder in (ROOT / "rules", *((installed and installed.submodule_search_locations) or ())):
+        compileall.compile_dir(folder, quiet=1)
     check, log = [PROGRAMS / "zoodoctor", "check"], [PROGRAMS / "zoodoctor", "log"]
     large, small = (
         unpacked(name, scratch) for name in ("ssd_resnet50_fpn_fixed_shape_tf1.14", "ssd_mobilenet_v2_renamed_tf1.14")
