@@ -8,14 +8,14 @@ from .version import __version__
 _EXAMPLES = {
     None: """\
 examples:
-  zoodoctor check ./model                          find the fault before anything is run
-  zoodoctor log mo_debug.txt                       name the root cause in a log
+  zoodoctor check ./model                  find the fault before anything is run
+  zoodoctor log mo_debug.txt               name the root cause in a log
   zoodoctor log mo.txt --model ./model --fix fixed
-                                                   and write the JSON that cures it
-  zoodoctor verify ./model                         convert for real, and compare
-  zoodoctor explain train-dir-collision            read about one rule
+                                           and write the JSON that cures it
+  zoodoctor verify ./model                 convert for real, and compare
+  zoodoctor explain train-dir-collision    read about one rule
 
-exit status: 0 no error found, 1 an error found, 2 the examination could not be made""",
+exit status: 0 no error found, 1 an error found, 2 it could not be examined""",
     "check": """\
 examples:
   zoodoctor check exported --config ssd_v2_support.json --openvino 2019R2
@@ -37,7 +37,7 @@ _PATH_HELP = "an export, a training folder, a project, a .tar.gz or .zip, or one
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="zoodoctor",
-        description="Tells you why a TensorFlow detection model will not fine-tune, load or convert to\nOpenVINO, "
+        description="Tells you why a TensorFlow detection model will not fine-tune, load or convert\nto OpenVINO, "
         "and hands you the fix.",
         epilog=_EXAMPLES[None],
         formatter_class=argparse.RawDescriptionHelpFormatter,

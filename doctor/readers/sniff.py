@@ -28,7 +28,9 @@ _TEXT_SHAPES = (
     (r"\Aversion https://git-lfs", Kind.LFS_POINTER),
     (r"(?i)\A<(!doctype html|html|head)", Kind.WEB_PAGE),
     (r"\A(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<net\s[^>]*version", Kind.IR),
-    (r"(?s)\A(//[^\n]*\s*)*[\[{].*(match_kind|ObjectDetectionAPI\w+Replacement)", Kind.REPLACEMENT_JSON),
+    # As keys, since a notebook or a saved report may quote these words.
+    (r"(?s)\A(//[^\n]*\s*)*[\[{].*[\"'“](match_kind[\"'”]\s*:|id[\"'”]\s*:\s*.ObjectDetectionAPI)",
+     Kind.REPLACEMENT_JSON),
     (r'\A(\[\s*[\[{"\]]|\{\s*["}])', Kind.JSON),
     (r"\A(all_)?model_checkpoint_paths?\s*:", Kind.CHECKPOINT_STATE),
     (rf"\A(saved_model_schema_version\s*:|meta_graphs{_OPENS})", Kind.TEXT_SAVED_MODEL),

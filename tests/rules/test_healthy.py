@@ -1,3 +1,4 @@
+import json
 import shutil
 import tarfile
 
@@ -5,7 +6,7 @@ import pytest
 from project_faults import CONFIG, LABELS, fine_tuning
 
 import zoodoctor
-from helpers import PROJECT, alarms, edit
+from helpers import PROJECT, RETRAINED, alarms, edit
 
 EXPORTS = [
     "efficientdet_d0_tf2.8",
@@ -78,6 +79,14 @@ def test_an_archive_gives_what_its_folder_gives(kind, model, tmp_path):
     folder = model("ssd_mobilenet_v2_fixed_shape_tf1.15")
     archive = shutil.make_archive(str(tmp_path / "download"), kind, folder.parent, folder.name)
     assert [f.title for f in zoodoctor.check(archive).findings] == [f.title for f in zoodoctor.check(folder).findings]
+
+
+def test_a_saved_report_or_notebook_that_quotes_a_json_is_not_taken_for_one(tmp_path):
+    export = shutil.copytree(RETRAINED, tmp_path / "export")
+    failure = zoodoctor.log(export / "mo.txt", model=export)
+    (export / "report.json").write_text(json.dumps(failure.to_dict()))
+    (export / "notes.ipynb").write_text(json.dumps({"cells": [{"source": [failure.changes[0].content]}]}))
+    assert alarms(zoodoctor.check(export)) == []
 
 
 def test_a_truncated_archive_is_a_finding(model, tmp_path):
