@@ -76,9 +76,8 @@ def replace_preprocessor(sheet: Worksheet, match: Match, settings: Settings) -> 
     scaling = sheet.first_input(subtraction)
     first = scaling if scaling and sheet.ops[scaling] == "Mul" else subtraction
     if first not in sheet.consumers(casts[0]):
-        ports = list(sheet.inputs[first])
-        ports[int(first != subtraction)] = casts[0]
-        sheet.connect(first, ports)
+        ports, port = sheet.inputs[first], int(first != subtraction)
+        sheet.connect(first, [*ports[:port], casts[0], *ports[port + 1 :]])
     elif settings.release < Release(2021, 2):
         raise _stop(match.entry, "the graph normalises before it resizes, which this release cannot cut")
     elif _RESIZED not in sheet:
@@ -167,8 +166,8 @@ def replace_proposal(sheet: Worksheet, match: Match, settings: Settings) -> None
     proposals = sheet.add(_PROPOSALS, "Proposal", sources)
     if crops:
         # The converter's crop takes its batch numbers from the proposals, and drops its own.
-        features, _, _, *size = sheet.inputs[crops[0]]
-        sheet.connect(crops[0], [features, proposals, *size])
+        ports = sheet.inputs[crops[0]]
+        sheet.connect(crops[0], [*ports[:1], proposals, *ports[3:]])
     _swap_in(sheet, match, proposals, keep=kept)
 
 

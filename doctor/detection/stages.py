@@ -95,7 +95,9 @@ def _anchor_chain(flow: Flow, decoder: str) -> tuple[str, ...]:
         for product in flow.consumers[exponential]:
             for size in flow.producers[product]:
                 if flow.op(product) == "Mul" and flow.op(size) == "Sub" and (corners := flow.source(size)):
-                    return tuple(flow.back_through(corners, _TILING))
+                    chain = flow.back_through(corners, _TILING)
+                    if len(chain) > 2:
+                        return tuple(chain)
     raise RolesUnknown("its box decoder is not the Faster R-CNN box coder, the only one Model Optimizer knows")
 
 
