@@ -1,0 +1,58 @@
+"""Installed packages, and IR files against a runtime."""
+
+import pytest
+
+import zoodoctor
+from helpers import RETRAINED, alarms
+
+
+def environment(folder, *packages):
+    for package in packages:
+        (folder / f"lib/python3.7/site-packages/{package}.dist-info").mkdir(parents=True)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("packages", "expected"),
+    [
+        (["tensorflow-1.15.5", "numpy-1.18.5", "protobuf-3.20.3"], []),
+        (["tensorflow_gpu-1.15.5", "protobuf-4.21.0"], ["dependency-version-mismatch"]),
+        (["tensorflow-2.16.1", "object_detection-0.1"], ["dependency-version-mismatch"]),
+        (["openvino_dev-2022.3.0", "openvino-2023.1.0", "tensorflow-2.9.1"], ["dependency-version-mismatch"]),
+        (["openvino_dev-2024.6.0", "openvino-2024.6.0", "tensorflow-2.11.0"], ["python-version-mismatch"]),
+    ],
+)
+def test_an_environment_is_judged_from_its_metadata(packages, expected, tmp_path):
+    assert alarms(zoodoctor.check(RETRAINED, environment=environment(tmp_path, *packages))) == expected
+
+
+def ir(tmp_path, version, *layers):
+    rows = "".join(f'<layer id="0" name="{name}" type="{kind}" version="{opset}"/>\n' for name, kind, opset in layers)
+    (tmp_path / "net.xml").write_text(
+        f'<?xml version="1.0"?>\n<net name="n" version="{version}">\n<layers>\n{rows}</layers></net>'
+    )
+    return tmp_path / "net.xml"
+
+
+@pytest.mark.parametrize(
+    ("version", "opset", "release", "expected"),
+    [
+        (10, "opset1", "2019R3", ["ir-too-new-for-runtime"]),
+        (11, "opset1", "2021.4", ["ir-too-new-for-runtime"]),
+        (10, "opset7", "2021.2", ["ir-too-new-for-runtime"]),
+        (7, "", "2021.1", ["ir-too-old-for-runtime"]),
+        (7, "", "2020.1", []),
+        (10, "opset4", "2024.6", []),
+        (5, "", None, []),
+    ],
+)
+def test_an_ir_is_held_against_the_runtime(version, opset, release, expected, tmp_path):
+    assert alarms(zoodoctor.check(ir(tmp_path, version, ("x", "Parameter", opset)), openvino=release)) == expected
+
+
+def test_an_irs_surprises_are_notes(tmp_path):
+    report = zoodoctor.check(ir(tmp_path, 10, ("image_info", "Parameter", "opset1"), ("l", "Loop", "opset5")))
+    assert {f.rule: f.evidence[0].line for f in report.findings} == {
+        "image-info-input-not-fed": 4,
+        "device-unsupported-layer": 5,
+    }
