@@ -39,7 +39,8 @@ class Source:
             raise Refusal(f"{shown} is a binary file, not a log. To examine a model, use `zoodoctor check`.")
         if re.match(rb'\s*\{\s*"(cells|metadata|nbformat)"', head):
             self.is_notebook = True
-            blocks, head = iter(()), self._notebook_text(chain([head], blocks))
+            blocks = _blocks(io.BytesIO(self._notebook_text(chain([head], blocks))))
+            head = next(blocks)
         self._blocks = chain([head], blocks)
         self._ends_lines_with_return = b"\n" not in head[:-1] and b"\r" in head
 
