@@ -17,6 +17,7 @@ from .readers.log.run import Run
 from .version import __version__
 
 _UNKNOWN = "not in the log"
+_MINOR_OUTPUTS = ("raw_", "detection_multi", "detection_anchor", "detection_feat")
 
 
 def what_was_found(case: Case) -> Facts:
@@ -71,16 +72,7 @@ def _graph(model: Model) -> Iterator[tuple[str, str]]:
     if served and served.outputs_are_certain:
         inputs = (f"{node.name} {node.dtype} {shape_text(node.shape)}" for node in served.graph.placeholders)
         yield "Inputs", listed(inputs) or "none"
-        yield (
-            "Outputs",
-            listed(
-                sorted(
-                    served.outputs,
-                    key=lambda name: name.startswith(("raw_", "detection_multi", "detection_anchor", "detection_feat")),
-                ),
-                5,
-            ),
-        )
+        yield "Outputs", listed(sorted(served.outputs, key=lambda name: name.startswith(_MINOR_OUTPUTS)), 5)
 
 
 def _contents(project: Project) -> str:

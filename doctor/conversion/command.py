@@ -31,10 +31,6 @@ class Commands:
     """The other way out, where `convert` runs Model Optimizer."""
 
 
-def _sizes(shape: str) -> list[int]:
-    return [int(size) for size in re.findall(r"-?\d{1,9}", shape)]
-
-
 class CommandWriter:
     def __init__(self, plan: Plan, project: Project, options: Options, run: Run | None, shell: Shell) -> None:
         self.plan, self.project, self.options, self.shell = plan, project, options, shell
@@ -116,7 +112,7 @@ class CommandWriter:
         return CommandLine((), tuple(o for o in kept if o.flag != "--input_shape" or self._fits_input(o.value or "")))
 
     def _fits_input(self, shape: str) -> bool:
-        sizes = _sizes(shape)
+        sizes = commands.shape_sizes(shape)
         inputs = self.plan.model.served.graph.placeholders if self.plan.model.served else []
         wanted = (-1, -1, -1, 3) if self.plan.detector else inputs[0].shape if len(inputs) == 1 else None
         if wanted is None:
@@ -126,7 +122,7 @@ class CommandWriter:
     def _with_shape(self, command: CommandLine) -> CommandLine:
         plan = self.plan
         if plan.detector:
-            shape = plan.input_shape(_sizes(command.value("--input_shape") or ""))
+            shape = plan.input_shape(commands.shape_sizes(command.value("--input_shape") or ""))
             return command.without("--batch", "-b").set("--input_shape", shape) if shape else command
         shapes = [node.shape for node in plan.model.served.graph.placeholders] if plan.model.served else []
         open_batch = any(shape and shape[0] < 0 for shape in shapes)

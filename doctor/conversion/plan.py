@@ -62,14 +62,14 @@ class Plan:
     @property
     def config_has_its_classes(self) -> bool:
         pipeline = self.export.pipeline
-        classes = self.model.classes(pipeline.model.flag("add_background_class", True)) if pipeline else None
+        classes = self.model.classes(pipeline.has_background) if pipeline else None
         return pipeline is not None and classes in (None, pipeline.num_classes)
 
     @property
     def first_class_id(self) -> int:
         """In a DetectionOutput, which numbers the columns of the scores. The background has column 0, if it has one."""
         pipeline = self.export.pipeline
-        return int(pipeline is None or pipeline.model.flag("add_background_class", True))
+        return int(pipeline is None or pipeline.has_background)
 
     def input_shape(self, asked: Sequence[int] = ()) -> str | None:
         """A detector's --input_shape, given the user's. None where the converter finds the right one by itself.

@@ -6,8 +6,15 @@ from ..detection.roles import Detector
 from ..project.pipeline import Pipeline
 from ..readers.textproto import Field
 
-_GRID_FIELDS = {"num_layers", "min_scale", "max_scale", "aspect_ratios", "reduce_boxes_in_lowest_layer"}
-_GRID_FIELDS |= {"base_anchor_height", "base_anchor_width"}
+_GRID_FIELDS = {
+    "num_layers",
+    "min_scale",
+    "max_scale",
+    "aspect_ratios",
+    "reduce_boxes_in_lowest_layer",
+    "base_anchor_height",
+    "base_anchor_width",
+}
 
 
 def settings_for(pipeline: Pipeline | None, detector: Detector | None, release: Release) -> Settings:

@@ -30,6 +30,11 @@ def shipped_path(name: str, release: Release, installation: str | None) -> str |
     return places.joined(installation, "extensions", "front", "tf", name) if installation else None
 
 
+def shape_sizes(shape: str) -> list[int]:
+    """The numbers in a value of --input_shape."""
+    return [int(size) for size in re.findall(r"-?\d{1,9}", shape)]
+
+
 def for_release(command: CommandLine, release: Release) -> CommandLine:
     """Respell the flags that the release knows by another name, and drop those it has no use for."""
     wants_fp16 = (command.value("--data_type") or "").upper() in ("FP16", "HALF")

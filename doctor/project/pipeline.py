@@ -40,6 +40,11 @@ class Pipeline:
         return self.model.integer("num_classes")
 
     @property
+    def has_background(self) -> bool:
+        """Whether the class heads have a column for the background."""
+        return self.model.flag("add_background_class", True)
+
+    @property
     def extractor(self) -> str:
         return self.model.string("feature_extractor.type")
 

@@ -30,9 +30,8 @@ _NORMALISE = (
 _INPUT_CAUSES = {
     "reversed": (
         "the channel order reversed",
-        "The IR takes BGR and the original RGB. That is right if your frames come from "
-        "OpenCV; if not, "
-        "convert without --reverse_input_channels.",
+        "The IR takes BGR and the original RGB. That is right if your frames come from OpenCV; if not, convert "
+        "without --reverse_input_channels.",
     ),
     "unit": ("the normalisation pixel / 255 applied first", _NORMALISE),
     "centred": ("the normalisation pixel / 127.5 - 1 applied first", _NORMALISE),

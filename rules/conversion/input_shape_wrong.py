@@ -3,6 +3,7 @@ from collections.abc import Iterator
 
 from zoodoctor.case import Case
 from zoodoctor.command_line import CommandLine
+from zoodoctor.converters.commands import shape_sizes
 from zoodoctor.finding import Finding, Fix, Weight
 from zoodoctor.readers.graph import shape_text
 from zoodoctor.readers.log.runs import Outcome
@@ -84,7 +85,7 @@ class InputShapeWrong(Rule):
         given = need(run.invocation.arguments.value("--input_shape"), "the command has no --input_shape")
         inputs = served.graph.placeholders
         shape = inputs[0].shape if len(inputs) == 1 and not run.invocation.arguments.has("--input") else None
-        sizes = [int(size) for size in re.findall(r"-?\d{1,9}", given)]
+        sizes = shape_sizes(given)
         is_wrong = shape and (len(sizes) != len(shape) or (len(shape) == 4 and 0 < shape[3] != sizes[3]))
         if is_wrong and run.outcome is not Outcome.SUCCEEDED and not case.log_contradiction:
             evidence = [run.quote(run.invocation.where["--input_shape"]), model.evidence(inputs[0], shape_text(shape))]

@@ -67,7 +67,7 @@ class PipelineConfigMismatch(Rule):
         detector, pipeline = need(plan.detector, "no detector"), need(plan.export.pipeline, "no pipeline.config")
         model = need(pipeline.root.find("model.*"), "the pipeline.config cannot be read")
         graph = plan.model.file.shown
-        classes = plan.model.classes(model.flag("add_background_class", True))
+        classes = plan.model.classes(pipeline.has_background)
         if pipeline.purpose is Purpose.TRAINING and not case.means_to_convert and not plan.export.is_training_output:
             raise Skip("the config is for training, and may differ from the model it starts from")
         family = Family.FASTER_RCNN if detector.family is Family.MASK_RCNN else detector.family

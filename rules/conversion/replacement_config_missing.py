@@ -13,9 +13,8 @@ from zoodoctor.rules import clues, needs
 
 _FIX = (
     "Pass the model's .json with {json_flag} and its pipeline.config with " + PIPELINE_FLAG + ". The shipped files are "
-    "named after family and exporter (ssd_v2_support.json, faster_rcnn_support_api_v1.14.json); "
-    "with --model, zoodoctor "
-    "names or derives the right one. ovc, from 2023.1, needs neither file."
+    "named after family and exporter (ssd_v2_support.json, faster_rcnn_support_api_v1.14.json); with --model, "
+    "zoodoctor names or derives the right one. ovc, from 2023.1, needs neither file."
 )
 _FIX_WITH_NAME = _FIX + " In a command, zoodoctor calls it custom_operations.json."
 _TITLE = "A detector of the Object Detection API was converted without its replacement JSON"

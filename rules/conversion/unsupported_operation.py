@@ -11,9 +11,8 @@ from zoodoctor.rule import Rule, Sign, Stage
 from zoodoctor.rules import clues, needs
 
 _FIX = (
-    "Try the newest release first. Otherwise cut the graph before the operation with --output (or after it "
-    "with --input) and "
-    "do that step in the application, export without it, or write an extension."
+    "Try the newest release first. Otherwise cut the graph before the operation with --output (or after it with "
+    "--input) and do that step in the application, export without it, or write an extension."
 )
 _STRINGS = "For string operations, install openvino-tokenizers."
 _STRUCTURAL = frozenset({"Placeholder", "NoOp", "Identity", "Assert"})

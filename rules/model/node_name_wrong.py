@@ -9,9 +9,8 @@ from zoodoctor.rule import Rule, Sign, Stage, need
 from zoodoctor.rules import needs
 
 _FIX = (
-    "Use a name that this graph has, or leave the option out; `zoodoctor check` lists its inputs and outputs. "
-    "A TensorFlow 1 "
-    "detector has image_tensor, detection_boxes, detection_scores, detection_classes and num_detections."
+    "Use a name that this graph has, or leave the option out; `zoodoctor check` lists its inputs and outputs. A "
+    "TensorFlow 1 detector has image_tensor, detection_boxes, detection_scores, detection_classes and num_detections."
 )
 
 

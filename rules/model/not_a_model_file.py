@@ -57,10 +57,9 @@ def _advice(case: Case, hit: Hit) -> dict[str, str]:
     else:
         what = "not in the format that the option expects"
         advice = (
-            "Give --input_model a frozen graph; give a SavedModel's folder to --saved_model_dir, "
-            "a checkpoint's .meta to "
-            "--input_meta_graph, and add --input_model_is_text only for text. "
-            "`zoodoctor check FILE` says what a file is."
+            "Give --input_model a frozen graph; give a SavedModel's folder to --saved_model_dir, a checkpoint's .meta "
+            "to --input_meta_graph, and add --input_model_is_text only for text. `zoodoctor check FILE` says what a "
+            "file is."
         )
     return {"name": name or "The model", "what": what, "advice": advice}
 
@@ -139,8 +138,7 @@ class NotAModelFile(Rule):
             ),
             "The file that was read as a frozen graph is not one; most often it is a saved_model.pb",
             "Give a GraphDef reader frozen_inference_graph.pb, and load a SavedModel's folder with "
-            "tf.saved_model.load. "
-            "The TensorFlow 2 exporter writes no frozen graph.",
+            "tf.saved_model.load. The TensorFlow 2 exporter writes no frozen graph.",
             when=lambda _, hit: "UnicodeDecodeError" not in hit.line.text and "JSONDecodeError" not in hit.line.text,
             unless=(*clues.LABEL_MAP_FRAMES, "tensorflow.SavedModel", "parse_saved_model", "Cannot parse file"),
             weight=Weight.WEAK,

@@ -89,9 +89,8 @@ class CheckpointPrefixWrong(Rule):
         Sign(
             ("No checkpoint specified (save_path=None)", "Can't load save_path when it is None"),
             "No checkpoint was found in the folder that was given",
-            "--trained_checkpoint_dir must be the folder that directly holds the ckpt-N files and the file "
-            "named checkpoint; "
-            "in a zoo download, that is its checkpoint subfolder.",
+            "--trained_checkpoint_dir must be the folder that directly holds the ckpt-N files and the file named "
+            "checkpoint; in a zoo download, that is its checkpoint subfolder.",
             weight=Weight.LIKELY,
             alternatives=(
                 Alternative(

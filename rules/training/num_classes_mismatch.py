@@ -92,7 +92,7 @@ class NumClassesMismatch(Rule):
             return
         field, saved = (
             pipeline.model.find("num_classes"),
-            weights.classes(pipeline.model.flag("add_background_class", True)),
+            weights.classes(pipeline.has_background),
         )
         # People edit a download's own config for their training, and its heads are then made afresh.
         is_starting_point = pipeline.purpose is Purpose.TRAINING and not export.is_training_output

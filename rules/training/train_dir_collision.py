@@ -145,11 +145,7 @@ class TrainDirCollision(Rule):
                 return
         earlier = newest(project.checkpoints_in(Path(places.place(train_dir, here))))
         for pipeline in project.training.pipelines[:1]:
-            saved = (
-                earlier.weights.classes(pipeline.model.flag("add_background_class", True))
-                if earlier and earlier.weights
-                else None
-            )
+            saved = earlier.weights.classes(pipeline.has_background) if earlier and earlier.weights else None
             if earlier and saved and pipeline.num_classes not in (None, saved):
                 evidence = [
                     Evidence(

@@ -2,9 +2,8 @@ from zoodoctor.finding import Alternative, Weight
 from zoodoctor.rule import Rule, Sign, Stage
 
 _FIX = (
-    "Check the records' boxes with `zoodoctor check`, lower the learning rate (in proportion, "
-    "if you cut the batch size), "
-    "and restart from a checkpoint from before the NaN."
+    "Check the records' boxes with `zoodoctor check`, lower the learning rate (in proportion, if you cut the batch "
+    "size), and restart from a checkpoint from before the NaN."
 )
 
 
