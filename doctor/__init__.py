@@ -1,9 +1,11 @@
 """Tells you why a TensorFlow detection model will not fine-tune, load or convert to OpenVINO."""
 
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.report import Report
+
 from .api import check, log, verify
-from .diagnosis import Report
-from .errors import Refusal
-from .finding import Evidence, Finding, Fix, Severity
 from .version import __version__
 
 __all__ = ["Evidence", "Finding", "Fix", "Refusal", "Report", "Severity", "__version__", "check", "log", "verify"]

@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from .diagnosis import Report
-from .errors import Refusal
-from .examination import run_examination
-from .options import Options, VerifyOptions
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.options import Options, VerifyOptions
+from zoodoctor.engine.report import Report
+from zoodoctor.examination.examine import run_examination
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

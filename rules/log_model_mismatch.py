@@ -1,9 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding
-from zoodoctor.rule import Rule, Stage, need
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Evidence, Finding, Rule, Stage, need, needs
 
 
 class LogModelMismatch(Rule):

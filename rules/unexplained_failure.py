@@ -2,14 +2,23 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Finding, Fix, Severity, Weight
-from zoodoctor.prose import clipped, sentences
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.lines import Part
-from zoodoctor.readers.log.run import Run, gist
-from zoodoctor.readers.log.runs import Outcome
-from zoodoctor.rule import Rule, Stage, logged_line
+from zoodoctor.kit import (
+    Case,
+    Finding,
+    Fix,
+    Outcome,
+    Part,
+    Rule,
+    Run,
+    Severity,
+    Stage,
+    Tool,
+    Weight,
+    clipped,
+    gist,
+    logged_line,
+    sentences,
+)
 
 _ALARMING = re.compile(r"(?i)\b(error|exception|failed|failure|fatal|cannot|can't|unable to|could not|not found)\b")
 _HARMLESS = re.compile(
@@ -52,7 +61,7 @@ class UnexplainedFailure(Rule):
 
 
 def _next_step(case: Case, run: Run) -> Fix:
-    files = "" if case.project else "Add --model with your model's folder, so that its files are examined too."
+    files = "" if case.workspace else "Add --model with your model's folder, so that its files are examined too."
     ticket = "If it stays unexplained, attach the page that --html writes to a ticket."
     tool, command = run.invocation.tool, case.logged_command
     if not run.is_conversion:

@@ -17,7 +17,7 @@ import atheris
 
 with atheris.instrument_imports(include=["zoodoctor"]):
     import zoodoctor
-    from zoodoctor.catalogue import all_rules
+    from zoodoctor.engine.catalogue import all_rules
     from zoodoctor.readers.messages import message_class
     from zoodoctor.reports.html import render_html
 

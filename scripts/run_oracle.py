@@ -15,7 +15,20 @@ from pathlib import Path
 
 import zoodoctor
 
-SHARED = Path(__file__).resolve().parent.parent.parent / "shared"
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+
+
+WITHOUT_JSON = {
+    "keras_lambda_py3.7",
+    "ssd_mobilenet_v2_string_input_tf1.14",
+    "ssd_mobilenet_v2_tflite_graph_tf1.14",
+} | {
+    row.split("\t")[0]
+    for row in (ROOT / "fixtures/further-exports.tsv").read_text().splitlines()
+    if re.search("center_?net|rcnn.*fpn", row)
+}
+"""Any other export that gets no JSON is a failure."""
 
 
 def exports(scratch: Path, folders: list[str]) -> Iterator[Path]:
@@ -39,7 +52,7 @@ def judged(python: str, export: Path, scratch: Path) -> tuple[bool, str]:
     report = zoodoctor.check(export)
     change = next((change for change in report.changes if change.kind == "replacement-config"), None)
     if change is None:
-        return True, f"no JSON: {(report.alarms or report.findings)[-1].title}"
+        return export.name in WITHOUT_JSON, f"no JSON: {(report.alarms or report.findings)[-1].title}"
     if not oracle_applies(export, dict(report.summary)["Inputs"]):
         report = zoodoctor.verify(export, converter="mo", converter_python=python)
         return report.exit_status == 0, f"by zoodoctor verify: {report.verification and report.verification.summary}"
@@ -56,7 +69,12 @@ def main(folders: list[str]) -> int:
         for export in exports(Path(scratch), folders):
             passed, said = judged(python, export, Path(scratch))
             failures += not passed
-            print("ok  " if passed else "FAIL", export.name, said, flush=True)
+            print(
+                "FAIL" if not passed else "skip" if said.startswith("no JSON") else "ok  ",
+                export.name,
+                said,
+                flush=True,
+            )
     return int(failures > 0)
 
 

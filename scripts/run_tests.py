@@ -1,6 +1,6 @@
-"""Set up .venv-dev, then run the linters and the tests. Further arguments go to pytest.
+"""Set up .venv-dev and Model Optimizer's environment, then run the linters and the tests.
 
-python3 scripts/run_tests.py [-m "not slow"]
+python3 scripts/run_tests.py [--lint | PYTEST ARGUMENTS, such as -m "not slow"]
 """
 
 import os
@@ -10,30 +10,41 @@ import sys
 import venv
 from pathlib import Path
 
+from converter_env import converter_python
+
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv-dev"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
-CONVERTER_ENV = ROOT.parent / "shared/tools/converter-env"
 
 
-def run(*command: str | Path) -> None:
-    if status := subprocess.run(command, cwd=ROOT, env=os.environ | {"CI": "true"}, check=False).returncode:
+def run(*command: str | Path, folder: Path = ROOT) -> None:
+    if status := subprocess.run(command, cwd=folder, env=os.environ | {"CI": "true"}, check=False).returncode:
         sys.exit(status)
 
 
-def main(arguments: list[str]) -> None:
-    if not (PROGRAMS / "pip").exists():
-        venv.create(ENVIRONMENT, with_pip=True)
-    # Strict mode lays the two source folders out as the one package that mypy and import-linter expect.
-    run(PROGRAMS / "pip", "install", "-q", "-e", ".[dev]", "--config-settings", "editable_mode=strict")
+def lint() -> None:
     run(PROGRAMS / "ruff", "check")
     run(PROGRAMS / "ruff", "format", "--check")
-    run(PROGRAMS / "mypy", "-p", "zoodoctor")
-    run(PROGRAMS / "lint-imports", "--no-cache")
-    if CONVERTER_ENV.exists() and shutil.which("python3.11"):
-        run(CONVERTER_ENV)  # here, so that two test workers do not build it at once
+    # mypy and import-linter need the two source folders laid out as the one package that they install as.
+    layout = ROOT / "build" / "lint"
+    shutil.rmtree(layout / "zoodoctor", ignore_errors=True)
+    shutil.copytree(ROOT / "doctor", layout / "zoodoctor")
+    shutil.copytree(ROOT / "rules", layout / "zoodoctor" / "rules")
+    run(PROGRAMS / "mypy", "--config-file", ROOT / "pyproject.toml", "-p", "zoodoctor", folder=layout)
+    run(PROGRAMS / "lint-imports", "--no-cache", "--config", ROOT / "pyproject.toml", folder=layout)
+
+
+def main(arguments: list[str]) -> None:
+    if arguments == ["--lint"]:
+        return lint()
+    if not (PROGRAMS / "pip").exists():
+        venv.create(ENVIRONMENT, with_pip=True)
+    run(PROGRAMS / "pip", "install", "-q", "-e", ".[dev]")
+    lint()
+    if "not slow" not in arguments:
+        converter_python()  # here, so that two test workers do not build it at once
     workers = str(min(os.cpu_count() or 1, 4))
-    run(PROGRAMS / "pytest", "-q", "-rs", "-n", workers, "--dist", "worksteal", "--durations", "10", *arguments)
+    return run(PROGRAMS / "pytest", "-q", "-rs", "-n", workers, "--dist", "worksteal", "--durations", "10", *arguments)
 
 
 if __name__ == "__main__":

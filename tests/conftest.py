@@ -1,6 +1,5 @@
 import os
 import shutil
-import subprocess
 import tarfile
 import tempfile
 from contextlib import suppress
@@ -8,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import FIXTURES, PROJECT, SHARED
+import converter_env
+from helpers import FIXTURES, PROJECT, SHARED, SHARED_MODELS
 
 os.environ.update(CI="true", TF_CPP_MIN_LOG_LEVEL="3")  # CI=true turns OpenVINO's usage statistics off
 
@@ -24,6 +24,7 @@ def model(tmp_path_factory):
         archives = [folder / "models" / f"{name}.tar.xz" for folder in (FIXTURES, SHARED)]
         archive = next((path for path in archives if path.exists()), None)
         if archive is None:
+            assert name in SHARED_MODELS and not SHARED.is_dir(), f"there is no model named {name}"
             pytest.skip("../shared is not here")
         if not (cache / name).exists():
             with tempfile.TemporaryDirectory(dir=cache) as scratch, tarfile.open(archive) as packed:
@@ -58,6 +59,4 @@ def log_of(tmp_path):
 @pytest.fixture(scope="session")
 def converter_python():
     """A Python with Model Optimizer 2024.6. scripts/run_tests.py builds it beforehand where it can."""
-    if not SHARED.is_dir() or not shutil.which("python3.11"):
-        pytest.skip("Model Optimizer needs ../shared and python3.11")
-    return subprocess.check_output([SHARED / "tools/converter-env"], text=True).strip()
+    return converter_env.converter_python() or pytest.skip("Model Optimizer needs Python 3.9, 3.10 or 3.11")

@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,24 @@ LOGS = FIXTURES / "logs"
 RETRAINED = FIXTURES / "retrained_ssd"
 SHARED = ROOT.parent / "shared"
 PROJECT = "ssd_trained_project_tf1.14"
+
+SHARED_MODELS = {
+    "efficientdet_d0_tf2.8",
+    "faster_rcnn_inception_v2_fixed_shape_tf1.14",
+    "faster_rcnn_inception_v2_tf1.13",
+    "faster_rcnn_inception_v2_tf1.15",
+    "faster_rcnn_resnet50_tf2.8",
+    "mask_rcnn_inception_v2_tf1.14",
+    "rfcn_resnet50_tf1.14",
+    "ssd_mobilenet_v2_fixed_shape_tf1.14",
+    "ssd_mobilenet_v2_renamed_tf1.14",
+    "ssd_mobilenet_v2_string_input_tf1.14",
+    "ssd_mobilenet_v2_tf1.14",
+    "ssd_mobilenet_v2_tf1.15",
+    "ssd_mobilenet_v2_tflite_graph_tf1.14",
+    "ssd_resnet50_fpn_fixed_shape_tf1.14",
+}
+"""The models that only ../shared has. Any other name that is no fixture is a mistake, and no reason to skip."""
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is not here")
 
@@ -69,7 +89,26 @@ def write_records(path, change):
             writer.write(example.SerializeToString())
 
 
+def judged_detections(python, export, xml):
+    """As in "10/10": how many of TensorFlow's best detections the IR gives too."""
+    command = [python, ROOT / "tests/judge_detections.py", export, xml, side_of(export)]
+    run = subprocess.run(command, capture_output=True, text=True)
+    return run.stdout.strip() or run.stderr
+
+
+def side_of(export):
+    return re.search(r"(?:\bheight|max_dimension): (\d+)", (export / "pipeline.config").read_text())[1]
+
+
 def oracle(python, export, config):
-    """What Model Optimizer 2024.6 and TensorFlow say of a JSON, as in "10/10 detections agree"."""
-    run = subprocess.run([python, SHARED / "tools/oracle.py", export, config], capture_output=True, text=True)
-    return run.stdout or run.stderr
+    """What Model Optimizer 2024.6 and TensorFlow say of a JSON."""
+    frozen, side = export / "frozen_inference_graph.pb", side_of(export)
+    source = f"--input_model={frozen}" if frozen.exists() else f"--saved_model_dir={export / 'saved_model'}"
+    with tempfile.TemporaryDirectory() as folder:
+        command = [python, "-m", "openvino.tools.mo", source, f"--transformations_config={config}"]
+        command += [f"--tensorflow_object_detection_api_pipeline_config={export / 'pipeline.config'}"]
+        command += [f"--input_shape=[1,{side},{side},3]", "--compress_to_fp16=False", "--model_name=ir"]
+        run = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        if run.returncode or "Failed to match" in run.stdout:
+            return run.stdout
+        return judged_detections(python, export, Path(folder) / "ir.xml")

@@ -89,7 +89,9 @@ def surface():
         "exit statuses": [f"{name}: {result.returncode}" for name, result in results.items()],
         "rule ids": [row["rule"] for row in json.loads(results["rules"].stdout)],
         "json": [
-            f"{name}: {fact}" for name, result in results.items() for fact in json_types(json.loads(result.stdout or "0"))
+            f"{name}: {fact}"
+            for name, result in results.items()
+            for fact in json_types(json.loads(result.stdout or "0"))
         ],
         "names": zoodoctor.__all__,
         "parameters": [fact for name in zoodoctor.__all__ for fact in parameters(name)],

@@ -1,9 +1,11 @@
 import re
 
 import pytest
+from other_faults import OTHER_FAULTS
+from project_faults import FAULTS
 
 from helpers import ROOT, SHARED, needs_shared
-from zoodoctor.catalogue import all_rules
+from zoodoctor.engine.catalogue import all_rules
 from zoodoctor.reports.rule_pages import markdown_page
 
 
@@ -19,9 +21,14 @@ def test_a_rule_lies_in_the_file_of_its_name_and_explains_itself(rule):
     assert {*rule.explains, *(other.rule for sign in rule.signs for other in sign.alternatives)} <= set(all_rules())
 
 
-def test_a_rule_that_reads_no_log_is_named_by_a_test():
-    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("*.py"))
-    assert [rule.id for rule in all_rules().values() if not rule.reads_logs() and f'"{rule.id}"' not in tests] == []
+def test_a_rule_that_reads_no_log_has_a_planted_fault():
+    planted = {fault.rule for fault in FAULTS.values()} | set(OTHER_FAULTS)
+    assert [rule.id for rule in all_rules().values() if not rule.reads_logs() and rule.id not in planted] == []
+
+
+@pytest.mark.parametrize("rule", OTHER_FAULTS)
+def test_a_fault_outside_the_project_gets_its_rule(rule, tmp_path):
+    assert rule in [finding.rule for finding in OTHER_FAULTS[rule](tmp_path).findings]
 
 
 @needs_shared

@@ -10,8 +10,8 @@ import pytest
 
 import zoodoctor
 from helpers import LOGS, RETRAINED, ROOT, SHARED, alarms, cli, needs_shared
-from zoodoctor.catalogue import all_rules
 from zoodoctor.cli import main
+from zoodoctor.engine.catalogue import all_rules
 
 DEBUG_LOG = LOGS / "mo2019r2-retrained-ssd-debug.txt.gz"
 FIXED_SHAPE_LOG = LOGS / "mo2019r2-fixed-shape-fpn.txt"

@@ -16,7 +16,7 @@ import pytest
 
 import zoodoctor
 from helpers import RETRAINED, ROOT, alarms, cli
-from zoodoctor import limits
+from zoodoctor.base import limits
 
 GRAPH = "frozen_inference_graph.pb"
 NODE = b"\n\x09\n\x01a\x12\x04NoOp"

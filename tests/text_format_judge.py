@@ -4,7 +4,7 @@ from functools import cache
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
-from zoodoctor.project import schema
+from zoodoctor.training import schema
 
 Field = descriptor_pb2.FieldDescriptorProto
 SCALARS = {"int": Field.TYPE_INT64, "float": Field.TYPE_DOUBLE, "bool": Field.TYPE_BOOL, "string": Field.TYPE_STRING}

@@ -1,1 +1,1 @@
-"""What each OpenVINO release accepts, and the command for it."""
+"""OpenVINO's releases and converters. A module here, or a package's converter.py, may define a CONVERTER."""

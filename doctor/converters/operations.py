@@ -1,11 +1,15 @@
 """Which TensorFlow operations a converter reads."""
 
 import json
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .releases import LAST_MODEL_OPTIMIZER, Release, parse_release
+from zoodoctor.readers.graph import Node
+
+from .converter import Obstacle
+from .releases import LAST_MODEL_OPTIMIZER, LATEST, Release, parse_release
 
 CONFIRMED_BOUNDARIES = frozenset(
     {"LeakyRelu", "FakeQuantWithMinMaxVars", "AddV2", "BatchMatMulV2", "FusedBatchNormV3", "NonMaxSuppressionV5",
@@ -37,3 +41,16 @@ def arrives_after(operation: str, release: Release) -> Release | None:
     # Up to 2019 R1 many plain operations were read by code that the table's method does not see.
     doubtful = first is not None and first <= Release(2019, 2) and operation not in CONFIRMED_BOUNDARIES
     return first if first is not None and first > release and not doubtful else None
+
+
+_STRUCTURAL = frozenset({"Placeholder", "NoOp", "Identity", "Assert"})
+
+
+def kinds_of(nodes: Iterable[Node]) -> list[Node]:
+    """One node for each operation that needs a translation."""
+    return list({node.op: node for node in nodes if node.op not in _STRUCTURAL}.values())
+
+
+def frontend_obstacles(nodes: Iterable[Node], release: Release) -> list[Obstacle]:
+    unread = (node for node in kinds_of(nodes) if not frontend_reads(node.op, release))
+    return [Obstacle(node, LATEST if frontend_reads(node.op, LATEST) else None) for node in unread]

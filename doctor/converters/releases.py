@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ..prose import dotted
+from zoodoctor.base.prose import dotted
 
 Python = tuple[int, int]
 T = TypeVar("T")

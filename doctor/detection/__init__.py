@@ -1,1 +1,1 @@
-"""What a detector's graph is: its family, the roles of its nodes, and whether a JSON matches it."""
+"""A detector's family, and the roles of its nodes."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ..readers.graph import Graph, reach
+from zoodoctor.models.served import SHAPE_READERS
+from zoodoctor.readers.graph import Graph, reach
 
-SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike", "TensorArraySizeV3"})
 LAYERS = frozenset({"Conv2D", "DepthwiseConv2dNative", "MatMul"})
 PASS_THROUGH = frozenset({"Identity", "StopGradient", "Reshape", "Squeeze", "ExpandDims"})
 CONCATS = frozenset({"ConcatV2", "Concat"})

@@ -1,9 +1,10 @@
 """Recognise a detector by what its nodes are and how they connect. No node's name decides anything."""
 
+from zoodoctor.models.served import Served
+
 from .flow import BATCH_SPLITS, BATCH_STACKS, BIASES, CONCATS, PASS_THROUGH, Flow
 from .preprocessing import find_preprocessing
-from .roles import Detector, Family, Masks, Pooling, Proposals, RolesUnknown, Stage
-from .served import Served
+from .roles import Detector, DetectorStage, Family, Masks, Pooling, Proposals, RolesUnknown
 from .stages import find_decoders, find_stage
 
 _MAIN_OUTPUTS = ("detection_boxes", "detection_scores", "num_detections")
@@ -32,7 +33,7 @@ def recognise(served: Served) -> Detector:
     return Detector(Family.SSD, served, flow, find_preprocessing(flow), stage, _outputs(served, flow, stage))
 
 
-def _outputs(served: Served, flow: Flow, stage: Stage) -> tuple[str, ...]:
+def _outputs(served: Served, flow: Flow, stage: DetectorStage) -> tuple[str, ...]:
     results = flow.fed_by(stage.boxes.layers) & flow.fed_by(stage.logits.layers)
     if served.is_inlined:
         # The signature's own Identity nodes get their final names only as the converter loads the model.
@@ -73,7 +74,7 @@ def _two_stages(served: Served, flow: Flow, first_decoder: str, second_decoder: 
     return Detector(family, served, flow, find_preprocessing(flow), second, outputs, proposals, poolings, masks)
 
 
-def _unclipped(flow: Flow, stage: Stage) -> str:
+def _unclipped(flow: Flow, stage: DetectorStage) -> str:
     """The anchors before they are clipped to the picture: gather(concat(max(min(split(anchors)))))."""
     name = stage.anchor_chain[-1]
     clipping = flow.back_through(name, CONCATS | {"Gather", "GatherV2", "Maximum", "Minimum"})
@@ -92,7 +93,7 @@ def _counts(flow: Flow, proposed: set[str], normalised: str) -> tuple[str, ...]:
     )
 
 
-def _poolings(flow: Flow, stage: Stage, cropping: set[str]) -> tuple[Pooling, ...]:
+def _poolings(flow: Flow, stage: DetectorStage, cropping: set[str]) -> tuple[Pooling, ...]:
     native = any(flow.op(name) == "CropAndResize" for name in cropping)
     poolings = []
     for tensor in (stage.boxes, stage.logits):

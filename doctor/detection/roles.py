@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from enum import Enum
 
+from zoodoctor.models.served import Served
+
 from .flow import Flow
-from .served import Served
 
 
 class Family(Enum):
@@ -43,7 +44,7 @@ class Preprocessing:
 
 
 @dataclass(frozen=True)
-class Tensor:
+class HeadTensor:
     """One tensor in its several layouts, from the heads onwards."""
 
     layers: tuple[str, ...]
@@ -53,10 +54,10 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Stage:
+class DetectorStage:
     decoder: str
-    boxes: Tensor
-    logits: Tensor
+    boxes: HeadTensor
+    logits: HeadTensor
     activation: str | None
     anchor_chain: tuple[str, ...]
     """From where the decoder reads its anchors, back to where they are made."""
@@ -65,7 +66,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Proposals:
-    stage: Stage
+    stage: DetectorStage
     anchors: str
     normalised: str
     absolute: str
@@ -98,7 +99,7 @@ class Detector:
     served: Served
     flow: Flow
     preprocessing: Preprocessing
-    last_stage: Stage
+    last_stage: DetectorStage
     outputs: tuple[str, ...]
     """Where a replacement of the last stage may end, the boxes first."""
     proposals: Proposals | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from .flow import ACTIVATIONS, CONCATS, PASS_THROUGH, SCALES, Flow
-from .roles import RolesUnknown, Stage, Tensor
+from .roles import DetectorStage, HeadTensor, RolesUnknown
 
 _TILING = PASS_THROUGH | {"Tile", "Transpose", "Unpack"}
 
@@ -29,7 +29,7 @@ def _decoder_of(flow: Flow, exponential: str) -> str | None:
     return None
 
 
-def find_stage(flow: Flow, decoder: str, results: Iterable[str], others: set[str]) -> Stage:
+def find_stage(flow: Flow, decoder: str, results: Iterable[str], others: set[str]) -> DetectorStage:
     """`results` come out of the stage's suppression; `others` are the heads of the stage before."""
     box_layers = flow.nearest_layers(decoder) - others
     decoded = flow.fed_by([decoder])
@@ -42,18 +42,20 @@ def find_stage(flow: Flow, decoder: str, results: Iterable[str], others: set[str
         raise RolesUnknown("it decodes boxes, but has no separate class head and no suppression", is_detector=False)
     logits, activation = _logits(flow, flow.in_order(class_layers), result)
     boxes = _boxes(flow, flow.in_order(box_layers), decoder)
-    return Stage(decoder, boxes, logits, activation, _anchor_chain(flow, decoder), _clips_first(flow, decoder, result))
+    return DetectorStage(
+        decoder, boxes, logits, activation, _anchor_chain(flow, decoder), _clips_first(flow, decoder, result)
+    )
 
 
-def _boxes(flow: Flow, layers: list[str], decoder: str) -> Tensor:
+def _boxes(flow: Flow, layers: list[str], decoder: str) -> HeadTensor:
     transpose = flow.producers[decoder][0]
     chain = flow.back_through(flow.producers[transpose][0], PASS_THROUGH)[::-1]
     if len(layers) > 1 and flow.op(chain[0]) not in CONCATS:
         raise RolesUnknown("its box encodings are changed between the heads and the decoder")
-    return Tensor(tuple(layers), _layouts(flow, chain[0]), _reader(flow, [*chain, transpose]))
+    return HeadTensor(tuple(layers), _layouts(flow, chain[0]), _reader(flow, [*chain, transpose]))
 
 
-def _logits(flow: Flow, layers: list[str], result: str) -> tuple[Tensor, str | None]:
+def _logits(flow: Flow, layers: list[str], result: str) -> tuple[HeadTensor, str | None]:
     path = flow.path(layers[0], result)
     ops = [flow.op(name) for name in path]
     layout_ops = PASS_THROUGH | CONCATS
@@ -70,7 +72,7 @@ def _logits(flow: Flow, layers: list[str], result: str) -> tuple[Tensor, str | N
     if flow.op(path[after]) in SCALES:
         layouts |= _layouts(flow, path[after])
     activation = next((name for name in path[after : after + 4] if flow.op(name) in ACTIVATIONS), None)
-    return Tensor(tuple(layers), layouts, _reader(flow, path[start : after + 1], plain=path[after])), activation
+    return HeadTensor(tuple(layers), layouts, _reader(flow, path[start : after + 1], plain=path[after])), activation
 
 
 def _layouts(flow: Flow, origin: str) -> frozenset[str]:

@@ -8,8 +8,9 @@ import zlib
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from .. import limits, places, progress
-from ..errors import Damaged, Refusal
+from zoodoctor.base import limits, paths, progress
+from zoodoctor.base.errors import Damaged, Refusal
+
 from .files import File, Kind
 
 _BROKEN = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, ValueError, NotImplementedError)
@@ -25,10 +26,10 @@ class _Unpacker:
         self.bytes += size
         limits.hold_count(self.archive.shown, self.members, limits.ARCHIVE_MEMBERS, "members")
         limits.hold_size(self.archive.shown, self.bytes, limits.ARCHIVE_BYTES, "an archive's unpacked size")
-        parts = PurePosixPath(places.slashed(name)).parts
+        parts = PurePosixPath(paths.slashed(name)).parts
         limits.hold_count(self.archive.shown, len(parts), limits.FOLDER_DEPTH, "levels of folders")
-        escapes = link is not None and (places.is_absolute(link) or places.slashed(link).count("../") >= len(parts))
-        if name.startswith(("/", "\\")) or places.is_windows(name) or ".." in parts or escapes:
+        escapes = link is not None and (paths.is_absolute(link) or paths.slashed(link).count("../") >= len(parts))
+        if name.startswith(("/", "\\")) or paths.is_windows(name) or ".." in parts or escapes:
             raise Refusal(f"{self.archive.shown} has a member that points outside its folder: {name}")
         return self.folder.joinpath(*parts)
 

@@ -7,8 +7,8 @@ from enum import Enum
 from pathlib import Path
 from typing import BinaryIO
 
-from .. import limits
-from ..errors import Refusal
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Refusal
 
 
 class Kind(Enum):

@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import limits, progress
-from ..errors import Refusal
+from zoodoctor.base import limits, progress
+from zoodoctor.base.errors import Refusal
+
 from .files import File
 from .sniff import identify
 

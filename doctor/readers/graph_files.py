@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from .. import limits, progress
-from ..errors import Damaged
+from zoodoctor.base import limits, progress
+from zoodoctor.base.errors import Damaged
+
 from . import messages
 from .files import File, Kind
 from .graph import Graph, node_of

@@ -3,7 +3,7 @@
 import io
 import warnings
 
-from ..errors import Damaged
+from zoodoctor.base.errors import Damaged
 
 _TENSORFLOW_FORMATS = ("JPEG", "MPO", "PNG", "GIF", "BMP")
 

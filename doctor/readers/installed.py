@@ -2,10 +2,14 @@
 
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..errors import Refusal
+from zoodoctor.base.errors import Refusal
+
+if TYPE_CHECKING:
+    from packaging.version import Version
 
 _TENSORFLOW_NAMES = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-intel", "tensorflow-macos")
 
@@ -13,33 +17,54 @@ _TENSORFLOW_NAMES = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorfl
 @dataclass(frozen=True)
 class Package:
     name: str
-    version: str
-    metadata: Path
+    version: "Version"
+    folder: str
+    """Where it is installed."""
 
-    @property
-    def numbers(self) -> tuple[int, ...]:
-        return version_numbers(self.version)
+    def fits(self, specifier: str) -> bool:
+        from packaging.specifiers import SpecifierSet
+
+        return SpecifierSet(specifier).contains(self.version.base_version)
 
 
 @dataclass(frozen=True)
 class Environment:
     python: tuple[int, int] | None
-    packages: dict[str, Package]
+    folders: tuple[str, ...]
+    _looked_up: dict[str, Package | None] = field(default_factory=dict)
 
-    @property
-    def tensorflow(self) -> Package | None:
-        return next((self.packages[name] for name in _TENSORFLOW_NAMES if name in self.packages), None)
+    def package(self, name: str) -> Package | None:
+        """`tensorflow` stands for each of its builds."""
+        if name not in self._looked_up:
+            found = (self._find(build) for build in (_TENSORFLOW_NAMES if name == "tensorflow" else (name,)))
+            self._looked_up[name] = next(filter(None, found), None)
+        return self._looked_up[name]
+
+    def _find(self, name: str) -> Package | None:
+        from importlib import metadata  # late: a log alone seldom needs it
+
+        for distribution in metadata.distributions(name=name, path=list(self.folders)):
+            # Only the head, since parsing a package's whole description takes longer than all else here.
+            head = (distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or "")[:2000]
+            stated = re.search(r"(?m)^Version: (\S+)", head)
+            if stated and (version := parse_version(stated[1])):
+                return Package(name, version, str(distribution.locate_file("")))
+        return None
 
 
-def version_numbers(version: str) -> tuple[int, ...]:
-    match = re.match(r"\d{1,9}(\.\d{1,9})*", version)
-    return tuple(int(part) for part in match[0].split(".")) if match else ()
+def parse_version(text: str) -> "Version | None":
+    from packaging.version import Version
+
+    try:
+        return Version(text)
+    except ValueError:
+        return None
 
 
 def read_environment(prefix: str | None = None) -> Environment:
     """The environment in the folder `prefix` (a virtualenv or a conda environment), or this one."""
     if prefix is None:
-        return Environment(sys.version_info[:2], _packages([Path(entry) for entry in sys.path if entry]))
+        return Environment(sys.version_info[:2], tuple(filter(None, sys.path)))
     root = Path(prefix)
     folders = [*sorted(root.glob("lib*/python*/*-packages")), *root.glob("[Ll]ib/site-packages")]
     if not folders:
@@ -47,18 +72,5 @@ def read_environment(prefix: str | None = None) -> Environment:
     settings = root / "pyvenv.cfg"
     clues = str(folders[-1].relative_to(root)) + (settings.read_text(errors="replace") if settings.is_file() else "")
     version = re.search(r"(?:python|version(?:_info)? = )(\d)\.(\d+)", clues)
-    return Environment((int(version[1]), int(version[2])) if version else None, _packages(folders))
-
-
-def _packages(folders: list[Path]) -> dict[str, Package]:
-    packages: dict[str, Package] = {}
-    for folder in folders:
-        try:
-            names = sorted(entry.name for entry in folder.iterdir())
-        except OSError:
-            continue
-        for name in names:
-            if match := re.fullmatch(r"([\w.]+?)-(\d[^-]*?)(?:-.*)?\.(?:dist-info|egg-info|egg)", name):
-                project = match[1].lower().replace("_", "-")
-                packages.setdefault(project, Package(project, match[2], folder / name))
-    return packages
+    eggs = [egg for folder in folders for egg in folder.glob("*.egg")]
+    return Environment((int(version[1]), int(version[2])) if version else None, tuple(map(str, (*folders, *eggs))))

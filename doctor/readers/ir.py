@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
-from .. import limits
-from ..errors import Damaged
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Damaged
+
 from .files import File
 
 

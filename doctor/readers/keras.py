@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .. import limits
-from ..errors import Damaged
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Damaged
+
 from .files import File
 
 Versions = tuple[tuple[int, int], tuple[int, int]]
@@ -36,7 +37,7 @@ class LambdaLayer:
 
 
 @dataclass(frozen=True)
-class KerasModel:
+class KerasFile:
     has_architecture: bool
     layer_classes: tuple[str, ...] = ()
     lambdas: tuple[LambdaLayer, ...] = ()
@@ -46,13 +47,13 @@ class KerasModel:
         return [name for name in self.layer_classes if not _KERAS_LAYERS.fullmatch(name)]
 
 
-def read_keras(file: File) -> KerasModel:
+def read_keras(file: File) -> KerasFile:
     """HDF5 stores the model's JSON as one plain string, so no HDF5 library is needed to find it."""
     with file.open() as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         _check_length(data[:64], file.size)
         start = data.find(b'{"class_name": ')
         if start < 0 or data.find(b"model_config") < 0:
-            return KerasModel(has_architecture=False)
+            return KerasFile(has_architecture=False)
         text = data[start : start + limits.CONFIG_BYTES].decode(errors="replace")
     try:
         layers = list(_layers(json.JSONDecoder().raw_decode(text)[0]))
@@ -63,7 +64,7 @@ def read_keras(file: File) -> KerasModel:
         for layer in layers
         if layer.get("class_name") == "Lambda" and not isinstance(layer["config"].get("function"), str)
     ]
-    return KerasModel(True, tuple(dict.fromkeys(str(layer.get("class_name")) for layer in layers)), tuple(lambdas))
+    return KerasFile(True, tuple(dict.fromkeys(str(layer.get("class_name")) for layer in layers)), tuple(lambdas))
 
 
 def _check_length(superblock: bytes, size: int) -> None:

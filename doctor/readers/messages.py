@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ..errors import Damaged
+from zoodoctor.base.errors import Damaged
 
 
 @cache

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from ..errors import Damaged
+from zoodoctor.base.errors import Damaged
+
 from .files import Kind
 from .wire import FieldReader
 

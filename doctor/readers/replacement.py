@@ -5,13 +5,14 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from .. import limits
-from ..errors import Damaged, Refusal
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Damaged, Refusal
+
 from .files import File
 from .text import decode
 
 Entry = dict[str, Any]
-_SLIPS = {
+_MISTAKES = {
     ("//", "/*", "#"): "it has a comment, and JSON allows none",
     ("```",): "it has a Markdown fence around it",
     ("“", "”", "‘", "’"): "it has typographic quotes in place of straight ones",
@@ -68,8 +69,8 @@ def read_replacement_json(file: File) -> ReplacementJson:
         if before.endswith(",") and decoded.text[error.pos : error.pos + 1] in ("]", "}"):
             raise Damaged("a comma follows the last item", before.count("\n") + 1) from None
         rest = decoded.text[error.pos :]
-        slips = (what for starts, what in _SLIPS.items() if rest.startswith(starts))
-        reason = next(slips, f"{error.msg} at column {error.colno}") if decoded.text.strip() else "the file is empty"
+        errors = (what for starts, what in _MISTAKES.items() if rest.startswith(starts))
+        reason = next(errors, f"{error.msg} at column {error.colno}") if decoded.text.strip() else "the file is empty"
         raise Damaged(reason, error.lineno) from None
     except ValueError as error:
         raise Refusal(f"{file.shown} cannot be read: {error}") from None

@@ -71,7 +71,7 @@ def _text_kind(text: str, suffix: str) -> Kind:
     for pattern, kind in _TEXT_SHAPES:
         if re.search(pattern, body):
             return kind
-    # A slip near the top must not hide what a file is; documents and scripts merely quote such text.
+    # An error near the top must not hide what a file is; documents and scripts merely quote such text.
     if suffix not in _PROSE_SUFFIXES:
         if re.search(r"\b(ssd|faster_rcnn|center_net)\b.{0,400}num_classes", body[:1500], re.S) and "{" in body:
             return Kind.PIPELINE_CONFIG if re.search(r"(?m)^\W*model\b\s*[:{\n]", body[:1000]) else Kind.TEXT

@@ -4,8 +4,9 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from .. import limits
-from ..errors import Damaged
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Damaged
+
 from .wire import read_varint
 
 TABLE_MAGIC = struct.pack("<Q", 0xDB4775248B80FB57)

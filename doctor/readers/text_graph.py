@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from .. import limits
-from ..errors import Damaged
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Damaged
+
 from . import messages, textproto
 from .files import File
 from .text import decode

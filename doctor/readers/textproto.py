@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .. import limits
+from zoodoctor.base import limits
 
 _TOKEN = re.compile(
     r"""\s+|\#[^\n]*|(

@@ -2,8 +2,8 @@
 
 from typing import Any, BinaryIO
 
-from .. import limits
-from ..errors import Damaged
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Damaged
 
 _SMALL_BYTES = 2048
 _WINDOW_BYTES = 16 << 10

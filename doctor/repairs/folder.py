@@ -4,13 +4,13 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from ..errors import Refusal
-from ..readers.manifest import MANIFEST_FORMAT, MANIFEST_NAME, read_manifest
+from zoodoctor.base.errors import Refusal
+from zoodoctor.readers.manifest import MANIFEST_FORMAT, MANIFEST_NAME, read_manifest
 
 
 @contextmanager
@@ -38,39 +38,48 @@ def _digest(source: bytes | Path) -> str:
 
 
 class OutputFolder:
-    def __init__(self, shown: str, inputs: Iterable[Path]) -> None:
+    def __init__(self, shown: str, inputs: Callable[[], Iterable[Path]]) -> None:
         self.shown, self.path = shown, Path(shown)
         self.notices: list[str] = []
-        self._inputs = {os.path.realpath(path) for path in inputs}
+        self._inputs = inputs
         self._taken: set[str] = set()
         self._ours = read_manifest(self.path)
 
-    def write(self, name: str, source: bytes | Path) -> str:
-        """Returns the path that the file got, which has another name if its own is taken."""
+    def has_reserved(self, name: str) -> bool:
+        return name in self._taken
+
+    def reserve(self, name: str, source: bytes | Path | None = None) -> str:
+        """The path that a file will get, which has another name if its own is taken."""
+        digest = None if source is None else _digest(source)
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            digest = _digest(source)
             chosen = next(candidate for candidate in _names(name) if self._is_free(candidate, digest))
-            is_there = (self.path / chosen).is_file() and _digest(self.path / chosen) == digest
-        except (OSError, ValueError) as error:
-            raise Refusal(
-                f"The folder {self.shown} cannot be written to: {getattr(error, 'strerror', error)}."
-            ) from None
+        except (OSError, ValueError):
+            chosen = name  # writing fails too, and says why
         shown = os.path.join(self.shown, chosen)
         if chosen != name and name not in self._taken:
             self.notices.append(
                 f"{os.path.join(self.shown, name)} is an input or not zoodoctor's, so the repair is in {shown}."
             )
         self._taken.add(chosen)
-        if not is_there:
-            with whole_or_nothing(self.path / chosen, shown) as partial:
-                _ = partial.write_bytes(source) if isinstance(source, bytes) else shutil.copyfile(source, partial)
-            self._ours[chosen] = digest
-            with whole_or_nothing(self.path / MANIFEST_NAME, self.shown) as partial:
-                partial.write_text(json.dumps({"format": MANIFEST_FORMAT, "files": self._ours}, indent=1) + "\n")
         return shown
 
-    def _is_free(self, name: str, digest: str) -> bool:
+    def write(self, shown: str, source: bytes | Path) -> None:
+        """To a path that was reserved."""
+        name, digest = os.path.basename(shown), _digest(source)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            if (self.path / name).is_file() and _digest(self.path / name) == digest:
+                return
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
+            raise Refusal(f"The folder {self.shown} cannot be written to: {reason}.") from None
+        with whole_or_nothing(self.path / name, shown) as partial:
+            _ = partial.write_bytes(source) if isinstance(source, bytes) else shutil.copyfile(source, partial)
+        self._ours[name] = digest
+        with whole_or_nothing(self.path / MANIFEST_NAME, self.shown) as partial:
+            partial.write_text(json.dumps({"format": MANIFEST_FORMAT, "files": self._ours}, indent=1) + "\n")
+
+    def _is_free(self, name: str, digest: str | None) -> bool:
         target = self.path / name
         if name in self._taken or target.is_symlink():
             return False
@@ -79,7 +88,9 @@ class OutputFolder:
         if not target.is_file() or not os.access(target, os.R_OK):
             return False
         present = _digest(target)
-        return present == digest or (self._ours.get(name) == present and os.path.realpath(target) not in self._inputs)
+        if present == digest:
+            return True
+        return self._ours.get(name) == present and os.path.realpath(target) not in map(os.path.realpath, self._inputs())
 
 
 def _names(name: str) -> Iterator[str]:

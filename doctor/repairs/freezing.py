@@ -2,18 +2,19 @@
 
 import importlib.util
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import progress
-from ..case import Case
-from ..children import Children, side_effects
-from ..conversion.command import FROZEN_NAME
-from ..project.checkpoints import Checkpoint
-from ..project.models import Model
-from ..prose import listed
-from ..readers.files import Kind
+from zoodoctor.base import progress
+from zoodoctor.base.prose import listed
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.side_effects import side_effects
+from zoodoctor.readers.files import Kind
+from zoodoctor.training.checkpoints import Checkpoint
+from zoodoctor.workers.launcher import Children
 
+FROZEN_NAME = "frozen_inference_graph.pb"
 TENSORFLOW_EXTRA = 'pip install ".[tensorflow]"'
 
 
@@ -23,7 +24,7 @@ class NotFrozen(Exception):
 
 @dataclass(frozen=True)
 class Freezing:
-    model: Model
+    model: GraphModel
     checkpoint: Checkpoint | None
     outputs: list[str]
 
@@ -32,7 +33,7 @@ def has_tensorflow() -> bool:
     return importlib.util.find_spec("tensorflow") is not None
 
 
-def worker_source(model: Model) -> dict[str, object]:
+def worker_source(model: GraphModel) -> dict[str, object]:
     """How the workers are told where a model is and what it is."""
     path, tags = model.file.path, list(model.meta.tags) if model.meta else []
     if model.is_saved_model:
@@ -44,17 +45,16 @@ def worker_source(model: Model) -> dict[str, object]:
     }
 
 
-def wanted_freezing(case: Case) -> Freezing | None:
+def wanted_freezing(model: GraphModel, checkpoint: Checkpoint | None, named_outputs: Sequence[str]) -> Freezing | None:
     """None where there is a frozen graph already, or nothing to freeze. Raises NotFrozen where a decision is needed."""
-    model, export, project = case.model, case.export, case.project
-    if model is None or export is None or project is None or model.meta is None or model.served is None:
+    if model.meta is None or model.served is None:
         return None
     if not model.is_unfrozen and not model.is_saved_model:
         return None
-    checkpoint = None if model.is_saved_model else project.checkpoint_for(export)
+    checkpoint = None if model.is_saved_model else checkpoint
     if model.is_unfrozen and (checkpoint is None or not checkpoint.is_whole):
         raise NotFrozen("no whole checkpoint lies beside it")
-    outputs = [name.partition(":")[0] for name in case.options.outputs]
+    outputs = [name.partition(":")[0] for name in named_outputs]
     if unknown := [name for name in outputs if name not in model.meta.graph.nodes and not model.served.is_inlined]:
         raise NotFrozen(f"it has no node named {listed(unknown)}")
     if not outputs and not model.can_be_frozen:

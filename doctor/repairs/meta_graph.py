@@ -2,17 +2,17 @@
 
 import re
 
-from .. import limits
-from ..project.models import Model
-from ..project.weights import OPTIMIZER_SLOT
-from ..readers.graph import Node
-from ..readers.messages import message_class
+from zoodoctor.base import limits
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.readers.graph import Node
+from zoodoctor.readers.messages import message_class
+from zoodoctor.training.weights import OPTIMIZER_SLOT
 
 _NOT_LEARNED = re.compile(r"(^|/)(moving_(mean|variance)|global_step|beta[12]_power|\w*quant/(min|max)\b.*)$")
 _ASSIGNS = ("Assign", "AssignVariableOp")
 
 
-def with_collections(model: Model) -> bytes:
+def with_collections(model: GraphModel) -> bytes:
     """Serialised protobufs merge when they are joined, so the original's bytes stay as they are."""
     assert model.meta is not None
     graph = model.meta.graph

@@ -1,84 +1,73 @@
-"""Works out every safe repair, and writes them if --fix was given."""
+"""Turns the actions of fixes into files, and writes the safe ones if --fix was given."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-from ..case import Case
-from ..children import ChildFailed, Children
-from ..conversion.command import FROZEN_NAME
-from ..diagnosis import Change, Written
-from ..errors import Refusal
-from ..finding import Finding
+from zoodoctor.base import paths
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.evidence import Edit
+from zoodoctor.training.document import Document
+
+from .actions import Change, NewFile, Written
 from .folder import OutputFolder
-from .freezing import NotFrozen, freeze, wanted_freezing
-from .meta_graph import with_collections
-from .texts import TextRepair, text_repairs
+from .texts import change_of, edited
+
+Action = Edit | NewFile
 
 
 @dataclass
 class Repairs:
-    changes: list[Change]
+    changes: list[Change] = field(default_factory=list)
     written: list[Written] = field(default_factory=list)
-    for_conversion: dict[str, str] = field(default_factory=dict)
-    """The written files that the conversion command uses, by kind."""
     notices: list[str] = field(default_factory=list)
-    can_freeze: bool = False
     write_failure: str | None = None
 
 
-def repair(case: Case, findings: list[Finding], children: Children, ir_parts: dict[str, Path]) -> Repairs:
-    """A folder that cannot be written to ends the writing, and not the diagnosis."""
-    texts = list(text_repairs(case, findings))
-    repairs = Repairs([text.change for text in texts])
-    folder = OutputFolder(case.options.fix, case.input_paths) if case.options.fix else None
-    if folder is None:
-        _freeze(case, None, children, repairs)
-        return repairs
-    try:
-        _write_texts(case, texts, folder, repairs)
-        if any(finding.rule == "empty-variable-collections" for finding in findings):
-            _rebuild_collections(case, folder, repairs)
-        _freeze(case, folder, children, repairs)
-        parts = [folder.write(name, path) for name, path in ir_parts.items()]
-        repairs.written += [Written("ir", path) for path in parts if path.endswith(".xml")]
-    except Refusal as refusal:
-        repairs.write_failure = str(refusal)
-    repairs.notices += folder.notices
-    if not repairs.written and not repairs.write_failure:
-        repairs.notices.append(f"There was no safe repair to write into {folder.shown}.")
+def repair(
+    safe: Sequence[Action],
+    for_review: Sequence[Action],
+    documents: Sequence[Document],
+    folder: OutputFolder | None,
+    reserved: Mapping[str, str],
+) -> Repairs:
+    """`reserved` has the path of each edited document that a command already names."""
+    repairs, files, unsafe = Repairs(), [], []
+    for document in documents:
+        sure, unsure = (
+            [a for a in actions if isinstance(a, Edit) and a.file == document.file.shown]
+            for actions in (safe, for_review)
+        )
+        if sure and not document.rests_on_a_guess:
+            files.append(edited(document, sure, reserved.get(document.file.shown)))
+        if unsure or (sure and document.rests_on_a_guess):
+            unsafe.append(edited(document, sure + unsure))
+    files += dict.fromkeys(action for action in safe if isinstance(action, NewFile))
+    unsafe += dict.fromkeys(action for action in for_review if isinstance(action, NewFile))
+    for file in files:
+        path = _write(file, folder, repairs) if folder and not repairs.write_failure else None
+        if isinstance(file.content, str):
+            repairs.changes.append(replace(change_of(file), path=path))
+    repairs.changes += [change_of(file, is_safe=False) for file in unsafe if isinstance(file.content, str)]
+    if folder:
+        repairs.notices += folder.notices
+        if not repairs.written and not repairs.write_failure:
+            repairs.notices.append(f"There was no safe repair to write into {folder.shown}.")
     return repairs
 
 
-def _write_texts(case: Case, texts: list[TextRepair], folder: OutputFolder, repairs: Repairs) -> None:
-    converted_with = case.export.pipeline.document.file if case.export and case.export.pipeline else None
-    used_names: set[str] = set()
-    for index, text in enumerate(texts):
-        change, name = text.change, text.file_name
-        if name in used_names and text.source:
-            name = f"{text.source.path.parent.name}-{name}"
-        used_names.add(name)
-        path = folder.write(name, change.content.encode(errors="replace"))
-        repairs.changes[index] = replace(change, path=path)
-        repairs.written.append(Written(change.kind, path))
-        if text.source in (None, converted_with):
-            repairs.for_conversion[change.kind] = path
-
-
-def _rebuild_collections(case: Case, folder: OutputFolder, repairs: Repairs) -> None:
-    exports = [case.export, *(case.project.exports if case.project else ())]
-    models = [model for export in exports if export for model in export.models if model.lacks_collections]
-    for model in models[:1]:
-        repairs.written.append(Written("meta-graph", folder.write(model.file.name, with_collections(model))))
-
-
-def _freeze(case: Case, folder: OutputFolder | None, children: Children, repairs: Repairs) -> None:
+def _write(file: NewFile, folder: OutputFolder, repairs: Repairs) -> str | None:
+    """A folder that cannot be written to ends the writing, and not the diagnosis."""
+    content = file.content() if callable(file.content) else file.content
+    source = content.encode(errors="replace") if isinstance(content, str) else content
+    name = file.name
+    if file.replaces and folder.has_reserved(name):
+        name = f"{paths.base_name(paths.parent(file.replaces))}-{name}".removeprefix(".-")
     try:
-        freezing = wanted_freezing(case)
-        repairs.can_freeze = freezing is not None
-        if freezing and folder:
-            repairs.for_conversion["frozen-graph"] = path = folder.write(FROZEN_NAME, freeze(freezing, children))
-            repairs.written.append(Written("frozen-graph", path))
-    except (NotFrozen, ChildFailed) as reason:
-        if folder and case.model:
-            said = f" ({reason.last_words})" if isinstance(reason, ChildFailed) and reason.last_words else ""
-            repairs.notices.append(f"{case.model.file.shown} was not frozen: {reason}{said}.")
+        path = file.path or folder.reserve(name, source)
+        folder.write(path, source)
+    except Refusal as refusal:
+        repairs.write_failure = str(refusal)
+        return None
+    if file.kind:
+        repairs.written.append(Written(file.kind, path))
+    return path

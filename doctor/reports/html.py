@@ -9,10 +9,11 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..catalogue import all_rules
-from ..converters.commands import OVC_CHANGES
-from ..diagnosis import Report, Status
-from ..prose import clipped
+from zoodoctor.base.prose import clipped
+from zoodoctor.converters.ovc.command import OVC_CHANGES
+from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.engine.report import Report, Status
+
 from . import layout, wording
 from .redaction import shareable
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from ..diagnosis import DrawnNode, Sketch
+from zoodoctor.engine.report import DrawnNode, Sketch
 
 BOX_WIDTH, BOX_HEIGHT = 196, 50
 _GAP_X, _GAP_Y, _MARGIN = 18, 34, 14

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from ..converters.commands import OVC_CHANGES
-from ..diagnosis import Facts, Report
-from ..finding import Evidence, Finding
-from ..prose import clipped
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import clipped
+from zoodoctor.converters.ovc.command import OVC_CHANGES
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.report import Facts, Report
+
 from .redaction import Shareable, shareable
-from .wording import next_command, place, shown_changes, tally
+from .wording import change_state, next_command, place, shown_changes, tally
 
 _MOST_CHARACTERS = 60_000  # GitHub takes 65,536
 _MOST_IN_A_BLOCK = 8_000
@@ -70,6 +72,7 @@ def _blocks(shared: Shareable) -> Iterator[str]:
     yield from (_finding(finding, (command[1] if command else None, report.command)) for finding in report.findings)
     for change in shown_changes(report):
         mark = " (altered by redaction)" if change.name in shared.altered else ""
+        mark += "" if change.is_safe else f" ({change_state(change)})"
         yield f"### Repair of {_text(change.name)}{mark}\n\n{_fenced(change.diff, 'diff')}"
     for change in report.changes:
         if (

@@ -9,8 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
-from ..diagnosis import Report
-from ..prose import listed
+from zoodoctor.base.prose import listed
+from zoodoctor.engine.report import Report
+
 from .plain import printable
 
 _SECRET_WORD = r"[\w-]*(?:token|passw(?:or)?d|secret|api[_-]?key|access[_-]?key|credentials?|signature)[\w-]*"
@@ -55,7 +56,7 @@ _ORDINARY_WORDS = frozenset(
 )  # fmt: skip
 """These go where a pattern finds them, but not wherever else they stand."""
 _LABELS = {"user": "user names", "host": "host names", "e-mail": "e-mail addresses", "secret": "secrets"}
-_NEVER_TEXT = ("picture", "inputs", "rule", "kind", "part")
+_NEVER_TEXT = ("picture", "inputs", "rule", "kind", "part", "action")
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
     elif is_dataclass(value):
         for field in fields(value):
-            if field.name != "picture":
+            if field.name not in ("picture", "action"):
                 yield from _strings(getattr(value, field.name))
 
 

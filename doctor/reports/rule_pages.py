@@ -2,13 +2,15 @@
 
 import json
 
-from ..rule import Rule
+from zoodoctor.engine.rule import Rule
+
 from .console import Page
 
 _GROUPS = {
     "model": "Model files",
     "training": "Training and export",
-    "conversion": "Conversion and inference",
+    "conversion": "Conversion",
+    "runtime": "Running the IR",
     "environment": "Environment",
     "rules": "General",
 }

@@ -1,10 +1,13 @@
 """The report for a terminal or a pipe."""
 
-from ..converters.commands import OVC_CHANGES
-from ..diagnosis import Change, Report, Status
-from ..finding import Evidence, Finding, Severity
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.converters.ovc.command import OVC_CHANGES
+from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.report import Report, Status
+from zoodoctor.repairs.actions import Change
+
 from .console import Page
-from .wording import next_command, place, shown_changes, tally
+from .wording import change_state, next_command, place, shown_changes, tally
 
 _STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold cyan"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
@@ -81,9 +84,7 @@ def _evidence(page: Page, evidence: Evidence, style: str = "") -> None:
 
 
 def _change(page: Page, change: Change) -> None:
-    page.paragraph(
-        f"Repair of {change.name} ({f'written to {change.path}' if change.path else '--fix DIR writes it'}):", "bold"
-    )
+    page.paragraph(f"Repair of {change.name} ({change_state(change)}):", "bold")
     lines = [line for line in change.diff.split("\n") if not line.startswith(("--- ", "+++ "))]
     margin = min(
         (len(line[1:]) - len(line[1:].lstrip()) for line in lines if line[0] != "@" and line[1:].strip()), default=0

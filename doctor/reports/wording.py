@@ -1,8 +1,10 @@
 """Sentences and choices that every format shares."""
 
-from ..diagnosis import Change, Report, Status
-from ..finding import Evidence, Severity
-from ..prose import counted
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import counted
+from zoodoctor.engine.finding import Severity
+from zoodoctor.engine.report import Report, Status
+from zoodoctor.repairs.actions import Change
 
 
 def place(evidence: Evidence) -> str:
@@ -27,3 +29,9 @@ def next_command(report: Report) -> tuple[str, str] | None:
 def shown_changes(report: Report) -> list[Change]:
     """A healthy model's harmless edits are not worth the reader's time."""
     return [change for change in report.changes if change.diff and (report.alarms or change.path)]
+
+
+def change_state(change: Change) -> str:
+    if not change.is_safe:
+        return "a guess, for you to review; --fix does not write it"
+    return f"written to {change.path}" if change.path else "--fix DIR writes it"

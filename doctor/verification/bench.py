@@ -1,20 +1,22 @@
 """One model on the test bench: convert it, run it in both runtimes, and compare."""
 
 import json
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .. import progress
-from ..children import ChildFailed, Children, ending
-from ..conversion.plan import Plan
-from ..converters.commands import PIPELINE_FLAG
-from ..errors import Refusal
-from ..options import VerifyOptions
-from ..readers.files import Kind
-from ..readers.graph import Node
-from ..readers.replacement import Entry
-from ..repairs.freezing import worker_source
+from zoodoctor.base import progress
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.options import VerifyOptions
+from zoodoctor.converters.conversion import Conversion
+from zoodoctor.converters.request import Request
+from zoodoctor.detection.heads import class_count
+from zoodoctor.readers.graph import Node
+from zoodoctor.readers.replacement import Entry
+from zoodoctor.repairs.freezing import worker_source
+from zoodoctor.workers.launcher import ChildFailed, Children, ending
+
 from .comparison import Comparison, compare_detections, compare_values
 from .picture import load_picture
 from .toolchain import Toolchain
@@ -32,9 +34,16 @@ class ConversionFailed(Exception):
 
 class Bench:
     def __init__(
-        self, plan: Plan, frozen: Path | None, tools: Toolchain, verifying: VerifyOptions, children: Children
+        self,
+        conversion: Conversion,
+        frozen: Path | None,
+        tools: Toolchain,
+        verifying: VerifyOptions,
+        children: Children,
     ) -> None:
-        assert plan.model.served is not None
+        plan = conversion.plan
+        assert plan is not None and plan.model.served is not None
+        self.conversion, self.frozen = conversion, frozen
         self.plan, self.served, self.tools, self.verifying, self.children = (
             plan,
             plan.model.served,
@@ -90,40 +99,31 @@ class Bench:
         self._conversions += 1
         folder = self.children.scratch / f"ir{self._conversions}"
         folder.mkdir()
-        arguments = (
-            self._arguments(folder, replacements)
-            if self.tools.converter == "mo"
-            else [str(self.source["graph"]), "--output_model", str(folder / "model.xml")]
-        )
-        command = [
-            self.tools.python,
-            "-m",
-            f"openvino.tools.{self.tools.converter}",
-            *arguments,
-            *self.verifying.converter_args,
-            *extra,
-        ]
+        program, *arguments = self.conversion.by(self.tools.converter).command(self._request(replacements)).words()
+        command = [self.tools.python, "-m", f"openvino.tools.{program}", *arguments]
+        command += [*self.verifying.converter_args, *extra]
         log = folder / "converter.log"
-        status = self.children.run("The conversion", command, log)
+        status = replace(self.children, scratch=folder).run("The conversion", command, log)
         if status < 0:
             raise ChildFailed(f"The converter {ending(status)}")
-        if status or not (folder / "model.xml").exists() or b"Failed to match nodes" in log.read_bytes():
+        ir = next(folder.rglob("*.xml"), None)
+        if status or ir is None or b"Failed to match nodes" in log.read_bytes():
             raise ConversionFailed(log, status)
-        return folder / "model.xml"
+        return ir
 
-    def _arguments(self, folder: Path, replacements: Path | list[Entry] | None) -> list[str]:
+    def _request(self, replacements: Path | list[Entry] | None) -> Request:
+        """That of the printed command, but for the spelling of its paths."""
         model, pipeline = self.plan.model, self.plan.export.pipeline
-        flag = "--saved_model_dir" if str(self.source["format"]).startswith("saved_model") else "--input_model"
-        arguments = [flag, str(self.source["graph"]), "--output_dir", str(folder), "--model_name", "model"]
-        arguments += ["--input_model_is_text"] * (model.file.kind is Kind.TEXT_GRAPH and not model.is_unfrozen)
         if isinstance(replacements, list):
-            (folder / "replacements.json").write_text(json.dumps(replacements, indent=4))
-            replacements = folder / "replacements.json"
-        if replacements is not None:
-            arguments += [self.tools.release.json_flag, str(replacements)]
-            arguments += [PIPELINE_FLAG, str(pipeline.document.file.path)] if pipeline else []
-            arguments += ["--input_shape", shape] if (shape := self.plan.input_shape()) else []
-        return arguments
+            (self.children.scratch / "replacements.json").write_text(json.dumps(replacements, indent=4))
+            replacements = self.children.scratch / "replacements.json"
+        return Request(
+            model,
+            str(self.frozen or model.path),
+            self.frozen is not None,
+            str(replacements) if replacements else None,
+            str(pipeline.document.file.path) if pipeline else None,
+        )
 
     def compare(self, ir: Path, *variations: str) -> dict[str, Comparison]:
         original = self.original
@@ -137,7 +137,7 @@ class Bench:
             "most_values": _MOST_VALUES,
         }
         runs = self.children.work(
-            "OpenVINO", self.tools.python, "run_openvino", classes=self.plan.model.classes() or 0, **job
+            "OpenVINO", self.tools.python, "run_openvino", classes=class_count(self.plan.detector) or 0, **job
         )
         if self.detects:
             return {

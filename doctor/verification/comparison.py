@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..diagnosis import Detection
+from .result import Detection
 
 BEST = 10
 LEAST_SCORE = 0.01

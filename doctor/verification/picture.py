@@ -7,8 +7,8 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageOps
 
-from ..errors import Refusal
-from ..readers.files import open_regular
+from zoodoctor.base.errors import Refusal
+from zoodoctor.readers.files import open_regular
 
 _PREVIEW_SIDE = 512
 

@@ -5,11 +5,11 @@ import shutil
 import sys
 from dataclasses import dataclass
 
-from ..children import ChildFailed, Children
-from ..converters.releases import LATEST, Release, parse_release
-from ..errors import Refusal
-from ..options import Options, VerifyOptions
-from ..repairs.freezing import TENSORFLOW_EXTRA, has_tensorflow
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.options import Options, VerifyOptions
+from zoodoctor.converters.releases import LATEST, Release, parse_release
+from zoodoctor.repairs.freezing import TENSORFLOW_EXTRA, has_tensorflow
+from zoodoctor.workers.launcher import ChildFailed, Children
 
 _MAKE_ENVIRONMENT = (
     "It cannot share an environment with current OpenVINO, so make one for it:\n"

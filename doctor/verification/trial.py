@@ -1,24 +1,28 @@
 """The course of `verify`: convert, compare, and on disagreement try the usual causes."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ..case import Case
-from ..children import ChildFailed, Children, side_effects
-from ..conversion.plan import Plan
-from ..converters.commands import shipped_path
-from ..diagnosis import Verification
-from ..errors import Refusal
-from ..options import VerifyOptions
-from ..prose import listed
-from ..readers.files import open_regular
-from ..readers.log.run import read_log
-from ..readers.replacement import Entry
-from ..repairs.freezing import NotFrozen, freeze, wanted_freezing
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.options import VerifyOptions
+from zoodoctor.base.prose import listed
+from zoodoctor.converters.conversion import Conversion
+from zoodoctor.converters.mo.flags import shipped_path
+from zoodoctor.logs.run import read_log
+from zoodoctor.models.side_effects import side_effects
+from zoodoctor.readers.files import open_regular
+from zoodoctor.readers.replacement import Entry
+from zoodoctor.repairs.actions import NewFile
+from zoodoctor.repairs.freezing import NotFrozen, freeze, wanted_freezing
+from zoodoctor.training.checkpoints import Checkpoint
+from zoodoctor.workers.launcher import ChildFailed, Children
+
 from .bench import Bench, ConversionFailed
 from .comparison import DETECTION_TOLERANCES, VALUE_TOLERANCES, Comparison
 from .picture import as_data_uri
+from .result import Trial, Verification
 from .toolchain import Toolchain
 
 _FULL_PRECISION = "--compress_to_fp16=False"
@@ -40,17 +44,17 @@ _INPUT_CAUSES = {
 }
 
 
-@dataclass(frozen=True)
-class Trial:
-    verification: Verification
-    ir: Path | None = None
-
-
-def try_out(case: Case, tools: Toolchain, verifying: VerifyOptions, children: Children) -> Trial:
-    """A failed conversion's log becomes the case's log."""
+def try_out(
+    conversion: Conversion | None,
+    checkpoint: Checkpoint | None,
+    outputs: Sequence[str],
+    tools: Toolchain,
+    verifying: VerifyOptions,
+    children: Children,
+) -> Trial:
     untried = Verification(tools.converter, False, None, "Nothing was converted.")
-    plan = case.plan
-    if plan is None or plan.model.served is None or plan.model.is_for_tflite:
+    plan = conversion.plan if conversion else None
+    if conversion is None or plan is None or plan.model.served is None or plan.model.is_for_tflite:
         return Trial(untried)
     if any(node.dtype == "string" for node in plan.model.served.graph.placeholders):
         return Trial(untried)
@@ -60,26 +64,27 @@ def try_out(case: Case, tools: Toolchain, verifying: VerifyOptions, children: Ch
         )
     ir = None
     try:
-        freezing = wanted_freezing(case) if plan.model.is_unfrozen else None
+        freezing = wanted_freezing(plan.model, checkpoint, outputs) if plan.model.is_unfrozen else None
         frozen = freeze(freezing, children, tools.tensorflow_python) if freezing else None
-        bench = Bench(plan, frozen, tools, verifying, children)
+        bench = Bench(conversion, frozen, tools, verifying, children)
         if verifying.ir:
             open_regular(Path(verifying.ir), verifying.ir).close()
-        ir = Path(os.path.abspath(verifying.ir)) if verifying.ir else bench.convert(_replacements(plan, tools))
-        return Trial(_judged(bench, ir), None if verifying.ir else ir)
+        ir = Path(os.path.abspath(verifying.ir)) if verifying.ir else bench.convert(_replacements(bench))
+        return Trial(_judged(bench, ir), () if verifying.ir else _files_of(ir))
     except NotFrozen as reason:
         return Trial(replace(untried, summary=f"Nothing was converted, because the graph cannot be frozen: {reason}."))
     except ConversionFailed as failure:
-        case.run = read_log(str(failure.log), "the converter's output") if failure.log.stat().st_size else None
-        is_explained = case.run is not None and (case.run.failed or not failure.status)
+        log = read_log(str(failure.log), "the converter's output") if failure.log.stat().st_size else None
+        is_explained = log is not None and (log.failed or not failure.status)
         remedy = "Run the converter by hand, to see what it says."
         return Trial(
             replace(
                 untried,
                 summary=f"{failure}." if failure.status else "The converter skipped a replacement.",
-                mishap=None if is_explained else "",
+                child_error=None if is_explained else "",
                 remedy=remedy,
-            )
+            ),
+            log=log,
         )
     except ChildFailed as failure:
         remedy = (
@@ -88,15 +93,25 @@ def try_out(case: Case, tools: Toolchain, verifying: VerifyOptions, children: Ch
             else "If memory is short, free some. Otherwise try another release, or the other --converter."
         )
         return Trial(
-            replace(untried, converted=ir is not None, summary=str(failure), mishap=failure.last_words, remedy=remedy)
+            replace(
+                untried, converted=ir is not None, summary=str(failure), child_error=failure.last_words, remedy=remedy
+            )
         )
 
 
-def _replacements(plan: Plan, tools: Toolchain) -> Path | list[Entry] | None:
+def _files_of(ir: Path) -> tuple[NewFile, ...]:
+    return NewFile("ir", "model.xml", ir), NewFile("", "model.bin", ir.with_suffix(".bin"))
+
+
+def _replacements(bench: Bench) -> Path | list[Entry] | None:
+    """The user's JSON, else the one that the printed command names."""
+    plan, tools, conversion = bench.plan, bench.tools, bench.conversion
     if tools.converter != "mo":
         return None
     if given := plan.given:
         return given.file.path if given.file else Path(shipped_path(given.name, tools.release, None) or given.name)
+    if conversion.shipped_json and not conversion.setting.writes_repairs:
+        return Path(conversion.shipped_json)
     return plan.cure.json if plan.cure else None
 
 
@@ -134,10 +149,10 @@ def _with_cause(verification: Verification, bench: Bench, ir: Path, result: Comp
     for variation, other in bench.compare(ir, *_INPUT_CAUSES).items():
         if _is_restored(other, result):
             return replace(verification, restored_by=_INPUT_CAUSES[variation][0], remedy=_INPUT_CAUSES[variation][1])
-    plan, tools = bench.plan, bench.tools
+    plan = bench.plan
     if not bench.verifying.ir:
         is_regenerated = not (plan.given and plan.cure and plan.cure.json != plan.usable_entries)
-        if is_regenerated and _agrees(bench, _replacements(plan, tools)):
+        if is_regenerated and _agrees(bench, _replacements(bench)):
             if bench.detects and result.matched >= _ROUNDING_SHARE * result.compared and not result.has_strays:
                 return replace(verification, agree=True, summary=f"{result.summary} in FP16, and all of them in FP32.")
             return replace(

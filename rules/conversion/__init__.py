@@ -1,1 +1,1 @@
-"""Faults in converting to OpenVINO and in running the result."""
+"""Faults in converting to OpenVINO."""

@@ -1,10 +1,4 @@
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.converters.commands import JSON_FLAGS, UPDATE_FLAG
-from zoodoctor.readers.log.lines import Part
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues
+from zoodoctor.kit import JSON_FLAGS, UPDATE_FLAG, Case, CommandLine, Hit, Part, Rule, Sign, Stage, clues
 
 
 def _applying(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:

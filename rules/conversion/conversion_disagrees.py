@@ -1,11 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.detection.matching import Trouble
-from zoodoctor.finding import Evidence, Finding, Fix, Severity
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Evidence, Finding, Rule, Severity, Sign, Stage, Trouble, converting, need, needs, paths
 
 _REGENERATED = "Convert with the JSON that zoodoctor regenerates from the model, or with ovc."
 _SWAP = (
@@ -50,7 +45,7 @@ class ConversionDisagrees(Rule):
         ),
     )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         plan, trial = needs.plan(case), case.verification
         if plan.cure and plan.first_class_id == 0 and (pipeline := plan.export.pipeline):
             yield self.note(
@@ -66,7 +61,7 @@ class ConversionDisagrees(Rule):
             yield self.error(
                 title,
                 [evidence],
-                Fix(trial.remedy, converts=True),
+                converting(case, trial.remedy),
                 detail=trial.tolerances,
                 fault=trial.restored_by or "",
             )
@@ -80,9 +75,9 @@ class ConversionDisagrees(Rule):
                 result = "detects wrongly" if is_swapped else "probably shifts some boxes"
                 yield self.finding(
                     Severity.ERROR if is_swapped else Severity.WARNING,
-                    f"With {places.base_name(json.name)} the model converts, and then {result}",
+                    f"With {paths.base_name(json.name)} the model converts, and then {result}",
                     [Evidence(json.name, json.line_of(problem.entry), problem.text)],
-                    Fix(_REGENERATED, converts=True),
+                    converting(case, _REGENERATED),
                     detail=_SWAP if is_swapped and plan.release.is_pip_package else "",
                     fault=problem.trouble.name,
                 )

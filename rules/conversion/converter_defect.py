@@ -1,6 +1,4 @@
-from zoodoctor.finding import Alternative, Weight
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues
+from zoodoctor.kit import Alternative, Rule, Sign, Stage, Weight, clues
 
 _FIX = "Try a newer release, or ovc. If it fails there too, report it with the page that --html writes."
 _OTHER_CAUSE = Alternative(

@@ -1,15 +1,24 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.converters import operations
-from zoodoctor.converters.releases import Release
-from zoodoctor.finding import Alternative, Evidence, Finding, Fix, Weight
-from zoodoctor.prose import listed
-from zoodoctor.readers.log.run import Run
-from zoodoctor.readers.log.runs import Outcome
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Alternative,
+    Case,
+    Evidence,
+    Finding,
+    Hit,
+    Outcome,
+    Release,
+    Rule,
+    Run,
+    Sign,
+    Stage,
+    Weight,
+    clues,
+    converting,
+    listed,
+    needs,
+    operations,
+)
 
 _OLDER_TOOLS = "Where the runtime is pinned, export again with older tools (TensorFlow 1.14 and the API's v1.13.0 tag)."
 _SECOND = (
@@ -114,7 +123,7 @@ class ConverterTooOld(Rule):
                 fault=" ".join(names),
             )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)
         model, needed = plan.model, plan.needed_release
         if case.run and case.run.is_conversion and case.run.outcome is Outcome.SUCCEEDED and not case.options.openvino:
@@ -132,9 +141,9 @@ class ConverterTooOld(Rule):
                 f"Model Optimizer {plan.choice} cannot convert this export, with any JSON; "
                 f"the first release that can is {needed}",
                 (reasons + evidence)[:4] or [Evidence(model.file.shown, None, "a TensorFlow 2 SavedModel")],
-                Fix(
+                converting(
+                    case,
                     f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS} The newest releases convert it with ovc.",
-                    converts=True,
                 ),
                 fault=str(needed),
             )

@@ -1,13 +1,23 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.finding import Finding, Fix, Severity, Weight
-from zoodoctor.readers.graph import shape_text
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Case,
+    CommandLine,
+    Finding,
+    Fix,
+    Hit,
+    Rule,
+    Severity,
+    Sign,
+    Stage,
+    Weight,
+    clues,
+    converting,
+    detector_of,
+    needs,
+    shape_text,
+)
 
 
 def _is_not_a_detector(hit: Hit) -> bool:
@@ -52,9 +62,9 @@ class InputShapeUndefined(Rule):
         ),
     )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         model, served = needs.frozen_model(case)
-        if model.detector or case.release.is_pip_package:
+        if detector_of(model) or case.release.is_pip_package:
             return
         if case.run and case.run.is_conversion and case.run.invocation.arguments.has("--input_shape", "--batch", "-b"):
             return
@@ -67,7 +77,7 @@ class InputShapeUndefined(Rule):
                     f"The input {node.name} is {shape_text(shape)}, and Model Optimizer {case.choice} needs every "
                     "dimension fixed",
                     [model.evidence(node, shape_text(shape))],
-                    Fix("Convert with --batch 1.", converts=True)
+                    converting(case, "Convert with --batch 1.")
                     if batch_only
                     else Fix("Give the size that it was trained on with --input_shape."),
                     fault="open dimension",

@@ -1,15 +1,23 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.converters.commands import shape_sizes
-from zoodoctor.finding import Finding, Fix, Weight
-from zoodoctor.readers.graph import shape_text
-from zoodoctor.readers.log.runs import Outcome
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Case,
+    CommandLine,
+    Finding,
+    Hit,
+    Outcome,
+    Rule,
+    Sign,
+    Stage,
+    Weight,
+    clues,
+    converting,
+    need,
+    needs,
+    shape_sizes,
+    shape_text,
+)
 
 _FIX = (
     "Give --input_shape all four dimensions in TensorFlow's order, [batch,height,width,channels], "
@@ -90,4 +98,4 @@ class InputShapeWrong(Rule):
         if is_wrong and run.outcome is not Outcome.SUCCEEDED and not case.log_contradiction:
             evidence = [run.quote(run.invocation.where["--input_shape"]), model.evidence(inputs[0], shape_text(shape))]
             title = f"--input_shape {given} does not fit the input {inputs[0].name}, which is {shape_text(shape)}"
-            yield self.error(title, evidence, Fix(_FIX, converts=True), fault="shape")
+            yield self.error(title, evidence, converting(case, _FIX), fault="shape")

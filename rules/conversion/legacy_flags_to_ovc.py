@@ -1,20 +1,28 @@
 import re
 
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.converters import commands
-from zoodoctor.prose import listed
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues
+from zoodoctor.kit import (
+    SOURCE_FLAGS,
+    Asked,
+    Case,
+    CommandLine,
+    Hit,
+    Rule,
+    Sign,
+    Stage,
+    Tool,
+    clues,
+    listed,
+    ovc_command,
+)
 
 
 def _for_ovc(case: Case, hit: Hit) -> CommandLine | None:
     typed = case.run.invocation.typed if case.run else None
     if typed is None:
         return None
-    return commands.as_ovc(typed, typed.program[:1], next(iter(typed.program[1:]), None))
+    loose = (option.value for option in typed.options if not option.flag)
+    source = next(iter(typed.program[1:]), None) or typed.value(*SOURCE_FLAGS) or next(loose, None)
+    return ovc_command(source, Asked.of(typed)) if source else None
 
 
 class LegacyFlagsToOvc(Rule):

@@ -1,12 +1,6 @@
 import re
 
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.finding import Weight
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues
+from zoodoctor.kit import Case, CommandLine, Hit, Rule, Sign, Stage, Tool, Weight, clues
 
 
 def _tidied(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:

@@ -1,15 +1,20 @@
 import re
 
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.converters import commands
-from zoodoctor.converters.commands import JSON_FLAGS
-from zoodoctor.converters.releases import FLAGS, RELEASES
-from zoodoctor.prose import listed
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues
+from zoodoctor.kit import (
+    FLAGS,
+    JSON_FLAGS,
+    RELEASES,
+    Case,
+    CommandLine,
+    Hit,
+    Rule,
+    Sign,
+    Stage,
+    Tool,
+    clues,
+    for_release,
+    listed,
+)
 
 
 def _rejected(hit: Hit) -> list[str]:
@@ -35,7 +40,7 @@ def _respelt(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
     """The rejection itself shows on which side of each flag's life the release lies."""
     flags = [flag for flag in _rejected(hit) if flag in FLAGS]
     fitting = [r for r in RELEASES if r.has_model_optimizer and not any(r.knows_flag(flag) for flag in flags)]
-    return commands.for_release(command, case.release if case.release in fitting or not fitting else fitting[-1])
+    return for_release(command, case.release if case.release in fitting or not fitting else fitting[-1])
 
 
 class OptionNotInRelease(Rule):

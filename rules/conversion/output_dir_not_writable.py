@@ -1,11 +1,4 @@
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues
-from zoodoctor.shell import Shell
+from zoodoctor.kit import Case, CommandLine, Hit, Rule, Shell, Sign, Stage, Tool, clues, paths
 
 _FIX = "Pass a folder of your own with --output_dir (ovc: --output_model)."
 
@@ -13,7 +6,7 @@ _FIX = "Pass a folder of your own with --output_dir (ovc: --output_model)."
 def _elsewhere(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
     folder = "C:\\Users\\Public\\ir" if case.log_shell is not Shell.POSIX else "/tmp/ir"
     if case.run and case.run.invocation.tool is Tool.OVC:
-        return command.set("--output_model", places.joined(folder, "model.xml"))
+        return command.set("--output_model", paths.joined(folder, "model.xml"))
     return command.set("--output_dir", folder, instead_of=("-o",))
 
 

@@ -2,16 +2,26 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor.case import Case
-from zoodoctor.conversion.plan import Plan
-from zoodoctor.converters import entries
-from zoodoctor.detection.roles import Family
-from zoodoctor.finding import Evidence, Finding, Severity, Weight
-from zoodoctor.project.pipeline import Pipeline, Purpose
-from zoodoctor.prose import listed
-from zoodoctor.readers.textproto import Field
-from zoodoctor.rule import Rule, Sign, Skip, Stage, need
-from zoodoctor.rules import needs
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Field,
+    Finding,
+    Fix,
+    Pipeline,
+    Plan,
+    Purpose,
+    Rule,
+    Severity,
+    Sign,
+    Skip,
+    Stage,
+    Weight,
+    entries,
+    listed,
+    need,
+    needs,
+)
 
 _FIX = "Use the pipeline.config that the export wrote beside the model."
 _NEEDED = {
@@ -62,38 +72,21 @@ class PipelineConfigMismatch(Rule):
         ),
     )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)
         detector, pipeline = need(plan.detector, "no detector"), need(plan.export.pipeline, "no pipeline.config")
         model = need(pipeline.root.find("model.*"), "the pipeline.config cannot be read")
         graph = plan.model.file.shown
-        classes = plan.model.classes(pipeline.has_background)
         if pipeline.purpose is Purpose.TRAINING and not case.means_to_convert and not plan.export.is_training_output:
             raise Skip("the config is for training, and may differ from the model it starts from")
-        family = Family.FASTER_RCNN if detector.family is Family.MASK_RCNN else detector.family
-        if (pipeline.family or "").replace("Mask", "Faster") != family.value:
+        if not plan.has_its_family:
             yield self._differs(
                 pipeline, model, f"describes {pipeline.family or model.name}", graph, f"is {detector.family.value}"
             )
-        elif (
-            classes
-            and (field := model.find("num_classes"))
-            and pipeline.num_classes != classes
-            and not plan.model.is_unfrozen
-        ):
-            yield self._differs(
-                pipeline, field, f"has num_classes {field.text}", graph, f"has {classes} classes", str(classes)
-            )
-        elif (
-            (count := plan.model.proposal_count)
-            and (field := model.find("first_stage_max_proposals"))
-            and field.text != str(count)
-        ):
-            overridden = any(entries.kind_of(entry) == entries.CONST_OVERRIDE for entry in plan.usable_entries)
-            if not overridden:  # ConstValueOverride exists to let people lower it
-                yield self._differs(
-                    pipeline, field, f"has first_stage_max_proposals {field.text}", graph, f"has {count}", str(count)
-                )
+        elif plan.contradicted_settings:
+            for wrong, value in plan.contradicted_settings:
+                has = f"has {value} classes" if wrong.name == "num_classes" else f"has {value}"
+                yield self._differs(pipeline, wrong, f"has {wrong.name} {wrong.text}", graph, has, str(value))
         elif (
             (size := detector.resized_size)
             and (field := model.find("image_resizer.fixed_shape_resizer"))
@@ -102,7 +95,7 @@ class PipelineConfigMismatch(Rule):
             stated = "x".join(map(str, pipeline.fixed_size or ()))
             finding = self._differs(pipeline, field, f"resizes to {stated}", graph, f"resizes to {size[0]}x{size[1]}")
             yield replace(finding, severity=Severity.WARNING)
-        elif plan.release.has_model_optimizer and not pipeline.document.slips:
+        elif plan.release.has_model_optimizer and not pipeline.document.errors:
             yield from self._left_out(case, plan, pipeline, model)
 
     def _differs(
@@ -111,9 +104,8 @@ class PipelineConfigMismatch(Rule):
         return self.error(
             f"{pipeline.document.file.name} {says}, but the graph {has}",
             [pipeline.document.evidence(field), Evidence(graph, None, has)],
-            _FIX,
+            Fix.repair(_FIX, (pipeline.document.set_value(field, value),) if value else (), is_safe=True),
             fault=field.name,
-            edits=(pipeline.document.set_value(field, value),) if value else (),
         )
 
     def _left_out(self, case: Case, plan: Plan, pipeline: Pipeline, model: Field) -> Iterator[Finding]:

@@ -1,18 +1,27 @@
 from collections.abc import Iterator
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.converters.commands import PIPELINE_FLAG
-from zoodoctor.finding import Evidence, Finding, Fix, Severity
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    PIPELINE_FLAG,
+    Case,
+    CommandLine,
+    Evidence,
+    Finding,
+    Hit,
+    Rule,
+    Severity,
+    Sign,
+    Stage,
+    clues,
+    converting,
+    need,
+    needs,
+    paths,
+)
 
 
 def _beside_the_model(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
     source = (case.run.invocation.source if case.run else None) or "."
-    return command.set(PIPELINE_FLAG, places.joined(places.parent(source), "pipeline.config"))
+    return command.set(PIPELINE_FLAG, paths.joined(paths.parent(source), "pipeline.config"))
 
 
 class PipelineConfigMissing(Rule):
@@ -32,7 +41,7 @@ class PipelineConfigMissing(Rule):
         ),
     )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)
         need(plan.detector, "no detector")
         if plan.export.pipeline or not plan.release.has_model_optimizer:
@@ -42,9 +51,9 @@ class PipelineConfigMissing(Rule):
             Severity.ERROR if case.options.config else Severity.WARNING if case.means_to_convert else Severity.NOTE,
             f"No pipeline.config lies beside {plan.model.file.name}, and Model Optimizer needs it",
             [Evidence(plan.model.file.shown, None, "a detector without its pipeline.config")],
-            Fix(
+            converting(
+                case,
                 "Name the file that the export wrote with --pipeline-config. Without it, only ovc converts the model.",
-                converts=True,
             ),
             fault="no config",
         )

@@ -1,12 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.converters.releases import Release
-from zoodoctor.finding import Finding
-from zoodoctor.project.models import TFLITE_OP
-from zoodoctor.readers.log.run import Run
-from zoodoctor.rule import Rule, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import TFLITE_OP, Case, Finding, Release, Rule, Run, Stage, clues, needs
 
 _FIX = "Upgrade to OpenVINO 2019 R2 or later, or convert the float model and quantise it with OpenVINO's own tools."
 
@@ -29,7 +23,7 @@ class QuantizedGraph(Rule):
                 "The graph was trained for quantisation, which this release does not read", [run.quote(hit.line)], _FIX
             )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)
         if set(plan.newer_operations) == {"FakeQuantWithMinMaxVars"}:
             _, node = plan.newer_operations["FakeQuantWithMinMaxVars"]

@@ -1,13 +1,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor.case import Case
-from zoodoctor.conversion.plan import Plan
-from zoodoctor.converters.commands import PIPELINE_FLAG
-from zoodoctor.converters.validation import flaws_of
-from zoodoctor.detection.matching import Problem, Trouble
-from zoodoctor.finding import Evidence, Finding, Fix
-from zoodoctor.rule import Rule, Sign, Stage, need
+from zoodoctor.kit import (
+    PIPELINE_FLAG,
+    Case,
+    Evidence,
+    Finding,
+    Fix,
+    Plan,
+    Problem,
+    Rule,
+    Sign,
+    Stage,
+    Trouble,
+    converting,
+    flaws_of,
+    need,
+)
 
 _FIX = "Start again from the shipped file for the model's family, or let zoodoctor's --fix write one from the model."
 
@@ -49,11 +58,11 @@ class ReplacementConfigInvalid(Rule):
         ),
     )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         plan = case.plan
         for given in need([plan.given] if plan and plan.given else case.jsons, "no replacement JSON was given"):
             fix = (
-                Fix("Convert with the regenerated JSON.", converts=True)
+                converting(case, "Convert with the regenerated JSON.")
                 if plan and plan.cure
                 else Fix(f"Correct that line. {_FIX}")
             )
@@ -69,10 +78,10 @@ class ReplacementConfigInvalid(Rule):
                 )
         if plan and plan.given and plan.given.json and plan.cure and not any(flaws_of(plan.given.json)):
             yield from self._incomplete(
-                plan, plan.given.name, Evidence(plan.given.shown, plan.given.json.line_of(None), "its entries")
+                case, plan, plan.given.name, Evidence(plan.given.shown, plan.given.json.line_of(None), "its entries")
             )
 
-    def _incomplete(self, plan: Plan, name: str, place: Evidence) -> Iterator[Finding]:
+    def _incomplete(self, case: Case, plan: Plan, name: str, place: Evidence) -> Iterator[Finding]:
         problems = (
             plan.prediction.problems
             if plan.prediction
@@ -82,5 +91,5 @@ class ReplacementConfigInvalid(Rule):
             evidence = [replace(place, text=problem.text) for problem in problems]
             title = f"{name} leaves a part of the detector unreplaced: {problems[0].text}"
             yield self.error(
-                title, evidence, Fix("Convert with the regenerated JSON.", converts=True), fault=problems[0].text
+                title, evidence, converting(case, "Convert with the regenerated JSON."), fault=problems[0].text
             )

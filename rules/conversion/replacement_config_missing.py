@@ -1,15 +1,24 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.converters.commands import PIPELINE_FLAG
-from zoodoctor.finding import Evidence, Finding, Fix, Weight
-from zoodoctor.prose import listed
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    PIPELINE_FLAG,
+    Case,
+    CommandLine,
+    Evidence,
+    Finding,
+    Hit,
+    Rule,
+    Sign,
+    Stage,
+    Weight,
+    clues,
+    converting,
+    listed,
+    need,
+    needs,
+    paths,
+)
 
 _FIX = (
     "Pass the model's .json with {json_flag} and its pipeline.config with " + PIPELINE_FLAG + ". The shipped files are "
@@ -31,7 +40,7 @@ def _no_json_in_sight(case: Case, hit: Hit) -> bool:
 
 def _with_both_files(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     source = (case.run.invocation.source if case.run else None) or "."
-    config = command.value(PIPELINE_FLAG) or places.joined(places.parent(source), "pipeline.config")
+    config = command.value(PIPELINE_FLAG) or paths.joined(paths.parent(source), "pipeline.config")
     return command.set(case.choice.json_flag, "custom_operations.json").set(PIPELINE_FLAG, config)
 
 
@@ -92,7 +101,7 @@ class ReplacementConfigMissing(Rule):
         ),
     )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)
         detector = need(plan.detector, "no detector")
         if plan.given or plan.cure is None or (case.run and case.run.invocation.json):
@@ -110,10 +119,10 @@ class ReplacementConfigMissing(Rule):
                     f"{listed(detector.served.outputs, 2)}",
                 )
             ],
-            Fix(
+            converting(
+                case,
                 f"Convert with {fitting[0] + ', or with ' if fitting else ''}the JSON that --fix derives "
                 "from the graph.",
-                converts=True,
             ),
             fault="no json",
         )

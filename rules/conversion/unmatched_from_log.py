@@ -2,19 +2,27 @@
 
 import re
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.converters import entries
-from zoodoctor.converters.commands import JSON_FLAGS
-from zoodoctor.converters.releases import ID_PREFIX, Release
-from zoodoctor.converters.shipped import shipped_json, shipped_names
-from zoodoctor.finding import Finding, Fix, Weight
-from zoodoctor.prose import listed, sentences
-from zoodoctor.readers.log.run import Run
-from zoodoctor.readers.log.runs import Outcome
-from zoodoctor.readers.replacement import ReplacementJson
-from zoodoctor.rule import Rule, logged_line
-from zoodoctor.rules import clues
+from zoodoctor.kit import (
+    ID_PREFIX,
+    JSON_FLAGS,
+    Case,
+    Finding,
+    Fix,
+    Outcome,
+    Release,
+    ReplacementJson,
+    Rule,
+    Run,
+    Weight,
+    clues,
+    entries,
+    listed,
+    logged_line,
+    paths,
+    sentences,
+    shipped_json,
+    shipped_names,
+)
 
 _MODEL_ADDS = "With --model, zoodoctor derives the JSON from the graph and tests it."
 _CAST = re.compile(r"Postprocessor/(ToFloat|Cast)(_\d+)?$")
@@ -79,7 +87,7 @@ def unmatched_in_log(rule: Rule, case: Case, run: Run) -> Finding | None:
 def _explanation(
     case: Case, run: Run, ids: list[str], missing: list[str], node: str, is_second: bool
 ) -> tuple[str, Fix]:
-    name = places.base_name(run.invocation.json or "")
+    name = paths.base_name(run.invocation.json or "")
     shown = name or "The replacement JSON"
     if _CAST.match(node) and entries.PREPROCESSOR not in ids:
         return _renamed_cast(case, name, missing, node)
@@ -173,7 +181,7 @@ def _points(json: ReplacementJson | None) -> list[str]:
 
 def _fix(case: Case, summary: str, shipped: str | None, own: str | None = None) -> Fix:
     command, given = case.logged_command, case.run.invocation.json if case.run else None
-    path = own or (shipped and given and places.joined(places.parent(given), shipped))
+    path = own or (shipped and given and paths.joined(paths.parent(given), shipped))
     flag = next((flag for flag in JSON_FLAGS if command and command.has(flag)), None)
     line = logged_line(case, command.set(flag, path)) if command and flag and path else None
-    return Fix(sentences(summary, None if case.project else _MODEL_ADDS), line)
+    return Fix(sentences(summary, None if case.workspace else _MODEL_ADDS), line)

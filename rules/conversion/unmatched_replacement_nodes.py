@@ -1,17 +1,32 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.conversion.plan import Plan
-from zoodoctor.converters import entries
-from zoodoctor.detection.matching import Problem, Trouble
-from zoodoctor.detection.roles import Family
-from zoodoctor.finding import Evidence, Finding, Fix, Focus
-from zoodoctor.prose import listed, nearest, sentences
-from zoodoctor.readers.log.run import Run
-from zoodoctor.readers.log.runs import Outcome
-from zoodoctor.readers.replacement import ReplacementJson
-from zoodoctor.rule import Rule, Sign, Skip, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Family,
+    Finding,
+    Fix,
+    Focus,
+    Outcome,
+    Plan,
+    Problem,
+    ReplacementJson,
+    Rule,
+    Run,
+    Sign,
+    Skip,
+    Stage,
+    Trouble,
+    clues,
+    converting,
+    entries,
+    listed,
+    nearest,
+    need,
+    needs,
+    recognition_of,
+    sentences,
+)
 from zoodoctor.rules.conversion.unmatched_from_log import unmatched_in_log
 
 _OURS = (Trouble.MISSING, Trouble.WRONG_ROLE, Trouble.LEAK, Trouble.STARVED, Trouble.FATAL)
@@ -48,7 +63,7 @@ class UnmatchedReplacementNodes(Rule):
         if finding := unmatched_in_log(self, case, run):
             yield finding
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)
         given = need(plan.given, "no replacement JSON was given")
         yield from self._entry_points(plan)
@@ -76,7 +91,7 @@ class UnmatchedReplacementNodes(Rule):
         yield self.error(
             _title(given.name, problems, plan),
             evidence,
-            _fix(plan),
+            _fix(case, plan),
             detail=sentences(_why(plan, problems, is_other_family), _outcome(prediction.converts, problems)),
             fault=" ".join(names) or problems[0].trouble.name,
             focus=Focus(
@@ -148,7 +163,7 @@ def _title(name: str, problems: list[Problem], plan: Plan) -> str:
 def _why(plan: Plan, problems: list[Problem], is_other_family: bool) -> str:
     detector, meta = plan.detector, plan.model.meta
     if detector is None:
-        return f"No JSON can be derived, because {plan.model.recognition}."
+        return f"No JSON can be derived, because {recognition_of(plan.model)}."
     if is_other_family:
         return ""
     if detector.has_fixed_shape:
@@ -171,10 +186,10 @@ def _outcome(converts: bool, problems: list[Problem]) -> str:
     return "Model Optimizer will print SUCCESS, and the IR will detect wrongly." if is_wrong else ""
 
 
-def _fix(plan: Plan) -> Fix:
+def _fix(case: Case, plan: Plan) -> Fix:
     if plan.cure is None:
-        return Fix("No JSON is known to fit. Convert with ovc, which needs none.", converts=True)
+        return converting(case, "No JSON is known to fit. Convert with ovc, which needs none.")
     changes = [f"{new} for {old}" for old, new in plan.cure.successors.items()]
     change = f" (it has {changes[0]})" if len(changes) == 1 else ""
     shipped = f" {plan.fitting_shipped[0]}, which your release ships, is right too." if plan.fitting_shipped else ""
-    return Fix(f"Convert with the regenerated JSON{change}.{shipped}", converts=True)
+    return converting(case, f"Convert with the regenerated JSON{change}.{shipped}")

@@ -1,10 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.converters.releases import Release
-from zoodoctor.finding import Alternative, Finding, Weight
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import needs
+from zoodoctor.kit import Alternative, Case, Finding, Release, Rule, Sign, Stage, Weight, needs
 
 _FIX = (
     "Export with float32 inputs and weights, and let the converter produce FP16. Cut a string input off with --input."
@@ -39,7 +35,7 @@ class UnsupportedDataType(Rule):
         ),
     )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         model, served = needs.frozen_model(case)
         types = (*_UNSUPPORTED_INPUTS, *(("float16",) if case.release.year < 2020 else ()))
         for node in served.graph.placeholders if case.release < Release(2023, 0) else ():

@@ -1,21 +1,28 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.converters import operations
-from zoodoctor.converters.releases import LATEST, Release
-from zoodoctor.finding import Finding, Weight
-from zoodoctor.prose import listed, sentences
-from zoodoctor.readers.log.run import Run
-from zoodoctor.readers.log.runs import Outcome
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    LATEST,
+    Case,
+    Finding,
+    Outcome,
+    Rule,
+    Run,
+    Sign,
+    Stage,
+    Weight,
+    clues,
+    listed,
+    need,
+    needs,
+    operations,
+    sentences,
+)
 
 _FIX = (
     "Try the newest release first. Otherwise cut the graph before the operation with --output (or after it with "
     "--input) and do that step in the application, export without it, or write an extension."
 )
 _STRINGS = "For string operations, install openvino-tokenizers."
-_STRUCTURAL = frozenset({"Placeholder", "NoOp", "Identity", "Assert"})
 
 
 class UnsupportedOperation(Rule):
@@ -45,21 +52,15 @@ class UnsupportedOperation(Rule):
             title = f"The converter cannot translate {listed(names, 6) or 'the operation of ' + hit['node']}"
             yield self.error(title, [run.quote(hit.line)], fix, weight=Weight.WEAK, fault=" ".join(names))
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         model, _ = needs.frozen_model(case)
         plan = needs.plan(case)
         if case.run and case.run.is_conversion and case.run.outcome is Outcome.SUCCEEDED:
             return
-        uses_frontend = plan.release >= Release(2023, 0) and plan.cure is None
-        unknown = {
-            node.op: node
-            for node in plan.translated_nodes
-            if node.op not in _STRUCTURAL
-            and not (
-                operations.frontend_reads(node.op, plan.release) if uses_frontend else operations.first_release(node.op)
-            )
-        }
-        if unknown:
+        conversion = need(case.conversion, "no model")
+        converter = conversion.by(case.choice.converter or ("mo" if plan.release.has_model_optimizer else "ovc"))
+        obstacles = converter.obstacles(model)
+        if unknown := {obstacle.node.op: obstacle.node for obstacle in obstacles}:
             later = [op for op in unknown if operations.frontend_reads(op, LATEST)]
             fix = f"ovc of OpenVINO {LATEST} reads {listed(later)}. " + _FIX if later else _FIX
             title = f"OpenVINO {plan.choice} has no translation for {listed(unknown)}"

@@ -1,8 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding
-from zoodoctor.rule import Rule, Stage, need
+from zoodoctor.kit import Case, Evidence, Finding, Rule, Stage, need
 
 
 class VerificationIncomplete(Rule):
@@ -17,8 +15,8 @@ class VerificationIncomplete(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         trial = need(case.verification, "only `zoodoctor verify` shows it")
-        if trial.mishap is not None:
-            evidence = [Evidence("child process", None, trial.mishap or "it printed nothing")]
+        if trial.child_error is not None:
+            evidence = [Evidence("child process", None, trial.child_error or "it printed nothing")]
             yield self.error(trial.summary, evidence, trial.remedy, fault="child")
         elif trial.converted and trial.agree is None:
             yield self.warning(

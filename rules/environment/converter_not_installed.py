@@ -1,7 +1,6 @@
 import re
 
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues
+from zoodoctor.kit import Rule, Sign, Stage, clues
 
 _FIX = (
     "Model Optimizer is the `mo` command of the openvino-dev package, up to 2024.6; the openvino package has only ovc. "

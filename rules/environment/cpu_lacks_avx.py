@@ -1,4 +1,4 @@
-from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.kit import Rule, Sign, Stage
 
 
 class CpuLacksAvx(Rule):

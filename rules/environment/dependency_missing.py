@@ -1,12 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.converters.releases import parse_release
-from zoodoctor.finding import Evidence, Finding, Fix, Weight
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import Case, Evidence, Finding, Fix, Hit, Rule, Sign, Stage, Weight, clues, needs, parse_release
 
 _MISSING = ("No module named '{module}'", "No module named {module}")
 _CONVERTER = re.compile(r"(mo|mo_tf|openvino|openvino\.tools(\.(mo|ovc)(\..*)?)?|mo\..*)$")
@@ -167,11 +162,11 @@ class DependencyMissing(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         environment = needs.environment(case)
-        if (tools := environment.packages.get("openvino-dev")) and environment.tensorflow is None:
-            requirement = f"tensorflow{(parse_release(tools.version) or case.release).tensorflow}"
+        if (tools := environment.package("openvino-dev")) and environment.package("tensorflow") is None:
+            requirement = f"tensorflow{(parse_release(str(tools.version)) or case.release).tensorflow}"
             command = case.shell.join([case.shell.python, "-m", "pip", "install", requirement])
             yield self.note(
                 "Model Optimizer is installed without TensorFlow, which it needs to apply a JSON",
-                [Evidence(str(tools.metadata), None, f"openvino-dev {tools.version}")],
+                [Evidence(tools.folder, None, f"openvino-dev {tools.version}")],
                 Fix("Install TensorFlow in that environment.", command),
             )

@@ -1,11 +1,20 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.converters.releases import Release
-from zoodoctor.finding import Evidence, Finding, Fix, Weight
-from zoodoctor.readers.installed import Package
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Finding,
+    Fix,
+    Package,
+    Release,
+    Rule,
+    Sign,
+    Stage,
+    Weight,
+    clues,
+    needs,
+    parse_version,
+)
 
 _CORRUPT = "Downloading or freezing the model again because the message calls it corrupt. The file is fine."
 _TF1_ONLY = (
@@ -41,16 +50,16 @@ _OLDER_TENSORFLOW = (
     "Use a TensorFlow at least as new as the one that exported the model, or export again with the older one."
 )
 _CLASHES = (
-    ("tensorflow", (0,), (2, 9), "protobuf", (4,), "protobuf==3.20.3", "its generated code cannot be imported"),
-    ("tensorflow", (0,), (2, 5), "numpy", (1, 20), "numpy==1.19.5", "symbolic tensors fail to convert"),
-    ("tensorflow", (2, 5), (2, 7), "numpy", (1, 24), "numpy<1.24", "it uses aliases that NumPy removed"),
-    ("tensorflow", (2, 7), (2, 18), "numpy", (2,), "numpy<2", "it was built for NumPy 1"),
-    ("openvino-dev", (0,), (2022, 3), "numpy", (1, 24), "numpy<1.24", "it uses aliases that NumPy removed"),
-    ("openvino-dev", (0,), (2024, 4), "numpy", (2,), "numpy<2", "it was built for NumPy 1"),
-    ("object-detection", (0,), (99,), "tensorflow", (2, 16), "tensorflow==2.13.1", "Estimator and Keras 2 are gone"),
-    ("tf-slim", (0,), (1, 1, 1), "tensorflow", (2, 14), "tensorflow==2.13.1", "it calls a function that was moved"),
+    ("tensorflow", "<2.9", "protobuf", ">=4", "protobuf==3.20.3", "its generated code cannot be imported"),
+    ("tensorflow", "<2.5", "numpy", ">=1.20", "numpy==1.19.5", "symbolic tensors fail to convert"),
+    ("tensorflow", ">=2.5,<2.7", "numpy", ">=1.24", "numpy<1.24", "it uses aliases that NumPy removed"),
+    ("tensorflow", ">=2.7,<2.18", "numpy", ">=2", "numpy<2", "it was built for NumPy 1"),
+    ("openvino-dev", "<2022.3", "numpy", ">=1.24", "numpy<1.24", "it uses aliases that NumPy removed"),
+    ("openvino-dev", "<2024.4", "numpy", ">=2", "numpy<2", "it was built for NumPy 1"),
+    ("object-detection", "", "tensorflow", ">=2.16", "tensorflow==2.13.1", "Estimator and Keras 2 are gone"),
+    ("tf-slim", "<1.1.1", "tensorflow", ">=2.14", "tensorflow==2.13.1", "it calls a function that was moved"),
 )
-"""A package from one version up to another; the package it cannot work with, from which version; the cure; why."""
+"""A package and its versions; the package and versions that it cannot work with; the cure; why."""
 
 
 class DependencyVersionMismatch(Rule):
@@ -76,7 +85,12 @@ class DependencyVersionMismatch(Rule):
             "Model Optimizer refuses the installed networkx {version}",
             "Install networkx 2.3 for releases up to 2019 R3, and 2.5 for 2021.4.",
             when=lambda case, hit: (
-                (hit["version"] >= "2.4" and case.release < Release(2021, 4)) or case.choice.is_default
+                (
+                    (version := parse_version(hit.word("version")))
+                    and version.release >= (2, 4)
+                    and case.release < Release(2021, 4)
+                )
+                or case.choice.is_default
             ),
             command=clues.pip_install("networkx==2.3"),
             unless=("Exception occurred during", "FRAMEWORK ERROR", "Cannot infer", "SUCCESS"),
@@ -263,19 +277,23 @@ class DependencyVersionMismatch(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         environment = needs.environment(case)
-        packages = environment.packages | ({"tensorflow": environment.tensorflow} if environment.tensorflow else {})
-        for name, first, end, other_name, too_new, cure, why in _CLASHES:
-            package, other = packages.get(name), packages.get(other_name)
-            if package and other and first <= package.numbers < end and other.numbers >= too_new:
+        for name, versions, other_name, too_new, cure, why in _CLASHES:
+            package = environment.package(name)
+            if (
+                package
+                and package.fits(versions)
+                and (other := environment.package(other_name))
+                and other.fits(too_new)
+            ):
                 yield self._clash(case, package, other, cure, why)
-        tools, runtime = packages.get("openvino-dev"), packages.get("openvino")
-        if tools and runtime and tools.numbers[:2] != runtime.numbers[:2]:
+        tools, runtime = environment.package("openvino-dev"), environment.package("openvino")
+        if tools and runtime and tools.version.release[:2] != runtime.version.release[:2]:
             yield self._clash(case, tools, runtime, f"openvino=={tools.version}", "the two must be of one release")
 
     def _clash(self, case: Case, package: Package, other: Package, cure: str, why: str) -> Finding:
         return self.warning(
             f"The installed {package.name} {package.version} cannot work with {other.name} {other.version}: {why}",
-            [Evidence(str(found.metadata), None, f"{found.name} {found.version}") for found in (package, other)],
+            [Evidence(found.folder, None, f"{found.name} {found.version}") for found in (package, other)],
             Fix(
                 f"In that environment, install {cure}.",
                 case.shell.join([case.shell.python, "-m", "pip", "install", cure]),

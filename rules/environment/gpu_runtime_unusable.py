@@ -1,5 +1,4 @@
-from zoodoctor.finding import Alternative, Weight
-from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.kit import Alternative, Rule, Sign, Stage, Weight
 
 _FIX = (
     "Install the CUDA and cuDNN versions that this TensorFlow build was made for, or use the CPU, which is enough for "

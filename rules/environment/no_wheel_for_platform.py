@@ -1,10 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Alternative, Finding, Weight
-from zoodoctor.readers.log.run import Run
-from zoodoctor.rule import Rule, Stage
-from zoodoctor.rules import clues
+from zoodoctor.kit import Alternative, Case, Finding, Rule, Run, Stage, Weight, clues
 
 
 class NoWheelForPlatform(Rule):

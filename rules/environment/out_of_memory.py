@@ -1,12 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding, Weight
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import Case, Evidence, Finding, Hit, Rule, Sign, Stage, Tool, Weight, clues, needs
 
 _TRAINING_FIX = (
     "Lower batch_size in pipeline.config. If that is not enough, shrink the source images, lower shuffle_buffer_size "
@@ -84,7 +79,7 @@ class OutOfMemory(Rule):
                 title = f"A batch of {batch} pictures of {size[0]}x{size[1]} is meant for TPUs or several GPUs"
                 fix = "On one GPU, lower batch_size, and the learning rate in proportion."
                 yield self.note(title, [pipeline.document.evidence(field)], fix, fault="batch")
-        for dataset in needs.project(case).training.datasets.values():
+        for dataset in needs.workspace(case).training.datasets.values():
             width, height = dataset.largest_image
             if width * height > _PIXELS_A_PICTURE:
                 evidence = Evidence(dataset.file.shown, None, f"a picture of {width}x{height}")

@@ -1,11 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Alternative, Finding, Fix, Weight
-from zoodoctor.prose import dotted
-from zoodoctor.readers.log.run import Run
-from zoodoctor.rule import Rule, Stage, logged_line
-from zoodoctor.rules import clues
+from zoodoctor.kit import Alternative, Case, Finding, Fix, Rule, Run, Stage, Weight, clues, dotted, logged_line
 
 
 class PipTooOld(Rule):

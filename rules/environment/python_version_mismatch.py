@@ -1,17 +1,27 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor.case import Case
-from zoodoctor.converters.releases import RELEASES, Release, parse_release, tensorflow_pythons
-from zoodoctor.errors import Damaged
-from zoodoctor.finding import Alternative, Evidence, Finding, Severity, Weight
-from zoodoctor.prose import dotted
-from zoodoctor.readers.files import Kind
-from zoodoctor.readers.keras import read_keras
-from zoodoctor.readers.log.run import Run
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Skip, Stage
-from zoodoctor.rules import clues
+from zoodoctor.kit import (
+    RELEASES,
+    Alternative,
+    Case,
+    Evidence,
+    Finding,
+    Hit,
+    KerasModel,
+    Release,
+    Rule,
+    Run,
+    Severity,
+    Sign,
+    Skip,
+    Stage,
+    Weight,
+    clues,
+    dotted,
+    parse_release,
+    tensorflow_pythons,
+)
 
 _EMIT = ("Error while emitting attributes for layer {layer} (id = {id})",)
 _OLD_WRITER = (
@@ -172,12 +182,12 @@ class PythonVersionMismatch(Rule):
         )
 
     def _lambdas(self, case: Case) -> Iterator[Finding]:
-        project = case.project
+        workspace = case.workspace
         python = case.python[0] if case.python else case.environment.python
-        is_known = case.python is not None or case.environment.tensorflow is not None
-        for file in project.of_kind(Kind.HDF5) if project else ():
-            model = project.shelf.reading(file, read_keras) if project else None
-            if model is None or isinstance(model, Damaged) or not model.lambdas:
+        is_known = case.python is not None or case.environment.package("tensorflow") is not None
+        for found in workspace.other_models if workspace else ():
+            file, model = found.file, found.content if isinstance(found, KerasModel) else None
+            if model is None or not model.lambdas:
                 continue
             span = model.lambdas[0].pythons
             saved = "the Python that saved it"

@@ -1,5 +1,4 @@
-from zoodoctor.readers.log.lines import Part
-from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.kit import Part, Rule, Sign, Stage
 
 _FIX = (
     "Use a clean virtual environment with openvino and openvino-dev of one version (pip install), or run setupvars "

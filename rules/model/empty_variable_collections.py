@@ -1,12 +1,24 @@
 from collections.abc import Iterator
+from functools import partial
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding, Weight
-from zoodoctor.prose import counted
-from zoodoctor.readers.files import Kind
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Finding,
+    Fix,
+    Kind,
+    NewFile,
+    Rule,
+    Sign,
+    Stage,
+    Tool,
+    Weight,
+    clues,
+    counted,
+    need,
+    needs,
+    with_collections,
+)
 
 _FIX = (
     "To fine-tune, build the model from pipeline.config and set fine_tune_checkpoint. To read weights, use "
@@ -43,8 +55,10 @@ class EmptyVariableCollections(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        exports = needs.project(case).exports
+        exports = needs.workspace(case).exports
         metas = [(export, model) for export in exports for model in export.models if model.file.kind is Kind.META_GRAPH]
+        lacking = sorted((pair for pair in metas if pair[1].lacks_collections), key=lambda p: p[0] is not case.export)
+        rebuilt = [NewFile("meta-graph", m.file.name, partial(with_collections, m)) for _, m in lacking[:1]]
         for export, model in need(metas, "no exported meta graph"):
             if not model.lacks_collections or model.meta is None:
                 continue
@@ -61,6 +75,6 @@ class EmptyVariableCollections(Rule):
                         f"{len(variables)} variable nodes; no variables or trainable_variables collection",
                     )
                 ],
-                _FIX,
+                Fix.repair(_FIX, rebuilt, is_safe=True),
                 fault="no collections",
             )

@@ -1,14 +1,25 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding, Fix, Severity
-from zoodoctor.project.models import Export
-from zoodoctor.prose import counted, listed
-from zoodoctor.readers.files import Kind
-from zoodoctor.readers.log.run import Run
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Export,
+    Finding,
+    Fix,
+    Kind,
+    Rule,
+    Run,
+    Severity,
+    Sign,
+    Stage,
+    clues,
+    converting,
+    counted,
+    listed,
+    need,
+    needs,
+)
 
 _EXPORT = "For a detector, export with export_inference_graph.py (TensorFlow 2: exporter_main_v2.py)"
 _FIX = (
@@ -57,9 +68,9 @@ class GraphNotFrozen(Rule):
                 f"The graph is not frozen: it still has {listed(found)}", [run.quote(hit.line)], _FIX, fault="variables"
             )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
-        export, model = need(case.export, "no graph or checkpoint"), case.model
+    def in_model(self, case: Case) -> Iterator[Finding]:
+        workspace = needs.workspace(case)
+        export, model = need(case.export, "no graph or checkpoint"), case.graph
         if model and model.is_unfrozen and model.meta and model.file.kind is not Kind.META_GRAPH:
             variables = model.meta.graph.variables
             title = (
@@ -69,11 +80,12 @@ class GraphNotFrozen(Rule):
             yield self.error(
                 title, [model.evidence(node) for node in variables[:2]], _fix(case, export), fault="variables"
             )
-        elif export.checkpoint and not project.holds_graph(export.folder):
-            is_to_be_trained = bool(project.training.pipelines or export.is_training_output)
+        elif export.checkpoint and not workspace.holds_graph(export.folder):
+            is_to_be_trained = bool(workspace.training.pipelines or export.is_training_output)
             yield self.finding(
                 Severity.NOTE if is_to_be_trained and not case.means_to_convert else Severity.ERROR,
-                f"{project.shelf.shown(export.folder)} has a checkpoint, but no frozen graph or SavedModel to convert",
+                f"{workspace.cache.shown(export.folder)} has a checkpoint, "
+                "but no frozen graph or SavedModel to convert",
                 [
                     Evidence(
                         model.file.shown if model else export.checkpoint.shown,
@@ -87,16 +99,16 @@ class GraphNotFrozen(Rule):
 
 
 def _fix(case: Case, export: Export) -> Fix:
-    model, project = case.model, needs.project(case)
-    checkpoint = project.checkpoint_for(export)
+    model, workspace = case.graph, needs.workspace(case)
+    checkpoint = workspace.checkpoint_for(export)
     if model and model.served and checkpoint and checkpoint.is_whole and (model.can_be_frozen or case.options.outputs):
-        return Fix(f"Freeze it with {checkpoint.shown}: --fix does that, with the tensorflow extra.", converts=True)
-    pipeline = export.pipeline or next(iter(project.pipelines), None)
+        return converting(case, f"Freeze it with {checkpoint.shown}: --fix does that, with the tensorflow extra.")
+    pipeline = export.pipeline or next(iter(workspace.pipelines), None)
     if checkpoint is None or pipeline is None or not checkpoint.is_whole:
         return Fix(f"{_FIX} Name the outputs with --outputs.")
     config = ["--input_type=image_tensor", f"--pipeline_config_path={pipeline.shown}"]
     if checkpoint.weights and checkpoint.weights.generation == 2:
-        script, source = "exporter_main_v2.py", f"--trained_checkpoint_dir={project.shelf.shown(checkpoint.folder)}"
+        script, source = "exporter_main_v2.py", f"--trained_checkpoint_dir={workspace.cache.shown(checkpoint.folder)}"
     else:
         script, source = "export_inference_graph.py", f"--trained_checkpoint_prefix={checkpoint.shown}"
     words = [

@@ -1,12 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Finding, Weight
-from zoodoctor.prose import listed
-from zoodoctor.readers.log.run import Run
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import Case, Finding, Rule, Run, Sign, Stage, Weight, clues, listed, needs
 
 _FIX = (
     "Export again with a plain numeric input: --input_type image_tensor for a detector. Another model can be cut after "
@@ -80,7 +75,7 @@ class InputPipelineInGraph(Rule):
                 f"The graph reads its own input, with {listed(found)}", [run.quote(hit.line)], _FIX, fault="readers"
             )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         model, served = needs.frozen_model(case)
         strings = [node for node in served.graph.placeholders if node.dtype == "string"]
         readers = served.graph.of_op(op for op in served.graph.operation_counts if _READERS.match(op))

@@ -1,13 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.errors import Damaged
-from zoodoctor.finding import Evidence, Finding
-from zoodoctor.prose import listed
-from zoodoctor.readers.files import Kind
-from zoodoctor.readers.keras import read_keras
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Evidence, Finding, Rule, Sign, Stage, listed, needs
 
 _WEIGHTS_FIX = "Build the model in code, and call load_weights on the file."
 _PLAIN_SAVED_MODEL = (
@@ -64,11 +57,7 @@ class KerasModelNotRebuildable(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
-        for file in need(project.of_kind(Kind.HDF5), "no Keras file"):
-            model = project.shelf.reading(file, read_keras)
-            if isinstance(model, Damaged):
-                continue
+        for file, model in needs.keras_files(case):
             if not model.has_architecture:
                 evidence = Evidence(file.shown, None, "it has no model_config")
                 yield self.note(

@@ -1,19 +1,27 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.errors import Damaged
-from zoodoctor.finding import Alternative, Evidence, Finding, Weight
-from zoodoctor.project.models import Model
-from zoodoctor.project.project import Project
-from zoodoctor.readers.files import File, Kind
-from zoodoctor.readers.graph_files import GRAPH_KINDS
-from zoodoctor.readers.ir import read_ir
-from zoodoctor.readers.keras import read_keras
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import needs
+from zoodoctor.kit import (
+    GRAPH_KINDS,
+    Alternative,
+    Case,
+    Damaged,
+    Evidence,
+    File,
+    Finding,
+    GraphModel,
+    IrModel,
+    Kind,
+    Rule,
+    Sign,
+    Stage,
+    Weight,
+    Workspace,
+    detector_of,
+    needs,
+)
 
 _COPY_AGAIN = "Copy or download the file again, in binary mode, and compare its size with the original's."
-_GRAPH_PROMISES = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL, Kind.HDF5)
+_GRAPH_EXPECTED = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL, Kind.HDF5)
 
 
 class ModelFileCorrupt(Rule):
@@ -34,7 +42,7 @@ class ModelFileCorrupt(Rule):
                 "Cannot parse file",
                 "Saved Model cannot be parsed",
                 "MetaGraph cannot be parsed",
-                "Model cannot be parsed",
+                "GraphModel cannot be parsed",
                 "Unable to open file (truncated file",
             ),
             "The model file does not parse: it is cut short or damaged",
@@ -47,13 +55,15 @@ class ModelFileCorrupt(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
-        if project.found.archive and project.found.archive_damage:
-            yield self._damaged(project.found.archive, project.found.archive_damage)
-        for file in project.files:
-            if damage := _damage(case, project, file):
+        workspace = needs.workspace(case)
+        if workspace.found.archive and workspace.found.archive_damage:
+            yield self._damaged(workspace.found.archive, workspace.found.archive_damage)
+        for file in workspace.files:
+            if damage := _damage(case, workspace, file):
                 yield self._damaged(file, damage)
-        if (model := case.model) and _ends_too_early(model):
+
+    def in_model(self, case: Case) -> Iterator[Finding]:
+        if _ends_too_early(model := needs.plan(case).model):
             yield self.warning(
                 f"{model.file.name} seems cut short: it ends between two nodes, with weights that nothing reads",
                 [
@@ -75,35 +85,30 @@ class ModelFileCorrupt(Rule):
         )
 
 
-def _damage(case: Case, project: Project, file: File) -> Damaged | None:
-    promise = project.promise(file)
-    if promise in _GRAPH_PROMISES and file.kind in (Kind.EMPTY, Kind.BINARY, Kind.TEXT):
+def _damage(case: Case, workspace: Workspace, file: File) -> Damaged | None:
+    expected = workspace.expected_kind(file)
+    if expected in _GRAPH_EXPECTED and file.kind in (Kind.EMPTY, Kind.BINARY, Kind.TEXT):
         reason = (
             "it is empty"
             if file.kind is Kind.EMPTY
-            else f"it does not start as {promise.value if promise else ''} does"
+            else f"it does not start as {expected.value if expected else ''} does"
         )
         return Damaged(reason, 1 if file.kind is Kind.TEXT else None)
     if file.kind in GRAPH_KINDS:
-        model = project.model(file)
-        is_subject = model is case.model or file is project.found.named
+        model = workspace.graph(file)
+        is_subject = any(model is subject.model for subject in case.subjects) or file is workspace.found.named
         # A trainer's graph.pbtxt and older steps are large, and nothing depends on them.
         if is_subject or (
-            file.kind is not Kind.TEXT_GRAPH and any(model in export.models for export in project.exports)
+            file.kind is not Kind.TEXT_GRAPH and any(model in export.models for export in workspace.exports)
         ):
-            return model.damage(thoroughly=is_subject or file.kind is Kind.GRAPH)
-        runs = (project.run_of(folder) for folder in project.training_folders)
-        return model.damage(thoroughly=False) if any(run and model in run.models for run in runs) else None
-    if file.kind is Kind.HDF5:
-        keras = project.shelf.reading(file, read_keras)
-        return keras if isinstance(keras, Damaged) else None
-    if file.kind is not Kind.IR:
-        return None
-    ir = project.shelf.reading(file, read_ir)
-    if isinstance(ir, Damaged):
-        return ir
+            return model.damage if is_subject or file.kind is Kind.GRAPH else model.parse_damage
+        runs = (workspace.run_of(folder) for folder in workspace.training_folders)
+        return model.parse_damage if any(run and model in run.models for run in runs) else None
+    other = workspace.model(file)
+    if not isinstance(other, IrModel) or (ir := other.content) is None:
+        return other.damage if other else None
     weights = next(
-        (other for other in (*project.files, *project.found.beside) if other.path == file.path.with_suffix(".bin")),
+        (other for other in (*workspace.files, *workspace.found.beside) if other.path == file.path.with_suffix(".bin")),
         None,
     )
     if weights and weights.size < ir.weights_size:
@@ -111,9 +116,9 @@ def _damage(case: Case, project: Project, file: File) -> Damaged | None:
     return None
 
 
-def _ends_too_early(model: Model) -> bool:
+def _ends_too_early(model: GraphModel) -> bool:
     meta = model.meta
-    if model.file.kind is not Kind.GRAPH or meta is None or model.detector or model.served is None:
+    if model.file.kind is not Kind.GRAPH or meta is None or detector_of(model) or model.served is None:
         return False
     if meta.graph_def.HasField("library") or meta.graph_def.HasField("versions"):
         return False

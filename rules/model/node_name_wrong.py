@@ -1,12 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding
-from zoodoctor.prose import listed, nearest, sentences
-from zoodoctor.readers.log.runs import Outcome
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Evidence, Finding, Outcome, Rule, Sign, Stage, listed, nearest, need, needs, sentences
 
 _FIX = (
     "Use a name that this graph has, or leave the option out; `zoodoctor check` lists its inputs and outputs. A "

@@ -1,10 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.detection.roles import RolesUnknown
-from zoodoctor.finding import Evidence, Finding, Fix
-from zoodoctor.rule import Rule, Stage
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Evidence, Finding, RolesUnknown, Rule, Stage, converting, needs, recognition_of
 
 
 class NotADetector(Rule):
@@ -18,9 +14,9 @@ class NotADetector(Rule):
     id = "not-a-detector"
     stage = Stage.CONVERSION
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         model, _ = needs.served_model(case)
-        unknown = model.recognition
+        unknown = recognition_of(model)
         if (
             not isinstance(unknown, RolesUnknown)
             or model.is_for_tflite
@@ -31,13 +27,13 @@ class NotADetector(Rule):
         if unknown.is_detector:
             title = f"No JSON can be derived for {model.file.name}: the roles of its nodes cannot be established"
             yield self.note(
-                title, evidence, Fix("Convert it with ovc, which needs no JSON.", converts=True), fault="roles"
+                title, evidence, converting(case, "Convert it with ovc, which needs no JSON."), fault="roles"
             )
         else:
             title = f"{model.file.name} is not a detector of the Object Detection API"
             yield self.note(
                 title,
                 evidence,
-                Fix("It needs no replacement JSON and no pipeline.config.", converts=True),
+                converting(case, "It needs no replacement JSON and no pipeline.config."),
                 fault="other",
             )

@@ -2,18 +2,28 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.converters.commands import SOURCE_FLAGS
-from zoodoctor.finding import Alternative, Evidence, Finding, Fix, Weight
-from zoodoctor.limits import size_text
-from zoodoctor.project.checkpoints import PART_SUFFIX
-from zoodoctor.readers.files import File, Kind
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    PART_SUFFIX,
+    SOURCE_FLAGS,
+    Alternative,
+    Case,
+    CommandLine,
+    Evidence,
+    File,
+    Finding,
+    Fix,
+    Hit,
+    Kind,
+    Rule,
+    Sign,
+    Stage,
+    Tool,
+    Weight,
+    clues,
+    needs,
+    paths,
+    size_text,
+)
 
 _UNREADABLE = ('cannot read the model file: "{path}" is incorrect', "cannot read the model file: {path} is incorrect")
 _RENAMING = "Renaming one .pb to the other's name, or trying other protobuf versions."
@@ -33,13 +43,13 @@ _USES = {
     Kind.ZIP: "Unpack it first.",
     Kind.TAR: "Unpack it first.",
 }
-_BINARY_PROMISES = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.CHECKPOINT_TABLE, Kind.HDF5)
+_BINARY_EXPECTED = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.CHECKPOINT_TABLE, Kind.HDF5)
 _OTHER_PROTOBUFS = ("fingerprint.pb", "keras_metadata.pb")
 
 
 def _advice(case: Case, hit: Hit) -> dict[str, str]:
     path = hit["path"] or (case.run.invocation.source if case.run else None) or ""
-    name = places.base_name(path)
+    name = paths.base_name(path)
     if name == "saved_model.pb":
         what, advice = "a SavedModel", "Pass the folder that holds it, with --saved_model_dir (to ovc, as the path)."
     elif name.endswith((".h5", ".hdf5", ".keras")):
@@ -66,10 +76,10 @@ def _advice(case: Case, hit: Hit) -> dict[str, str]:
 
 def _with_right_option(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     path = (case.run.invocation.source if case.run else None) or ""
-    if places.base_name(path) == "saved_model.pb":
+    if paths.base_name(path) == "saved_model.pb":
         if case.run and case.run.invocation.tool is Tool.OVC:
-            return replace(command, program=(command.program[0], places.parent(path)))
-        return command.set("--saved_model_dir", places.parent(path), SOURCE_FLAGS).without("--input_model_is_text")
+            return replace(command, program=(command.program[0], paths.parent(path)))
+        return command.set("--saved_model_dir", paths.parent(path), SOURCE_FLAGS).without("--input_model_is_text")
     if PART_SUFFIX.search(path):
         return command.set("--input_meta_graph", PART_SUFFIX.sub(".meta", path), SOURCE_FLAGS)
     if path.endswith(".pbtxt") != command.has("--input_model_is_text"):
@@ -165,24 +175,24 @@ class NotAModelFile(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
-        for file in list(project.shelf.opened):
-            if file in project.found.beside or (file not in project.files and file.kind not in _IMPOSTORS):
+        workspace = needs.workspace(case)
+        for file in list(workspace.cache.opened):
+            if file in workspace.found.beside or (file not in workspace.files and file.kind not in _IMPOSTORS):
                 continue
-            promise = project.promise(file)
-            is_model_part = promise is not None or PART_SUFFIX.search(file.name) or file is project.found.named
+            expected = workspace.expected_kind(file)
+            is_model_part = expected is not None or PART_SUFFIX.search(file.name) or file is workspace.found.named
             if file.kind in _IMPOSTORS and is_model_part:
                 evidence = Evidence(file.shown, 1, f"{file.kind.value} of {size_text(file.size)}")
                 title = f"{file.name} is {file.kind.value}, not the file itself"
                 yield self.error(title, [evidence], _IMPOSTORS[file.kind], fault=file.kind.name)
-            elif _is_another_format(file, promise, is_named=file is project.found.named):
+            elif _is_another_format(file, expected, is_named=file is workspace.found.named):
                 evidence = Evidence(
                     file.shown, 1 if file.kind is Kind.TEXT_GRAPH else None, f"its content is {file.kind.value}"
                 )
                 advice = _USES.get(file.kind, "Replace it with the right file.")
-                title = f"{file.name} is {file.kind.value}, not {promise.value if promise else ''}"
-                yield self.error(title, [evidence], Fix(advice, avoid=_RENAMING), fault=f"{promise} {file.kind}")
-        if (model := case.model) and model.is_for_opencv:
+                title = f"{file.name} is {file.kind.value}, not {expected.value if expected else ''}"
+                yield self.error(title, [evidence], Fix(advice, avoid=_RENAMING), fault=f"{expected} {file.kind}")
+        if (model := case.graph) and model.is_for_opencv:
             yield self.warning(
                 f"{model.file.name} is a text graph for OpenCV's DNN module: it has no weights, "
                 "and operations that TensorFlow lacks",
@@ -192,8 +202,8 @@ class NotAModelFile(Rule):
             )
 
 
-def _is_another_format(file: File, promise: Kind | None, is_named: bool) -> bool:
-    if promise not in _BINARY_PROMISES:
-        is_text = promise in (Kind.PIPELINE_CONFIG, Kind.TEXT_GRAPH) or (is_named and promise is Kind.LABEL_MAP)
+def _is_another_format(file: File, expected: Kind | None, is_named: bool) -> bool:
+    if expected not in _BINARY_EXPECTED:
+        is_text = expected in (Kind.PIPELINE_CONFIG, Kind.TEXT_GRAPH) or (is_named and expected is Kind.LABEL_MAP)
         return is_text and file.kind in (Kind.GZIP, Kind.ZIP, Kind.TAR, Kind.IMAGE)
-    return file.kind not in (promise, Kind.BINARY, Kind.EMPTY, Kind.TEXT) and file.name not in _OTHER_PROTOBUFS
+    return file.kind not in (expected, Kind.BINARY, Kind.EMPTY, Kind.TEXT) and file.name not in _OTHER_PROTOBUFS

@@ -2,17 +2,29 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.finding import Alternative, Evidence, Finding, Weight
-from zoodoctor.project.project import Project
-from zoodoctor.project.references import Reference, Status
-from zoodoctor.prose import listed, nearest
-from zoodoctor.readers.files import Kind
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Skip, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Alternative,
+    Case,
+    Evidence,
+    Finding,
+    Fix,
+    Hit,
+    Kind,
+    PathStatus,
+    Reference,
+    Rule,
+    Sign,
+    Skip,
+    Stage,
+    Tool,
+    Weight,
+    Workspace,
+    clues,
+    listed,
+    nearest,
+    needs,
+    paths,
+)
 
 _HOW = "Relative paths start at the working directory, not at the config. Use an absolute path with forward slashes."
 _TRANSLATED = (
@@ -44,7 +56,7 @@ _CONVERTER_NOT_FOUND = (
 
 def _named(case: Case, hit: Hit) -> dict[str, str]:
     path = re.split(r"Error[^:]*: |found: ", hit["path"])[-1]
-    name = places.base_name(path)
+    name = paths.base_name(path)
     fields = {r"\.pbtxt$": "label_map_path", "record": "input_path", r"\.config$": "--pipeline_config_path"}
     field = next((field for pattern, field in fields.items() if re.search(pattern, name)), "the path")
     return {"what": path or "A file that the run needs", "field": field}
@@ -54,7 +66,7 @@ class PathNotFound(Rule):
     """A path in the command or the config does not lead to a file.
 
     Relative paths start at the working directory, not at the config. Typos, stray spaces, `.record` for `.tfrecord`
-    and a folder in place of a file are the usual slips. On a Windows in another language, the translated error text
+    and a folder in place of a file are the usual errors. On a Windows in another language, the translated error text
     itself fails to decode, and hides the path.
     """
 
@@ -114,10 +126,10 @@ class PathNotFound(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
-        for path, reason in project.found.passed_over.items():
+        workspace = needs.workspace(case)
+        for path, reason in workspace.found.passed_over.items():
             if re.search(r"\.(pb|pbtxt|meta|index|config|record|tfrecord|h5)$|\.data-\d", path.name):
-                evidence = Evidence(project.shelf.shown(path), None, reason)
+                evidence = Evidence(workspace.cache.shown(path), None, reason)
                 yield self.error(
                     f"{path.name} cannot be read",
                     [evidence],
@@ -125,41 +137,44 @@ class PathNotFound(Rule):
                     fault=path.name,
                 )
         needs.training_configs(case)
-        references = [reference for reference in project.training.references if not reference.is_checkpoint]
+        references = [reference for reference in workspace.training.references if not reference.is_checkpoint]
         for reference in references:
-            yield from self._judge(project, reference)
-        unchecked = (Status.FOREIGN, Status.UNANCHORED) if project.found.named else (Status.FOREIGN,)
-        if foreign := [reference.text for reference in project.training.references if reference.status in unchecked]:
+            yield from self._judge(workspace, reference)
+        unchecked = (PathStatus.FOREIGN, PathStatus.UNANCHORED) if workspace.found.named else (PathStatus.FOREIGN,)
+        if foreign := [reference.text for reference in workspace.training.references if reference.status in unchecked]:
             raise Skip(
                 f"{listed(foreign, 2)} belong to another machine or working directory, "
                 "so their existence was not checked"
             )
 
-    def _judge(self, project: Project, reference: Reference) -> Iterator[Finding]:
+    def _judge(self, workspace: Workspace, reference: Reference) -> Iterator[Finding]:
         document, text, name = reference.pipeline.document, reference.text, reference.field.name
         evidence = [document.evidence(reference.field)]
-        if reference.status is Status.MISSING:
-            twin, is_safe = _meant_file(project, reference)
-            edits = (document.set_string(reference.field, twin),) if twin and is_safe else ()
+        if reference.status is PathStatus.MISSING:
+            twin, is_safe = _meant_file(workspace, reference)
+            edits = (document.set_string(reference.field, twin),) if twin else ()
             fix = (
                 f"Write {twin}{'' if is_safe else ', if that is the file you mean'}."
                 if twin
                 else f"Create the file, or correct {name}. {_HOW}"
             )
             yield self.error(
-                f"{name} names {text}, which does not exist", evidence, fix, fault=places.base_name(text), edits=edits
+                f"{name} names {text}, which does not exist",
+                evidence,
+                Fix.repair(fix, edits, is_safe=is_safe),
+                fault=paths.base_name(text),
             )
-        elif reference.status is Status.UNANCHORED and project.found.named is None:
+        elif reference.status is PathStatus.UNANCHORED and workspace.found.named is None:
             title = "The config's relative paths lead nowhere, from the project or from the working directory"
             yield self.warning(
                 title, evidence, f"Run zoodoctor where you run the trainer, or correct them. {_HOW}", fault="unanchored"
             )
-        elif reference.status is Status.FOUND and not project.training.files_of(reference):
+        elif reference.status is PathStatus.FOUND and not workspace.training.files_of(reference):
             yield self.error(
                 f"{name} names the folder {text}, not a file", evidence, "Name the file in it.", fault=f"folder {name}"
             )
         elif (
-            reference.status is Status.FOUND
+            reference.status is PathStatus.FOUND
             and (total := re.search(r"\?+-of-0*(\d{1,6})", text))
             and len(reference.matches) < int(total[1])
         ):
@@ -167,23 +182,23 @@ class PathNotFound(Rule):
             yield self.warning(title, evidence, "Copy or generate the missing shards.", fault="shards")
 
 
-def _meant_file(project: Project, reference: Reference) -> tuple[str | None, bool]:
+def _meant_file(workspace: Workspace, reference: Reference) -> tuple[str | None, bool]:
     """The file that was probably meant, as the config should spell it; and whether that is beyond doubt."""
     kind = Kind.LABEL_MAP if reference.field.name == "label_map_path" else Kind.TFRECORD
     files = [
-        *project.of_kind(kind),
-        *(file for file in project.shelf.files_in(reference.target.parent) if file.kind is kind),
+        *workspace.of_kind(kind),
+        *(file for file in workspace.cache.files_in(reference.target.parent) if file.kind is kind),
     ]
-    paths = {file.name: file.path for file in files}
-    wanted = places.base_name(reference.text).strip()
-    guess = nearest(wanted, paths, 0.6) or (next(iter(paths)) if len(paths) == 1 else None)
+    by_name = {file.name: file.path for file in files}
+    wanted = paths.base_name(reference.text).strip()
+    guess = nearest(wanted, by_name, 0.6) or (next(iter(by_name)) if len(by_name) == 1 else None)
     if guess is None:
         return None, False
     is_unique = len({file.path for file in files if file.name == guess}) == 1
     is_safe = is_unique and (
-        Path(guess).stem.lower() == Path(wanted).stem.lower() or (kind is Kind.LABEL_MAP and len(paths) == 1)
+        Path(guess).stem.lower() == Path(wanted).stem.lower() or (kind is Kind.LABEL_MAP and len(by_name) == 1)
     )
-    spelt = reference.spelling_of(paths[guess])
+    spelt = reference.spelling_of(by_name[guess])
     if shard := re.search(r"-\d+(-of-\d+)$", spelt):
         return spelt[: shard.start()] + "-?????" + shard[1], False
     return spelt, is_safe

@@ -1,12 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding
-from zoodoctor.prose import listed
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import Case, Evidence, Finding, Hit, Rule, Sign, Stage, clues, listed, need, needs
 
 _TRAIN = "To train further, use the checkpoint and pipeline.config beside it, not the SavedModel."
 
@@ -47,7 +42,7 @@ class ServeOnlyTags(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         models = [
             model
-            for export in needs.project(case).exports
+            for export in needs.workspace(case).exports
             for model in export.models
             if model.is_saved_model and model.meta
         ]

@@ -1,10 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Finding
-from zoodoctor.project.models import TFLITE_INPUT, TFLITE_OP
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import needs
+from zoodoctor.kit import TFLITE_INPUT, TFLITE_OP, Case, Finding, Rule, Sign, Stage, needs
 
 _FIX = (
     "Export the same checkpoint with export_inference_graph.py, and use the frozen_inference_graph.pb that it writes."
@@ -24,7 +20,7 @@ class TfliteOnlyGraph(Rule):
     explains = ("unmatched-replacement-nodes", "unsupported-operation", "not-a-detector", "pipeline-config-missing")
     signs = (Sign((TFLITE_OP,), f"The graph ends in {TFLITE_OP}, which only TensorFlow Lite has", _FIX),)
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         model = needs.plan(case).model
         if model.is_for_tflite and model.meta:
             graph = model.meta.graph

@@ -1,12 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Finding, Weight
-from zoodoctor.prose import counted, listed
-from zoodoctor.readers.log.run import Run
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import Case, Finding, Rule, Run, Sign, Stage, Weight, clues, counted, listed, needs
 
 _FIX = (
     "Rebuild the graph with is_training=False, restore the weights and freeze again; "
@@ -64,7 +59,7 @@ class TrainingGraphFrozen(Rule):
                 f"The graph still has the training operation {listed(found)}", [run.quote(hit.line)], fix, fault="loss"
             )
 
-    def in_files(self, case: Case) -> Iterator[Finding]:
+    def in_model(self, case: Case) -> Iterator[Finding]:
         model, served = needs.frozen_model(case)
         graph = served.graph
         # Behind a Switch, a training-mode node is only the branch not taken.

@@ -1,12 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding
-from zoodoctor.project.datasets import Dataset
-from zoodoctor.project.label_map import LabelMap
-from zoodoctor.prose import listed, nearest
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Dataset, Evidence, Finding, LabelMap, Rule, Sign, Stage, listed, nearest, need, needs
 
 
 class AnnotationLabelUnmapped(Rule):
@@ -41,7 +35,7 @@ class AnnotationLabelUnmapped(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.project(case).training
+        training = needs.workspace(case).training
         needs.datasets(case)
         pairs = [(training.label_map_of(pipeline), training.datasets_of(pipeline)) for pipeline in training.pipelines]
         if not pairs and len(training.label_maps) == 1:

@@ -1,9 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Finding
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Finding, Rule, Sign, Stage, needs
 
 _FIX = "Use fixed_shape_resizer, add pad_to_max_dimension: true to the resizer, or set batch_size: 1."
 _FIXING_AUGMENTATIONS = (

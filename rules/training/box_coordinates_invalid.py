@@ -1,10 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Finding
-from zoodoctor.project.datasets import Flaw
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Finding, Flaw, Rule, Sign, Stage, needs
 
 _FIX = (
     "Divide by the decoded picture's width and height, order and clip the corners to 0..1, "

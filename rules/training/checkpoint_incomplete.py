@@ -1,13 +1,21 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.errors import Damaged
-from zoodoctor.finding import Evidence, Finding, Severity
-from zoodoctor.limits import size_text
-from zoodoctor.project.checkpoints import Checkpoint, newest
-from zoodoctor.readers.files import Kind
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import needs
+from zoodoctor.kit import (
+    Case,
+    Checkpoint,
+    Damaged,
+    Evidence,
+    Finding,
+    Kind,
+    Rule,
+    Severity,
+    Sign,
+    Stage,
+    need,
+    needs,
+    newest,
+    size_text,
+)
 
 _FIX = (
     "Download or copy the whole set again (.index, every .data file, and the file named checkpoint), "
@@ -62,22 +70,22 @@ class CheckpointIncomplete(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
-        sources = list(project.training.fine_tune_checkpoints.values())
-        checkpoints = need(list(dict.fromkeys([*project.checkpoints, *sources])), "no checkpoint")
+        workspace = needs.workspace(case)
+        sources = list(workspace.training.fine_tune_checkpoints.values())
+        checkpoints = need(list(dict.fromkeys([*workspace.checkpoints, *sources])), "no checkpoint")
         for checkpoint in checkpoints:
             latest = newest([other for other in checkpoints if other.folder == checkpoint.folder])
-            is_in_use = checkpoint in sources or checkpoint is latest or project.is_exported(checkpoint)
-            if flaw := _flaw(checkpoint, is_in_use, is_alone=project.found.named is not None):
+            is_in_use = checkpoint in sources or checkpoint is latest or workspace.is_exported(checkpoint)
+            if flaw := _flaw(checkpoint, is_in_use, is_alone=workspace.found.named is not None):
                 kind, evidence = flaw
                 severity = Severity.ERROR if is_in_use else Severity.WARNING
                 yield self.finding(
                     severity, f"The checkpoint {checkpoint.shown} is incomplete: {kind}", [evidence], _FIX, fault=kind
                 )
-        for export in project.exports:
+        for export in workspace.exports:
             for model in export.models:
                 lacks_values = model.is_saved_model and model.meta and model.meta.graph.variables
-                if lacks_values and not project.checkpoint(model.file.path.parent / "variables" / "variables").exists:
+                if lacks_values and not workspace.checkpoint(model.file.path.parent / "variables" / "variables").exists:
                     evidence = Evidence(
                         model.file.shown, None, "it has variables, and no variables/variables.index lies beside it"
                     )

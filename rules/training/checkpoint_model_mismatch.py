@@ -1,16 +1,27 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Alternative, Evidence, Finding, Weight
-from zoodoctor.project.pipeline import Pipeline
-from zoodoctor.project.weights import BACKBONE_SCOPES, OPTIMIZER_SLOT, Weights
-from zoodoctor.readers.graph import shape_text
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.run import Run
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.readers.textproto import Field
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    BACKBONE_SCOPES,
+    OPTIMIZER_SLOT,
+    Alternative,
+    Case,
+    Evidence,
+    Field,
+    Finding,
+    Hit,
+    Pipeline,
+    Rule,
+    Run,
+    Sign,
+    Stage,
+    Tool,
+    Weight,
+    Weights,
+    clues,
+    need,
+    needs,
+    shape_text,
+)
 
 _FIX = "Take config and checkpoint from the same archive, and export with the very config that was used for training."
 _OLD_RUN = Alternative(
@@ -87,9 +98,9 @@ class CheckpointModelMismatch(Rule):
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
-        runs = [project.run_of(folder) for folder in project.training_folders]
-        pairs = list(project.training.fine_tune_checkpoints.items())
+        workspace = needs.workspace(case)
+        runs = [workspace.run_of(folder) for folder in workspace.training_folders]
+        pairs = list(workspace.training.fine_tune_checkpoints.items())
         pairs += [(run.pipeline, run.checkpoint) for run in runs if run and run.pipeline and run.checkpoint]
         for pipeline, checkpoint in need(pairs, "no checkpoint that a training config leads to"):
             weights = checkpoint.weights

@@ -1,17 +1,27 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.finding import Alternative, Finding, Weight
-from zoodoctor.project.checkpoints import PART_SUFFIX
-from zoodoctor.project.project import Project
-from zoodoctor.project.references import Reference, Status
-from zoodoctor.prose import listed
-from zoodoctor.readers.files import Kind
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    PART_SUFFIX,
+    Alternative,
+    Case,
+    CommandLine,
+    Finding,
+    Fix,
+    Hit,
+    Kind,
+    PathStatus,
+    Reference,
+    Rule,
+    Sign,
+    Stage,
+    Weight,
+    Workspace,
+    clues,
+    listed,
+    need,
+    needs,
+)
 
 _FIELDS = "fine_tune_checkpoint, or --trained_checkpoint_prefix for the exporter"
 _AVOID = "Renaming the data file to model.ckpt, or creating an empty one. No file has the prefix's own name."
@@ -109,34 +119,39 @@ class CheckpointPrefixWrong(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
+        workspace = needs.workspace(case)
         needs.training_configs(case)
-        references = need(project.training.named("fine_tune_checkpoint"), "the config has no fine_tune_checkpoint")
+        references = need(workspace.training.named("fine_tune_checkpoint"), "the config has no fine_tune_checkpoint")
         for reference in references:
-            if reference.status is not Status.PLACEHOLDER:
-                yield from self._judge(project, reference)
+            if reference.status is not PathStatus.PLACEHOLDER:
+                yield from self._judge(workspace, reference)
 
-    def _judge(self, project: Project, reference: Reference) -> Iterator[Finding]:
+    def _judge(self, workspace: Workspace, reference: Reference) -> Iterator[Finding]:
         document, text = reference.pipeline.document, reference.text
         evidence = [document.evidence(reference.field)]
-        meant = project.training.meant_checkpoint(reference) if reference.status is Status.FOUND else None
+        meant = workspace.training.meant_checkpoint(reference) if reference.status is PathStatus.FOUND else None
         if suffix := PART_SUFFIX.search(text):
             prefix = text[: suffix.start()]
             title = f"fine_tune_checkpoint names the {suffix[0]} file, not the checkpoint's prefix"
             yield self.error(
-                title, evidence, f"Write {prefix}.", fault="file", edits=(document.set_string(reference.field, prefix),)
+                title,
+                evidence,
+                Fix.repair(f"Write {prefix}.", (document.set_string(reference.field, prefix),), is_safe=True),
+                fault="file",
             )
-        elif reference.status in (Status.FOUND, Status.MISSING) and (meant is None or meant.prefix != reference.target):
+        elif reference.status in (PathStatus.FOUND, PathStatus.MISSING) and (
+            meant is None or meant.prefix != reference.target
+        ):
             is_folder = reference.names_folder
             if not is_folder and any(
                 file.kind is Kind.LFS_POINTER
-                for file in project.shelf.files_in(reference.target.parent)
+                for file in workspace.cache.files_in(reference.target.parent)
                 if file.path == reference.target
             ):
                 return
             folder = reference.target if is_folder else reference.target.parent
-            present = project.checkpoints_in(folder) or project.checkpoints_in(folder / "checkpoint")
-            others = present or [found for found in project.checkpoints if found.prefix.name == reference.target.name]
+            present = workspace.checkpoints_in(folder) or workspace.checkpoints_in(folder / "checkpoint")
+            others = present or [found for found in workspace.checkpoints if found.prefix.name == reference.target.name]
             spelt = [reference.spelling_of(found.prefix) for found in others]
             what = "a folder, not a checkpoint's prefix" if is_folder else "a checkpoint that does not exist"
             fix = (
@@ -145,4 +160,6 @@ class CheckpointPrefixWrong(Rule):
                 else "Download or copy the checkpoint there, or correct the path."
             )
             edits = (document.set_string(reference.field, spelt[0]),) if len(present) == 1 else ()
-            yield self.error(f"fine_tune_checkpoint names {text}, {what}", evidence, fix, fault=what, edits=edits)
+            yield self.error(
+                f"fine_tune_checkpoint names {text}, {what}", evidence, Fix.repair(fix, edits, is_safe=True), fault=what
+            )

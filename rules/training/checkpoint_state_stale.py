@@ -1,12 +1,22 @@
+import json
 from collections.abc import Iterator
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.errors import Damaged
-from zoodoctor.finding import Evidence, Finding, Severity
-from zoodoctor.project.checkpoints import newest
-from zoodoctor.rule import Rule, Stage, need
-from zoodoctor.rules import needs
+from zoodoctor.kit import (
+    Case,
+    Damaged,
+    Evidence,
+    File,
+    Finding,
+    Fix,
+    NewFile,
+    Rule,
+    Severity,
+    Stage,
+    Workspace,
+    need,
+    needs,
+    paths,
+)
 
 
 class CheckpointStateStale(Rule):
@@ -20,14 +30,11 @@ class CheckpointStateStale(Rule):
     stage = Stage.CHECKPOINT
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
-        for file, state in need(project.states, "no checkpoint state file").items():
-            present = newest(project.checkpoints_in(file.path.parent))
-            remedy = (
-                f"Make it name {present.prefix.name}; --fix writes such a file."
-                if present
-                else "Copy the checkpoint's files there, or delete it."
-            )
+        workspace = needs.workspace(case)
+        for file, state in need(workspace.states, "no checkpoint state file").items():
+            if not workspace.is_stale(file):
+                continue
+            remedy = _rewritten(workspace, file)
             if isinstance(state, Damaged):
                 evidence = Evidence(file.shown, state.line, state.reason)
                 yield self.error(
@@ -41,14 +48,14 @@ class CheckpointStateStale(Rule):
                     remedy,
                     fault="encoding",
                 )
-            elif project.is_stale(file):
+            else:
                 named = state.latest.text
                 evidence = Evidence(
                     file.shown, state.line_of(state.latest), f"model_checkpoint_path: {state.latest.raw}"
                 )
                 has_moved = (
-                    places.is_absolute(named)
-                    and project.checkpoint(file.path.with_name(places.base_name(named) or "-")).exists
+                    paths.is_absolute(named)
+                    and workspace.checkpoint(file.path.with_name(paths.base_name(named) or "-")).exists
                 )
                 title = f"{file.shown} names {named}, which " + (
                     "is where the folder lay before it was moved" if has_moved else "does not exist"
@@ -60,3 +67,16 @@ class CheckpointStateStale(Rule):
                     remedy,
                     fault=f"moved {has_moved}",
                 )
+
+
+def _rewritten(workspace: Workspace, file: File) -> Fix:
+    present = sorted(workspace.checkpoints_in(file.path.parent), key=lambda checkpoint: checkpoint.step or 0)
+    readable = [found.prefix.name for found in present if found.weights]
+    if not readable:
+        return Fix("Copy the checkpoint's files there, or delete it.")
+    names = [json.dumps(name, ensure_ascii=False) for name in readable]
+    text = f"model_checkpoint_path: {names[-1]}\n" + "".join(f"all_model_checkpoint_paths: {n}\n" for n in names)
+    state = workspace.states[file]
+    before = "" if isinstance(state, Damaged) else state.text
+    new = NewFile("checkpoint-state", file.name, text, file.shown, before, context_lines=1)
+    return Fix.repair(f"Make it name {readable[-1]}; --fix writes such a file.", [new], is_safe=True)

@@ -1,13 +1,23 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Alternative, Edit, Finding, Weight
-from zoodoctor.project.slips import indentation, line_break
-from zoodoctor.project.weights import OPTIMIZER_SLOT
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    OPTIMIZER_SLOT,
+    Alternative,
+    Case,
+    Edit,
+    Finding,
+    Fix,
+    Hit,
+    Rule,
+    Sign,
+    Stage,
+    Tool,
+    Weight,
+    clues,
+    indentation,
+    line_break,
+    needs,
+)
 
 _FIX = (
     'Set fine_tune_checkpoint_type: "detection" in train_config (old configs: from_detection_checkpoint: '
@@ -102,7 +112,6 @@ class CheckpointTypeWrong(Rule):
                 f"fine_tune_checkpoint_type {said}, but {checkpoint.shown} is a "
                 f"{'detector' if weights.is_detector else 'classifier'}'s",
                 [document.evidence(field or pipeline.fine_tune)],
-                f'Set fine_tune_checkpoint_type: "{actual}".',
+                Fix.repair(f'Set fine_tune_checkpoint_type: "{actual}".', (edit,), is_safe=True),
                 fault=actual,
-                edits=(edit,),
             )

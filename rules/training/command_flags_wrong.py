@@ -1,11 +1,6 @@
 import re
 
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.finding import Weight
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues
+from zoodoctor.kit import Case, CommandLine, Hit, Rule, Sign, Stage, Weight, clues
 
 _ONE_LINE = "Type the command on one line, each flag as --name=value with two plain dashes."
 

@@ -1,9 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import Case, Evidence, Finding, Rule, Sign, Stage, class_count, clues, detector_of, need, needs
 
 
 class ExportDirExists(Rule):
@@ -32,7 +29,7 @@ class ExportDirExists(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         pairs = [
             (frozen, saved)
-            for export in needs.project(case).exports
+            for export in needs.workspace(case).exports
             for frozen in export.models
             for saved in export.models
             if frozen.file.name == "frozen_inference_graph.pb" and saved.is_saved_model
@@ -47,10 +44,13 @@ class ExportDirExists(Rule):
             if (
                 len(counts) == 2
                 and counts[0] != counts[1]
-                and frozen.detector
-                and saved.detector
-                and frozen.classes() != saved.classes()
+                and detector_of(frozen)
+                and detector_of(saved)
+                and class_count(detector_of(frozen)) != class_count(detector_of(saved))
             ):
-                evidence = [Evidence(model.file.shown, None, f"{model.classes()} classes") for model in (frozen, saved)]
+                evidence = [
+                    Evidence(model.file.shown, None, f"{class_count(detector_of(model))} classes")
+                    for model in (frozen, saved)
+                ]
                 title = "The frozen graph and the SavedModel in one folder come from different exports"
                 yield self.warning(title, evidence, "Export again, into a new folder.", fault="mixed")

@@ -1,19 +1,31 @@
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Edit, Evidence, Finding
-from zoodoctor.project.document import Document
-from zoodoctor.project.label_map import LabelMap
-from zoodoctor.project.slips import indentation, line_break
-from zoodoctor.prose import sentences
-from zoodoctor.readers.files import Kind
-from zoodoctor.readers.textproto import Field
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import clues, needs
-from zoodoctor.rules.training.slip_findings import slip_finding
+from zoodoctor.kit import (
+    Case,
+    Document,
+    Edit,
+    Evidence,
+    Field,
+    Finding,
+    Fix,
+    Kind,
+    LabelMap,
+    Rule,
+    Sign,
+    Stage,
+    clues,
+    indentation,
+    line_break,
+    need,
+    needs,
+    sentences,
+    text_error_finding,
+)
 
 _FORM = "Write one `item { id: 1 name: 'cat' }` block for each class, with straight quotes and unquoted ids from 1."
+_BACKGROUND = re.compile(r"(?i)back_?ground|^_*(bg|none|unlabell?ed|void|\?+)_*$")
 _FORM_TEMPLATE = _FORM.replace("{", "{{").replace("}", "}}")
 
 
@@ -66,7 +78,7 @@ class LabelMapInvalid(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.project(case).training
+        training = needs.workspace(case).training
         for reference in training.named("label_map_path"):
             for file in training.files_of(reference):
                 if file.path not in training.label_maps and file.kind not in (Kind.LFS_POINTER, Kind.WEB_PAGE):
@@ -78,8 +90,8 @@ class LabelMapInvalid(Rule):
                     yield self.error(title, evidence, "Point it at the label map.", fault="other file")
         for labels in need(training.label_maps, "no label map").values():
             document = labels.document
-            yield from (slip_finding(self, document, slip) for slip in document.slips)
-            if document.root is not None and all(slip.is_mended for slip in document.slips):
+            yield from (text_error_finding(self, document, error) for error in document.errors)
+            if document.root is not None and all(error.is_mended for error in document.errors):
                 yield from self._items(labels, training.ids_in_records())
 
     def _items(self, labels: LabelMap, recorded: dict[str, int]) -> Iterator[Finding]:
@@ -93,14 +105,22 @@ class LabelMapInvalid(Rule):
             second = (block.find_all("id")[1:] or block.find_all("name")[1:])[0]
             title = f"{name} has several classes in one item, and TensorFlow silently keeps only the last"
             edits = tuple(edit for item in labels.crowded for edit in _split_item(document, item.block))
-            yield self.error(title, [document.evidence(second)], _FORM, fault="one item", edits=edits)
+            yield self.error(
+                title, [document.evidence(second)], Fix.repair(_FORM, edits, is_safe=True), fault="one item"
+            )
         elif labels.unnumbered:
             item = labels.unnumbered[0]
             what = "no id" if item.id is None else f"the id {item.id}; ids start at 1, and 0 is the background"
             evidence = document.evidence(item.block.find("id") or item.block)
             edits = _renumbering(labels, recorded)
+            # An item at 0 that is meant as the background must go, and the others must keep their ids.
+            is_background = item.id == 0 and _BACKGROUND.search(item.name)
             fix = sentences("Number the classes from 1.", "--fix does that." if edits else None)
-            yield self.error(f"{name} gives a class {what}", [evidence], fix, fault="id below 1", edits=edits)
+            if is_background:
+                fix, edits = f"Delete the item {item.name}, or name it background. Leave the other ids as they are.", ()
+            yield self.error(
+                f"{name} gives a class {what}", [evidence], Fix.repair(fix, edits, is_safe=True), fault="id below 1"
+            )
         else:
             yield from self._repeats(labels, recorded)
 
@@ -112,7 +132,10 @@ class LabelMapInvalid(Rule):
                 edits = _renumbering(labels, recorded) if key == "id" else ()
                 title = f"{name} uses the {key} {getattr(item, key)} twice"
                 yield self.error(
-                    title, evidence, f"Give each class its own {key}.", fault=f"repeated {key}", edits=edits
+                    title,
+                    evidence,
+                    Fix.repair(f"Give each class its own {key}.", edits, is_safe=True),
+                    fault=f"repeated {key}",
                 )
         for item in [item for item in labels.items if not item.name and not item.display_name][:1]:
             yield self.error(

@@ -1,12 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Edit, Finding
-from zoodoctor.project.document import Document
-from zoodoctor.project.slips import with_its_line
-from zoodoctor.readers.textproto import Field
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Document, Edit, Field, Finding, Fix, Rule, Sign, Stage, needs, with_its_line
 
 _COSINE = (
     ("total_steps", "warmup_steps", 4_000_000, 10_000),
@@ -72,7 +66,9 @@ class LearningRateScheduleInvalid(Rule):
                         Edit(document.file.shown, *with_its_line(document.text, schedule.start, schedule.end), ""),
                     )
                 fix = "Delete that schedule entry, or give it a positive step."
-                yield self.error("The learning-rate schedule has an entry at step 0", evidence, fix, edits=edits)
+                yield self.error(
+                    "The learning-rate schedule has an entry at step 0", evidence, Fix.repair(fix, edits, is_safe=True)
+                )
             elif step <= previous:
                 title = f"The learning-rate schedule goes from step {previous} to step {step}"
                 yield self.error(title, evidence, "Put the schedule's steps in increasing order.", fault="order")

@@ -1,14 +1,25 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding, Fix, Severity, Weight
-from zoodoctor.project.models import Export
-from zoodoctor.project.pipeline import Pipeline, Purpose
-from zoodoctor.project.project import Project
-from zoodoctor.readers.graph import shape_text
-from zoodoctor.readers.log.run import Run
-from zoodoctor.rule import Rule, Stage, need
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Export,
+    Finding,
+    Fix,
+    Pipeline,
+    Purpose,
+    Rule,
+    Run,
+    Severity,
+    Stage,
+    Weight,
+    Workspace,
+    clues,
+    detector_of,
+    need,
+    needs,
+    shape_text,
+)
 
 _EXPORT_FIX = (
     "Export the fine-tuned checkpoint with the config it was trained with, so that num_classes agrees; after changing "
@@ -40,29 +51,36 @@ class NumClassesMismatch(Rule):
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
+        workspace = needs.workspace(case)
         need(
-            [pipeline for pipeline in project.pipelines if pipeline.num_classes is not None],
+            [pipeline for pipeline in workspace.pipelines if pipeline.num_classes is not None],
             "no pipeline.config with num_classes",
         )
-        runs = [run for folder in project.training_folders if (run := project.run_of(folder))]
+        runs = [run for folder in workspace.training_folders if (run := workspace.run_of(folder))]
         trained = {run.checkpoint.weights.classes() for run in runs if run.checkpoint and run.checkpoint.weights}
-        for pipeline in project.training.pipelines:
-            yield from self._against_label_map(project, pipeline, trained)
-        for export in (*project.exports, *runs):
+        for pipeline in workspace.training.pipelines:
+            yield from self._against_label_map(workspace, pipeline, trained)
+        for export in (*workspace.exports, *runs):
             # Where there is a graph to convert, pipeline-config-mismatch compares the config with that.
-            if export is not case.export or case.model is None or case.model.detector is None or case.model.is_unfrozen:
+            if (
+                export is not case.export
+                or case.graph is None
+                or detector_of(case.graph) is None
+                or case.graph.is_unfrozen
+            ):
                 yield from self._against_checkpoint(export)
 
-    def _against_label_map(self, project: Project, pipeline: Pipeline, trained: set[int | None]) -> Iterator[Finding]:
+    def _against_label_map(
+        self, workspace: Workspace, pipeline: Pipeline, trained: set[int | None]
+    ) -> Iterator[Finding]:
         labels, field, count = (
-            project.training.label_map_of(pipeline),
+            workspace.training.label_map_of(pipeline),
             pipeline.model.find("num_classes"),
             pipeline.num_classes,
         )
         if labels is None or not labels.is_sound or field is None or count is None or count == labels.highest_id:
             return
-        names = {name for dataset in project.training.datasets_of(pipeline) for name in dataset.names}
+        names = {name for dataset in workspace.training.datasets_of(pipeline) for name in dataset.names}
         if names - labels.names:
             return  # the label map is what lacks a class, and annotation-label-unmapped says so
         highest = max(labels.items, key=lambda item: item.id or 0)
@@ -79,10 +97,13 @@ class NumClassesMismatch(Rule):
             Severity.ERROR if is_short else Severity.WARNING,
             f"num_classes is {count}, but the highest id in {labels.document.file.name} is {labels.highest_id}",
             evidence,
-            f"Set num_classes: {labels.highest_id}, or "
-            + ("number the classes from 1 without gaps." if has_gaps else "correct the label map."),
+            Fix.repair(
+                f"Set num_classes: {labels.highest_id}, or "
+                + ("number the classes from 1 without gaps." if has_gaps else "correct the label map."),
+                (pipeline.document.set_value(field, str(labels.highest_id)),) if is_plain else (),
+                is_safe=True,
+            ),
             fault="num_classes",
-            edits=(pipeline.document.set_value(field, str(labels.highest_id)),) if is_plain else (),
         )
 
     def _against_checkpoint(self, export: Export) -> Iterator[Finding]:

@@ -1,11 +1,20 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding, Weight
-from zoodoctor.project.slips import SlipKind
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
-from zoodoctor.rules.training.slip_findings import config_slips, is_stray_word, slip_finding
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Finding,
+    Rule,
+    Sign,
+    Stage,
+    TextErrorKind,
+    Weight,
+    clues,
+    config_errors,
+    is_stray_word,
+    needs,
+    text_error_finding,
+)
 
 _CHECK = "`zoodoctor check` on the config finds the very line, and --fix mends it."
 _NOT_OURS = (*clues.LABEL_MAP_FRAMES, "unicodeescape", 'Message type "tensorflow.')
@@ -55,11 +64,11 @@ class PipelineConfigSyntax(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline, slip in config_slips(case, SlipKind.SYNTAX):
-            yield slip_finding(self, pipeline.document, slip)
-        for pipeline in needs.project(case).pipelines:
+        for pipeline, error in config_errors(case, TextErrorKind.SYNTAX):
+            yield text_error_finding(self, pipeline.document, error)
+        for pipeline in needs.workspace(case).pipelines:
             document = pipeline.document
-            if document.root is not None and not document.slips and not pipeline.model.name:
+            if document.root is not None and not document.errors and not pipeline.model.name:
                 what = "is empty" if not document.root.children else "has no model block"
                 evidence = Evidence(pipeline.shown, 1, f"the file {what}")
                 yield self.error(f"{document.file.name} {what}", [evidence], "Copy the whole config again.", fault=what)

@@ -1,15 +1,22 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Finding, Severity
-from zoodoctor.project import schema
-from zoodoctor.project.pipeline import Purpose
-from zoodoctor.project.slips import SlipKind
-from zoodoctor.prose import nearest
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues
-from zoodoctor.rules.training.slip_findings import config_slips, is_stray_word, slip_finding
+from zoodoctor.kit import (
+    Case,
+    Finding,
+    Hit,
+    Purpose,
+    Rule,
+    Severity,
+    Sign,
+    Stage,
+    TextErrorKind,
+    clues,
+    config_errors,
+    is_stray_word,
+    nearest,
+    schema,
+    text_error_finding,
+)
 
 _UNKNOWN = ('Message type "object_detection.protos.{message}" has no field named "{field}"',)
 
@@ -51,8 +58,8 @@ class PipelineConfigUnknownField(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline, slip in config_slips(
-            case, SlipKind.UNKNOWN_FIELD, SlipKind.MISSPELT_FIELD, SlipKind.REMOVED_FIELD
+        for pipeline, error in config_errors(
+            case, TextErrorKind.UNKNOWN_FIELD, TextErrorKind.MISSPELT_FIELD, TextErrorKind.REMOVED_FIELD
         ):
-            is_history = pipeline.purpose is Purpose.EXPORT and slip.kind is not SlipKind.MISSPELT_FIELD
-            yield slip_finding(self, pipeline.document, slip, Severity.NOTE if is_history else Severity.ERROR)
+            is_history = pipeline.purpose is Purpose.EXPORT and error.kind is not TextErrorKind.MISSPELT_FIELD
+            yield text_error_finding(self, pipeline.document, error, Severity.NOTE if is_history else Severity.ERROR)

@@ -1,15 +1,23 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.finding import Edit, Finding
-from zoodoctor.project.slips import indentation, line_break
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    Case,
+    CommandLine,
+    Edit,
+    Finding,
+    Fix,
+    Hit,
+    Rule,
+    Sign,
+    Stage,
+    Tool,
+    clues,
+    indentation,
+    line_break,
+    needs,
+    paths,
+)
 
 _FIX = (
     "Keep model, config, scripts and TensorFlow in one generation: tensorflow 1.15 with model_main.py and "
@@ -20,11 +28,11 @@ _FIX = (
 
 def _as_second_exporter(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     prefix = command.value("--trained_checkpoint_prefix")
-    if prefix is None or not places.base_name(prefix).startswith("ckpt-"):
+    if prefix is None or not paths.base_name(prefix).startswith("ckpt-"):
         return None
     program = tuple(word.replace("export_inference_graph.py", "exporter_main_v2.py") for word in command.program)
     return replace(command, program=program).set(
-        "--trained_checkpoint_dir", places.parent(prefix), ("--trained_checkpoint_prefix",)
+        "--trained_checkpoint_dir", paths.parent(prefix), ("--trained_checkpoint_prefix",)
     )
 
 
@@ -99,4 +107,8 @@ class Tf1Tf2ModelMismatch(Rule):
                     else Edit(pipeline.shown, field.start, field.start, line)
                 )
                 title = "The config lacks fine_tune_checkpoint_version: V2, which TensorFlow 2's trainer needs"
-                yield self.error(title, [document.evidence(version or field)], "Add it to train_config.", edits=(edit,))
+                yield self.error(
+                    title,
+                    [document.evidence(version or field)],
+                    Fix.repair("Add it to train_config.", (edit,), is_safe=True),
+                )

@@ -1,11 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Evidence, Finding, Weight
-from zoodoctor.readers.files import Kind
-from zoodoctor.rule import Rule, Sign, Stage, need
-from zoodoctor.rules import needs
+from zoodoctor.kit import Case, Evidence, Finding, Kind, Rule, Sign, Stage, Weight, need, needs
 
 _FIX = (
     "Correct the picture and annotation folders, generate the records again, close the writer, and count the examples."
@@ -41,7 +37,7 @@ class TfrecordEmptyOrCorrupt(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.project(case).training
+        training = needs.workspace(case).training
         for files in need(training.record_sets, "no TFRecord file"):
             for file in files:
                 dataset = training.datasets.get(file.path)

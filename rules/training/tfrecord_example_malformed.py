@@ -1,11 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.case import Case
-from zoodoctor.finding import Finding, Weight
-from zoodoctor.project.datasets import Flaw
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import Case, Finding, Flaw, Rule, Sign, Stage, Tool, Weight, clues, needs
 
 _IMAGES = (
     "Re-encode the pictures as real JPEG, store the file's bytes in image/encoded, and generate the records again."
@@ -80,7 +75,7 @@ class TfrecordExampleMalformed(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.project(case).training
+        training = needs.workspace(case).training
         masking = [pipeline for pipeline in training.pipelines if pipeline.predicts_masks]
         needs_masks = {dataset.file for pipeline in masking for dataset in training.datasets_of(pipeline)}
         for dataset in needs.datasets(case):

@@ -2,19 +2,31 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.command_line import CommandLine
-from zoodoctor.finding import Alternative, Evidence, Finding, Fix, Severity, Weight
-from zoodoctor.project.checkpoints import newest
-from zoodoctor.project.project import Project
-from zoodoctor.project.references import Status
-from zoodoctor.project.weights import OPTIMIZER_SLOT
-from zoodoctor.readers.log.invocation import Tool
-from zoodoctor.readers.log.run import Run
-from zoodoctor.readers.log.transcript import Hit
-from zoodoctor.rule import Rule, Sign, Skip, Stage, logged_line
-from zoodoctor.rules import clues, needs
+from zoodoctor.kit import (
+    OPTIMIZER_SLOT,
+    Alternative,
+    Case,
+    CommandLine,
+    Evidence,
+    Finding,
+    Fix,
+    Hit,
+    PathStatus,
+    Rule,
+    Run,
+    Severity,
+    Sign,
+    Skip,
+    Stage,
+    Tool,
+    Weight,
+    Workspace,
+    clues,
+    logged_line,
+    needs,
+    newest,
+    paths,
+)
 
 _FIX = "Train into a new, empty folder (--train_dir or --model_dir), and keep the pretrained checkpoint elsewhere."
 _DIRECTORY_FLAGS = ("--train_dir", "--model_dir")
@@ -106,32 +118,34 @@ class TrainDirCollision(Rule):
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        project = needs.project(case)
+        workspace = needs.workspace(case)
         logged = case.run.invocation.arguments.value(*_DIRECTORY_FLAGS) if case.run else None
-        findings = list(self._mixed_folders(project))
+        findings = list(self._mixed_folders(workspace))
         if train_dir := case.options.train_dir or logged:
-            findings[:0] = self._against_train_dir(project, train_dir)
+            findings[:0] = self._against_train_dir(workspace, train_dir)
         yield from findings
-        if not train_dir and not project.exports:
+        if not train_dir and not workspace.exports:
             raise Skip("no --train-dir, and no download to look for training output in")
 
-    def _against_train_dir(self, project: Project, train_dir: str) -> Iterator[Finding]:
+    def _against_train_dir(self, workspace: Workspace, train_dir: str) -> Iterator[Finding]:
         given, here = Evidence("--train-dir", None, train_dir), Path.cwd()
-        for reference in project.training.named("fine_tune_checkpoint"):
-            folder = reference.text if reference.names_folder else places.parent(reference.text)
+        for reference in workspace.training.named("fine_tune_checkpoint"):
+            folder = reference.text if reference.names_folder else paths.parent(reference.text)
             # A TensorFlow 2 download collides too: its `checkpoint` folder lies where the state file belongs.
-            folders = [folder, *([places.parent(folder)] if places.base_name(folder) == "checkpoint" else [])]
+            folders = [folder, *([paths.parent(folder)] if paths.base_name(folder) == "checkpoint" else [])]
             bases = (
-                [here] if (here / train_dir).exists() and reference.status is Status.FOUND else [here, reference.base]
+                [here]
+                if (here / train_dir).exists() and reference.status is PathStatus.FOUND
+                else [here, reference.base]
             )
-            if any(places.same_place(train_dir, place, base, reference.base) for place in folders for base in bases):
+            if any(paths.same_place(train_dir, place, base, reference.base) for place in folders for base in bases):
                 evidence = [reference.pipeline.document.evidence(reference.field), given]
                 yield self.error(
                     "The training folder is the folder of fine_tune_checkpoint", evidence, _FIX, fault="collision"
                 )
                 return
-        for export in project.exports:
-            if export.checkpoint and places.same_place(train_dir, str(export.folder), here, here):
+        for export in workspace.exports:
+            if export.checkpoint and paths.same_place(train_dir, str(export.folder), here, here):
                 evidence = [
                     Evidence(export.checkpoint.shown, None, "an exported checkpoint, without optimizer state"),
                     given,
@@ -143,8 +157,8 @@ class TrainDirCollision(Rule):
                     fault="collision",
                 )
                 return
-        earlier = newest(project.checkpoints_in(Path(places.place(train_dir, here))))
-        for pipeline in project.training.pipelines[:1]:
+        earlier = newest(workspace.checkpoints_in(Path(paths.place(train_dir, here))))
+        for pipeline in workspace.training.pipelines[:1]:
             saved = earlier.weights.classes(pipeline.has_background) if earlier and earlier.weights else None
             if earlier and saved and pipeline.num_classes not in (None, saved):
                 evidence = [
@@ -160,17 +174,17 @@ class TrainDirCollision(Rule):
                     fault="collision",
                 )
 
-    def _mixed_folders(self, project: Project) -> Iterator[Finding]:
-        for export in project.exports:
-            if export.checkpoint is None or not (traces := project.training_traces(export.checkpoint, export.folder)):
+    def _mixed_folders(self, workspace: Workspace) -> Iterator[Finding]:
+        for export in workspace.exports:
+            if export.checkpoint is None or not (traces := workspace.training_traces(export.checkpoint, export.folder)):
                 continue
             # People also export into their training folder, which is untidy and harmless.
             is_download = export.is_download or not any(
-                found.folder == export.folder and found.step for found in project.checkpoints
+                found.folder == export.folder and found.step for found in workspace.checkpoints
             )
             yield self.finding(
                 Severity.ERROR if is_download else Severity.WARNING,
-                f"Training output lies among the downloaded files in {project.shelf.shown(export.folder)}",
+                f"Training output lies among the downloaded files in {workspace.cache.shown(export.folder)}",
                 traces[:4],
                 f"{_FIX} Unpack the download afresh, since the trainer rewrites its state file and config.",
                 fault="collision",

@@ -1,5 +1,4 @@
-from zoodoctor.finding import Alternative, Weight
-from zoodoctor.rule import Rule, Sign, Stage
+from zoodoctor.kit import Alternative, Rule, Sign, Stage, Weight
 
 _FIX = (
     "Check the records' boxes with `zoodoctor check`, lower the learning rate (in proportion, if you cut the batch "

@@ -1,16 +1,24 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor import places
-from zoodoctor.case import Case
-from zoodoctor.finding import Finding, Severity
-from zoodoctor.project.pipeline import PLACEHOLDER_WORD, Purpose
-from zoodoctor.project.references import Status
-from zoodoctor.project.slips import SlipKind
-from zoodoctor.rule import Rule, Sign, Stage
-from zoodoctor.rules import needs
-from zoodoctor.rules.training.slip_findings import config_slips, slip_finding
-from zoodoctor.shell import Shell
+from zoodoctor.kit import (
+    PLACEHOLDER_WORD,
+    Case,
+    Finding,
+    Fix,
+    PathStatus,
+    Purpose,
+    Rule,
+    Severity,
+    Shell,
+    Sign,
+    Stage,
+    TextErrorKind,
+    config_errors,
+    needs,
+    paths,
+    text_error_finding,
+)
 
 _FIX = "Write every path in the config with forward slashes, which Windows accepts too."
 
@@ -40,19 +48,18 @@ class WindowsPathEscapes(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline, slip in config_slips(case, SlipKind.ESCAPE):
+        for pipeline, error in config_errors(case, TextErrorKind.ESCAPE):
             is_unused = pipeline.purpose is Purpose.EXPORT
-            yield slip_finding(self, pipeline.document, slip, Severity.NOTE if is_unused else Severity.ERROR)
-        for reference in needs.project(case).training.references:
+            yield text_error_finding(self, pipeline.document, error, Severity.NOTE if is_unused else Severity.ERROR)
+        for reference in needs.workspace(case).training.references:
             field, document = reference.field, reference.pipeline.document
             if re.search(r"(?<!\\)\\(?!\\)", field.raw or "") and "\\" in reference.text:
                 # Such a path works on Windows, and nowhere else.
-                fails_here = reference.status is Status.FOUND and case.shell is Shell.POSIX
+                fails_here = reference.status is PathStatus.FOUND and case.shell is Shell.POSIX
                 yield self.finding(
                     Severity.WARNING if fails_here else Severity.NOTE,
                     f"{field.name} has single backslashes, which work only on Windows and only by luck",
                     [document.evidence(field)],
-                    _FIX,
+                    Fix.repair(_FIX, (document.set_string(field, paths.slashed(reference.text)),), is_safe=True),
                     fault="single backslashes",
-                    edits=(document.set_string(field, places.slashed(reference.text)),),
                 )

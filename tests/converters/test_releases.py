@@ -5,9 +5,9 @@ import pytest
 
 import zoodoctor
 from helpers import RETRAINED
+from zoodoctor.converters.mo.shipped import SHIPPED_NAMES, shipped_json
+from zoodoctor.converters.mo.validation import flaws_of
 from zoodoctor.converters.releases import LAST_MODEL_OPTIMIZER, RELEASES, parse_release
-from zoodoctor.converters.shipped import SHIPPED_NAMES, shipped_json
-from zoodoctor.converters.validation import flaws_of
 
 
 @pytest.mark.parametrize(

@@ -42,14 +42,21 @@ def rewire(graph, seeded):
 
 
 @pytest.mark.parametrize("name", ["ssd_mobilenet_v2_fixed_shape_tf1.15", "faster_rcnn_inception_v2_tf1.14"])
-def test_a_rewired_detector(name, model, tmp_path):
+def test_a_rewired_detector_gets_a_json_that_fits_or_none(name, model, tmp_path):
     healthy = read_meta_graphs(identify(model(name) / GRAPH, GRAPH))[0].graph_def
     shutil.copy(model(name) / "pipeline.config", tmp_path)
+    refused = 0
     for seed in (*SEEDS, 233, 244):  # these two cut the anchors' and the crop's inputs
         graph = type(healthy).FromString(healthy.SerializeToString())
         rewire(graph, random.Random(seed))
         (tmp_path / GRAPH).write_bytes(graph.SerializeToString())
-        assert alarms(zoodoctor.check(tmp_path, config="ssd_support.json")), seed
+        report = zoodoctor.check(tmp_path)
+        found, offered = alarms(report), [c.content for c in report.changes if c.kind == "replacement-config"]
+        refused += not offered
+        for content in offered:
+            (tmp_path.parent / "offered.json").write_text(content)
+            assert alarms(zoodoctor.check(tmp_path, config=tmp_path.parent / "offered.json")) == found, seed
+    assert 0 < refused < len(SEEDS)
 
 
 def garble(value, seeded):

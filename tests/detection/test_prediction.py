@@ -7,10 +7,10 @@ import pytest
 
 import zoodoctor
 from helpers import FIXTURES, alarms
-from zoodoctor.case import Case
-from zoodoctor.converters.shipped import shipped_json
-from zoodoctor.detection.prediction import predict
-from zoodoctor.options import Options
+from zoodoctor.base.options import Options
+from zoodoctor.converters.mo.prediction import predict
+from zoodoctor.converters.mo.shipped import shipped_json
+from zoodoctor.examination.examine import gather
 
 RECORD = json.loads((FIXTURES / "mo-2024.6-verdicts.json").read_text())
 
@@ -18,10 +18,10 @@ RECORD = json.loads((FIXTURES / "mo-2024.6-verdicts.json").read_text())
 @pytest.mark.parametrize("name", RECORD)
 def test_each_shipped_json_is_predicted_as_the_converter_took_it(name, model):
     with ExitStack() as cleanup:
-        plan = Case(Options(path=str(model(name)), openvino="2024.6"), cleanup).plan
+        plan = gather(Options(path=str(model(name)), openvino="2024.6"), cleanup).plan
     predicted, recorded = {}, {}
     for config, verdict in RECORD[name].items():
-        result = predict(shipped_json(config, plan.release).entries, plan.sheet, plan.settings, plan.detector)
+        result = predict(shipped_json(config, plan.release).entries, plan.working, plan.settings, plan.detector)
         # The record holds the converter's first three errors only, and none of a run that never ended.
         unmatched = verdict.get("unmatched", [] if verdict["converts"] else result.unmatched)
         predicted[config] = (result.converts, result.is_right, result.unmatched[:2])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import LOGS, RETRAINED, cli, oracle
+from helpers import PROJECT, RETRAINED, cli, oracle
 
 pytestmark = pytest.mark.slow
 
@@ -19,6 +19,7 @@ pytestmark = pytest.mark.slow
         "ssd_mobilenet_v2_fixed_shape_tf1.15",
         "ssd_mobilenet_v2_renamed_tf1.14",
         "ssd_mobilenet_v2_tf2.8",
+        "faster_rcnn_inception_v2_tf1.14",
         "faster_rcnn_inception_v2_fixed_shape_tf1.14",
         "mask_rcnn_inception_v2_tf1.14",
         "rfcn_resnet50_tf1.14",
@@ -30,8 +31,8 @@ def test_the_regenerated_json_detects_as_tensorflow_does(name, model, converter_
 
 
 def test_the_json_that_cures_a_logged_failure_detects_as_tensorflow_does(model, converter_python, tmp_path):
-    export = model("ssd_mobilenet_v2_tf1.14")
-    cli("log", LOGS / "mo2019r2-retrained-ssd-debug.txt.gz", "--model", export, "--fix", tmp_path)
+    export = model(PROJECT) / "exported"
+    cli("log", RETRAINED / "mo.txt", "--model", export, "--fix", tmp_path)
     assert oracle(converter_python, export, tmp_path / "custom_operations.json").startswith("10/10")
 
 

@@ -1,17 +1,18 @@
 """TensorFlow judges the readers."""
 
-import numpy as np
 import pytest
 from google.protobuf import text_format
 
 from helpers import PROJECT, SHARED, needs_shared
-from zoodoctor.detection.served import served_graph
-from zoodoctor.errors import Damaged
+from zoodoctor.base.errors import Damaged
+from zoodoctor.models.served import served_graph
 from zoodoctor.readers.checkpoint import first_altered, read_index, read_state
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.graph_files import read_meta_graphs
 from zoodoctor.readers.sniff import identify
 from zoodoctor.readers.tfrecord import read_features, read_records
+
+np = pytest.importorskip("numpy")
 
 tf = pytest.importorskip("tensorflow")
 v1 = tf.compat.v1

@@ -2,11 +2,12 @@
 
 import shutil
 
-import numpy as np
 import pytest
 
 import zoodoctor
 from helpers import PROJECT, alarms, edit, oracle, written
+
+np = pytest.importorskip("numpy")
 
 tf = pytest.importorskip("tensorflow")
 v1 = tf.compat.v1

@@ -59,9 +59,11 @@ def test_the_users_text_stays_text(hostile_case):
 def test_slow_work_shows_progress_on_a_terminal_only():
     code = """
 import sys, time
-from zoodoctor import cli, examination, progress
-examine = examination.examine
-examination.examine = lambda case: (progress.doing("Still busy"), time.sleep(2), examine(case))[-1]
+from zoodoctor import cli
+from zoodoctor.base import progress
+from zoodoctor.examination import examine
+judge = examine.judge
+examine.judge = lambda case: (progress.doing("Still busy"), time.sleep(2), judge(case))[-1]
 cli.main(["check", "retrained_ssd"])
 """
     assert "Still busy" in on_a_terminal("-c", code)

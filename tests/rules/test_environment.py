@@ -8,7 +8,9 @@ from helpers import RETRAINED, alarms
 
 def environment(folder, *packages):
     for package in packages:
-        (folder / f"lib/python3.7/site-packages/{package}.dist-info").mkdir(parents=True)
+        info = folder / f"lib/python3.7/site-packages/{package}.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: {}\nVersion: {}\n".format(*package.split("-")))
     return folder
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import zoodoctor
 from helpers import alarms
-from zoodoctor.catalogue import all_rules
+from zoodoctor.engine.catalogue import all_rules
 
 EXAMPLES = [
     (path.stem, *section)

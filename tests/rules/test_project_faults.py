@@ -6,12 +6,16 @@ from text_format_judge import accepts, load
 
 import zoodoctor
 from helpers import alarms, edit, written
-from zoodoctor.project import schema
+from zoodoctor.training import schema
 
 KINDS = {"pipeline.config": "pipeline-config", "label_map.pbtxt": "label-map", "checkpoint": "checkpoint-state"}
 
 
-@pytest.mark.parametrize("name", FAULTS)
+def with_its_rule(name):
+    return f"{FAULTS[name].rule}: {name}"
+
+
+@pytest.mark.parametrize("name", FAULTS, ids=with_its_rule)
 def test_one_fault_gives_one_finding_at_its_place(name, project):
     file, line = FAULTS[name].plant(project)
     report = zoodoctor.check(project)
@@ -19,7 +23,7 @@ def test_one_fault_gives_one_finding_at_its_place(name, project):
     assert (str(project / file), line) in [(evidence.file, evidence.line) for evidence in report.findings[0].evidence]
 
 
-@pytest.mark.parametrize("name", FAULTS)
+@pytest.mark.parametrize("name", FAULTS, ids=with_its_rule)
 def test_a_fault_is_mended_only_where_no_decision_is_needed(name, project, tmp_path):
     file, _ = FAULTS[name].plant(project)
     before = (project / file).read_bytes() if (project / file).exists() else None

@@ -8,11 +8,12 @@ import sys
 import time
 
 import jsonschema
-import numpy as np
 import pytest
 
 import zoodoctor
 from helpers import PROJECT, RETRAINED, ROOT, alarms, cli
+
+np = pytest.importorskip("numpy")
 
 tf = pytest.importorskip("tensorflow")
 pytest.importorskip("openvino")

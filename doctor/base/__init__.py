@@ -1,0 +1,1 @@
+"""What every layer needs: errors, limits, paths, evidence, options and progress."""

@@ -1,0 +1,5 @@
+"""Arguments in, exit status out."""
+
+from .program import main
+
+__all__ = ["main"]

@@ -1,0 +1,147 @@
+"""The command line's grammar and help."""
+
+import argparse
+
+from zoodoctor.base.options import VerifyOptions
+from zoodoctor.version import __version__
+
+_EXAMPLES = {
+    None: """\
+examples:
+  zoodoctor check ./model                  find the fault before anything is run
+  zoodoctor log mo_debug.txt               name the root cause in a log
+  zoodoctor log mo.txt --model ./model --fix fixed
+                                           and write the JSON that cures it
+  zoodoctor verify ./model                 convert for real, and compare
+  zoodoctor explain train-dir-collision    read about one rule
+
+exit status: 0 no error found, 1 an error found, 2 it could not be examined""",
+    "check": """\
+examples:
+  zoodoctor check exported --config ssd_v2_support.json --openvino 2019R2
+  zoodoctor check my_project --train-dir my_project/training
+  zoodoctor check ssd_mobilenet_v2_coco.tar.gz --fix fixed --html report.html""",
+    "log": """\
+examples:
+  zoodoctor log mo_debug.txt --model exported --fix fixed
+  python model_main_tf2.py ... 2>&1 | zoodoctor log -
+  zoodoctor log training.ipynb --format markdown""",
+    "verify": """\
+examples:
+  zoodoctor verify exported --image street.jpg --html report.html
+  zoodoctor verify exported --converter mo --converter-python mo-env/bin/python""",
+}
+_PATH_HELP = "an export, a training folder, a project, a .tar.gz or .zip, or one file"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="zoodoctor",
+        description="Tells you why a TensorFlow detection model will not fine-tune, load or convert\nto OpenVINO, "
+        "and hands you the fix.",
+        epilog=_EXAMPLES[None],
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"zoodoctor {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        style = argparse.RawDescriptionHelpFormatter
+        return commands.add_parser(
+            name,
+            help=summary,
+            description=summary,
+            epilog=_EXAMPLES.get(name),
+            formatter_class=style,
+            allow_abbrev=False,
+        )
+
+    check = command("check", "examine a model or a training project")
+    check.add_argument("path", metavar="PATH", help=_PATH_HELP)
+    check.add_argument("--log", metavar="FILE", help="the log of a run with these files")
+    log = command("log", "name the root cause in a log")
+    log.add_argument("file", metavar="FILE", help="a log or a notebook, also gzipped; - for standard input")
+    log.add_argument("--model", metavar="PATH", help=f"the run's files: {_PATH_HELP}")
+    verify = command("verify", "convert for real, and compare the results with TensorFlow's")
+    verify.add_argument("path", metavar="PATH", help=_PATH_HELP)
+    for examining in (check, log, verify):
+        _add_files(examining)
+        if examining is verify:
+            _add_verification(verify)
+        else:
+            _add_setting(examining)
+        _add_output(examining)
+    command("rules", "list the rules").add_argument("--format", choices=("text", "json", "markdown"), default="text")
+    command("explain", "explain one rule").add_argument("rule", metavar="RULE")
+    command("completion", "print a completion script for a shell").add_argument(
+        "shell", choices=("bash", "zsh", "tcsh")
+    )
+    return parser
+
+
+def _add_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config", metavar="JSON", help="your replacement JSON, or the bare name of one that Intel ships"
+    )
+    parser.add_argument("--pipeline-config", metavar="FILE", help="the pipeline.config, where it lies outside PATH")
+    parser.add_argument(
+        "--outputs", metavar="NODES", action="append", default=[], help="the output nodes for freezing, comma-separated"
+    )
+
+
+def _add_setting(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--train-dir", metavar="DIR", help="the folder you will train into; it need not exist")
+    parser.add_argument(
+        "--openvino", metavar="RELEASE", help="the release to convert with or run on: 2019R2, 2021.4, 2024.6.0"
+    )
+    parser.add_argument("--python", metavar="X.Y", help="the Python that will run the converter")
+    parser.add_argument(
+        "--environment", metavar="DIR", help="a virtualenv or conda environment to judge in place of this one"
+    )
+
+
+def _add_verification(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--image", metavar="FILE", help="the picture to compare on (default: a generated one)")
+    parser.add_argument("--embed-image", action="store_true", help="put your picture into the HTML report")
+    parser.add_argument(
+        "--converter", choices=("mo", "ovc"), help="default: mo with --config, or where --converter-python has it"
+    )
+    parser.add_argument(
+        "--converter-python", metavar="EXE", help="the Python of another environment that holds the converter"
+    )
+    parser.add_argument(
+        "--converter-arg",
+        metavar="ARG",
+        dest="converter_args",
+        action="append",
+        default=[],
+        help="passed on, as in --converter-arg=--reverse_input_channels",
+    )
+    parser.add_argument("--ir", metavar="XML", help="compare this IR instead of converting")
+    parser.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=float,
+        default=VerifyOptions.timeout,
+        help="for each step (default: %(default)g)",
+    )
+
+
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "--format", choices=("text", "json", "markdown"), default="text", help="what goes to standard output"
+    )
+    group.add_argument("--html", metavar="FILE", help="also write the report for a bug ticket")
+    group.add_argument("--fix", metavar="DIR", help="write repaired files into DIR; inputs are never changed")
+    group.add_argument(
+        "--no-redact", action="store_true", help="keep user and host names and secrets in HTML and Markdown"
+    )
+    group.add_argument("--shell", choices=("posix", "cmd", "powershell"), help="the shell that commands are quoted for")
+    group.add_argument(
+        "--select", metavar="RULES", action="append", default=[], help="only these rule ids, comma-separated"
+    )
+    group.add_argument("--ignore", metavar="RULES", action="append", default=[], help="all but these rule ids")
+    group.add_argument("--strict", action="store_true", help="warnings fail too")
+    group.add_argument("--quiet", action="store_true", help="print no report")

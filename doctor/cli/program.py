@@ -1,0 +1,124 @@
+"""Runs one command, and prints what it found."""
+
+import argparse
+import atexit
+import gc
+import io
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from zoodoctor import api
+from zoodoctor.base import progress
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.prose import sentences
+from zoodoctor.engine.catalogue import all_rules, rule_named
+from zoodoctor.engine.report import Report, Status
+from zoodoctor.repairs.actions import Written
+from zoodoctor.repairs.folder import whole_or_nothing
+from zoodoctor.reports import rule_pages, terminal
+from zoodoctor.reports.plain import printable
+
+from .arguments import build_parser
+
+_NOT_FOR_THE_API = ("command", "format", "html", "no_redact", "quiet")
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    parsed = build_parser().parse_args(arguments)
+    if arguments is None:
+        # Ending by an exception lets the scratch folders and child processes be cleared away.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # Graphs are many small objects that live to the end, and searching them for cycles is wasted time, at exit too.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+    try:
+        status = _run(parsed)
+        sys.stdout.flush()
+        return status
+    except Refusal as refusal:
+        return _complain(str(refusal))
+    except KeyboardInterrupt:
+        _complain("Interrupted. No file was left half-written.")
+        return _INTERRUPTED
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would fail again, flushing at exit
+        reason = "the pipe was closed" if isinstance(error, BrokenPipeError) else error.strerror
+        return _complain(f"The report could not be printed in full: {reason}. Files were written before it.")
+    except Exception as error:
+        return _complain(
+            f"This input met a defect in zoodoctor, and was not examined ({type(error).__name__}: {error})."
+        )
+
+
+def _complain(message: str) -> int:
+    print("zoodoctor:", printable(message, keep_lines=True), file=sys.stderr)
+    return 2
+
+
+def _run(parsed: argparse.Namespace) -> int:
+    if parsed.command == "rules":
+        rule_pages.print_list(list(all_rules().values()), parsed.format)
+    elif parsed.command == "explain":
+        rule_pages.print_explanation(rule_named(parsed.rule))
+    elif parsed.command == "completion":
+        import shtab
+
+        print(shtab.complete(build_parser(), parsed.shell))
+    else:
+        return _examine(parsed)
+    return 0
+
+
+def _examine(parsed: argparse.Namespace) -> int:
+    functions: dict[str, Callable[..., Report]] = {"check": api.check, "log": api.log, "verify": api.verify}
+    options = {key: value for key, value in vars(parsed).items() if key not in _NOT_FOR_THE_API}
+    with progress.shown_when_slow(sys.stderr.isatty()):
+        report = functions[parsed.command](**options)
+    if parsed.html is not None:
+        try:
+            report = _with_page(report, parsed.html, not parsed.no_redact, [getattr(parsed, "image", None)])
+        except Refusal as refusal:
+            report = replace(report, write_failure=sentences(report.write_failure, str(refusal)))
+    if not parsed.quiet:
+        _print(report, parsed.format, not parsed.no_redact)
+    for check in report.with_status(Status.CRASHED):
+        _complain(f"The rule {check.rule} crashed: {check.reason}")
+    if report.write_failure:
+        _complain(report.write_failure)
+    return report.exit_status
+
+
+def _with_page(report: Report, path: str, redact: bool, other_inputs: list[str | None]) -> Report:
+    from zoodoctor.reports.html import render_html
+
+    target = Path(os.path.realpath(path))
+    kept = {os.path.realpath(name) for name in (*report.inputs, *other_inputs) if name}
+    if str(target) in kept and target.suffix not in (".html", ".htm"):
+        raise Refusal(f"--html {path} is one of the inputs, and inputs are never changed.")
+    if target.exists() and not target.is_file():
+        raise Refusal(f"--html {path} cannot be written: it is no regular file.")
+    page = render_html(report, redact).encode(errors="replace")
+    with whole_or_nothing(target, path) as partial:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(page)
+    return replace(report, written=(*report.written, Written("html", path)))
+
+
+def _print(report: Report, format_name: str, redact: bool) -> None:
+    if format_name == "json":
+        print(json.dumps(report.to_dict(), indent=2))
+    elif format_name == "markdown":
+        from zoodoctor.reports.markdown import render_markdown
+
+        print(render_markdown(report, redact))
+    else:
+        terminal.print_report(report)

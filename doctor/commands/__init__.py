@@ -1,0 +1,1 @@
+"""Command lines, and the shells that run them."""

@@ -1,0 +1,27 @@
+"""The release that the advice is for, and why."""
+
+from dataclasses import dataclass
+
+from .releases import OLDEST, Release
+
+
+@dataclass(frozen=True)
+class ReleaseChoice:
+    release: Release
+    why: str
+    earliest: Release
+    """Earlier than `release` where a log leaves a range open."""
+    is_default: bool = False
+    converter: str | None = None
+    """Where the user chose one."""
+
+    @property
+    def json_flag(self) -> str:
+        """The old spelling works until 2022.3, so it is the safe one for a range that spans the change."""
+        spans_change = self.earliest.year < 2020 and not self.release.is_pip_package
+        return (self.earliest if spans_change else self.release).json_flag
+
+    def __str__(self) -> str:
+        if self.earliest == self.release:
+            return str(self.release)
+        return f"{self.release} or earlier" if self.earliest == OLDEST else f"{self.earliest} to {self.release}"

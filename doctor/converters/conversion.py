@@ -1,0 +1,74 @@
+"""One model, with the converters that could convert it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.detection.detectors import detector_of
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.model import Model
+
+from .converter import Converter, Setting, all_converters
+from .mo.converter import ModelOptimizer
+from .mo.flags import shipped_path
+from .mo.plan import Plan
+from .request import Asked, shape_sizes
+
+
+@dataclass(frozen=True, eq=False)
+class Conversion:
+    model: Model
+    setting: Setting
+    logged: CommandLine | None = None
+    """The arguments of the user's own attempt."""
+
+    @cached_property
+    def _converters(self) -> dict[str, Converter]:
+        return {kind.name: kind(self.setting) for kind in all_converters()}
+
+    def by(self, name: str) -> Converter:
+        return self._converters[name]
+
+    @cached_property
+    def converter(self) -> Converter | None:
+        """The user's choice, else the first that accepts the model."""
+        if self.setting.choice.converter:
+            return self.by(self.setting.choice.converter)
+        return next((converter for converter in self._converters.values() if converter.accepts(self.model)), None)
+
+    @property
+    def plan(self) -> Plan | None:
+        """What Model Optimizer would make of a graph."""
+        optimizer = self.by(ModelOptimizer.name)
+        assert isinstance(optimizer, ModelOptimizer)
+        return optimizer.plan(self.model) if isinstance(self.model, GraphModel) else None
+
+    @property
+    def needs_json(self) -> bool:
+        return isinstance(self.converter, ModelOptimizer) and detector_of(self.model) is not None
+
+    @property
+    def asked(self) -> Asked:
+        """The user's wishes that still make sense for this model. Their folders may be another machine's."""
+        asked = replace(Asked.of(self.logged) if self.logged else Asked(), output_dir=None, inputs=None, outputs=None)
+        return asked if self._fits_input(asked.shape or "") else replace(asked, shape=None)
+
+    def _fits_input(self, shape: str) -> bool:
+        sizes, inputs = shape_sizes(shape), self.model.inputs
+        wanted = (-1, -1, -1, 3) if detector_of(self.model) else inputs[0].shape if len(inputs) == 1 else None
+        if wanted is None:
+            return True
+        return len(sizes) == len(wanted) and all(s > 0 and w in (-1, s) for s, w in zip(sizes, wanted, strict=True))
+
+    @property
+    def shipped_json(self) -> str | None:
+        """A file of the release that is right for the model, as a command names it."""
+        plan = self.plan
+        names = plan.fitting_shipped if plan else []
+        if plan is None or not names:
+            return None
+        if plan.given and plan.given.name in names:
+            names = [plan.given.name]
+        elif plan.given and plan.given.file:  # their own attributes are only in the regenerated file
+            return None
+        return shipped_path(names[0], plan.release, self.setting.installation)

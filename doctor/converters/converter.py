@@ -1,0 +1,66 @@
+"""The protocol that every converter fits, and how the converters are found."""
+
+import importlib
+import pkgutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar, Protocol
+
+from zoodoctor import converters
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.models.model import Model
+from zoodoctor.readers.graph import Node
+from zoodoctor.workspace.export import Export
+
+from .choice import ReleaseChoice
+from .mo.given_json import GivenJson
+from .releases import Release
+from .request import Request
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a conversion depends on, besides the model."""
+
+    choice: ReleaseChoice
+    export: Export
+    jsons: tuple[GivenJson, ...] = ()
+    writes_repairs: bool = False
+    installation: str | None = None
+    """The folder of a Model Optimizer that came with an installer."""
+    python: str = "python3"
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """An operation that the converter cannot translate."""
+
+    node: Node
+    first_release: Release | None = None
+    """The first later release that can."""
+    is_certain: bool = False
+
+
+class Converter(Protocol):
+    name: ClassVar[str]
+    rank: ClassVar[int]
+    """Of those that accept a model, the lowest converts it."""
+
+    def __init__(self, setting: Setting) -> None: ...
+
+    def accepts(self, model: Model) -> bool:
+        """Whether this converter is a way to convert the model, in this setting."""
+
+    def obstacles(self, model: Model) -> Sequence[Obstacle]: ...
+
+    def command(self, request: Request) -> CommandLine:
+        """The one that is printed, and that `verify` runs."""
+
+
+@cache
+def all_converters() -> tuple[type[Converter], ...]:
+    found = pkgutil.iter_modules(converters.__path__, f"{converters.__name__}.")
+    modules = (importlib.import_module(module.name + ".converter" * module.ispkg) for module in found)
+    kinds = (module.CONVERTER for module in modules if hasattr(module, "CONVERTER"))
+    return tuple(sorted(kinds, key=lambda kind: kind.rank))

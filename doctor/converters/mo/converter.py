@@ -1,0 +1,94 @@
+"""Model Optimizer, up to 2024.6."""
+
+from zoodoctor.commands.command_line import CommandLine, Option
+from zoodoctor.converters import operations
+from zoodoctor.converters.converter import Obstacle, Setting
+from zoodoctor.converters.releases import Release
+from zoodoctor.converters.request import Asked, Request, shape_sizes
+from zoodoctor.detection.detectors import recognition_of
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.model import Model
+from zoodoctor.readers.files import Kind
+
+from . import flags
+from .plan import Plan
+
+
+class ModelOptimizer:
+    name = "mo"
+    rank = 1
+
+    def __init__(self, setting: Setting) -> None:
+        self._setting, self._release = setting, setting.choice.release
+        self._plans: dict[GraphModel, Plan] = {}
+
+    def plan(self, model: GraphModel) -> Plan:
+        setting = self._setting
+        return self._plans.setdefault(model, Plan(setting.export, model, setting.choice, setting.jsons))
+
+    def accepts(self, model: Model) -> bool:
+        if not isinstance(model, GraphModel) or not self._release.has_model_optimizer:
+            return False
+        plan = self.plan(model)
+        if plan.needed_release:
+            return False
+        if plan.detector is None:
+            return not getattr(recognition_of(model), "is_detector", False)
+        is_corrected = self._setting.writes_repairs and any(edit.text for edit in plan.config_edits)
+        return plan.cure is not None and (plan.config_has_its_classes or is_corrected)
+
+    def obstacles(self, model: Model) -> list[Obstacle]:
+        if not isinstance(model, GraphModel):
+            return []
+        plan = self.plan(model)
+        if self._release >= Release(2023, 0) and plan.cure is None:
+            return operations.frontend_obstacles(plan.translated_nodes, self._release)
+        return [
+            Obstacle(node)
+            for node in operations.kinds_of(plan.translated_nodes)
+            if not operations.first_release(node.op)
+        ]
+
+    def command(self, request: Request) -> CommandLine:
+        model, setting = request.model, self._setting
+        assert isinstance(model, GraphModel)
+        is_folder = model.is_saved_model and not request.is_frozen_copy
+        program = flags.model_optimizer(self._release, setting.installation, setting.python)
+        command = CommandLine(program, (Option("--saved_model_dir" if is_folder else "--input_model", request.source),))
+        if model.file.kind is Kind.TEXT_GRAPH and not request.is_frozen_copy:
+            command = command.set("--input_model_is_text")
+        if is_folder and model.meta and model.meta.tags != ("serve",):
+            command = command.set("--saved_model_tags", ",".join(model.meta.tags))
+        if request.json:
+            command = command.set(setting.choice.json_flag, request.json)
+        if request.json and request.pipeline:
+            command = command.set(flags.PIPELINE_FLAG, request.pipeline)
+        command = CommandLine(program, command.options + self._spelt(request.asked))
+        return flags.for_release(self._with_shape(command, model), self._release)
+
+    def _spelt(self, asked: Asked) -> tuple[Option, ...]:
+        values = {
+            "--output_dir": asked.output_dir,
+            "--model_name": asked.name,
+            "--input_shape": asked.shape,
+            "--batch": asked.batch,
+            "--mean_values": asked.mean,
+            "--scale_values": asked.scales,
+            "--scale": asked.scale,
+            "--data_type": None if asked.fp16 is None else "FP16" if asked.fp16 else "FP32",
+        }
+        options = [Option(flag, value) for flag, value in values.items() if value]
+        return (*options, *[Option("--reverse_input_channels")] * asked.reverses_channels)
+
+    def _with_shape(self, command: CommandLine, model: GraphModel) -> CommandLine:
+        plan = self.plan(model)
+        if plan.detector:
+            shape = plan.input_shape(shape_sizes(command.value("--input_shape") or ""))
+            return command.without("--batch").set("--input_shape", shape) if shape else command
+        open_batch = any(port.shape and port.shape[0] < 0 for port in model.inputs)
+        if open_batch and not self._release.is_pip_package and not command.has("--input_shape", "--batch"):
+            return command.set("--batch", "1")
+        return command
+
+
+CONVERTER = ModelOptimizer

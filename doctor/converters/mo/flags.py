@@ -1,0 +1,37 @@
+"""A conversion command in the spelling of one release."""
+
+from zoodoctor.base import paths
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.converters.releases import Release
+
+JSON_FLAGS = ("--transformations_config", "--tensorflow_use_custom_operations_config")
+PIPELINE_FLAG = "--tensorflow_object_detection_api_pipeline_config"
+UPDATE_FLAG = "--tensorflow_custom_operations_config_update"
+SOURCE_FLAGS = ("--input_model", "-m", "-w", "--saved_model_dir", "--input_meta_graph")
+
+
+def model_optimizer(release: Release, installation: str | None, python: str) -> tuple[str, ...]:
+    """An installer's setupvars script puts mo_tf.py on the PATH."""
+    if release.is_pip_package:
+        return ("mo",)
+    return (python, paths.joined(installation, "mo_tf.py")) if installation else ("mo_tf.py",)
+
+
+def shipped_path(name: str, release: Release, installation: str | None) -> str | None:
+    """How a command names a shipped JSON, if the place of the release's files is known."""
+    if release.is_pip_package:
+        return f"front/tf/{name}"
+    return paths.joined(installation, "extensions", "front", "tf", name) if installation else None
+
+
+def for_release(command: CommandLine, release: Release) -> CommandLine:
+    """Respell the flags that the release knows by another name, and drop those it has no use for."""
+    wants_fp16 = (command.value("--data_type") or "").upper() in ("FP16", "HALF")
+    compresses = command.has("--compress_to_fp16") and (command.value("--compress_to_fp16") or "t")[0] in "tT"
+    if command.has("--data_type") and not release.knows_flag("--data_type"):
+        command = command.set("--compress_to_fp16", str(wants_fp16), instead_of=("--data_type",))
+    elif command.has("--compress_to_fp16") and not release.knows_flag("--compress_to_fp16"):
+        command = command.set("--data_type", "FP16" if compresses else "FP32", instead_of=("--compress_to_fp16",))
+    if (json := command.value(*JSON_FLAGS)) and not all(release.knows_flag(f) for f in JSON_FLAGS if command.has(f)):
+        command = command.set(release.json_flag, json, instead_of=JSON_FLAGS)
+    return command.without(*(option.flag for option in command.options if not release.knows_flag(option.flag)))

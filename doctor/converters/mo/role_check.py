@@ -1,0 +1,75 @@
+"""Whether the node in each slot that a replacement reads really plays that slot's part."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from zoodoctor.detection.flow import PASS_THROUGH
+from zoodoctor.detection.roles import Detector, DetectorStage, HeadTensor
+from zoodoctor.readers.replacement import Entry
+
+from . import entries
+from .replacements import Settings, nearest_bias, reads_anchors
+from .working_graph import WorkingGraph
+
+
+@dataclass(frozen=True)
+class Slot:
+    role: str
+    """Completes "the node that ..."."""
+    fits: Callable[[str], bool]
+
+
+def read_slots(
+    entry: Entry, detector: Detector, working: WorkingGraph, settings: Settings
+) -> tuple[list[Slot], list[Slot]]:
+    """The leading inputs and outputs that the entry's replacement reads. Later positions only fence the region."""
+    flow, stage, kind = detector.flow, detector.last_stage, entries.kind_of(entry)
+
+    def reads(role: str, tensors: frozenset[str]) -> Slot:
+        return Slot(f"reads the {role}", lambda name: name in flow.producers and flow.source(name) in tensors)
+
+    def same_as(role: str, node: str) -> Slot:
+        return Slot(role, lambda name: name in flow.producers and node in flow.back_through(name, PASS_THROUGH))
+
+    def behind(role: str, tensor: HeadTensor) -> Slot:
+        biases = {reader for layer in tensor.layers for reader in flow.value_readers(layer)}
+        return Slot(f"follows the {role}", lambda name: name in working and nearest_bias(working, name) in biases)
+
+    heads = [reads("box encodings", stage.boxes.layouts), reads("class logits", _logits(detector, stage, settings))]
+    if kind == entries.SSD and detector.proposals is None:
+        anchors = reads("anchors", frozenset(stage.anchor_chain[2:]))
+        return heads + [anchors] * reads_anchors(entry, settings), []
+    if kind == entries.DETECTION_OUTPUT:
+        return heads, []
+    if kind == entries.PROPOSAL and (proposals := detector.proposals):
+        first = proposals.stage
+        starts = [behind("first stage's box head", first.boxes), behind("first stage's objectness head", first.logits)]
+        return starts, [same_as("gives the normalised proposals", proposals.normalised)]
+    if kind == entries.PSROI:
+        return [reads("position-sensitive scores", frozenset(pooling.scores for pooling in detector.poolings))], []
+    if kind == entries.MASK_ROI and (masks := detector.masks):
+        return [same_as("crops the features for the masks", masks.crop)], [same_as("gives the crops", masks.crop)]
+    if kind == entries.PREPROCESSOR2:
+        block = detector.preprocessing
+        return [reads("pictures", frozenset([block.pixels]))], [same_as("stacks the resized pictures", block.stack)]
+    return [], []
+
+
+def _logits(detector: Detector, stage: DetectorStage, settings: Settings) -> frozenset[str]:
+    """Model Optimizer knows nothing of logit_scale, so where that is not 1 it must be given the scaled logits."""
+    if settings.scales_logits and stage.activation:
+        return frozenset(detector.flow.producers[stage.activation][:1])
+    return stage.logits.layouts
+
+
+def misreading(name: str, detector: Detector) -> str:
+    """What a node in the wrong role reads instead, where that can be told."""
+    flow, stage = detector.flow, detector.last_stage
+    source = flow.source(name) if name in flow.producers else None
+    if source and stage.activation in flow.back_through(source, PASS_THROUGH):
+        return f"it reads scores that have already been through {flow.op(stage.activation or source)}"
+    if source in stage.boxes.layouts:
+        return "it reads the box encodings"
+    if source in stage.logits.layouts:
+        return "it reads the unscaled class logits" if flow.op(name) in ("RealDiv", "Mul") else "it reads the logits"
+    return f"it reads {source}" if source else "it reads nothing"

@@ -1,0 +1,63 @@
+"""What is to be converted and how, in no converter's spelling."""
+
+import re
+from dataclasses import dataclass
+
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.models.model import Model
+
+
+def shape_sizes(shape: str) -> list[int]:
+    """The numbers in a shape as a command line spells it."""
+    return [int(size) for size in re.findall(r"-?\d{1,9}", shape)]
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What the user wants of a conversion, apart from its files."""
+
+    output_dir: str | None = None
+    name: str | None = None
+    inputs: str | None = None
+    outputs: str | None = None
+    shape: str | None = None
+    batch: str | None = None
+    fp16: bool | None = None
+    mean: str | None = None
+    scales: str | None = None
+    scale: str | None = None
+    reverses_channels: bool = False
+
+    @classmethod
+    def of(cls, command: CommandLine) -> "Asked":
+        fp16 = None
+        if precision := command.value("--data_type"):
+            fp16 = precision.upper() in ("FP16", "HALF")
+        elif command.has("--compress_to_fp16"):
+            fp16 = (command.value("--compress_to_fp16") or "t")[0] in "tTyY1"
+        return cls(
+            command.value("--output_dir", "-o"),
+            command.value("--model_name", "-n"),
+            command.value("--input"),
+            command.value("--output"),
+            command.value("--input_shape"),
+            command.value("--batch", "-b"),
+            fp16,
+            command.value("--mean_values", "-ms"),
+            command.value("--scale_values"),
+            command.value("--scale", "-s"),
+            command.has("--reverse_input_channels"),
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    """Paths are as the command is to spell them."""
+
+    model: Model
+    source: str
+    is_frozen_copy: bool = False
+    """`source` is a frozen graph that was made from the model."""
+    json: str | None = None
+    pipeline: str | None = None
+    asked: Asked = Asked()

@@ -1,0 +1,120 @@
+"""Everything known about one examination. Nothing changes it once it is built."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.options import Options
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.shell import Shell
+from zoodoctor.converters.choice import ReleaseChoice
+from zoodoctor.converters.conversion import Conversion
+from zoodoctor.converters.mo import flags
+from zoodoctor.converters.mo.given_json import GivenJson
+from zoodoctor.converters.mo.plan import Plan
+from zoodoctor.converters.releases import Python, Release
+from zoodoctor.logs.invocation import Tool
+from zoodoctor.logs.run import Run
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.readers.installed import Environment
+from zoodoctor.verification.result import Verification
+from zoodoctor.workspace.export import Export
+from zoodoctor.workspace.workspace import Workspace
+
+from .subjects import Subject
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    options: Options
+    environment: Environment
+    shell: Shell
+    """For commands with local paths."""
+    choice: ReleaseChoice
+    stated_python: Python | None = None
+    workspace: Workspace | None = None
+    run: Run | None = None
+    jsons: tuple[GivenJson, ...] = ()
+    subjects: tuple[Subject, ...] = ()
+    verification: Verification | None = None
+    """What `verify` measured."""
+
+    @cached_property
+    def views(self) -> tuple["Case", ...]:
+        """The case as it concerns each model. The log, the trial and the options that name files are the first's."""
+        options = replace(self.options, config=None, outputs=())
+        others = (
+            replace(self, options=options, run=None, jsons=(), subjects=(subject,), verification=None)
+            for subject in self.subjects[1:]
+        )
+        return (self, *others)
+
+    @property
+    def release(self) -> Release:
+        return self.choice.release
+
+    @property
+    def subject(self) -> Subject | None:
+        return self.subjects[0] if self.subjects else None
+
+    @property
+    def export(self) -> Export | None:
+        return self.subject.export if self.subject else None
+
+    @property
+    def conversion(self) -> Conversion | None:
+        return self.subject.conversion if self.subject else None
+
+    @property
+    def graph(self) -> GraphModel | None:
+        """The subject's model, if it is a TensorFlow graph."""
+        model = self.subject.model if self.subject else None
+        return model if isinstance(model, GraphModel) else None
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.conversion.plan if self.conversion else None
+
+    @property
+    def command(self) -> str | None:
+        """The one that converts the subject."""
+        return self.subject.command if self.subject else None
+
+    @property
+    def log_contradiction(self) -> Evidence | None:
+        return self.subject.log_contradiction if self.subject else None
+
+    @property
+    def python(self) -> tuple[Python, str] | None:
+        """The Python that will run the converter, and how that is known."""
+        if self.stated_python:
+            return self.stated_python, "given with --python"
+        if self.run and self.run.origin.python:
+            return self.run.origin.python, "from the log's paths"
+        if self.environment.package("openvino-dev") and self.environment.python:
+            return self.environment.python, "the one Model Optimizer is installed in"
+        return None
+
+    @property
+    def means_to_convert(self) -> bool:
+        """Without a sign of this, a download or a trainer's own export is not blamed for being unconvertible."""
+        return bool(self.options.openvino or self.options.config or (self.run and self.run.is_conversion))
+
+    @property
+    def log_shell(self) -> Shell:
+        """For commands that go back to the machine of the log."""
+        return (self.run.origin.shell if self.run and not self.options.shell else None) or self.shell
+
+    @cached_property
+    def logged_command(self) -> CommandLine | None:
+        """The run's whole command, as typed or rebuilt from the converter's banner."""
+        if self.run is None:
+            return None
+        invocation = self.run.invocation
+        if invocation.typed:
+            return invocation.typed
+        if invocation.tool is not Tool.MODEL_OPTIMIZER or not invocation.source:
+            return None
+        program = flags.model_optimizer(self.release, self.run.origin.installation, self.log_shell.python)
+        command = CommandLine(program, invocation.arguments.options)
+        return flags.for_release(command, self.release) if self.choice.earliest == self.release else command

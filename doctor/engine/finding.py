@@ -1,0 +1,96 @@
+"""What a rule says: a finding, its evidence and its fix."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, IntEnum
+
+from zoodoctor.base.evidence import Edit, Evidence
+from zoodoctor.repairs.actions import NewFile
+
+
+class Severity(Enum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+class Weight(IntEnum):
+    """How firmly a log message points at one cause. Of a run's candidates, the heaviest is the diagnosis."""
+
+    LAST_RESORT = 0
+    WEAK = 1
+    LIKELY = 2
+    DECISIVE = 3
+
+
+class Applicability(Enum):
+    SAFE = "safe"
+    """The files leave no doubt, and --fix writes it."""
+    NEEDS_REVIEW = "needs review"
+    """It rests on a guess, so it is shown and never written."""
+    BY_HAND = "by hand"
+
+
+@dataclass(frozen=True)
+class Fix:
+    summary: str
+    command: str | None = None
+    avoid: str | None = None
+    """Advice that circulates for this fault and does not work."""
+    converts: bool = False
+    """The command is the one that converts the model."""
+    action: tuple[Edit | NewFile, ...] = ()
+    applicability: Applicability = Applicability.BY_HAND
+
+    @classmethod
+    def repair(cls, summary: str, action: Iterable[Edit | NewFile], *, is_safe: bool) -> "Fix":
+        """With nothing to change, it is left to the user."""
+        changes = tuple(action)
+        grade = Applicability.SAFE if is_safe else Applicability.NEEDS_REVIEW
+        return cls(summary, action=changes, applicability=grade if changes else Applicability.BY_HAND)
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """Another cause that fits the same evidence, and the step that would tell the two apart."""
+
+    rule: str
+    step: str
+
+
+@dataclass(frozen=True)
+class Focus:
+    """The nodes that a picture of the fault should show."""
+
+    failing: tuple[str, ...] = ()
+    matched: tuple[str, ...] = ()
+    missing: tuple[tuple[str, str | None], ...] = ()
+    """Each name that did not fit, with the node that takes its place."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    severity: Severity
+    title: str
+    fix: Fix
+    evidence: tuple[Evidence, ...] = ()
+    detail: str = ""
+    consequences: tuple[Evidence, ...] = ()
+    alternatives: tuple[Alternative, ...] = ()
+    fault: str = ""
+    """Tells this fault from others of its rule, in words that do not depend on the machine."""
+    weight: Weight = Weight.DECISIVE
+    edits: tuple[Edit, ...] = ()
+    """Those of its fix."""
+    focus: Focus | None = None
+    model: str = ""
+    """The model that it is about, where that is not the one that the report leads with."""
+
+    def __post_init__(self) -> None:
+        if self.fix.action:
+            object.__setattr__(self, "edits", tuple(edit for edit in self.fix.action if isinstance(edit, Edit)))

@@ -1,0 +1,144 @@
+"""The result of an examination, which every format is drawn from."""
+
+import hashlib
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any
+
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.repairs.actions import Change, Written
+from zoodoctor.verification.result import Verification
+from zoodoctor.version import __version__
+
+from .finding import Finding, Severity
+
+SCHEMA = 1
+Facts = tuple[tuple[str, str], ...]
+"""Labels and values, in the order they are shown."""
+
+
+class Status(Enum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    CRASHED = "crashed"
+
+
+@dataclass(frozen=True)
+class Check:
+    rule: str
+    status: Status
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class DrawnNode:
+    name: str
+    op: str
+    part: str
+    """`failing`, `matched`, `missing`, `successor`, or empty for a neighbour."""
+
+
+@dataclass(frozen=True)
+class Sketch:
+    nodes: tuple[DrawnNode, ...]
+    edges: tuple[tuple[str, str, bool], ...]
+    """From, to, and whether the edge is direct or stands for a longer way."""
+    successions: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: str
+    findings: tuple[Finding, ...]
+    checks: tuple[Check, ...]
+    summary: Facts = ()
+    notices: tuple[str, ...] = ()
+    changes: tuple[Change, ...] = ()
+    written: tuple[Written, ...] = ()
+    command: str | None = None
+    ovc_command: str | None = None
+    release: str = ""
+    release_reason: str = ""
+    failed_run: Facts = ()
+    this_machine: Facts = ()
+    operations: tuple[tuple[str, int], ...] = ()
+    fingerprint: str | None = None
+    sketch: Sketch | None = None
+    verification: Verification | None = None
+    write_failure: str | None = None
+    """Why a file that was asked for could not be written."""
+    strict: bool = False
+    inputs: tuple[str, ...] = field(default=(), repr=False)
+    """Every file that was looked at, so that no output is written over one."""
+
+    @property
+    def alarms(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity is not Severity.NOTE]
+
+    @property
+    def exit_status(self) -> int:
+        if self.write_failure or self.with_status(Status.CRASHED):
+            return 2
+        return int(any(self.strict or finding.severity is Severity.ERROR for finding in self.alarms))
+
+    @property
+    def signature(self) -> str | None:
+        """The same for the same root cause on any machine."""
+        if not self.alarms:
+            return None
+        cause = self.alarms[0]
+        return f"{cause.rule}-{hashlib.sha256(cause.fault.encode(errors='replace')).hexdigest()[:8]}"
+
+    def with_status(self, status: Status) -> list[Check]:
+        return [check for check in self.checks if check.status is status]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--format json` prints. docs/report.schema.json describes it."""
+        data: dict[str, Any] = {
+            "schema": SCHEMA,
+            "zoodoctor": __version__,
+            "verdict": self.verdict,
+            "signature": self.signature,
+            "findings": [_finding(finding) for finding in self.findings],
+            "checks": [{"rule": c.rule, "status": c.status.value, "reason": c.reason} for c in self.checks],
+            "written": [{"kind": written.kind, "path": written.path} for written in self.written],
+            "command": self.command,
+            "ovc_command": self.ovc_command,
+            "openvino": {"release": self.release, "reason": self.release_reason},
+            "summary": dict(self.summary),
+            "notices": list(self.notices),
+            "changes": [
+                {"kind": c.kind, "file": c.name, "diff": c.diff, "path": c.path, "safe": c.is_safe}
+                for c in self.changes
+            ],
+            "failed_run": dict(self.failed_run),
+            "fingerprint": self.fingerprint,
+        }
+        if self.verification:
+            keys = ("converter", "converted", "agree", "summary", "tolerances", "compared", "matched", "restored_by")
+            data["verification"] = {key: getattr(self.verification, key) for key in keys}
+        return data
+
+
+def _evidence(evidence: Evidence) -> dict[str, Any]:
+    return {"file": evidence.file, "line": evidence.line, "text": evidence.text}
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity.value,
+        "title": finding.title,
+        "detail": finding.detail,
+        "evidence": [_evidence(evidence) for evidence in finding.evidence],
+        "consequences": [_evidence(evidence) for evidence in finding.consequences],
+        "alternatives": [{"rule": other.rule, "step": other.step} for other in finding.alternatives],
+        "model": finding.model or None,
+        "fix": {
+            "summary": finding.fix.summary,
+            "command": finding.fix.command,
+            "avoid": finding.fix.avoid or None,
+            "applicability": finding.fix.applicability.value,
+        },
+    }

@@ -1,0 +1,126 @@
+"""The models that are judged, the leading one first; and whether a log is about it."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+
+from zoodoctor.base import paths
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.options import Options
+from zoodoctor.commands.shell import Shell
+from zoodoctor.converters.choice import ReleaseChoice
+from zoodoctor.converters.conversion import Conversion
+from zoodoctor.converters.converter import Setting
+from zoodoctor.converters.mo.given_json import GivenJson
+from zoodoctor.logs.run import Run
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.model import Model
+from zoodoctor.readers.files import Kind
+from zoodoctor.workspace.export import Export
+from zoodoctor.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    export: Export
+    conversion: Conversion | None
+    """None where there is a checkpoint alone, or no graph can be read."""
+    name: str = ""
+    """Empty for the one that the report leads with."""
+    log_contradiction: Evidence | None = None
+    """The line that shows the log to be about another model."""
+    command: str | None = None
+    ovc_command: str | None = None
+    """The other way out, where `command` runs Model Optimizer."""
+
+    @property
+    def model(self) -> Model | None:
+        return self.conversion.model if self.conversion else None
+
+
+def find_subjects(
+    workspace: Workspace, run: Run | None, choice: ReleaseChoice, jsons: list[GivenJson], options: Options, shell: Shell
+) -> list[Subject]:
+    """Every model of the owner's. A download or a training run is one only where there is nothing else."""
+    candidates = _candidates(workspace, run)
+    subjects: list[Subject] = []
+    for export, model in candidates:
+        setting = Setting(choice, export, (), options.fix is not None, _installation(run, choice, shell), shell.python)
+        if subjects:
+            own = tuple(given for given in jsons if given.file and given.file.path.parent == export.folder)
+            conversion = Conversion(model, replace(setting, jsons=own)) if model else None
+            subjects.append(Subject(export, conversion, workspace.cache.inside(model.path if model else export.folder)))
+            continue
+        line = _contradiction(run, model) if run and isinstance(model, GraphModel) else None
+        setting = replace(setting, jsons=() if line and options.config is None else tuple(jsons))
+        conversion = Conversion(model, setting) if model else None
+        if conversion and run and run.is_conversion:
+            conversion = replace(conversion, logged=run.invocation.arguments)
+        subjects.append(Subject(export, conversion, "", line))
+    return subjects
+
+
+def _candidates(workspace: Workspace, run: Run | None) -> list[tuple[Export, Model | None]]:
+    """The log's leads, else the owner's before a download, and the newest of those."""
+    logged = paths.slashed(run.invocation.source or "").split("/") if run else []
+
+    def merit(export: Export) -> tuple[object, ...]:
+        has_graph = any(model.file.kind is not Kind.META_GRAPH for model in export.models)
+        modified = max((os.path.getmtime(model.file.path) for model in export.models), default=0.0)
+        return export.folder.name in logged[-3:], has_graph, export.is_owners, bool(export.pipeline), modified
+
+    exports = sorted((e for e in workspace.exports if e.models or e.checkpoint), key=merit, reverse=True)
+    exports = exports or [found for folder in workspace.training_folders if (found := workspace.run_of(folder))][:1]
+    candidates: list[tuple[Export, Model | None]] = []
+    for export in exports:
+        if not candidates or (export.is_owners and workspace.holds_graph(export.folder)):
+            best = _best_graph(export)
+            candidates.append((export, best))
+            # A folder's SavedModel and meta graph are forms of one model; a second frozen graph is another.
+            further = [m for m in export.models if m.file.kind is Kind.GRAPH and m is not best and export.is_owners]
+            candidates += [(replace(export, models=[model]), model) for model in further if _is_distinct(model, best)]
+    return candidates + [(Export(model.file.path.parent), model) for model in workspace.other_models]
+
+
+def _is_distinct(model: GraphModel, best: GraphModel | None) -> bool:
+    return model.meta is not None and best is not None and best.file.kind is Kind.GRAPH
+
+
+def _best_graph(export: Export) -> GraphModel | None:
+    """The first that can be converted as it is; failing that, the one that comes nearest."""
+    for model in export.models:
+        if model.served and not model.is_unfrozen and not model.is_for_tflite:
+            return model
+    readable = [model for model in export.models if model.meta]
+    graphs = [model for model in readable if model.file.kind is not Kind.META_GRAPH and not model.is_for_opencv]
+    return next(iter(graphs or readable), None)
+
+
+def _installation(run: Run | None, choice: ReleaseChoice, shell: Shell) -> str | None:
+    origin = run.origin if run and run.is_conversion else None
+    if origin is None or (origin.releases and not origin.releases[0] <= choice.release <= origin.releases[1]):
+        return None
+    return origin.installation if (origin.system == "Windows") == (shell is not Shell.POSIX) else None
+
+
+def _contradiction(run: Run, model: GraphModel) -> Evidence | None:
+    """A line of a converter's log that cannot have been printed for this graph."""
+    if not run.is_conversion or model.meta is None or model.served is None:
+        return None
+    names = model.meta.graph.nodes.keys() | model.served.graph.nodes.keys()
+    for hit in run.find_all('Cannot infer shapes or values for node "{node}"', 'network input node "{node}"'):
+        # The converter names its own nodes by adding to the name of the one they come from.
+        parts = re.sub(r"\s", "", hit["node"]).split("/")
+        is_known = any("/".join(parts[:length]) in names for length in range(1, len(parts) + 1))
+        scopes = ("Postprocessor", "Preprocessor", "FeatureExtractor", "StatefulPartitionedCall", "_tensor")
+        if not is_known and parts[0].endswith(scopes):
+            return run.quote(hit.line)
+    for hit in run.find_all(
+        'Node "{node}" does not exist in the graph. Failed to match sub-graph by points "{id}"', anywhere=True
+    ):
+        # Later replacements may miss a node because an earlier one deleted it.
+        if hit["node"] in model.served.graph.nodes and hit["id"].endswith(
+            ("SSDPostprocessorReplacement", "ProposalReplacement")
+        ):
+            return run.quote(hit.line)
+    return None

@@ -1,0 +1,90 @@
+"""From options to a report: read, try out, judge, repair, and put it all together."""
+
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.options import Options, VerifyOptions
+from zoodoctor.converters.choice import ReleaseChoice
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.choices import choose_release, local_shell, stated_python
+from zoodoctor.engine.finding import Applicability, Finding
+from zoodoctor.engine.judging import judge
+from zoodoctor.engine.report import Report
+from zoodoctor.engine.subjects import find_subjects
+from zoodoctor.logs.run import read_log
+from zoodoctor.readers.installed import read_environment
+from zoodoctor.repairs.folder import OutputFolder
+from zoodoctor.repairs.repairing import Action, repair
+from zoodoctor.verification.result import Trial
+from zoodoctor.workers.launcher import Children
+
+from .opening import find_jsons, open_workspace
+from .printed_command import CommandWriter
+from .reporting import report_of
+
+
+def run_examination(options: Options, verifying: VerifyOptions | None = None) -> Report:
+    with ExitStack() as cleanup:
+        needs_scratch = verifying is not None or options.fix is not None
+        scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="zoodoctor-")) if needs_scratch else "."
+        children = Children(Path(scratch), (verifying or VerifyOptions()).timeout)
+        if verifying is None:
+            return _examine(gather(options, cleanup), children)
+        # Late, because pictures are not needed for anything else.
+        from zoodoctor.verification.toolchain import find_toolchain
+        from zoodoctor.verification.trial import try_out
+
+        tools = find_toolchain(options, verifying, children)
+        choice = ReleaseChoice(tools.release, "the converter that verify runs", tools.release, False, tools.converter)
+        facts = gather(replace(options, openvino=str(tools.release)), cleanup, choice)
+        checkpoint = facts.workspace.checkpoint_for(facts.export) if facts.workspace and facts.export else None
+        trial = try_out(facts.conversion, checkpoint, options.outputs, tools, verifying, children)
+        report = _examine(facts, children, trial, verifying.converter_args)
+        if not trial.verification.converted and not report.exit_status:
+            raise Refusal(f"There is nothing to verify in {options.path}. {trial.verification.summary}")
+        return report
+
+
+def gather(options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = None) -> Case:
+    """What the files and the log say, before anything is tried or any command is written."""
+    python, environment, shell = stated_python(options), read_environment(options.environment), local_shell(options)
+    workspace = None if options.path is None else open_workspace(options.path, options, cleanup)
+    run = None if options.log is None else read_log(options.log)
+    choice = choice or choose_release(options, run, environment)
+    jsons = find_jsons(options, run, workspace, choice.release)
+    subjects = find_subjects(workspace, run, choice, jsons, options, shell) if workspace else []
+    return Case(options, environment, shell, choice, python, workspace, run, tuple(jsons), tuple(subjects))
+
+
+def _examine(facts: Case, children: Children, trial: Trial | None = None, extra: tuple[str, ...] = ()) -> Report:
+    options, workspace = facts.options, facts.workspace
+    folder = OutputFolder(options.fix, lambda: _input_paths(facts)) if options.fix else None
+    writer = CommandWriter(workspace, options, facts.shell, folder, children, extra) if workspace else None
+    case = replace(
+        facts,
+        subjects=tuple(map(writer.with_commands, facts.subjects)) if writer else (),
+        run=trial.log if trial else facts.run,
+        verification=trial.verification if trial else None,
+    )
+    verdicts = judge(case)
+    safe = [*_actions(verdicts.findings, Applicability.SAFE), *(writer.actions if writer else ())]
+    repairs = repair(
+        [*safe, *(trial.files if trial else ())],
+        _actions(verdicts.findings, Applicability.NEEDS_REVIEW),
+        workspace.documents if workspace else (),
+        folder,
+        writer.reserved if writer else {},
+    )
+    return report_of(case, verdicts, repairs, writer.notices if writer else [], _input_paths(case))
+
+
+def _actions(findings: list[Finding], applicability: Applicability) -> list[Action]:
+    return [action for f in findings if f.fix.applicability is applicability for action in f.fix.action]
+
+
+def _input_paths(case: Case) -> list[Path]:
+    files = [*(case.workspace.cache.opened if case.workspace else ()), *(j.file for j in case.jsons if j.file)]
+    return [file.path for file in files] + ([Path(case.options.log)] if case.options.log else [])

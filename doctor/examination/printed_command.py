@@ -1,0 +1,165 @@
+"""The command that converts a model from the user's working directory, and the files that it names."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from zoodoctor.base.evidence import Edit
+from zoodoctor.base.options import Options
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.shell import Shell
+from zoodoctor.converters.conversion import Conversion
+from zoodoctor.converters.mo.plan import Plan
+from zoodoctor.converters.ovc.converter import Ovc
+from zoodoctor.converters.request import Request
+from zoodoctor.engine.subjects import Subject
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.readers.files import Kind
+from zoodoctor.repairs.actions import NewFile
+from zoodoctor.repairs.folder import OutputFolder
+from zoodoctor.repairs.freezing import FROZEN_NAME, NotFrozen, freeze, wanted_freezing
+from zoodoctor.workers.launcher import ChildFailed, Children
+from zoodoctor.workspace.workspace import Workspace
+
+DEFAULT_FIX_FOLDER = "fixed"
+JSON_NAME = "custom_operations.json"
+
+
+@dataclass
+class CommandWriter:
+    """The files get their places before the rules run, so that a rule's fix has its command from the start."""
+
+    workspace: Workspace
+    options: Options
+    shell: Shell
+    folder: OutputFolder | None
+    children: Children
+    extra_arguments: tuple[str, ...] = ()
+    actions: list[Edit | NewFile] = field(default_factory=list)
+    reserved: dict[str, str] = field(default_factory=dict)
+    """Where each corrected config will lie."""
+    notices: list[str] = field(default_factory=list)
+
+    def with_commands(self, subject: Subject) -> Subject:
+        conversion = subject.conversion
+        if conversion is None:
+            return subject
+        plan = conversion.plan
+        regenerated = self._regenerated_json(plan, subject) if plan else None
+        frozen, can_freeze = self._frozen_copy(subject)
+        request = self._request(conversion, frozen, can_freeze)
+        if request is None or conversion.converter is None:
+            return subject
+        needs_fix = request.is_frozen_copy and frozen is None
+        if not (plan and conversion.needs_json):
+            return replace(subject, command=self._line(conversion.converter.command(request), subject, needs_fix))
+        other = self._line(conversion.by(Ovc.name).command(request), subject, needs_fix, is_main=False)
+        config = regenerated or self._existing_json(conversion, plan)
+        request = replace(
+            request, json=config or os.path.join(DEFAULT_FIX_FOLDER, JSON_NAME), pipeline=self._pipeline(plan)
+        )
+        line = self._line(conversion.converter.command(request), subject, needs_fix or config is None)
+        return replace(subject, command=line, ovc_command=other)
+
+    def _request(self, conversion: Conversion, frozen: str | None, can_freeze: bool) -> Request | None:
+        model = conversion.model
+        request = Request(model, self._local(model.path), asked=conversion.asked)
+        if not isinstance(model, GraphModel):
+            return request
+        takes_numbers = model.inputs and all(port.dtype != "string" for port in model.inputs)
+        if model.served is None or model.is_for_tflite or not (takes_numbers or frozen):
+            return None
+        if frozen and not model.served.is_inlined:
+            return replace(request, source=frozen, is_frozen_copy=True)
+        if not model.is_unfrozen:
+            return request
+        if self.options.fix or not can_freeze:
+            return None
+        return replace(request, source=os.path.join(DEFAULT_FIX_FOLDER, FROZEN_NAME), is_frozen_copy=True)
+
+    def _regenerated_json(self, plan: Plan, subject: Subject) -> str | None:
+        """Its path, if it is written."""
+        if plan.cure is None or (subject.name and self.folder is None):
+            return None
+        given = plan.given.json if plan.given else None
+        text = json.dumps(plan.cure.json, indent=4) + "\n"
+        name = f"{subject.export.folder.name}-{JSON_NAME}" if subject.name else JSON_NAME
+        path = self.folder.reserve(name, text.encode()) if self.folder else None
+        before = json.dumps(given.content, indent=4) if given else None
+        self.actions.append(NewFile("replacement-config", name, text, given.name if given else None, before, path=path))
+        return path
+
+    def _existing_json(self, conversion: Conversion, plan: Plan) -> str | None:
+        if plan.given and plan.given.file and plan.prediction and plan.prediction.is_right:
+            return self._local(plan.given.file.path)
+        return conversion.shipped_json
+
+    def _pipeline(self, plan: Plan) -> str | None:
+        if plan.export.pipeline is None:
+            return None
+        file = plan.export.pipeline.document.file
+        if not (self.folder and plan.config_edits):
+            return self._local(file.path)
+        self.actions += plan.config_edits
+        if file.shown not in self.reserved:
+            self.reserved[file.shown] = self.folder.reserve(file.name)
+        return self.reserved[file.shown]
+
+    def _frozen_copy(self, subject: Subject) -> tuple[str | None, bool]:
+        """Its path if it is written, and whether one can be made. Only the leading model is frozen."""
+        model, folder = subject.model, None if subject.name else self.folder
+        if not isinstance(model, GraphModel):
+            return None, False
+        try:
+            checkpoint = self.workspace.checkpoint_for(subject.export)
+            freezing = wanted_freezing(model, checkpoint, () if subject.name else self.options.outputs)
+            if freezing is None or folder is None:
+                return None, freezing is not None
+            made = freeze(freezing, self.children)
+        except (NotFrozen, ChildFailed) as reason:
+            said = f" ({reason.last_words})" if isinstance(reason, ChildFailed) and reason.last_words else ""
+            self.notices += [f"{model.file.shown} was not frozen: {reason}{said}."] if folder else []
+            return None, False
+        path = folder.reserve(FROZEN_NAME, made)
+        self.actions.append(NewFile("frozen-graph", FROZEN_NAME, made, path=path))
+        return path, True
+
+    def _unpacked(self) -> str:
+        archive = self.workspace.found.archive
+        name = re.sub(r"(\.tar)?\.\w+$", "", archive.name if archive else "") + "-unpacked"
+        return _not_a_flag(os.path.join(self.options.fix or ".", name).removeprefix("./"))
+
+    def _local(self, path: Path) -> str:
+        workspace = self.workspace
+        if workspace.found.archive and path.is_relative_to(workspace.root):
+            return _not_a_flag(os.path.normpath(os.path.join(self._unpacked(), path.relative_to(workspace.root))))
+        return _not_a_flag(workspace.cache.shown(path))
+
+    def _line(self, command: CommandLine, subject: Subject, needs_fix: bool, is_main: bool = True) -> str:
+        """With the steps that make the files it names, so that it runs as it stands."""
+        steps = []
+        if archive := self.workspace.found.archive:
+            module = "zipfile" if archive.kind is Kind.ZIP else "tarfile"
+            steps.append([self.shell.python, "-m", module, "-e", _not_a_flag(archive.shown), self._unpacked()])
+        if needs_fix:
+            steps.append(self._fix_words(subject))
+        words = [*command.words(), *(self.extra_arguments if is_main else ())]
+        return self.shell.chain(*map(self.shell.join, [*steps, words]))
+
+    def _fix_words(self, subject: Subject) -> list[str]:
+        options, conversion = self.options, subject.conversion
+        assert conversion is not None
+        plan, choice = conversion.plan, conversion.setting.choice
+        path = self._local(conversion.model.path) if subject.name else _not_a_flag(options.path or ".")
+        words = ["zoodoctor", "check", path]
+        words += ["--config", _not_a_flag(plan.given.shown)] if plan and plan.given else []
+        words += ["--pipeline-config", _not_a_flag(options.pipeline_config)] if options.pipeline_config else []
+        words += ["--outputs", ",".join(options.outputs)] if options.outputs and not subject.name else []
+        words += [] if choice.is_default else ["--openvino", str(choice.release).replace(" ", "")]
+        return [*words, "--fix", DEFAULT_FIX_FOLDER, "--quiet"]
+
+
+def _not_a_flag(path: str) -> str:
+    return os.path.join(".", path) if path.startswith("-") else path

@@ -1,0 +1,38 @@
+"""The few nodes around a fault, for a picture."""
+
+from zoodoctor.engine.finding import Focus
+from zoodoctor.engine.report import DrawnNode, Sketch
+from zoodoctor.readers.graph import Graph, reach
+
+_MOST_NODES = 25
+_MOST_MISSING = 5
+_MOST_MATCHED = 10
+
+
+def sketch_of(graph: Graph, focus: Focus) -> Sketch | None:
+    consumers = graph.consumers()
+    missing = focus.missing[:_MOST_MISSING]
+    parts = {name: "missing" for name, _ in missing}
+    parts |= {successor: "successor" for _, successor in missing if successor in graph.nodes and successor}
+    for name in focus.failing:
+        if name in graph.nodes:
+            parts[name] = "failing successor" if parts.get(name) == "successor" else "failing"
+    centres = [name for name in parts if name in graph.nodes]
+    for name in [name for name in dict.fromkeys(focus.matched) if name in graph.nodes][:_MOST_MATCHED]:
+        parts.setdefault(name, "matched")
+    for centre in centres + [name for name in parts if parts[name] == "matched"]:
+        neighbours = [*graph.nodes[centre].inputs[:2], *(consumers[centre][:2] if centre in centres else ())]
+        for neighbour in neighbours:
+            if len(parts) < _MOST_NODES and graph.nodes[neighbour].op != "Const":
+                parts.setdefault(neighbour, "")
+    drawn = {name for name in parts if name in graph.nodes}
+    if not drawn:
+        return None
+    edges = []
+    for name in (name for name in parts if name in drawn):
+        reached = reach(consumers, consumers[name], stop_at=drawn) & drawn - {name}
+        edges += [(name, other, name in graph.nodes[other].inputs) for other in parts if other in reached]
+    nodes = tuple(DrawnNode(name, graph.nodes[name].op if name in drawn else "", part) for name, part in parts.items())
+    return Sketch(
+        nodes, tuple(edges), tuple((name, successor) for name, successor in missing if successor and successor in parts)
+    )

@@ -1,0 +1,151 @@
+"""The facts that a report states about the model, the failed run and this machine."""
+
+import platform
+from collections.abc import Iterator
+
+from zoodoctor.base.prose import counted, dotted, listed
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.heads import class_count
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.report import Facts
+from zoodoctor.logs.invocation import Tool
+from zoodoctor.logs.run import Run
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.version import __version__
+from zoodoctor.workspace.workspace import Workspace
+
+_UNKNOWN = "not in the log"
+_MINOR_OUTPUTS = ("raw_", "detection_multi", "detection_anchor", "detection_feat")
+
+
+def what_was_found(case: Case, findings: list[Finding]) -> Facts:
+    facts: list[tuple[str, str]] = []
+    if run := case.run:
+        which = "the last of several runs; " if run.count > 1 else ""
+        tool = "a run" if run.invocation.tool is Tool.OTHER else run.invocation.tool.value
+        facts.append(("Log", f"{run.shown} ({which}{tool} {run.outcome.value})"))
+    if workspace := case.workspace:
+        facts += _model(case)
+        facts += [("Found", found)] if (found := _contents(workspace)) else []
+        facts += _others(case, findings)
+        facts += _data(workspace)
+    if case.plan or (run and run.is_conversion) or case.options.openvino:
+        python = f", under Python {dotted(case.python[0])}" if case.python else ""
+        facts.append(("OpenVINO", f"{case.choice} ({case.choice.why}){python}"))
+    if case.verification:
+        facts.append(("Verified", f"{case.verification.subject}: {case.verification.summary}"))
+    return tuple(facts)
+
+
+def _model(case: Case) -> Iterator[tuple[str, str]]:
+    model, export = case.graph, case.export
+    pipeline = (export.pipeline if export else None) or next(
+        iter(case.workspace.pipelines if case.workspace and not (case.subject and case.subject.name) else ()), None
+    )
+    detector = detector_of(model)
+    family = detector.family.value if detector else pipeline.family if pipeline else None
+    if family == "SSD" and pipeline and "efficientnet" in pipeline.extractor:
+        family = "EfficientDet"
+    classes = (class_count(detector) if not pipeline else None) or (pipeline.num_classes if pipeline else None)
+    size = pipeline.fixed_size if pipeline else detector.resized_size if detector else None
+    resizer = pipeline.aspect_resizer if pipeline else None
+    versions = [
+        found.meta.tensorflow for found in (export.models if export else ()) if found.meta and found.meta.tensorflow
+    ]
+    parts = [
+        f"{family} ({pipeline.extractor})" if family and pipeline and pipeline.extractor else family,
+        classes and counted(classes, "class", "classes"),
+        f"{size[0]}x{size[1]}"
+        if size
+        else resizer and f"{resizer.string('min_dimension')} to {resizer.string('max_dimension')} pixels",
+        versions and f"written by TensorFlow {versions[0]}",
+        detector and detector.has_fixed_shape and "fixed input shape",
+    ]
+    if described := ", ".join(str(part) for part in parts if part):
+        yield "GraphModel", described
+    if model:
+        yield from _graph(model)
+
+
+def _others(case: Case, findings: list[Finding]) -> Iterator[tuple[str, str]]:
+    """A line for each further graph. The labels differ, since they are keys in the JSON."""
+    views = [view for view in case.views[1:] if view.graph or (view.export and view.export.models)]
+    for number, view in enumerate(views, 2):
+        name = view.subject.name if view.subject else ""
+        faults = listed(dict.fromkeys(finding.rule for finding in findings if finding.model == name))
+        described = dict(_model(view)).get("Model")
+        outcome = faults or ("no fault found" if view.graph else "cannot be read")
+        yield f"Model {number}", f"{name}{f' ({described})' if described else ''}: {outcome}"
+
+
+def _graph(model: GraphModel) -> Iterator[tuple[str, str]]:
+    served = model.served
+    yield "Graph", model.file.shown + (f" ({counted(len(served.graph.nodes), 'node')})" if served else "")
+    if served and served.outputs_are_certain:
+        yield "Inputs", listed(model.inputs) or "none"
+        yield "Outputs", listed(sorted(served.outputs, key=lambda name: name.startswith(_MINOR_OUTPUTS)), 5)
+
+
+def _contents(workspace: Workspace) -> str:
+    parts = [(export.folder, "download" if export.is_download else "export") for export in workspace.exports]
+    parts += [(folder, "training folder") for folder in workspace.training_folders]
+    parts += [(pipeline.document.file.path, "training config") for pipeline in workspace.training.pipelines]
+    if len(parts) == 1 and workspace.exports:
+        parts = []
+    for path, labels in workspace.training.label_maps.items():
+        parts.append((path, f"label map, {counted(len(labels.items), 'item')}"))
+    parts += [(model.path, model.description) for model in workspace.other_models]
+    return listed((f"{workspace.cache.inside(path)} ({what})" for path, what in parts), 8)
+
+
+def _data(workspace: Workspace) -> Iterator[tuple[str, str]]:
+    if datasets := list(workspace.training.datasets.values()):
+        total, read = sum(dataset.records for dataset in datasets), sum(dataset.examined for dataset in datasets)
+        share = f"all {total:,}" if read == total else f"a sample of {read:,} of {total:,}"
+        yield "Records", f"{share} examples read, in {counted(len(datasets), 'file')}"
+
+
+def failed_run_facts(case: Case) -> Facts:
+    """What the bug templates of OpenVINO and TensorFlow ask for, as far as the log shows it."""
+    run = case.run
+    if run is None:
+        return ()
+    origin = run.origin
+    command = case.logged_command or CommandLine(("...",), run.invocation.arguments.options)
+    served = case.graph.served if case.graph else None
+    framework = origin.tensorflow or (("2" if served.is_inlined else "1") if served else None)
+    return (
+        ("Program", run.invocation.tool.value),
+        ("Operating system", origin.system or _UNKNOWN),
+        ("Python", dotted(origin.python) if origin.python else _UNKNOWN),
+        ("OpenVINO", _release(run)),
+        ("Framework", f"TensorFlow {framework}" if framework else _UNKNOWN),
+        (
+            "Device",
+            next((name for name in ("MYRIAD", "VPU", "GPU:0") if name in run.text), _UNKNOWN).removesuffix(":0"),
+        ),
+        ("Command", case.log_shell.join(command.words()) if case.logged_command or command.options else _UNKNOWN),
+    )
+
+
+def _release(run: Run) -> str:
+    if run.origin.releases is None:
+        return _UNKNOWN
+    return f"{' to '.join(dict.fromkeys(map(str, run.origin.releases)))} (from its {run.origin.release_clue})"
+
+
+def this_machine_facts(case: Case) -> Facts:
+    environment = case.environment
+    names = ("openvino", "openvino-dev", "numpy", "protobuf", "networkx", "object-detection", "tf-slim", "keras")
+    packages = [environment.package("tensorflow"), *(environment.package(name) for name in names)]
+    return (
+        ("zoodoctor", __version__),
+        ("Operating system", f"{platform.system()} on {platform.machine()}"),
+        ("Python", platform.python_version()),
+        (
+            "Packages of --environment" if case.options.environment else "Packages",
+            ", ".join(f"{p.name} {p.version}" for p in packages if p),
+        ),
+    )

@@ -1,0 +1,79 @@
+"""All that a rule imports. docs/adding-a-rule.md shows how it is used."""
+
+from zoodoctor.base import paths
+from zoodoctor.base.errors import Damaged
+from zoodoctor.base.evidence import Edit, Evidence
+from zoodoctor.base.limits import size_text
+from zoodoctor.base.prose import clipped, counted, dotted, listed, nearest, sentences
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.shell import Shell
+from zoodoctor.converters import operations
+from zoodoctor.converters.mo import entries
+from zoodoctor.converters.mo.flags import JSON_FLAGS, PIPELINE_FLAG, SOURCE_FLAGS, UPDATE_FLAG, for_release
+from zoodoctor.converters.mo.matching import Problem, Trouble
+from zoodoctor.converters.mo.plan import Plan
+from zoodoctor.converters.mo.shipped import shipped_json, shipped_names
+from zoodoctor.converters.mo.validation import flaws_of
+from zoodoctor.converters.ovc.command import ovc_command
+from zoodoctor.converters.releases import (
+    FLAGS,
+    ID_PREFIX,
+    LATEST,
+    RELEASES,
+    Release,
+    first_reading,
+    parse_release,
+    tensorflow_pythons,
+)
+from zoodoctor.converters.request import Asked, shape_sizes
+from zoodoctor.detection.detectors import detector_of, recognition_of
+from zoodoctor.detection.heads import class_count
+from zoodoctor.detection.roles import Family, RolesUnknown
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Fix, Focus, Severity, Weight
+from zoodoctor.engine.rule import Rule, Sign, Skip, Stage, converting, logged_line, need
+from zoodoctor.logs.invocation import Tool
+from zoodoctor.logs.lines import Part
+from zoodoctor.logs.run import Run, gist
+from zoodoctor.logs.runs import Outcome
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.models.formats.ir import IrModel
+from zoodoctor.models.formats.keras import KerasModel
+from zoodoctor.models.graph_model import TFLITE_INPUT, TFLITE_OP, GraphModel
+from zoodoctor.readers.files import File, Kind
+from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.graph_files import GRAPH_KINDS
+from zoodoctor.readers.installed import Package, parse_version
+from zoodoctor.readers.replacement import ReplacementJson
+from zoodoctor.readers.textproto import Field
+from zoodoctor.repairs.actions import NewFile
+from zoodoctor.repairs.meta_graph import with_collections
+from zoodoctor.training import schema
+from zoodoctor.training.checkpoints import PART_SUFFIX, Checkpoint, newest
+from zoodoctor.training.datasets import Dataset, Flaw
+from zoodoctor.training.document import Document
+from zoodoctor.training.label_map import LabelMap
+from zoodoctor.training.mends import TextErrorKind, indentation, line_break, with_its_line
+from zoodoctor.training.pipeline import PLACEHOLDER_WORD, Pipeline, Purpose
+from zoodoctor.training.references import PathStatus, Reference
+from zoodoctor.training.weights import BACKBONE_SCOPES, OPTIMIZER_SLOT, Weights
+from zoodoctor.workspace.export import Export
+from zoodoctor.workspace.workspace import Workspace
+
+from . import clues, needs
+from .text_errors import config_errors, is_stray_word, text_error_finding
+
+__all__ = [
+    "BACKBONE_SCOPES", "FLAGS", "GRAPH_KINDS", "ID_PREFIX", "JSON_FLAGS", "LATEST", "OPTIMIZER_SLOT", "PART_SUFFIX",
+    "PIPELINE_FLAG", "PLACEHOLDER_WORD", "RELEASES", "SOURCE_FLAGS", "TFLITE_INPUT", "TFLITE_OP", "UPDATE_FLAG",
+    "Alternative", "Asked", "Case", "Checkpoint", "CommandLine", "Damaged", "Dataset", "Document", "Edit", "Evidence",
+    "Export", "Family", "Field", "File", "Finding", "Fix", "Flaw", "Focus", "GraphModel", "Hit", "IrModel",
+    "KerasModel", "Kind", "LabelMap", "NewFile", "Outcome", "Package", "Part", "PathStatus", "Pipeline", "Plan",
+    "Problem", "Purpose", "Reference", "Release", "ReplacementJson", "RolesUnknown", "Rule", "Run", "Severity",
+    "Shell", "Sign", "Skip", "Stage", "TextErrorKind", "Tool", "Trouble", "Weight", "Weights", "Workspace",
+    "class_count", "clipped", "clues", "config_errors", "converting", "counted", "detector_of", "dotted", "entries",
+    "first_reading", "flaws_of", "for_release", "gist", "indentation", "is_stray_word", "line_break", "listed",
+    "logged_line", "nearest", "need", "needs", "newest", "operations", "ovc_command", "parse_release",
+    "parse_version", "paths", "recognition_of", "schema", "sentences", "shape_sizes", "shape_text", "shipped_json",
+    "shipped_names", "size_text", "tensorflow_pythons", "text_error_finding", "with_collections", "with_its_line",
+]  # fmt: skip

@@ -1,0 +1,80 @@
+"""The facts that many rules start from. Each raises Skip, with the reason, where the case lacks it."""
+
+from zoodoctor.converters.mo.plan import Plan
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Severity
+from zoodoctor.engine.rule import Skip, need
+from zoodoctor.models.formats.ir import IrModel
+from zoodoctor.models.formats.keras import KerasModel
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.served import Served
+from zoodoctor.readers.files import File
+from zoodoctor.readers.installed import Environment
+from zoodoctor.readers.ir import Ir
+from zoodoctor.readers.keras import KerasFile
+from zoodoctor.training.checkpoints import Checkpoint
+from zoodoctor.training.datasets import Dataset
+from zoodoctor.training.pipeline import Pipeline
+from zoodoctor.training.weights import Weights
+from zoodoctor.workspace.workspace import Workspace
+
+
+def workspace(case: Case) -> Workspace:
+    return need(case.workspace, "no files were given")
+
+
+def training_configs(case: Case) -> list[Pipeline]:
+    return need(workspace(case).training.pipelines, "no pipeline.config that is trained with")
+
+
+def fine_tunings(case: Case) -> list[tuple[Pipeline, Checkpoint, Weights]]:
+    training_configs(case)
+    sources = workspace(case).training.fine_tune_checkpoints.items()
+    found = [(pipeline, checkpoint, checkpoint.weights) for pipeline, checkpoint in sources if checkpoint.weights]
+    return need(found, "no fine_tune_checkpoint that can be read here")
+
+
+def datasets(case: Case) -> list[Dataset]:
+    return need(list(workspace(case).training.datasets.values()), "no TFRecord file")
+
+
+def plan(case: Case) -> Plan:
+    workspace(case)
+    return need(case.plan, "no graph that can be read")
+
+
+def served_model(case: Case) -> tuple[GraphModel, Served]:
+    model = plan(case).model
+    return model, need(model.served, "the graph cannot be followed")
+
+
+def frozen_model(case: Case) -> tuple[GraphModel, Served]:
+    model, served = served_model(case)
+    if model.is_unfrozen:
+        raise Skip("the graph is not frozen")
+    return model, served
+
+
+def irs(case: Case) -> list[tuple[File, Ir]]:
+    models = workspace(case).other_models
+    return need([(m.file, m.content) for m in models if isinstance(m, IrModel) and m.content], "no IR")
+
+
+def keras_files(case: Case) -> list[tuple[File, KerasFile]]:
+    models = workspace(case).other_models
+    return need([(m.file, m.content) for m in models if isinstance(m, KerasModel) and m.content], "no Keras file")
+
+
+def environment(case: Case) -> Environment:
+    if case.run and not case.options.environment:
+        raise Skip("the log may come from another environment")
+    if not (case.environment.package("tensorflow") or case.environment.package("openvino-dev")):
+        raise Skip("neither TensorFlow nor Model Optimizer is installed here; --environment names another environment")
+    return case.environment
+
+
+def unconvertible_severity(case: Case) -> Severity:
+    """A download, or what a trainer wrote by itself, is healthy even if it cannot be converted."""
+    export = case.export
+    is_by_product = export is not None and (export.is_download or export.is_training_output)
+    return Severity.NOTE if is_by_product and not case.means_to_convert else Severity.ERROR

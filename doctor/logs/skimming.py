@@ -1,0 +1,118 @@
+"""Choose which lines of a long log to read.
+
+A short log is read in full, and so are the start and the end of a long one. In between, a search for a few words
+finds the errors, the failed matches and the edges of runs, and only their surroundings are read. Lines are still
+counted, so the numbers stay true.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from zoodoctor.readers.text import code_page
+
+_LANDMARKS = {
+    b" arguments:": (1024, 8192),
+    b"Traceback (most recent call": (256, 8192),
+    b"Failed to match": (256, 512),
+    b"[ SUCCESS ]": (0, 512),
+    b"ERROR ]": (256, 1024),
+}
+"""Each with the bytes before and after it that are read."""
+_SHORT_LOG_CHUNKS = 16
+_LAST_CHUNKS = 2
+_KEPT_WINDOW_BYTES = 192 << 10
+"""Of very many surroundings, this much of the first and this much of the last are read."""
+
+RawLine = tuple[int, str]
+_Passage = tuple[int, bytes]
+"""Whole lines, with the number of the first."""
+
+
+class Skimmer:
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = chunks
+        self.has_skipped = False
+        self._number, self._owed = 1, 0
+
+    def lines(self) -> Iterator[RawLine]:
+        for number, data in self._passages():
+            yield from enumerate(_decoded(data).split("\n")[:-1], number)
+
+    def _passages(self) -> Iterator[_Passage]:
+        opening = list(islice(self._chunks, _SHORT_LOG_CHUNKS + 1))
+        self.has_skipped = len(opening) > _SHORT_LOG_CHUNKS
+        yield from map(self._whole, opening[: 1 if self.has_skipped else None])
+        if self.has_skipped:
+            last: deque[bytes] = deque()
+            yield from _first_and_last(self._middle(chain(opening[1:], self._chunks), last))
+            yield from map(self._whole, last)
+
+    def _whole(self, data: bytes) -> _Passage:
+        first = self._number
+        self._number += len(data) - len(data.replace(b"\n", b""))  # twice as fast as count()
+        return first, data
+
+    def _middle(self, chunks: Iterator[bytes], last: deque[bytes]) -> Iterator[_Passage]:
+        """The final chunks are left in `last`."""
+        for later in chunks:
+            last.append(later)
+            if len(last) <= _LAST_CHUNKS:
+                continue
+            chunk, position = last.popleft(), 0
+            for start, end in _windows(chunk, self._owed):
+                self._whole(chunk[position:start])
+                yield self._whole(chunk[start:end])
+                position = end
+            self._whole(chunk[position:])
+            self._owed = position - len(chunk)
+
+
+def _first_and_last(passages: Iterator[_Passage]) -> Iterator[_Passage]:
+    given = held = 0
+    latest: deque[_Passage] = deque()
+    for passage in passages:
+        if given < _KEPT_WINDOW_BYTES:
+            given += len(passage[1])
+            yield passage
+            continue
+        latest.append(passage)
+        held += len(passage[1])
+        while held - len(latest[0][1]) > _KEPT_WINDOW_BYTES:
+            held -= len(latest.popleft()[1])
+    yield from latest
+
+
+def _windows(chunk: bytes, owed: int) -> list[tuple[int, int]]:
+    """Spans of whole lines. `owed` is what the chunk before could not give, and the last span may pass the end."""
+    spans = [(0, owed)] if owed > 0 else []
+    for landmark, (before, after) in _LANDMARKS.items():
+        # Nearly every chunk lacks it, and rfind says so in less than half the time of find.
+        position = chunk.find(landmark) if chunk.rfind(landmark) >= 0 else -1
+        while position >= 0:
+            spans.append((max(position - before, 0), position + after))
+            position = chunk.find(landmark, position + after // 2)
+    windows: list[tuple[int, int]] = []
+    for first, last in sorted(spans):
+        start, end = chunk.rfind(b"\n", 0, first) + 1, chunk.find(b"\n", last) + 1 or last
+        if windows and start <= windows[-1][1]:
+            start, earlier_end = windows.pop()
+            end = max(end, earlier_end)
+        windows.append((start, end))
+    return windows
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        fallback = code_page(data)
+    # Python and the programs around it may each have written in their own encoding.
+    return "\n".join(_decoded_line(line, fallback) for line in data.split(b"\n"))
+
+
+def _decoded_line(line: bytes, fallback: str) -> str:
+    try:
+        return line.decode()
+    except UnicodeDecodeError:
+        return line.decode(fallback, "replace")

@@ -1,0 +1,128 @@
+"""A log's bytes, from a file or a pipe, as chunks of whole lines in an ASCII-compatible encoding."""
+
+import codecs
+import gzip
+import io
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO, Any
+
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Refusal
+from zoodoctor.readers.text import looks_binary, unicode_encoding
+
+CHUNK_BYTES = 128 << 10
+
+
+class Source:
+    def __init__(self, stream: IO[bytes], shown: str) -> None:
+        self.shown = shown
+        self.is_notebook = False
+        self.was_cut_short = False
+        blocks = _blocks(stream)
+        head = next(blocks, b"")
+        if head.startswith(b"\x1f\x8b"):
+            blocks = self._gunzipped(_Reader(chain([head], blocks)))
+            head = next(blocks, b"")
+        self.encoding = unicode_encoding(head)
+        if self.encoding:
+            blocks = _as_utf8(chain([head], blocks), self.encoding)
+            head = next(blocks, b"")
+        if not head.strip():
+            raise Refusal(f"{shown} is empty." if not self.was_cut_short else f"{shown} is a broken gzip file.")
+        # PowerShell's >> appends UTF-16 to whatever is there, so zero bytes alone do not make a file binary.
+        sample = head[:65536]
+        if looks_binary(sample.replace(b"\0", b"")) or sample.count(0) > 0.6 * len(sample):
+            raise Refusal(f"{shown} is a binary file, not a log. To examine a model, use `zoodoctor check`.")
+        if re.match(rb'\s*\{\s*"(cells|metadata|nbformat)"', head):
+            self.is_notebook = True
+            blocks = _blocks(io.BytesIO(self._notebook_text(chain([head], blocks))))
+            head = next(blocks)
+        self._blocks = chain([head], blocks)
+        self._ends_lines_with_return = b"\n" not in head[:-1] and b"\r" in head
+
+    def chunks(self) -> Iterator[bytes]:
+        rest, total = b"", 0
+        for block in self._blocks:
+            total += len(block)
+            limits.hold_size(self.shown, total, limits.LOG_BYTES, "a log")
+            if self._ends_lines_with_return:
+                block = block.replace(b"\r", b"\n")
+            if b"\0" in block:
+                block = block.replace(b"\0", b"").replace(codecs.BOM_UTF16_LE, b"")
+            cut = block.rfind(b"\n") + 1
+            if cut:
+                yield b"".join((rest, memoryview(block)[:cut]))
+                rest = block[cut:]
+            else:
+                rest += block
+            limits.hold_size(f"A line of {self.shown}", len(rest), limits.LOG_LINE_BYTES, "one line")
+        if rest:
+            yield rest + b"\n"
+
+    def _gunzipped(self, stream: Any) -> Iterator[bytes]:
+        pending = b""
+        try:
+            with gzip.GzipFile(fileobj=stream) as unpacked:
+                while block := unpacked.read1(CHUNK_BYTES):
+                    pending += block
+                    if len(pending) >= CHUNK_BYTES:
+                        yield pending
+                        pending = b""
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            self.was_cut_short = True
+        yield pending
+
+    def _notebook_text(self, blocks: Iterator[bytes]) -> bytes:
+        """Each cell's shell commands and its output, as a terminal would have shown them."""
+        data = bytearray()
+        for block in blocks:
+            data += block
+            limits.hold_size(self.shown, len(data), limits.NOTEBOOK_BYTES, "a notebook")
+        try:
+            cells = [cell for cell in json.loads(data.decode(errors="replace"))["cells"] if cell.get("outputs")]
+            if all(isinstance(cell.get("execution_count"), int) for cell in cells):
+                cells.sort(key=lambda cell: cell["execution_count"])
+            text = "".join(line.rstrip("\n") + "\n" for cell in cells for line in _cell_text(cell))
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise Refusal(f"{self.shown} starts as a notebook, but its JSON is damaged.") from None
+        if not text.strip():
+            raise Refusal(f"{self.shown} is a notebook that was saved without any output.")
+        return text.encode(errors="replace")
+
+
+def _cell_text(cell: dict[str, Any]) -> Iterator[str]:
+    yield from re.findall(r"(?m)^\s*(!(?:.*\\\n)*.*)", "".join(cell.get("source", "")))
+    for output in cell["outputs"]:
+        if output.get("output_type") == "stream":
+            yield "".join(output["text"])
+        elif output.get("output_type") == "error":
+            yield from output.get("traceback") or [f"{output['ename']}: {output['evalue']}"]
+
+
+def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    while block := stream.read(CHUNK_BYTES):
+        yield block
+
+
+def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    for block in blocks:
+        yield decoder.decode(block).encode(errors="replace")
+
+
+class _Reader:
+    """Blocks as something that can be read, since a pipe cannot be rewound to its start."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self._current = blocks, io.BytesIO()
+
+    def read(self, size: int) -> bytes:
+        data = self._current.read(size)
+        while len(data) < size and (block := next(self._blocks, b"")):
+            self._current = io.BytesIO(block)
+            data += self._current.read(size - len(data))
+        return data

@@ -1,0 +1,130 @@
+"""What the formats that hold a TensorFlow graph have in common."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from zoodoctor.base.errors import Damaged
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.readers.files import File, Kind
+from zoodoctor.readers.graph import Node
+from zoodoctor.readers.graph_files import MetaGraph, read_meta_graphs
+
+from .model import Port
+from .served import Served, served_graph
+
+TFLITE_OP = "TFLite_Detection_PostProcess"
+TFLITE_INPUT = "normalized_input_image_tensor"
+_OPENCV_OPS = frozenset({"PriorBox", "DetectionOutput", "Flatten"})
+
+
+@dataclass(eq=False)
+class GraphModel:
+    file: File
+
+    @staticmethod
+    def recognises(file: File) -> bool:
+        raise NotImplementedError
+
+    @cached_property
+    def _reading(self) -> list[MetaGraph] | Damaged:
+        try:
+            return read_meta_graphs(self.file)
+        except Damaged as damage:
+            return damage
+
+    @property
+    def metas(self) -> list[MetaGraph]:
+        return [] if isinstance(self._reading, Damaged) else self._reading
+
+    @property
+    def meta(self) -> MetaGraph | None:
+        return next((meta for meta in self.metas if meta.tags == ("serve",)), next(iter(self.metas), None))
+
+    @cached_property
+    def _serving(self) -> Served | Damaged | None:
+        try:
+            return served_graph(self.meta, self.file.shown) if self.meta and not self.is_for_opencv else None
+        except Damaged as damage:
+            return damage
+
+    @property
+    def served(self) -> Served | None:
+        return self._serving if isinstance(self._serving, Served) else None
+
+    @property
+    def description(self) -> str:
+        return self.file.kind.value.removeprefix("a ")
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+    @property
+    def inputs(self) -> list[Port]:
+        return (
+            [Port(node.name, node.dtype, node.shape) for node in self.served.graph.placeholders] if self.served else []
+        )
+
+    @property
+    def outputs(self) -> list[Port]:
+        return [Port(name) for name in self.served.outputs] if self.served else []
+
+    @property
+    def operations(self) -> list[Node]:
+        return list(self.served.graph) if self.served else []
+
+    @property
+    def signatures(self) -> list[str]:
+        return [key for key in sorted(self.meta.signatures) if not key.startswith("__")] if self.meta else []
+
+    @property
+    def parse_damage(self) -> Damaged | None:
+        """What shows without following the edges, which takes several times as long."""
+        return self._reading if isinstance(self._reading, Damaged) else None
+
+    @property
+    def damage(self) -> Damaged | None:
+        return self.parse_damage or (self._serving if isinstance(self._serving, Damaged) else None)
+
+    @property
+    def is_saved_model(self) -> bool:
+        return False
+
+    @property
+    def is_unfrozen(self) -> bool:
+        """It has variables and none of their values."""
+        return not self.is_saved_model and self.meta is not None and bool(self.meta.graph.variables)
+
+    @property
+    def can_be_frozen(self) -> bool:
+        """Its outputs are plain to see, and it takes its input from outside, as a training graph does not."""
+        served = self.served
+        return bool(served and served.outputs_are_certain and served.graph.placeholders)
+
+    @property
+    def lacks_collections(self) -> bool:
+        meta = self.meta
+        is_meta = self.file.kind is Kind.META_GRAPH
+        return bool(is_meta and meta and not meta.collections.get("trainable_variables") and meta.graph.variables)
+
+    @property
+    def is_for_opencv(self) -> bool:
+        """OpenCV's tf_text_graph scripts write text that only looks like a GraphDef."""
+        meta = self.meta
+        return self.file.kind is Kind.TEXT_GRAPH and bool(meta and _OPENCV_OPS & meta.graph.operation_counts.keys())
+
+    @property
+    def is_for_tflite(self) -> bool:
+        meta = self.meta
+        return bool(meta and (TFLITE_OP in meta.graph.operation_counts or TFLITE_INPUT in meta.graph.nodes))
+
+    @property
+    def input_size(self) -> tuple[int, int] | None:
+        """Height and width, where the graph fixes them."""
+        shapes = [port.shape or () for port in self.inputs]
+        return next(((s[1], s[2]) for s in shapes if len(s) == 4 and min(s[1:3]) > 0), None)
+
+    def evidence(self, node: Node, remark: str = "") -> Evidence:
+        line = self.meta.graph.lines.get(node.name) if self.meta else None
+        return Evidence(self.file.shown, line, f"{node.name} ({node.op}){' ' if remark else ''}{remark}")

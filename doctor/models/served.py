@@ -1,0 +1,68 @@
+"""The part of a graph that a converter keeps: what the outputs depend on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from zoodoctor.readers.graph import Graph, Node, reach
+from zoodoctor.readers.graph_files import MetaGraph, check_wiring
+
+from .inlining import inlined
+
+SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike", "TensorArraySizeV3"})
+_NEVER_OUTPUTS = ("Const", "NoOp", "Assert", "Placeholder", "SaveV2", "RestoreV2")
+_BOOKKEEPING = ("Assign", "Apply", "ResourceApply", "IsVariableInit", "VarIsInit", "Variable", "VarHandle")
+_DETECTIONS = ("num_detections", "detection_", "raw_detection_")
+
+
+@dataclass(frozen=True, eq=False)
+class Served:
+    graph: Graph
+    outputs: dict[str, str]
+    """The name a user knows each output by, and its node."""
+    outputs_are_certain: bool = True
+    is_inlined: bool = False
+
+    @property
+    def output_nodes(self) -> list[str]:
+        return list(dict.fromkeys(self.outputs.values()))
+
+    @cached_property
+    def varying_nodes(self) -> list[Node]:
+        """Those that depend on the input's values. A converter folds the others into constants."""
+        graph = self.graph
+        shapes = {node.name for node in graph.of_op(SHAPE_READERS)}
+        varying = reach(graph.consumers(), [node.name for node in graph.placeholders], shapes)
+        return [node for node in graph if node.name in varying]
+
+
+def served_graph(meta: MetaGraph, shown: str) -> Served:
+    graph = meta.graph
+    check_wiring(graph)
+    if function := inlined(meta, shown):
+        check_wiring(function[0])
+        return Served(*function, is_inlined=True)
+    tensors = meta.signature.outputs if meta.signature else {}
+    outputs = {key: name for key, tensor in tensors.items() if (name := tensor.partition(":")[0]) in graph.nodes}
+    certain = True
+    if not outputs:
+        names, certain = _likely_outputs(graph)
+        outputs = {name: name for name in names}
+    return Served(graph.pruned_to(outputs.values()), outputs, certain)
+
+
+def _likely_outputs(graph: Graph) -> tuple[list[str], bool]:
+    ends = [
+        node.name
+        for node in graph.terminals()
+        if node.op not in _NEVER_OUTPUTS and not node.op.startswith(_BOOKKEEPING) and not node.op.endswith("Summary")
+    ]
+    if not graph.variables:
+        return ends or list(graph.nodes), True
+    # An unfrozen graph also ends in its saver, its initialisers and whatever else its author computed.
+    if detections := [name for name in ends if name.startswith(_DETECTIONS)]:
+        return detections, True
+    consumers = graph.consumers()
+    fed = reach(consumers, [node.name for node in graph.placeholders if node.dtype != "string"])
+    weighted = reach(consumers, [node.name for node in graph.variables])
+    candidates = [name for name in ends if name in fed and name in weighted]
+    return candidates or ends, len(candidates) == 1

@@ -1,1 +1,0 @@
-"""What lies in the examined folder and how its files belong together."""

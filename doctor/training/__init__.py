@@ -1,0 +1,1 @@
+"""Configs, label maps, records and checkpoints."""

@@ -1,0 +1,116 @@
+"""A checkpoint as the set of files that share a prefix."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Damaged
+from zoodoctor.readers.cache import FileCache, names_in
+from zoodoctor.readers.checkpoint import Index, Tensor, first_altered, read_index
+from zoodoctor.readers.files import File, Kind
+
+from .weights import Weights
+
+PART_SUFFIX = re.compile(r"\.(index|meta|data-\d{5}-of-\d{5})$")
+_CHECKSUMMED_BYTES = 2 * limits.GB
+
+
+@dataclass(eq=False)
+class Checkpoint:
+    prefix: Path
+    cache: FileCache
+
+    @property
+    def shown(self) -> str:
+        return self.cache.shown(self.prefix)
+
+    @property
+    def folder(self) -> Path:
+        return self.prefix.parent
+
+    @property
+    def step(self) -> int | None:
+        match = re.search(r"-(\d+)$", self.prefix.name)
+        return int(match[1]) if match else None
+
+    @property
+    def is_saved_model_part(self) -> bool:
+        return self.folder.name == "variables"
+
+    def part(self, suffix: str) -> File | None:
+        path = self.prefix.with_name(self.prefix.name + suffix)
+        return self.cache.file(path) if path.is_file() else None
+
+    @cached_property
+    def index_file(self) -> File | None:
+        """V1 has no index apart: its one file, or its first shard, starts with the table."""
+        for suffix in (".index", "", *(name[len(self.prefix.name) :] for name in self._named(r"-00000-of-\d{5}"))):
+            if (file := self.part(suffix)) and (suffix == ".index" or file.kind is Kind.CHECKPOINT_TABLE):
+                return file
+        return None
+
+    @property
+    def data_files(self) -> list[str]:
+        return self._named(r"\.data-\d{5}-of-\d{5}")
+
+    def _named(self, suffix: str) -> list[str]:
+        return [name for name in names_in(self.folder) if re.fullmatch(re.escape(self.prefix.name) + suffix, name)]
+
+    @property
+    def exists(self) -> bool:
+        return bool(self.index_file or self.data_files)
+
+    @cached_property
+    def reading(self) -> Index | Damaged | None:
+        file = self.index_file
+        if file is None or file.kind is not Kind.CHECKPOINT_TABLE:
+            return None
+        return self.cache.reading(file, read_index)
+
+    @cached_property
+    def weights(self) -> Weights | None:
+        return Weights(self.reading) if isinstance(self.reading, Index) else None
+
+    def shards(self) -> list[tuple[str, File | None, int]]:
+        """Each data file that the index calls for: its name, the file if it is there, and its due size."""
+        index = self.reading
+        if not isinstance(index, Index):
+            return []
+        suffixes = [f".data-{shard:05}-of-{index.shards:05}" for shard in range(index.shards)]
+        return [(self.shown + suffix, self.part(suffix), index.shard_size(n)) for n, suffix in enumerate(suffixes)]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.weights is not None and all(file and file.size >= size for _, file, size in self.shards())
+
+    def altered_tensor(self) -> tuple[File, Tensor] | None:
+        tensors = list(self.reading.tensors.values()) if isinstance(self.reading, Index) else []
+        for number, (_, file, size) in enumerate(self.shards()):
+            if (
+                file
+                and size <= _CHECKSUMMED_BYTES
+                and (bad := first_altered(file, (t for t in tensors if t.shard == number)))
+            ):
+                return file, bad
+        return None
+
+
+def checkpoint_prefix(file: File) -> Path | None:
+    """The prefix of the checkpoint that a file is a part of."""
+    if match := PART_SUFFIX.search(file.name):
+        stem = file.name[: match.start()]
+        if (
+            file.kind in (Kind.CHECKPOINT_TABLE, Kind.META_GRAPH)
+            or match[1][0] == "d"
+            or re.search("ckpt|^variables$", stem)
+        ):
+            return file.path.with_name(stem) if stem else None
+    if file.kind is Kind.CHECKPOINT_TABLE:
+        return file.path.with_name(re.sub(r"(?<=.)-\d{5}-of-\d{5}$", "", file.name))
+    return None
+
+
+def newest(checkpoints: list[Checkpoint]) -> Checkpoint | None:
+    return max(checkpoints, key=lambda checkpoint: checkpoint.step or 0, default=None)

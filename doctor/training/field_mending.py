@@ -1,0 +1,90 @@
+"""Slips that parse: unknown fields, values of the wrong type, and backslashes that change a path."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from zoodoctor.base.prose import listed, nearest
+from zoodoctor.readers.textproto import Field
+
+from . import schema
+from .mends import Mend, TextErrorKind, with_its_line
+from .schema import Typed
+
+_SPELLINGS = {
+    "int": r"[+-]?(\d+|0[xX][0-9a-fA-F]+)",
+    "float": r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?f?|inf(inity)?f?|nanf?)",
+    "bool": r"true|false|True|False|t|f|0|1",
+}
+_WANTED = {"int": "a whole number", "float": "a number", "bool": "true or false", "string": "a quoted string"}
+PATH_FIELDS = ("fine_tune_checkpoint", "input_path", "label_map_path")
+
+
+def field_mends(text: str, root: Field, message: str) -> Iterator[Mend]:
+    for typed in schema.typed_fields(root, message):
+        if mend := (_wrong_value(text, typed, typed.kind) if typed.kind else _unknown(text, typed)):
+            yield mend
+
+
+def _unknown(text: str, typed: Typed) -> Mend:
+    field, name = typed.field, typed.field.name
+    block = typed.parents[-1][0].name or "the top level"
+    if (typed.message, name) in schema.REMOVED_FIELDS:
+        start, end = with_its_line(text, field.start, field.end)
+        what = f"{name} is a field that later versions of the API dropped"
+        return Mend(TextErrorKind.REMOVED_FIELD, field.start, what, f"Delete {name}.", text[:start] + text[end:])
+    known = schema.fields_of(typed.message)
+    if home := next((outer for outer, kind in reversed(typed.parents[:-1]) if name in schema.fields_of(kind)), None):
+        remedy = f"Move it out to {home.name or 'the top level'}, or close {block} before it."
+        return Mend(TextErrorKind.SYNTAX, field.start, f"{name} stands inside {block}, which has no such field", remedy)
+    alike = [key for key, kind in known.items() if schema.is_message(kind.removesuffix("[]")) == (field.raw is None)]
+    what = f"{block} has no field named {name}"
+    guess = nearest(name.lower(), alike)
+    if guess is None:
+        remedy = f"Delete {name}, unless a newer or extended Object Detection API defines it."
+        return Mend(TextErrorKind.UNKNOWN_FIELD, field.start, what, remedy)
+    rival = nearest(name.lower(), [key for key in alike if key != guess], 0.87)
+    is_set = not known[guess].endswith("[]") and typed.parents[-1][0].find(guess)
+    if rival or is_set or not nearest(name.lower(), [guess], 0.85):
+        return Mend(
+            TextErrorKind.UNKNOWN_FIELD, field.start, what, f"The nearest name is {guess}. Rename or delete it."
+        )
+    mended = text[: field.start] + guess + text[field.start + len(name) :]
+    return Mend(TextErrorKind.MISSPELT_FIELD, field.start, what, f"Rename it to {guess}.", mended)
+
+
+def _wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
+    field = typed.field
+
+    def rewritten(what: str, remedy: str, value: str | None, error: TextErrorKind = TextErrorKind.SYNTAX) -> Mend:
+        mended = None if value is None else text[: field.value_start] + value + text[field.end :]
+        return Mend(error, field.start, what, remedy, mended)
+
+    if schema.is_message(kind) != (field.raw is None):
+        form = f"{field.name} {{ ... }}" if field.raw else f"{field.name}: value"
+        return rewritten(f"{field.name} has the wrong form", f"Write it as `{form}`.", None)
+    if field.raw is None:
+        return None
+    if kind == "string":
+        if not field.quoted:
+            return rewritten(f"{field.name} needs quotes around {field.raw}", "Add them.", f'"{field.raw}"')
+        escapes = [escape for escape in re.findall(r"\\(.)", field.raw) if escape != "\\"]
+        harmful = "abfnrtvxuUN01234567" if field.name in PATH_FIELDS else "UN"
+        if any(escape in harmful for escape in escapes):
+            what = "a backslash in a path is read as an escape, which ruins the path"
+            return rewritten(
+                what, "Write it with forward slashes.", re.sub(r"\\+", "/", field.raw), TextErrorKind.ESCAPE
+            )
+        return None
+    values = schema.enum_values(kind)
+    spelling = _SPELLINGS[kind] if values is None else "|".join([*values, r"\d+"])
+    if re.fullmatch(spelling, field.raw):
+        return None
+    guesses = (field.text.strip(), field.text.upper(), field.text.lower(), re.sub(r"\.0*$", "", field.text))
+    value = next((guess for guess in guesses if re.fullmatch(spelling, guess)), None)
+    wanted = _WANTED[kind] if values is None else f"one of {listed(values, 8, 'or')}"
+    remedy = f"Write {field.name}: {value}, without quotes." if value else f"Give it {wanted}."
+    mend = rewritten(f"{field.name} must be {wanted}, not {field.raw[:60]}", remedy, value)
+    if value and re.fullmatch(r"\d{1,3}\.000", field.text):  # the dot may separate thousands
+        return replace(mend, remedy=f"Write {value}000 or {value}, whichever you mean.", is_guess=True)
+    return mend

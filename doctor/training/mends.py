@@ -1,0 +1,52 @@
+"""An error in a text-format file, and the text with that error mended."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class TextErrorKind(Enum):
+    SYNTAX = auto()
+    ESCAPE = auto()
+    UNKNOWN_FIELD = auto()
+    MISSPELT_FIELD = auto()
+    REMOVED_FIELD = auto()
+
+
+@dataclass(frozen=True)
+class Mend:
+    kind: TextErrorKind
+    offset: int
+    what: str
+    remedy: str
+    text: str | None = None
+    """The whole text afterwards. None where the remedy needs a decision."""
+    related: int | None = None
+    """Another place that shows the error."""
+    is_guess: bool = False
+    """`text` parses, but may not be what the author meant."""
+
+
+def line_span(text: str, offset: int) -> tuple[int, int]:
+    """Where the line around an offset starts and ends, without its line break."""
+    start = text.rfind("\n", 0, offset) + 1
+    end = text.find("\n", offset)
+    end = len(text) if end < 0 else end
+    return start, end - (text[end - 1 : end] == "\r" and end > start)
+
+
+def indentation(text: str, offset: int) -> str:
+    start, end = line_span(text, offset)
+    line = text[start:end]
+    return line[: len(line) - len(line.lstrip())]
+
+
+def line_break(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def with_its_line(text: str, start: int, end: int) -> tuple[int, int]:
+    """A span to delete, widened to whole lines where nothing else stands on them."""
+    first, last = line_span(text, start)[0], line_span(text, max(start, end - 1))[1]
+    if text[first:start].strip() or text[end:last].strip(" \t,;"):
+        return start, end + (text[end : end + 1] in (",", ";"))
+    return first, text.find("\n", last) + 1 or len(text)

@@ -1,0 +1,68 @@
+"""The fields of pipeline.config and of label maps, as the Object Detection API of 2022 defines them."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from zoodoctor.readers.textproto import Field
+
+PIPELINE = "TrainEvalPipelineConfig"
+LABEL_MAP = "StringIntLabelMap"
+REMOVED_FIELDS = frozenset(
+    {
+        ("SsdFeatureExtractor", "batch_norm_trainable"),
+        ("CalibrationConfig", "label_function_approximations"),
+        ("CalibrationConfig", "label_sigmoid_calibrations"),
+    }
+)
+
+
+@cache
+def _schema() -> dict[str, Any]:
+    schema: dict[str, Any] = json.loads((Path(__file__).parent / "data" / "config_schema.json").read_text())
+    return schema
+
+
+def fields_of(message: str) -> dict[str, str]:
+    """Each field's type: a message, an enum, `int`, `float`, `bool` or `string`; with `[]` if it may repeat."""
+    fields: dict[str, str] = _schema()["messages"].get(message, {})
+    return fields
+
+
+def messages() -> list[str]:
+    return list(_schema()["messages"])
+
+
+def is_message(kind: str) -> bool:
+    return kind in _schema()["messages"]
+
+
+def enum_values(kind: str) -> list[str] | None:
+    values: list[str] | None = _schema()["enums"].get(kind)
+    return values
+
+
+@dataclass(frozen=True)
+class Typed:
+    field: Field
+    kind: str | None
+    """None for a field that its message does not have."""
+    parents: tuple[tuple[Field, str], ...]
+    """The blocks around it with their types, the innermost last."""
+
+    @property
+    def message(self) -> str:
+        return self.parents[-1][1]
+
+
+def typed_fields(block: Field, message: str, outer: tuple[tuple[Field, str], ...] = ()) -> Iterator[Typed]:
+    parents = (*outer, (block, message))
+    known = fields_of(message)
+    for field in block.children:
+        kind = known[field.name].removesuffix("[]") if field.name in known else None
+        yield Typed(field, kind, parents)
+        if kind and field.raw is None and is_message(kind):
+            yield from typed_fields(field, kind, parents)

@@ -1,0 +1,1 @@
+"""What lies under PATH, and what belongs together."""

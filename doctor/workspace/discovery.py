@@ -1,0 +1,82 @@
+"""From PATH to the files that are examined: a folder, an archive, or one file with its companions."""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from zoodoctor.base.errors import Damaged, Refusal
+from zoodoctor.readers.archive import unpack
+from zoodoctor.readers.cache import FileCache
+from zoodoctor.readers.files import File, Kind
+from zoodoctor.readers.folder import list_folder
+from zoodoctor.readers.manifest import MANIFEST_NAME, read_manifest
+from zoodoctor.readers.sniff import identify
+from zoodoctor.training.checkpoints import checkpoint_prefix
+
+from .naming import kind_by_name
+
+_ARCHIVES = (Kind.GZIP, Kind.TAR, Kind.ZIP)
+
+
+@dataclass
+class Found:
+    cache: FileCache
+    files: list[File] = field(default_factory=list)
+    beside: list[File] = field(default_factory=list)
+    """Neighbours of what was named. They give context, and are not judged."""
+    named: File | None = None
+    """The file, if PATH is one."""
+    archive: File | None = None
+    archive_damage: Damaged | None = None
+    passed_over: dict[Path, str] = field(default_factory=dict)
+
+
+def discover(path_text: str, cleanup: ExitStack) -> Found:
+    path = Path(os.path.abspath(path_text.replace("\0", "")))
+    shown = os.path.normpath(path_text)
+    if os.path.isdir(path):
+        found = _in_folder(path, shown)
+        if path in found.passed_over:
+            raise Refusal(found.passed_over[path])
+        if path.name == "saved_model":
+            found.beside = found.cache.files_in(path.parent)
+        return found
+    if not os.path.lexists(path) and os.path.isfile(f"{path}.index"):
+        path, shown = Path(f"{path}.index"), f"{shown}.index"
+    file = identify(path, shown)
+    if file.kind in _ARCHIVES and kind_by_name(file) is None:
+        return _in_archive(file, Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="zoodoctor-"))))
+    cache = FileCache(path.parent, os.path.dirname(shown) or ".")
+    cache.add(file)
+    beside = list(cache.files_in(path.parent))
+    files = [file]
+    if prefix := checkpoint_prefix(file):
+        files += [other for other in beside if other is not file and checkpoint_prefix(other) == prefix]
+    if file.kind is Kind.SAVED_MODEL:
+        files += cache.files_in(path.parent / "variables")
+    if path.parent.name == "saved_model":
+        beside += cache.files_in(path.parent.parent)
+    return Found(cache, files, [other for other in beside if other not in files], named=file)
+
+
+def _in_folder(root: Path, shown: str) -> Found:
+    listing, cache = list_folder(root, shown), FileCache(root, shown)
+    # Repairs from an earlier --fix are no part of the project, unless their own folder is what is examined.
+    folders = {file.path.parent for file in listing.files} - {root}
+    ours = {
+        folder / name for folder in folders if os.path.isfile(folder / MANIFEST_NAME) for name in read_manifest(folder)
+    }
+    files = [cache.add(file) for file in listing.files if file.path not in ours]
+    return Found(cache, files, passed_over=listing.passed_over)
+
+
+def _in_archive(archive: File, scratch: Path) -> Found:
+    try:
+        unpack(archive, scratch)
+    except Damaged as damage:
+        return Found(FileCache(scratch, archive.shown), archive=archive, archive_damage=damage)
+    found = _in_folder(scratch, archive.shown)
+    found.archive = archive
+    return found

@@ -1,0 +1,23 @@
+"""The files that describe one model."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.training.checkpoints import Checkpoint
+from zoodoctor.training.pipeline import Pipeline
+
+
+@dataclass(eq=False)
+class Export:
+    folder: Path
+    models: list[GraphModel] = field(default_factory=list)
+    """Its graphs, the best one to convert first."""
+    checkpoint: Checkpoint | None = None
+    pipeline: Pipeline | None = None
+    is_download: bool = False
+    is_training_output: bool = False
+
+    @property
+    def is_owners(self) -> bool:
+        return not self.is_download and not self.is_training_output

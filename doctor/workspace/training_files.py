@@ -1,0 +1,100 @@
+"""The files that the training configs lead to: label maps, records and the checkpoint to start from."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from zoodoctor.base import paths
+from zoodoctor.readers.files import File, Kind
+from zoodoctor.training import schema
+from zoodoctor.training.checkpoints import PART_SUFFIX, Checkpoint
+from zoodoctor.training.datasets import SAMPLE_BYTES, Dataset, survey
+from zoodoctor.training.document import read_document
+from zoodoctor.training.label_map import LabelMap
+from zoodoctor.training.pipeline import Pipeline
+from zoodoctor.training.references import PathStatus, Reference, resolve
+
+from .inventory import Inventory
+from .naming import TEXT_KINDS
+
+
+class Training:
+    def __init__(self, inventory: Inventory, pipelines: list[Pipeline]) -> None:
+        self._inventory, self.pipelines = inventory, pipelines
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        return [reference for pipeline in self.pipelines for reference in resolve(pipeline, self._inventory.root)]
+
+    def named(self, field_name: str, pipeline: Pipeline | None = None) -> list[Reference]:
+        return [r for r in self.references if r.field.name == field_name and pipeline in (None, r.pipeline)]
+
+    def files_of(self, reference: Reference) -> list[File]:
+        """What a path names. For another machine's path, the project's one file of that name stands in."""
+        inventory = self._inventory
+        if reference.status is PathStatus.FOUND:
+            return [inventory.cache.file(path) for path in reference.matches if not os.path.isdir(path)]
+        namesakes = [file for file in inventory.files if file.name == paths.base_name(reference.text)]
+        return namesakes if reference.status is not PathStatus.MISSING and len(namesakes) == 1 else []
+
+    @cached_property
+    def fine_tune_checkpoints(self) -> dict[Pipeline, Checkpoint]:
+        """Also where the config names one of the checkpoint's files in place of the prefix."""
+        found = {}
+        for reference in self.named("fine_tune_checkpoint"):
+            if reference.status is PathStatus.FOUND and (checkpoint := self.meant_checkpoint(reference)):
+                found[reference.pipeline] = checkpoint
+        return found
+
+    def meant_checkpoint(self, reference: Reference) -> Checkpoint | None:
+        target, inventory = reference.target, self._inventory
+        if not target.name:
+            return None
+        checkpoint = inventory.checkpoint(target.with_name(PART_SUFFIX.sub("", target.name) or target.name))
+        if checkpoint.exists:
+            return checkpoint
+        if not os.path.isdir(target):
+            return None
+        inside = inventory.checkpoints_in(target) or inventory.checkpoints_in(target / "checkpoint")
+        return inside[0] if len(inside) == 1 else None
+
+    @cached_property
+    def label_maps(self) -> dict[Path, LabelMap]:
+        files = [file for reference in self.named("label_map_path") for file in self.files_of(reference)]
+        files = [file for file in files if file.kind in TEXT_KINDS - {Kind.TEXT_GRAPH, Kind.PIPELINE_CONFIG}]
+        # Without a config that names one, each label map that lies there is examined.
+        files = files or self._inventory.meant_as(Kind.LABEL_MAP)
+        return {file.path: LabelMap(read_document(file, schema.LABEL_MAP)) for file in dict.fromkeys(files)}
+
+    def label_map_of(self, pipeline: Pipeline) -> LabelMap | None:
+        files = [file for reference in self.named("label_map_path", pipeline) for file in self.files_of(reference)]
+        return self.label_maps.get(files[0].path) if files else None
+
+    @cached_property
+    def record_sets(self) -> list[list[File]]:
+        """The files of each input_path; without any, every record file of the project."""
+        sets = {tuple(self.files_of(reference)): None for reference in self.named("input_path")}
+        inventory = self._inventory
+        loose = [file for file in inventory.files if Kind.TFRECORD in (file.kind, inventory.expected_kind(file))]
+        return [list(files) for files in sets if files] or ([loose] if loose else [])
+
+    @cached_property
+    def datasets(self) -> dict[Path, Dataset]:
+        return {
+            file.path: survey(file, SAMPLE_BYTES * file.size // max(sum(other.size for other in files), 1) + 1)
+            for files in self.record_sets
+            for file in files
+            if file.kind is Kind.TFRECORD
+        }
+
+    def datasets_of(self, pipeline: Pipeline) -> list[Dataset]:
+        files = [file for reference in self.named("input_path", pipeline) for file in self.files_of(reference)]
+        return [self.datasets[file.path] for file in dict.fromkeys(files) if file.path in self.datasets]
+
+    def ids_in_records(self) -> dict[str, int]:
+        """Each class name that the records always write with one id."""
+        seen: dict[str, set[int]] = {}
+        for dataset in self.datasets.values():
+            for name, ids in dataset.labels.items():
+                seen.setdefault(name, set()).update(ids)
+        return {name: min(ids) for name, ids in seen.items() if len(ids) == 1}

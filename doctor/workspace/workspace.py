@@ -1,0 +1,224 @@
+"""Everything found under PATH, sorted into exports, training folders, configs and data."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from zoodoctor.base import paths
+from zoodoctor.base.errors import Damaged
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.options import Options
+from zoodoctor.readers.checkpoint import State, read_state
+from zoodoctor.readers.files import File, Kind
+from zoodoctor.readers.graph_files import GRAPH_KINDS
+from zoodoctor.training import schema
+from zoodoctor.training.checkpoints import Checkpoint, checkpoint_prefix, newest
+from zoodoctor.training.document import Document, read_document
+from zoodoctor.training.pipeline import Pipeline, Purpose
+from zoodoctor.training.references import PathStatus, resolve
+
+from .discovery import Found
+from .export import Export
+from .inventory import Inventory
+from .naming import TEXT_KINDS, is_trainers_graph, is_training_output, kind_by_name
+from .training_files import Training
+
+_SOURCE_ORDER = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL, Kind.TEXT_GRAPH, Kind.META_GRAPH)
+
+
+def _read_config(file: File) -> Document:
+    return read_document(file, schema.PIPELINE)
+
+
+class Workspace(Inventory):
+    def __init__(self, found: Found, options: Options) -> None:
+        super().__init__(found)
+        self.options = options
+
+    @cached_property
+    def states(self) -> dict[File, State | Damaged]:
+        files = [file for file in self.meant_as(Kind.CHECKPOINT_STATE) if file.path.parent.name != "variables"]
+        # Any file may be called "checkpoint", so a broken one counts only beside a checkpoint, or if it was named.
+        beside = {found.folder for found in self.checkpoints}
+        files = [
+            f for f in files if f.kind is Kind.CHECKPOINT_STATE or f.path.parent in beside or f is self.found.named
+        ]
+        return {file: self.cache.reading(file, read_state) for file in files}
+
+    def is_exported(self, checkpoint: Checkpoint) -> bool:
+        """Exporters and the zoo leave the step out of the name, or write checkpoint/ckpt-0."""
+        if checkpoint.is_saved_model_part:
+            return False
+        return checkpoint.step is None or (
+            checkpoint.prefix.name == "ckpt-0" and checkpoint.folder.name == "checkpoint"
+        )
+
+    @cached_property
+    def training_folders(self) -> list[Path]:
+        folders = [found.folder for found in self.checkpoints if found.step is not None and not self.is_exported(found)]
+        return list(dict.fromkeys(folders))
+
+    def _export_folder(self, file: File) -> Path | None:
+        folder = file.path.parent
+        if (prefix := checkpoint_prefix(file)) is not None:
+            if not self.is_exported(self.checkpoint(prefix)):
+                return None
+            return folder.parent if folder.name == "checkpoint" else folder
+        expected = self.expected_kind(file)
+        if expected in (Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL) or file.kind in (
+            Kind.SAVED_MODEL,
+            Kind.TEXT_SAVED_MODEL,
+        ):
+            return folder.parent if folder.name == "saved_model" else folder
+        is_by_product = file.name == "graph.pbtxt" and any(found.folder == folder for found in self.checkpoints)
+        if file.kind is Kind.TEXT_GRAPH and (is_by_product or folder in self.training_folders):
+            return None
+        return folder if file.kind in GRAPH_KINDS or expected is Kind.GRAPH else None
+
+    @cached_property
+    def _exports(self) -> dict[Path, Export]:
+        exports: dict[Path, Export] = {}
+        for file in self.files:
+            if (folder := self._export_folder(file)) is None:
+                continue
+            export = exports.setdefault(folder, Export(folder))
+            if file.kind in GRAPH_KINDS:
+                export.models.append(self.graph(file))
+            if prefix := checkpoint_prefix(file):
+                export.checkpoint = export.checkpoint or self.checkpoint(prefix)
+        for export in exports.values():
+            export.models.sort(
+                key=lambda m: (_SOURCE_ORDER.index(m.file.kind), m.file.name != "frozen_inference_graph.pb")
+            )
+            export.is_training_output = any(export.folder.is_relative_to(f / "export") for f in self.training_folders)
+        return exports
+
+    @cached_property
+    def exports(self) -> list[Export]:
+        sources = {checkpoint.folder for checkpoint in self.training.fine_tune_checkpoints.values()}
+        for export in self._exports.values():
+            export.pipeline = self._pipeline_of(export.folder)
+            is_source = export.checkpoint is not None and export.checkpoint.folder in sources
+            export.is_download = is_source or bool(export.pipeline and export.pipeline.is_template)
+        return list(self._exports.values())
+
+    def run_of(self, folder: Path) -> Export | None:
+        """A training folder, seen as the model that its newest checkpoint holds."""
+        checkpoint = newest([found for found in self.checkpoints if found.folder == folder])
+        if checkpoint is None:
+            return None
+        meta = checkpoint.part(".meta")
+        models = [self.graph(meta)] if meta and meta.kind is Kind.META_GRAPH else []
+        return Export(folder, models, checkpoint, self._pipeline_of(folder), is_training_output=True)
+
+    def checkpoint_for(self, export: Export) -> Checkpoint | None:
+        """The values of an export's variables, which may lie beside a graph that was named alone."""
+        return export.checkpoint or newest(self.checkpoints_in(export.folder))
+
+    def holds_graph(self, folder: Path) -> bool:
+        """Whether there is a frozen graph or a SavedModel, or a file that claims to be one."""
+        files = (*self.cache.files_in(folder), *self.cache.files_in(folder / "saved_model"))
+        kinds = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL)
+        unreadable = any(path.parent == folder and path.suffix == ".pb" for path in self.found.passed_over)
+        return unreadable or any(file.kind in kinds or kind_by_name(file) in kinds for file in files)
+
+    def _pipeline_of(self, folder: Path) -> Pipeline | None:
+        if self.given_pipeline and (self.given_pipeline.purpose is Purpose.EXPORT or len(self.pipelines) == 1):
+            return self.given_pipeline
+        own = [pipeline for pipeline in self.pipelines if pipeline.document.file.path.parent == folder]
+        own.sort(key=lambda pipeline: pipeline.document.file.name != "pipeline.config")
+        return next(iter(own), None)
+
+    def _document(self, file: File) -> Document:
+        document = self.cache.reading(file, _read_config)
+        assert isinstance(document, Document)
+        return document
+
+    @cached_property
+    def given_pipeline(self) -> Pipeline | None:
+        if self.options.pipeline_config is None:
+            return None
+        file = self.cache.file_named(self.options.pipeline_config)
+        if file.kind not in TEXT_KINDS - {Kind.TEXT_GRAPH, Kind.LABEL_MAP}:
+            return None
+        training = Pipeline(self._document(file), Purpose.TRAINING)
+        fine_tunes_from_here = any(
+            reference.is_checkpoint
+            and reference.status is PathStatus.FOUND
+            and reference.target.is_relative_to(self.root)
+            for reference in resolve(training, self.root)
+        )
+        one_export = len(self._exports) == 1 and not self.training_folders and not self.of_kind(Kind.TFRECORD)
+        is_for_export = one_export and not self.options.train_dir and not fine_tunes_from_here
+        return Pipeline(training.document, Purpose.EXPORT) if is_for_export else training
+
+    @cached_property
+    def pipelines(self) -> list[Pipeline]:
+        """The one the user works with comes first; the trainer's copy of it comes later."""
+        given = self.given_pipeline
+        files = self.meant_as(Kind.PIPELINE_CONFIG)
+        files += [file for file in self.found.beside if file.kind is Kind.PIPELINE_CONFIG and self._exports]
+        pipelines = [Pipeline(self._document(file), self._purpose(file, files)) for file in files]
+        pipelines.sort(key=lambda pipeline: pipeline.document.file.path.parent in self.training_folders)
+        if given is None:
+            return pipelines
+        # The config that is passed takes the place of the ones it stands for.
+        others = [p for p in pipelines if p.purpose is not given.purpose and p.document is not given.document]
+        return [given, *others]
+
+    def _purpose(self, file: File, configs: list[File]) -> Purpose:
+        folder = file.path.parent
+        if file in self.found.beside:
+            return Purpose.EXPORT
+        export = self._exports.get(folder)
+        named_otherwise = file.name != "pipeline.config" and sum(other.path.parent == folder for other in configs) > 1
+        if export is None or named_otherwise:
+            return Purpose.TRAINING
+        trains_here = folder in self.training_folders and export.checkpoint is None
+        # People edit a download's own config, and train with it where it lies.
+        as_read = Pipeline(self._document(file), Purpose.EXPORT)
+        trains_here |= export.checkpoint is not None and as_read.starts_from(export.checkpoint.prefix)
+        is_only_choice = self.options.train_dir is not None and len(configs) == 1 and not self.options.pipeline_config
+        return Purpose.TRAINING if trains_here or is_only_choice else Purpose.EXPORT
+
+    @cached_property
+    def training(self) -> Training:
+        return Training(self, [pipeline for pipeline in self.pipelines if pipeline.purpose is Purpose.TRAINING])
+
+    @property
+    def documents(self) -> list[Document]:
+        """The configs and the label maps."""
+        return [text.document for text in self.pipelines] + [
+            text.document for text in self.training.label_maps.values()
+        ]
+
+    def is_stale(self, state_file: File) -> bool:
+        state = self.states[state_file]
+        if isinstance(state, Damaged) or state.encoding_trouble:
+            return True
+        named = Path(os.path.abspath(state_file.path.parent / paths.slashed(state.latest.text).replace("\0", "")))
+        return not named.name or not (self.checkpoint(named).exists or self.checkpoint(named).part(".meta"))
+
+    def training_traces(self, exported: Checkpoint, folder: Path) -> list[Evidence]:
+        """What a trainer leaves behind, in the folder of a downloaded or exported checkpoint."""
+        traces = []
+        for file in self.files:
+            if file.path.parent not in (folder, exported.folder):
+                continue
+            state, prefix = self.states.get(file), checkpoint_prefix(file)
+            if is_training_output(file):
+                traces.append(Evidence(file.shown, None, "a trainer's event file"))
+            elif file.name == "graph.pbtxt" and is_trainers_graph(file):
+                traces.append(Evidence(file.shown, 1, "a trainer's graph"))
+            elif prefix and file.name.endswith(".index") and not self.is_exported(self.checkpoint(prefix)):
+                traces.append(Evidence(file.shown, None, "a checkpoint of a training step"))
+            elif isinstance(state, State) and state.latest.text.endswith("model.ckpt-0"):
+                traces.append(Evidence(file.shown, state.line_of(state.latest), f"names {state.latest.text}"))
+        return traces
+
+    @property
+    def is_recognisable(self) -> bool:
+        telling = set(Kind) - {Kind.TEXT, Kind.BINARY, Kind.EMPTY, Kind.JSON, Kind.IMAGE, Kind.WEB_PAGE, Kind.EVENTS}
+        telling -= {Kind.GZIP, Kind.TAR, Kind.ZIP, Kind.ONNX}
+        known = any(file.kind in telling or self.expected_kind(file) or checkpoint_prefix(file) for file in self.files)
+        return known or bool(self.other_models) or self.found.archive_damage is not None

@@ -1,0 +1,1 @@
+"""Faults in loading and running an IR."""

@@ -1,0 +1,53 @@
+from collections.abc import Iterator
+
+from zoodoctor.kit import Case, Evidence, Finding, Rule, Sign, Stage, Weight, needs
+
+_FIX = (
+    "Address the inputs by name, and fill image_info with [height, width, 1]. From 2022.1, operation_to_add: "
+    "DetectionOutput in the JSON avoids that input."
+)
+
+
+class ImageInfoInputNotFed(Rule):
+    """A converted Faster or Mask R-CNN has a second input, `image_info`, which the application does not feed.
+
+    Code that takes the network's first input feeds the wrong one, and gets a shape error or no detections.
+    """
+
+    id = "image-info-input-not-fed"
+    stage = Stage.RUNTIME
+    signs = (
+        Sign(
+            (
+                "Expected 1 input blob",
+                "should have only one input",
+                "supports only single input topologies",
+                "supports only 1 input",
+                "accepts networks having only one input",
+                "supports topologies only with 1 input",
+                "supports only topologies with one input",
+                "supports only topologies with 1 input",
+            ),
+            "The application expects one input, and a converted two-stage detector also has image_info",
+            _FIX,
+        ),
+        Sign(
+            ("into shape (1,3)", "not enough values to unpack (expected 4, got 2)"),
+            "The application takes the two-dimensional input image_info for the picture",
+            _FIX,
+            context=("openvino", "ie_api", "input_blob", "net.input", "image_info", "infer"),
+            weight=Weight.LIKELY,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for file, ir in needs.irs(case):
+            for layer in ir.inputs:
+                if layer.name == "image_info":
+                    evidence = Evidence(file.shown, layer.line, f'<layer name="image_info" type="{layer.type}">')
+                    yield self.note(
+                        f"{file.name} has a second input, image_info, which the application must feed",
+                        [evidence],
+                        _FIX,
+                        fault="input",
+                    )

@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+from zoodoctor.kit import Case, Evidence, Finding, Rule, Severity, Sign, Stage, needs
+
+_FIX = (
+    "Convert the original model again with the Model Optimizer of your runtime's release. "
+    "An IR cannot be upgraded without its source."
+)
+
+
+class IrTooOldForRuntime(Rule):
+    """The IR is older than version 10, which runtimes from 2021.1 on no longer read.
+
+    For an IR file, `--openvino` names the runtime; without it this is only a note.
+    """
+
+    id = "ir-too-old-for-runtime"
+    stage = Stage.RUNTIME
+    signs = (
+        Sign(
+            (
+                "The support of IR v{version} has been removed",
+                "IR v{version} is deprecated. Please, migrate",
+                "Support of IR v{version} has been removed",
+            ),
+            "The IR has version {version}, which this runtime no longer reads",
+            _FIX,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for file, ir in needs.irs(case):
+            if ir.version < 10 and case.release.year >= 2021:
+                yield self.finding(
+                    Severity.NOTE if case.choice.is_default else Severity.ERROR,
+                    f"{file.name} has IR version {ir.version}, which OpenVINO reads only up to 2020.4",
+                    [Evidence(file.shown, ir.version_line, f'<net version="{ir.version}">')],
+                    _FIX,
+                    fault=str(ir.version),
+                )

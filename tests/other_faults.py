@@ -1,0 +1,32 @@
+"""For each rule that neither a log nor a fault in the project shows, an examination that does."""
+
+import pytest
+
+import zoodoctor
+from helpers import RETRAINED
+from zoodoctor.readers.messages import message_class
+
+
+def log_of_another_model(folder):
+    (folder / "log.txt").write_text((RETRAINED / "mo.txt").read_text().replace("Cast_1", "Elsewhere_7"))
+    return zoodoctor.log(folder / "log.txt", model=RETRAINED)
+
+
+def plain_graph(folder):
+    graph = message_class("GraphDef")()
+    graph.node.add(name="x", op="Placeholder").attr["dtype"].type = 1
+    graph.node.add(name="y", op="Relu", input=["x"])
+    (folder / "graph.pb").write_bytes(graph.SerializeToString())
+    return folder / "graph.pb"
+
+
+def out_of_time(folder):
+    pytest.importorskip("openvino")
+    return zoodoctor.verify(RETRAINED, timeout=0.3)
+
+
+OTHER_FAULTS = {
+    "log-model-mismatch": log_of_another_model,
+    "not-a-detector": lambda folder: zoodoctor.check(plain_graph(folder)),
+    "verification-incomplete": out_of_time,
+}
