@@ -5,7 +5,19 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.report import Report
 
-from .api import check, log, verify
+from .api import check, log, run, verify
 from .version import __version__
 
-__all__ = ["Evidence", "Finding", "Fix", "Refusal", "Report", "Severity", "__version__", "check", "log", "verify"]
+__all__ = [
+    "Evidence",
+    "Finding",
+    "Fix",
+    "Refusal",
+    "Report",
+    "Severity",
+    "__version__",
+    "check",
+    "log",
+    "run",
+    "verify",
+]

@@ -1,13 +1,16 @@
 """The commands as functions. Each returns the command's report, or raises Refusal where no examination can be made."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options, VerifyOptions
+from zoodoctor.engine.catalogue import rule_named
 from zoodoctor.engine.report import Report
 from zoodoctor.examination.examine import run_examination
+from zoodoctor.examination.running import Ran, run_command
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -65,6 +68,28 @@ def verify(
     return _examined(_options(path=path, **options), verifying)
 
 
+def run(
+    command: Sequence[str],
+    *,
+    model: PathLike | None = None,
+    save_log: PathLike | None = None,
+    to_stderr: bool = False,
+    **options: "Unpack[CommonOptions]",
+) -> Report:
+    """Run a command with its output shown, and then diagnose it. With `to_stderr`, all its output goes there."""
+    if not command or isinstance(command, str):
+        raise Refusal("Give the command to run after --, as in: zoodoctor run -- ovc model")
+    with tempfile.TemporaryDirectory(prefix="zoodoctor-") as scratch:
+        given = _options(path=model, log=save_log or os.path.join(scratch, "output.txt"), **options)
+        for name in given.select + given.ignore:  # before a run of hours, not after it
+            rule_named(name)
+        try:
+            ran, given = run_command(list(map(os.fspath, command)), given, 2 if to_stderr else 1)
+        except OSError as error:
+            raise Refusal(f"{given.log} cannot be written: {error.strerror}.") from None
+        return _examined(given, ran=ran)
+
+
 def _text(path: PathLike | None) -> str | None:
     return None if path is None else os.fspath(path)
 
@@ -83,9 +108,9 @@ def _options(**given: Any) -> Options:
     return Options(**given)
 
 
-def _examined(options: Options, verifying: VerifyOptions | None = None) -> Report:
+def _examined(options: Options, verifying: VerifyOptions | None = None, ran: Ran | None = None) -> Report:
     try:
-        return run_examination(options, verifying)
+        return run_examination(options, verifying, ran)
     except OSError as error:
         raise Refusal(f"{error.filename or 'A file'} cannot be read or written: {error.strerror or error}.") from None
     except MemoryError:

@@ -1,11 +1,11 @@
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from zoodoctor.kit import (
     Case,
     Finding,
     Fix,
+    Hit,
     Outcome,
     Part,
     Rule,
@@ -14,64 +14,142 @@ from zoodoctor.kit import (
     Stage,
     Tool,
     Weight,
+    advising,
     clipped,
     gist,
-    logged_line,
+    imports,
+    paths,
     sentences,
 )
 
-_ALARMING = re.compile(r"(?i)\b(error|exception|failed|failure|fatal|cannot|can't|unable to|could not|not found)\b")
-_HARMLESS = re.compile(
+_ALARMING = (
+    r"(?i)\b(error|exception|failed|failure|fatal|cannot|can't|can not|unable to|could not|not found|unsupported)\b"
+)
+_HARMLESS = (
     r"(?i)Could not (load dynamic|find (TensorRT|cuda|the Inference))|Unable to register|Failed to import Inference"
     r"|cuInit|dlopen|dlerror|not a failure|could not (be )?transform|with id '.*' doesn't exist|libprotobuf|log.level"
-    r"|caused by: \[|unable to load lib|cannot open shared object"
-    r"|^(Cause|Instructions|Use |Please |If you|This |To |It is )"
+    r"|caused by: \[|unable to load lib|cannot open shared object|\b(0|no|without) (errors?|fail)|error.(rate|bar)"
+    r"|^(Cause|Instructions|Use |Please |If you|This |To |It is )|(square|squared|absolute|mean|test|train\w*"
+    r"|val\w*) error"
     r"|Failed to find custom replacement|Unresolved object|Value in checkpoint could not|raise an? |an error in|#"
 )
+_TICKET = "If it stays unexplained, attach the page that --html writes to a ticket."
+_DEVICES = r"\b(GPU|NPU|MYRIAD|VPU|HDDL|FPGA|GNA)\b"
 
 
 class UnexplainedFailure(Rule):
     """The run failed, and no rule explains why.
 
-    zoodoctor quotes the lines that carry the failure and does not guess. A fuller log, or the model's files,
-    often lets another rule speak; failing that, the HTML report holds what a maintainer will ask for.
+    zoodoctor says which stage and tool failed, quotes the line that carries the cause, and does not guess. A fuller
+    log, or the model's files, often lets another rule speak; failing that, the HTML report holds what a maintainer
+    will ask for. In the user's own code, a missing name that is near a known one is pointed out as a typing error.
     """
 
     id = "unexplained-failure"
     stage = Stage.UNKNOWN
 
     def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        stage, step = _stage(run)
         if run.failed:
-            marked = [line for line in run.lines if line.part in (Part.FAILURE, Part.TRACEBACK)]
-            lines = run.failures or [line for line in run.lines if line.part is Part.SOURCE][-1:] or marked[-1:]
-            title, severity = "The run failed, for a reason that zoodoctor does not know", Severity.ERROR
-        elif run.outcome is Outcome.UNKNOWN:
-            plain = (line for line in run.lines if line.part is Part.PLAIN and not line.text.startswith(("\t", "    ")))
-            lines = [line for line in plain if _ALARMING.search(line.text) and not _HARMLESS.search(line.text)]
+            failures = run.telling_failures or run.failures[-1:]
+            lines = [failure.cause_line for failure in failures] or run.lines[-1:]
+            title, severity = f"{stage} failed, for a reason that zoodoctor does not know", Severity.ERROR
+        elif run.outcome is not Outcome.INTERRUPTED:
+            plain = (line for line in run.lines if line.part is Part.PLAIN and not run.is_outlived(line))
+            unindented = (
+                line for line in plain if not line.text.startswith(("\t", " ")) or run.outcome is Outcome.UNKNOWN
+            )
+            lines = [
+                line
+                for line in unindented
+                if re.search(_ALARMING, line.text)
+                and not re.search(_HARMLESS, line.text)
+                and not line.text.startswith(("\t", "    "))
+            ]
             title, severity = "These lines read like a failure that zoodoctor does not know", Severity.WARNING
         else:
             return
-        if lines:
+        if typo := _typing_error(run):
+            title = f"{stage} failed at {typo[0]}, which looks like a typing error for {typo[1]}"
+            yield self.error(
+                title, map(run.quote, lines[:1]), f"Write {typo[1]} in your code.", weight=Weight.WEAK, fault="typo"
+            )
+        elif lines:
             lines = lines if len(lines) <= 4 else [*lines[:3], lines[-1]]
-            # Whole, since the pass that a message is wrapped in may be the only clue.
-            evidence = [replace(run.quote(line), text=clipped(line.message or line.text, 400)) for line in lines]
+            if run.failed:
+                title += f": {clipped(gist(lines[0]), 160)}"
             # Names, paths and numbers differ between machines; the words of the message do not.
             fault = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", gist(lines[0]))[:12])
-            yield self.finding(severity, title, evidence, _next_step(case, run), weight=Weight.LAST_RESORT, fault=fault)
+            fix = _next_step(case, run, step)
+            yield self.finding(
+                severity, title, map(run.quote, lines), fix, weight=Weight.LAST_RESORT, fault=fault, specificity=0
+            )
 
 
-def _next_step(case: Case, run: Run) -> Fix:
+def _typing_error(run: Run) -> tuple[str, str] | None:
+    """A name that is missing in the user's own code, and the near one that exists."""
+    for failure in run.telling_failures[:1] if run.failed else ():
+        hit = Hit(failure.cause_line, {}, 0, failure)
+        if (missing := imports.missing(hit)) and (meant := imports.misspelling(hit)):
+            return missing.name, meant
+    return None
+
+
+def _stage(run: Run) -> tuple[str, str]:
+    """What failed, and that stage's next step."""
+    if run.tool is Tool.RUNTIME:
+        if device := re.search(_DEVICES, run.text):
+            return (
+                f"Running on {device[1]} in the OpenVINO runtime",
+                "Try the device CPU: if that works, the model is sound, and the device's plug-in or driver is not.",
+            )
+        if run.mentions("read_model", "read_network", "ReadNetwork"):
+            return (
+                "Reading the model in the OpenVINO runtime",
+                "Run `zoodoctor check` on the XML, with --openvino for this runtime.",
+            )
+        return (
+            "Running the model in the OpenVINO runtime",
+            "Try `benchmark_app -m MODEL -d CPU`: if that works, the fault is in how the application feeds or reads "
+            "it.",
+        )
+    if run.has_died and len(run.telling_failures) == 1:
+        step = (
+            "The program was ended from outside, or crashed in native code. Look at `dmesg` and the job's "
+            "memory and time limits."
+        )
+    elif run.failures and run.failures[-1].last_frame and run.failures[-1].last_frame.package is None:
+        frame = run.failures[-1].last_frame
+        step = f"It was raised in your own code, in {paths.base_name(frame.path) or 'the last frame'}; start there."
+    else:
+        step = {
+            Tool.PIP: "Run pip again with -v, in a new environment.",
+            Tool.TRAINER: "Run `zoodoctor check` on the project, which reads its config and records.",
+            Tool.EXPORTER: "Run `zoodoctor check` on the training folder, with the config that was trained with.",
+        }.get(run.tool, "")
+    stages = {
+        Tool.PIP: "Installing with pip",
+        Tool.TRAINER: "Training",
+        Tool.EXPORTER: "The export",
+        Tool.OTHER: "The run",
+    }
+    return stages.get(run.tool, f"The conversion with {run.tool.value}"), step
+
+
+def _next_step(case: Case, run: Run, step: str) -> Fix:
     files = "" if case.workspace else "Add --model with your model's folder, so that its files are examined too."
-    ticket = "If it stays unexplained, attach the page that --html writes to a ticket."
-    tool, command = run.invocation.tool, case.logged_command
-    if not run.is_conversion:
-        more = {Tool.PIP: "Run pip again with -v.", Tool.TRAINER: "Run the trainer with --alsologtostderr."}.get(tool)
-        return Fix(sentences(more, "Keep the whole output, from the command on, with 2>&1.", files, ticket))
-    if "Namespace(" in run.text:
-        return Fix(sentences("This is already a debug log.", files, ticket))
-    flags = "--verbose" if tool is Tool.OVC else case.release.debug_flags
-    for flag in flags.split():
-        name, _, value = flag.partition("=")
+    rerun = (
+        "" if run.execution else "`zoodoctor run -- COMMAND` also sees the whole command, its status and its packages."
+    )
+    if not run.is_conversion or "Namespace(" in run.text:
+        return Fix(sentences(step, files, rerun, _TICKET))
+    # --silent takes a value only from 2022.3 on, and earlier releases reject one.
+    flags = "--verbose" if run.tool is Tool.OVC else case.choice.earliest.debug_flags
+    flags = "--log_level=DEBUG" if run.tool is Tool.MODEL_OPTIMIZER and case.choice.is_default else flags
+    command = case.logged_command
+    for name, _, value in (flag.partition("=") for flag in flags.split()):
         command = command and command.set(name, value or None)
-    summary = sentences(f"For a fuller log, convert again with {flags} and keep both output streams.", files, ticket)
-    return Fix(summary, logged_line(case, command))
+    summary = sentences(
+        step, f"For a fuller log, convert again with {flags} and keep both output streams.", files, rerun, _TICKET
+    )
+    return advising(case, summary, command)

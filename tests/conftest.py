@@ -11,6 +11,7 @@ import converter_env
 from helpers import FIXTURES, PROJECT, SHARED, SHARED_MODELS
 
 os.environ.update(CI="true", TF_CPP_MIN_LOG_LEVEL="3")  # CI=true turns OpenVINO's usage statistics off
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run of the command compiles all its modules
 
 
 @pytest.fixture(scope="session")

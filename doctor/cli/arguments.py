@@ -12,6 +12,7 @@ examples:
   zoodoctor log mo_debug.txt               name the root cause in a log
   zoodoctor log mo.txt --model ./model --fix fixed
                                            and write the JSON that cures it
+  zoodoctor run -- ovc ./model             run a command, and diagnose it
   zoodoctor verify ./model                 convert for real, and compare
   zoodoctor explain train-dir-collision    read about one rule
 
@@ -26,6 +27,10 @@ examples:
   zoodoctor log mo_debug.txt --model exported --fix fixed
   python model_main_tf2.py ... 2>&1 | zoodoctor log -
   zoodoctor log training.ipynb --format markdown""",
+    "run": """\
+examples:
+  zoodoctor run -- ovc saved_model --output_model ir/model.xml
+  zoodoctor run --save-log train.txt -- python model_main_tf2.py --pipeline_config_path=p.config --model_dir=run""",
     "verify": """\
 examples:
   zoodoctor verify exported --image street.jpg --html report.html
@@ -44,7 +49,7 @@ def build_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"zoodoctor {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         style = argparse.RawDescriptionHelpFormatter
@@ -65,7 +70,11 @@ def build_parser() -> argparse.ArgumentParser:
     log.add_argument("--model", metavar="PATH", help=f"the run's files: {_PATH_HELP}")
     verify = command("verify", "convert for real, and compare the results with TensorFlow's")
     verify.add_argument("path", metavar="PATH", help=_PATH_HELP)
-    for examining in (check, log, verify):
+    run = command("run", "run a trainer, exporter, converter or application, and then diagnose it")
+    run.add_argument("--model", metavar="PATH", help="its files (default: those that the command names)")
+    run.add_argument("--save-log", metavar="FILE", help="keep what it prints")
+    run.add_argument("command", metavar="-- COMMAND", nargs=argparse.REMAINDER)
+    for examining in (check, log, verify, run):
         _add_files(examining)
         if examining is verify:
             _add_verification(verify)

@@ -25,7 +25,7 @@ from zoodoctor.reports.plain import printable
 
 from .arguments import build_parser
 
-_NOT_FOR_THE_API = ("command", "format", "html", "no_redact", "quiet")
+_NOT_FOR_THE_API = ("subcommand", "format", "html", "no_redact", "quiet")
 _INTERRUPTED = 130
 
 
@@ -65,11 +65,11 @@ def _complain(message: str) -> int:
 
 
 def _run(parsed: argparse.Namespace) -> int:
-    if parsed.command == "rules":
+    if parsed.subcommand == "rules":
         rule_pages.print_list(list(all_rules().values()), parsed.format)
-    elif parsed.command == "explain":
+    elif parsed.subcommand == "explain":
         rule_pages.print_explanation(rule_named(parsed.rule))
-    elif parsed.command == "completion":
+    elif parsed.subcommand == "completion":
         import shtab
 
         print(shtab.complete(build_parser(), parsed.shell))
@@ -79,16 +79,24 @@ def _run(parsed: argparse.Namespace) -> int:
 
 
 def _examine(parsed: argparse.Namespace) -> int:
-    functions: dict[str, Callable[..., Report]] = {"check": api.check, "log": api.log, "verify": api.verify}
+    functions: dict[str, Callable[..., Report]] = {
+        "check": api.check,
+        "log": api.log,
+        "verify": api.verify,
+        "run": api.run,
+    }
     options = {key: value for key, value in vars(parsed).items() if key not in _NOT_FOR_THE_API}
-    with progress.shown_when_slow(sys.stderr.isatty()):
-        report = functions[parsed.command](**options)
+    if is_run := parsed.subcommand == "run":
+        options |= {"command": parsed.command[parsed.command[:1] == ["--"] :], "to_stderr": parsed.format != "text"}
+    with progress.shown_when_slow(sys.stderr.isatty() and not is_run):
+        report = functions[parsed.subcommand](**options)
     if parsed.html is not None:
         try:
             report = _with_page(report, parsed.html, not parsed.no_redact, [getattr(parsed, "image", None)])
         except Refusal as refusal:
             report = replace(report, write_failure=sentences(report.write_failure, str(refusal)))
     if not parsed.quiet:
+        print(end="\n" * (is_run and parsed.format == "text"))
         _print(report, parsed.format, not parsed.no_redact)
     for check in report.with_status(Status.CRASHED):
         _complain(f"The rule {check.rule} crashed: {check.reason}")

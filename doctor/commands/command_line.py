@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 _SWITCHES = frozenset(
     {"--reverse_input_channels", "--input_model_is_text", "--logtostderr", "--alsologtostderr", "--verbose", "--user",
-     "--upgrade", "-U", "--no-deps", "-q", "-u"}
+     "--static_shape", "--upgrade", "-U", "--no-deps", "-q", "-u"}
 )  # fmt: skip
 
 

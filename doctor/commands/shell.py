@@ -8,6 +8,13 @@ from enum import Enum
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\udc80-\udcff]")
 
 
+_ACTIVE_SOMEWHERE = r"""[$`"%!&|<>^;‘’‚‛“”„]"""
+
+
+class Verbatim(str):
+    """Shell syntax of zoodoctor's own, which is not quoted."""
+
+
 class Shell(Enum):
     POSIX = "posix"
     CMD = "cmd"
@@ -17,9 +24,13 @@ class Shell(Enum):
     def python(self) -> str:
         return "python3" if self is Shell.POSIX else "python"
 
+    @property
+    def label(self) -> str:
+        return {"posix": "a POSIX shell", "cmd": "cmd", "powershell": "PowerShell"}[self.value]
+
     def join(self, words: Iterable[str]) -> str:
         quote = {Shell.POSIX: _posix, Shell.CMD: _cmd, Shell.POWERSHELL: _powershell}[self]
-        line = " ".join(quote(word) for word in words)
+        line = " ".join(word if isinstance(word, Verbatim) else quote(word) for word in words)
         # PowerShell reads a quoted first word as a string, unless it follows the call operator.
         return f"& {line}" if self is Shell.POWERSHELL and line.startswith("'") else line
 
@@ -55,3 +66,20 @@ def split(line: str) -> list[str]:
     """The words of a pasted command line. Backslashes stay, for Windows paths, unless they escape a space."""
     words = re.findall(r"""(?:"[^"]*"|'[^']*'|(?<=\w)\\ (?!-)|\S)+""", line)
     return [re.sub(r""""([^"]*)"|'([^']*)'|\\( )""", r"\1\2\3", word) for word in words]
+
+
+def as_logged(word: str, shell: Shell) -> str | None:
+    """A word from a log, whose leading ~ or variable still expands. None if any shell could act on the rest of it.
+
+    Each shell has its own quotes, and a reader may paste into the wrong one.
+    """
+    variable = {Shell.POSIX: r"\$\w+|\$\{\w+\}|^~", Shell.CMD: r"%\w+%", Shell.POWERSHELL: r"\$env:\w+"}[shell]
+    match = re.fullmatch(rf"(--\w+=)?({variable})((?:[/\\].*)?)", word, re.ASCII | re.DOTALL)
+    flag, name, rest = (match[1] or "", match[2], match[3]) if match else ("", "", word)
+    if _CONTROL.search(rest) or re.search(_ACTIVE_SOMEWHERE, rest):
+        return None
+    if not name:
+        return word
+    if shell is Shell.POSIX:
+        return Verbatim(f"~/{_posix(rest[1:])}" if name == "~" else f'{flag}"{name}"{_posix(rest) if rest else ""}')
+    return None if rest.endswith("\\") else Verbatim(f'"{flag}{name}{rest}"')

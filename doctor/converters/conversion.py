@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.shell import Shell, as_logged
 from zoodoctor.detection.detectors import detector_of
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
@@ -50,7 +51,9 @@ class Conversion:
     @property
     def asked(self) -> Asked:
         """The user's wishes that still make sense for this model. Their folders may be another machine's."""
-        asked = replace(Asked.of(self.logged) if self.logged else Asked(), output_dir=None, inputs=None, outputs=None)
+        asked = replace(
+            Asked.of(_inert(self.logged)) if self.logged else Asked(), output_dir=None, inputs=None, outputs=None
+        )
         return asked if self._fits_input(asked.shape or "") else replace(asked, shape=None)
 
     def _fits_input(self, shape: str) -> bool:
@@ -72,3 +75,9 @@ class Conversion:
         elif plan.given and plan.given.file:  # their own attributes are only in the regenerated file
             return None
         return shipped_path(names[0], plan.release, self.setting.installation)
+
+
+def _inert(logged: CommandLine) -> CommandLine:
+    """Without the values that another shell than the reader's could act on."""
+    kept = (option for option in logged.options if as_logged(option.value or "", Shell.POSIX) == (option.value or ""))
+    return replace(logged, options=tuple(kept))

@@ -9,11 +9,11 @@ from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.conversion import Conversion
-from zoodoctor.converters.mo import flags
 from zoodoctor.converters.mo.given_json import GivenJson
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.converters.releases import Python, Release
-from zoodoctor.logs.invocation import Tool
+from zoodoctor.logs.log import Log
+from zoodoctor.logs.rerun import logged_command
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.installed import Environment
@@ -21,6 +21,7 @@ from zoodoctor.verification.result import Verification
 from zoodoctor.workspace.export import Export
 from zoodoctor.workspace.workspace import Workspace
 
+from .choices import choose_release
 from .subjects import Subject
 
 
@@ -33,7 +34,9 @@ class Case:
     choice: ReleaseChoice
     stated_python: Python | None = None
     workspace: Workspace | None = None
+    log: Log | None = None
     run: Run | None = None
+    """The one of the log that the report leads with."""
     jsons: tuple[GivenJson, ...] = ()
     subjects: tuple[Subject, ...] = ()
     verification: Verification | None = None
@@ -44,10 +47,27 @@ class Case:
         """The case as it concerns each model. The log, the trial and the options that name files are the first's."""
         options = replace(self.options, config=None, outputs=())
         others = (
-            replace(self, options=options, run=None, jsons=(), subjects=(subject,), verification=None)
+            replace(self, options=options, log=None, run=None, jsons=(), subjects=(subject,), verification=None)
             for subject in self.subjects[1:]
         )
         return (self, *others)
+
+    @cached_property
+    def other_runs(self) -> tuple["Case", ...]:
+        """The case as it concerns each further run that is judged. The files are taken to be the leading run's."""
+        runs = [run for run in self.log.runs if run is not self.run] if self.log else []
+        choices = (choose_release(self.options, run, self.environment) for run in runs)
+        return tuple(replace(self, run=r, choice=c, subjects=(), jsons=()) for r, c in zip(runs, choices, strict=True))
+
+    @property
+    def knows_environment(self) -> bool:
+        """Whether `environment` is the one that the advice is for. A pasted log may come from any machine."""
+        return self.run is None or bool(self.options.environment or self.run.execution)
+
+    @property
+    def interpreter(self) -> str:
+        """How a command names the Python of that environment."""
+        return self.environment.interpreter or self.log_shell.python
 
     @property
     def release(self) -> Release:
@@ -89,6 +109,8 @@ class Case:
         """The Python that will run the converter, and how that is known."""
         if self.stated_python:
             return self.stated_python, "given with --python"
+        if self.run and self.run.execution and self.environment.python:
+            return self.environment.python, "the one that ran"
         if self.run and self.run.origin.python:
             return self.run.origin.python, "from the log's paths"
         if self.environment.package("openvino-dev") and self.environment.python:
@@ -103,18 +125,10 @@ class Case:
     @property
     def log_shell(self) -> Shell:
         """For commands that go back to the machine of the log."""
-        return (self.run.origin.shell if self.run and not self.options.shell else None) or self.shell
+        is_elsewhere = not self.options.shell and not self.knows_environment
+        return (self.run.origin.shell if self.run and is_elsewhere else None) or self.shell
 
     @cached_property
     def logged_command(self) -> CommandLine | None:
-        """The run's whole command, as typed or rebuilt from the converter's banner."""
-        if self.run is None:
-            return None
-        invocation = self.run.invocation
-        if invocation.typed:
-            return invocation.typed
-        if invocation.tool is not Tool.MODEL_OPTIMIZER or not invocation.source:
-            return None
-        program = flags.model_optimizer(self.release, self.run.origin.installation, self.log_shell.python)
-        command = CommandLine(program, invocation.arguments.options)
-        return flags.for_release(command, self.release) if self.choice.earliest == self.release else command
+        """The run's whole command, where its tool is known."""
+        return logged_command(self.run, self.choice, self.log_shell.python) if self.run else None

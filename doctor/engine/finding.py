@@ -19,7 +19,7 @@ class Severity(Enum):
 
 
 class Weight(IntEnum):
-    """How firmly a log message points at one cause. Of a run's candidates, the heaviest is the diagnosis."""
+    """How firmly a log message points at one cause. The heaviest is the diagnosis; of equals, the most specific."""
 
     LAST_RESORT = 0
     WEAK = 1
@@ -45,6 +45,8 @@ class Fix:
     """The command is the one that converts the model."""
     action: tuple[Edit | NewFile, ...] = ()
     applicability: Applicability = Applicability.BY_HAND
+    shell: str | None = None
+    """The shell that the command is for, where that is not the reader's."""
 
     @classmethod
     def repair(cls, summary: str, action: Iterable[Edit | NewFile], *, is_safe: bool) -> "Fix":
@@ -90,6 +92,8 @@ class Finding:
     focus: Focus | None = None
     model: str = ""
     """The model that it is about, where that is not the one that the report leads with."""
+    specificity: int = 1000
+    """How much of a failure its sign describes. A rule that reads the message's structure outranks any sign."""
 
     def __post_init__(self) -> None:
         if self.fix.action:

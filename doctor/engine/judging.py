@@ -1,20 +1,15 @@
 """Runs the rules, picks a failed run's one cause, and puts causes before what follows from them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from zoodoctor.base.errors import Refusal
-from zoodoctor.logs.run import Run
 
 from .case import Case
 from .catalogue import all_rules, rule_named
-from .finding import Applicability, Finding, Fix, Severity, Weight
+from .causes import explains, merged, of_the_run, with_log
+from .finding import Finding, Severity
 from .report import Check, Status
 from .rule import Rule, Skip
-
-_MOST_CONSEQUENCES = 3
-_MOST_EVIDENCE = 8
-_MOST_FINDINGS_A_RULE = 20
 
 
 @dataclass
@@ -27,7 +22,7 @@ def judge(case: Case) -> Verdicts:
     selected = {rule_named(name).id for name in case.options.select} or set(all_rules())
     selected -= {rule_named(name).id for name in case.options.ignore}
     in_files: list[Finding] = []
-    in_log: list[Finding] = []
+    in_log: dict[Case, list[Finding]] = {view: [] for view in (case, *case.other_runs) if view.run}
     checks = {}
     for rule in all_rules().values():
         # A rule that is left out still reads the log, or another would be blamed for its failure.
@@ -35,13 +30,16 @@ def judge(case: Case) -> Verdicts:
         checks[rule.id] = (
             check if rule.id in selected else Check(rule.id, Status.SKIPPED, "left out by --select or --ignore")
         )
-    findings = _merged(in_files)
+    findings = merged(in_files)
     cause = None
     if case.run:
-        findings, cause = _with_log(findings, _of_the_run(in_log, case.run), case)
+        findings, cause = with_log(findings, of_the_run(in_log[case], case.run), case)
+    independent = [f for view in case.other_runs if view.run for f in of_the_run(in_log[view], view.run)]
+    findings += _not_yet_said(independent, findings)
     findings = [finding for finding in findings if finding.rule in selected]
     for finding in list(findings):
-        if root := next((f for f in findings if f.severity is Severity.ERROR and _explains(f, finding)), None):
+        roots = (f for f in findings if f.severity is Severity.ERROR and f not in independent and explains(f, finding))
+        if finding not in independent and (root := next(roots, None)):
             findings.remove(finding)
             checks[finding.rule] = Check(finding.rule, Status.SKIPPED, f"what it found follows from {root.rule}")
     findings.sort(key=lambda f: (f.severity.rank, f is not cause, bool(f.model), all_rules()[f.rule].stage))
@@ -53,10 +51,17 @@ def judge(case: Case) -> Verdicts:
     return Verdicts(findings, list(checks.values()))
 
 
-def _run(rule: Rule, case: Case, in_files: list[Finding] | None, in_log: list[Finding]) -> Check:
+def _not_yet_said(independent: list[Finding], findings: list[Finding]) -> list[Finding]:
+    """The same failure in several runs is one finding."""
+    said = {(finding.rule, evidence.text) for finding in findings for evidence in finding.evidence}
+    fresh = {(f.rule, f.evidence[0].text): f for f in reversed(independent)}
+    return [finding for key, finding in reversed(fresh.items()) if key not in said]
+
+
+def _run(rule: Rule, case: Case, in_files: list[Finding] | None, in_log: dict[Case, list[Finding]]) -> Check:
     try:
-        if case.run and rule.reads_logs():
-            in_log.extend(rule.in_log(case, case.run))
+        for view, candidates in in_log.items():
+            candidates.extend(rule.in_log(view, view.run) if view.run else ())
         reason = None if in_files is None else _read_files(rule, case, in_files)
         if reason and not (case.run and rule.reads_logs()):
             return Check(rule.id, Status.SKIPPED, reason)
@@ -83,85 +88,3 @@ def _read_files(rule: Rule, case: Case, findings: list[Finding]) -> str | None:
         except Skip as skip:
             reasons.append(str(skip))
     return reasons[0] if len(reasons) == len(readings) else None
-
-
-def _explains(root: Finding, finding: Finding) -> bool:
-    return root.model == finding.model and finding.rule in all_rules()[root.rule].explains
-
-
-def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    """One fault seen in several files is one finding."""
-    by_fault: dict[tuple[str, str, str], Finding] = {}
-    for finding in sorted(findings, key=lambda finding: finding.severity.rank):
-        key = (finding.rule, finding.fault or finding.title, finding.model)
-        if first := by_fault.get(key):
-            evidence = tuple(dict.fromkeys(first.evidence + finding.evidence))[:_MOST_EVIDENCE]
-            by_fault[key] = replace(first, evidence=evidence, fix=_with_action(first.fix, finding.fix))
-        elif sum(rule == finding.rule for rule, *_ in by_fault) < _MOST_FINDINGS_A_RULE:
-            by_fault[key] = finding
-    return list(by_fault.values())
-
-
-def _with_action(fix: Fix, other: Fix) -> Fix:
-    """A safe repair is not held back by one that needs review, and takes none along."""
-    if other.applicability is fix.applicability:
-        return replace(fix, action=tuple(dict.fromkeys(fix.action + other.action)))
-    if not other.action or fix.applicability is Applicability.SAFE:
-        return fix
-    return replace(fix, action=other.action, applicability=other.applicability)
-
-
-def _of_the_run(candidates: list[Finding], run: Run) -> list[Finding]:
-    """A run fails for one reason: the firmest, and of those the earliest. Without an error, warnings stand."""
-    ranked = sorted(candidates, key=lambda f: (-f.weight, min((e.line or 0 for e in f.evidence), default=0)))
-    errors = [finding for finding in ranked if finding.severity is Severity.ERROR]
-    if not errors:
-        firm = [finding for finding in ranked if finding.weight > Weight.LAST_RESORT]
-        return _merged(firm or ranked)
-    cause = errors[0]
-    quoted = {evidence.line for evidence in cause.evidence}
-    texts = [evidence.text for evidence in cause.evidence]
-    later = [run.quote(line) for line in run.failures if line.number > min(filter(None, quoted), default=0)]
-    fresh = [
-        e for e in later if e.line not in quoted and not any(t[-60:] in e.text or e.text[-60:] in t for t in texts)
-    ]
-    return [replace(cause, consequences=cause.consequences or tuple(fresh[:_MOST_CONSEQUENCES]))]
-
-
-def _with_log(in_files: list[Finding], in_log: list[Finding], case: Case) -> tuple[list[Finding], Finding | None]:
-    """The log says where it hurt, and the files say why."""
-    findings, cause = list(in_files), None
-    for logged in in_log:
-        twin = None if case.log_contradiction else _counterpart(logged, [f for f in findings if not f.model])
-        if twin is not None:
-            evidence = twin.evidence + tuple(e for e in logged.evidence if e not in twin.evidence)
-            severity = min(twin.severity, logged.severity, key=lambda severity: severity.rank)
-            # A note only describes the files; the log's finding tells what went wrong.
-            lead = replace(logged, detail=twin.title + ".") if twin.severity is Severity.NOTE else twin
-            fix = (
-                lead.fix
-                if lead.fix.command or lead.fix.converts or twin.rule != logged.rule
-                else replace(lead.fix, command=logged.fix.command)
-            )
-            findings.remove(twin)
-            logged = replace(
-                lead,
-                severity=severity,
-                evidence=evidence,
-                consequences=logged.consequences,
-                fix=_with_action(fix, twin.fix),
-                focus=twin.focus,
-            )
-        findings.append(logged)
-        cause = cause or logged
-    return findings, cause
-
-
-def _counterpart(logged: Finding, in_files: list[Finding]) -> Finding | None:
-    """The finding in the files that confirms the log's, or that settles which of its causes it is."""
-    errors = [finding for finding in in_files if finding.severity is Severity.ERROR]
-    rivals = {alternative.rule for alternative in logged.alternatives}
-    same = [finding for finding in in_files if finding.rule == logged.rule]
-    overruling = [finding for finding in errors if _explains(finding, logged)]
-    confirmed = [finding for finding in same if finding.severity is not Severity.NOTE]
-    return next(iter(overruling + confirmed + [finding for finding in errors if finding.rule in rivals] + same), None)

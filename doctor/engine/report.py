@@ -71,6 +71,11 @@ class Report:
     strict: bool = False
     inputs: tuple[str, ...] = field(default=(), repr=False)
     """Every file that was looked at, so that no output is written over one."""
+    reading: str | None = None
+    """Of a log: what was read, and what was concluded."""
+    examined_files: bool = True
+    command_status: int | None = None
+    """Of the command that `run` ran."""
 
     @property
     def alarms(self) -> list[Finding]:
@@ -78,6 +83,8 @@ class Report:
 
     @property
     def exit_status(self) -> int:
+        if self.command_status:
+            return self.command_status
         if self.write_failure or self.with_status(Status.CRASHED):
             return 2
         return int(any(self.strict or finding.severity is Severity.ERROR for finding in self.alarms))
@@ -113,6 +120,8 @@ class Report:
                 for c in self.changes
             ],
             "failed_run": dict(self.failed_run),
+            "reading": self.reading,
+            "command_status": self.command_status,
             "fingerprint": self.fingerprint,
         }
         if self.verification:
@@ -139,6 +148,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
             "summary": finding.fix.summary,
             "command": finding.fix.command,
             "avoid": finding.fix.avoid or None,
+            "shell": finding.fix.shell,
             "applicability": finding.fix.applicability.value,
         },
     }

@@ -2,19 +2,22 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from enum import IntEnum, auto
 from typing import Any, ClassVar, TypeVar
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clipped, sentences
+from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.logs.rerun import rerun
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.transcript import Hit
 
 from .case import Case
-from .finding import Alternative, Finding, Fix, Severity, Weight
+from .finding import Finding, Fix, Severity
+from .sign import Sign
 
 T = TypeVar("T")
 
@@ -44,30 +47,6 @@ class Stage(IntEnum):
     UNKNOWN = auto()
 
 
-@dataclass(frozen=True)
-class Sign:
-    """A message that points at a rule's cause. `title` and `fix` may use what its phrases capture."""
-
-    phrases: tuple[str, ...]
-    title: str
-    fix: str
-    weight: Weight = Weight.DECISIVE
-    context: tuple[str, ...] = ()
-    """One of these must stand somewhere in the run too."""
-    unless: tuple[str, ...] = ()
-    when: Callable[[Case, Hit], object] | None = None
-    values: Callable[[Case, Hit], Mapping[str, object]] | None = None
-    """More names for `title` and `fix`."""
-    command: Callable[[Case, Hit], CommandLine | list[str] | None] | None = None
-    detail: str = ""
-    avoid: str | None = None
-    alternatives: tuple[Alternative, ...] = ()
-    severity: Severity = Severity.ERROR
-    in_warnings: bool = False
-    """The message counts in a warning or a notice too, provided that the run failed."""
-    survives_success: bool = False
-
-
 class Rule:
     """One root cause. The docstring of a subclass is its explanation: a summary line, then paragraphs."""
 
@@ -77,6 +56,7 @@ class Rule:
     explains: ClassVar[tuple[str, ...]] = ()
     """Rules whose findings follow from an error of this one, and are then left out."""
     avoid: ClassVar[str | None] = None
+    """Only where it bears on every fault of the rule. Otherwise it belongs to a sign or a fix."""
 
     def in_files(self, case: Case) -> Iterable[Finding]:
         """Called once, for what concerns the whole workspace."""
@@ -88,7 +68,7 @@ class Rule:
 
     def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
         for sign in self.signs:
-            if hit := next(_hits(sign, case, run), None):
+            if hit := next(sign.hits(case, run), None):
                 yield self.from_sign(sign, case, run, hit)
 
     @classmethod
@@ -128,32 +108,30 @@ class Rule:
         values: dict[str, object] = defaultdict(str, {name: clipped(hit[name], 200) for name in hit.values})
         values.update(json_flag=case.choice.json_flag, release=case.choice)
         values.update(sign.values(case, hit) if sign.values else {})
-        command = sign.command(case, hit) if sign.command else None
-        line = logged_line(case, command)
-        fix = Fix(sign.fix.format_map(values), line, sign.avoid)
-        more = {"weight": sign.weight, "alternatives": sign.alternatives, "detail": sign.detail.format_map(values)}
+        fix = advising(case, sign.fix.format_map(values), sign.command(case, hit) if sign.command else None)
         return self.finding(
-            sign.severity, sign.title.format_map(values), [run.quote(hit.line)], fix, fault=sign.title, **more
+            sign.severity,
+            sign.title.format_map(values),
+            [run.quote(hit.line)],
+            replace(fix, avoid=sign.avoid),
+            fault=sign.title,
+            weight=sign.weight,
+            alternatives=sign.alternatives,
+            detail=sign.detail.format_map(values),
+            specificity=sign.specificity(hit),
         )
-
-
-def logged_line(case: Case, command: CommandLine | list[str] | None) -> str | None:
-    """A command for the machine that wrote the log."""
-    words = command.words() if isinstance(command, CommandLine) else command
-    return case.log_shell.join(words) if words else None
-
-
-def _hits(sign: Sign, case: Case, run: Run) -> Iterator[Hit]:
-    if not (run.may_have_failed or sign.survives_success):
-        return
-    in_warnings = sign.in_warnings and (sign.survives_success or run.failed)
-    for hit in run.find_all(*sign.phrases, anywhere=in_warnings):
-        if (sign.context and not run.mentions(*sign.context)) or run.mentions(*sign.unless):
-            return
-        if (sign.survives_success or not run.is_outlived(hit.line)) and (sign.when is None or sign.when(case, hit)):
-            yield hit
 
 
 def converting(case: Case, summary: str) -> Fix:
     """The fix is to convert the model with the report's command."""
     return Fix(summary, case.command, converts=True)
+
+
+def advising(case: Case, summary: str, command: CommandLine | Advice | None) -> Fix:
+    """A fix for the machine that wrote the log. A CommandLine is the run's own command, corrected."""
+    shell = case.log_shell
+    if isinstance(command, CommandLine):
+        command = rerun(command, case.run, case.choice, shell) if case.run else None
+    line = shell.chain(*map(shell.join, command.steps)) if command and command.steps else None
+    label = shell.label if line and shell is not case.shell else None
+    return Fix(sentences(summary, command.remark if command else None), line, shell=label)

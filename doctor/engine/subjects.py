@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.options import Options
-from zoodoctor.commands.shell import Shell
+from zoodoctor.commands.shell import Shell, as_logged
 from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.converter import Setting
@@ -99,6 +99,8 @@ def _best_graph(export: Export) -> GraphModel | None:
 def _installation(run: Run | None, choice: ReleaseChoice, shell: Shell) -> str | None:
     origin = run.origin if run and run.is_conversion else None
     if origin is None or (origin.releases and not origin.releases[0] <= choice.release <= origin.releases[1]):
+        return None
+    if not origin.installation or as_logged(origin.installation, shell) != origin.installation:
         return None
     return origin.installation if (origin.system == "Windows") == (shell is not Shell.POSIX) else None
 

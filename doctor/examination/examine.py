@@ -14,7 +14,7 @@ from zoodoctor.engine.finding import Applicability, Finding
 from zoodoctor.engine.judging import judge
 from zoodoctor.engine.report import Report
 from zoodoctor.engine.subjects import find_subjects
-from zoodoctor.logs.run import read_log
+from zoodoctor.logs.log import read_log
 from zoodoctor.readers.installed import read_environment
 from zoodoctor.repairs.folder import OutputFolder
 from zoodoctor.repairs.repairing import Action, repair
@@ -24,15 +24,16 @@ from zoodoctor.workers.launcher import Children
 from .opening import find_jsons, open_workspace
 from .printed_command import CommandWriter
 from .reporting import report_of
+from .running import Ran
 
 
-def run_examination(options: Options, verifying: VerifyOptions | None = None) -> Report:
+def run_examination(options: Options, verifying: VerifyOptions | None = None, ran: Ran | None = None) -> Report:
     with ExitStack() as cleanup:
         needs_scratch = verifying is not None or options.fix is not None
         scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="zoodoctor-")) if needs_scratch else "."
         children = Children(Path(scratch), (verifying or VerifyOptions()).timeout)
         if verifying is None:
-            return _examine(gather(options, cleanup), children)
+            return _examine(gather(options, cleanup, ran=ran), children)
         # Late, because pictures are not needed for anything else.
         from zoodoctor.verification.toolchain import find_toolchain
         from zoodoctor.verification.trial import try_out
@@ -48,25 +49,31 @@ def run_examination(options: Options, verifying: VerifyOptions | None = None) ->
         return report
 
 
-def gather(options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = None) -> Case:
+def gather(options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = None, ran: Ran | None = None) -> Case:
     """What the files and the log say, before anything is tried or any command is written."""
     python, environment, shell = stated_python(options), read_environment(options.environment), local_shell(options)
+    execution, environment = (ran.execution, ran.environment or environment) if ran else (None, environment)
     workspace = None if options.path is None else open_workspace(options.path, options, cleanup)
-    run = None if options.log is None else read_log(options.log)
+    log = (
+        None if options.log is None else read_log(options.log, "the command's output" if execution else None, execution)
+    )
+    run = log.runs[0] if log else None
     choice = choice or choose_release(options, run, environment)
     jsons = find_jsons(options, run, workspace, choice.release)
     subjects = find_subjects(workspace, run, choice, jsons, options, shell) if workspace else []
-    return Case(options, environment, shell, choice, python, workspace, run, tuple(jsons), tuple(subjects))
+    return Case(options, environment, shell, choice, python, workspace, log, run, tuple(jsons), tuple(subjects))
 
 
 def _examine(facts: Case, children: Children, trial: Trial | None = None, extra: tuple[str, ...] = ()) -> Report:
     options, workspace = facts.options, facts.workspace
     folder = OutputFolder(options.fix, lambda: _input_paths(facts)) if options.fix else None
     writer = CommandWriter(workspace, options, facts.shell, folder, children, extra) if workspace else None
+    log = trial.log if trial else facts.log
     case = replace(
         facts,
         subjects=tuple(map(writer.with_commands, facts.subjects)) if writer else (),
-        run=trial.log if trial else facts.run,
+        log=log,
+        run=log.runs[0] if log else None,
         verification=trial.verification if trial else None,
     )
     verdicts = judge(case)

@@ -1,34 +1,28 @@
 """Puts a case, its findings and its repairs together as a report."""
 
-import re
 from collections import Counter
 from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.prose import counted
+from zoodoctor.base.prose import counted, listed
 from zoodoctor.converters.mo.shipped import first_shipped
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Focus, Severity
+from zoodoctor.engine.finding import Finding, Focus, Severity, Weight
 from zoodoctor.engine.judging import Verdicts
 from zoodoctor.engine.report import Check, Report, Sketch, Status
-from zoodoctor.logs.lines import Part
-from zoodoctor.logs.run import Run
+from zoodoctor.logs.log import MOST_FAILED_RUNS, Log
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.repairs.repairing import Repairs
 
 from .sketch import sketch_of
 from .summary import failed_run_facts, this_machine_facts, what_was_found
 
-_LOG_WORDS = re.compile(
-    r"(?i)tensor|openvino|optimizer|keras|python|\bpip\b|warn|\binfo\b|\bloss\b|\bstep\b|checkpoint|\bshapes?\b|precision"
-    r"|\bcuda|librar|deprecat|function|variable|\bmodel\b|install|\.py\b|\bgraph|\blayer|\bgpu|\bepoch|inference|\bir\b"
-)
-
 
 def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[str], inputs: list[Path]) -> Report:
     findings = verdicts.findings
-    if case.run and not findings and not _is_log(case.run):
-        raise Refusal(f"{case.run.shown} does not look like the output of TensorFlow, OpenVINO, Python or pip.")
+    is_vague = all(f.weight is Weight.LAST_RESORT and f.severity is not Severity.ERROR for f in findings)
+    if case.log and is_vague and not case.log.reads_like_one:
+        raise Refusal(f"{case.log.shown} does not look like the output of TensorFlow, OpenVINO, Python or pip.")
     served = case.graph.served if case.graph else None
     return Report(
         verdict=_verdict(case, findings, verdicts.checks),
@@ -49,13 +43,12 @@ def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[st
         sketch=_sketch(case, findings),
         verification=case.verification,
         write_failure=repairs.write_failure,
+        reading=_reading(case.log, findings) if case.log else None,
+        examined_files=case.workspace is not None,
+        command_status=case.run.execution.exit_status if case.run and case.run.execution else None,
         strict=case.options.strict,
         inputs=tuple(map(str, inputs)),
     )
-
-
-def _is_log(run: Run) -> bool:
-    return any(line.part is not Part.PLAIN for line in run.lines) or bool(_LOG_WORDS.search(run.text))
 
 
 def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
@@ -81,18 +74,37 @@ def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     return f"{headline} ({tally})." if tally else f"{headline}."
 
 
+def _reading(log: Log, findings: list[Finding]) -> str:
+    runs = ("at least " if log.was_skimmed else "") + counted(log.run_count, "run")
+    failed = sum(run.failed for run in log.runs)
+    last = max(log.runs, key=lambda run: run.lines[0].number if run.lines else 0)
+    ending = f"{'The last' if log.run_count > 1 else 'It'} {last.outcome.value}"
+    if failed > last.failed:
+        ending += (
+            f", and {counted(failed - last.failed, 'earlier failure')} still stand{'s' * (failed - last.failed == 1)}"
+        )
+    errors = [finding for finding in findings if finding.severity is Severity.ERROR]
+    known = sum(finding.weight > Weight.LAST_RESORT for finding in errors)
+    causes = f" {counted(known, 'cause')} found." if known else " No cause was found." if failed else ""
+    return f"Read {counted(log.line_count, 'line')} with {runs}. {ending}.{causes}"
+
+
 def _notices(case: Case) -> list[str]:
     notices = list(case.workspace.found.passed_over.values())[:5] if case.workspace else []
-    if run := case.run:
-        if run.count > 1:
-            earlier = f" An earlier one, from line {run.earlier_failure}, failed." if run.earlier_failure else ""
-            count = f"at least {run.count}" if run.was_skimmed else run.count
-            notices.append(f"The log holds {count} runs, and the last is judged.{earlier}")
-        if run.was_skimmed:
+    if log := case.log:
+        if log.undone:
+            notices.append(
+                f"The run from line {listed(log.undone)} failed, and a later one of the same kind made that good."
+            )
+        if log.dropped_failures:
+            notices.append(
+                f"{counted(log.dropped_failures, 'earlier failed run')} not judged: the limit is {MOST_FAILED_RUNS}."
+            )
+        if log.was_skimmed:
             notices.append("The log is long, so between its start and its end only the lines around errors were read.")
-        if run.is_notebook:
+        if log.is_notebook:
             notices.append("Line numbers count the lines of the notebook's output.")
-        if run.was_cut_short:
+        if log.was_cut_short:
             notices.append("The compressed log is cut short, so its end is missing.")
     for given in case.jsons:
         if given.file is None and (first := first_shipped(given.name)) and first > case.release:

@@ -1,6 +1,7 @@
 """The facts that a report states about the model, the failed run and this machine."""
 
 import platform
+import re
 from collections.abc import Iterator
 
 from zoodoctor.base.prose import counted, dotted, listed
@@ -10,7 +11,7 @@ from zoodoctor.detection.heads import class_count
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.report import Facts
-from zoodoctor.logs.invocation import Tool
+from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.version import __version__
@@ -23,15 +24,15 @@ _MINOR_OUTPUTS = ("raw_", "detection_multi", "detection_anchor", "detection_feat
 def what_was_found(case: Case, findings: list[Finding]) -> Facts:
     facts: list[tuple[str, str]] = []
     if run := case.run:
-        which = "the last of several runs; " if run.count > 1 else ""
-        tool = "a run" if run.invocation.tool is Tool.OTHER else run.invocation.tool.value
+        which = "of several runs, " if case.log and case.log.run_count > 1 else ""
+        tool = "a run" if run.tool is Tool.OTHER else run.tool.value
         facts.append(("Log", f"{run.shown} ({which}{tool} {run.outcome.value})"))
     if workspace := case.workspace:
         facts += _model(case)
         facts += [("Found", found)] if (found := _contents(workspace)) else []
         facts += _others(case, findings)
         facts += _data(workspace)
-    if case.plan or (run and run.is_conversion) or case.options.openvino:
+    if case.plan or (run and run.is_conversion and run.origin.releases) or case.options.openvino:
         python = f", under Python {dotted(case.python[0])}" if case.python else ""
         facts.append(("OpenVINO", f"{case.choice} ({case.choice.why}){python}"))
     if case.verification:
@@ -113,20 +114,25 @@ def failed_run_facts(case: Case) -> Facts:
     if run is None:
         return ()
     origin = run.origin
-    command = case.logged_command or CommandLine(("...",), run.invocation.arguments.options)
+    python = case.environment.python if run.execution and case.environment.interpreter else origin.python
+    command = run.invocation.typed or case.logged_command or CommandLine(("...",), run.invocation.arguments.options)
     served = case.graph.served if case.graph else None
     framework = origin.tensorflow or (("2" if served.is_inlined else "1") if served else None)
     return (
-        ("Program", run.invocation.tool.value),
+        ("Program", run.tool.value),
+        *([("Working directory", run.execution.folder), ("Ending", run.execution.ending)] if run.execution else ()),
         ("Operating system", origin.system or _UNKNOWN),
-        ("Python", dotted(origin.python) if origin.python else _UNKNOWN),
+        ("Python", dotted(python) if python else _UNKNOWN),
         ("OpenVINO", _release(run)),
         ("Framework", f"TensorFlow {framework}" if framework else _UNKNOWN),
         (
             "Device",
-            next((name for name in ("MYRIAD", "VPU", "GPU:0") if name in run.text), _UNKNOWN).removesuffix(":0"),
+            next(iter(re.findall(r"\b(MYRIAD|VPU|NPU|HDDL|GPU(?=[:.]\d|\]))", run.text)), _UNKNOWN),
         ),
-        ("Command", case.log_shell.join(command.words()) if case.logged_command or command.options else _UNKNOWN),
+        (
+            "Command",
+            case.log_shell.join(command.words()) if command.program != ("...",) or command.options else _UNKNOWN,
+        ),
     )
 
 
@@ -145,7 +151,11 @@ def this_machine_facts(case: Case) -> Facts:
         ("Operating system", f"{platform.system()} on {platform.machine()}"),
         ("Python", platform.python_version()),
         (
-            "Packages of --environment" if case.options.environment else "Packages",
+            "Packages of the Python that ran"
+            if case.run and case.run.execution and environment.interpreter
+            else "Packages of --environment"
+            if case.options.environment
+            else "Packages",
             ", ".join(f"{p.name} {p.version}" for p in packages if p),
         ),
     )

@@ -5,8 +5,10 @@ from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Edit, Evidence
 from zoodoctor.base.limits import size_text
 from zoodoctor.base.prose import clipped, counted, dotted, listed, nearest, sentences
+from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.commands.shell import Shell
+from zoodoctor.commands.environments import Job
+from zoodoctor.commands.shell import Shell, Verbatim
 from zoodoctor.converters import operations
 from zoodoctor.converters.mo import entries
 from zoodoctor.converters.mo.flags import JSON_FLAGS, PIPELINE_FLAG, SOURCE_FLAGS, UPDATE_FLAG, for_release
@@ -31,10 +33,12 @@ from zoodoctor.detection.heads import class_count
 from zoodoctor.detection.roles import Family, RolesUnknown
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix, Focus, Severity, Weight
-from zoodoctor.engine.rule import Rule, Sign, Skip, Stage, converting, logged_line, need
-from zoodoctor.logs.invocation import Tool
-from zoodoctor.logs.lines import Part
-from zoodoctor.logs.run import Run, gist
+from zoodoctor.engine.rule import Rule, Skip, Stage, advising, converting, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.logs.dialect import Part, Tool
+from zoodoctor.logs.failures import gist
+from zoodoctor.logs.missing import Lack
+from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.models.formats.ir import IrModel
@@ -60,20 +64,22 @@ from zoodoctor.training.weights import BACKBONE_SCOPES, OPTIMIZER_SLOT, Weights
 from zoodoctor.workspace.export import Export
 from zoodoctor.workspace.workspace import Workspace
 
-from . import clues, needs
+from . import clues, imports, needs, pip, shapes
+from .operation_causes import operation_remedy
 from .text_errors import config_errors, is_stray_word, text_error_finding
 
 __all__ = [
     "BACKBONE_SCOPES", "FLAGS", "GRAPH_KINDS", "ID_PREFIX", "JSON_FLAGS", "LATEST", "OPTIMIZER_SLOT", "PART_SUFFIX",
     "PIPELINE_FLAG", "PLACEHOLDER_WORD", "RELEASES", "SOURCE_FLAGS", "TFLITE_INPUT", "TFLITE_OP", "UPDATE_FLAG",
-    "Alternative", "Asked", "Case", "Checkpoint", "CommandLine", "Damaged", "Dataset", "Document", "Edit", "Evidence",
-    "Export", "Family", "Field", "File", "Finding", "Fix", "Flaw", "Focus", "GraphModel", "Hit", "IrModel",
-    "KerasModel", "Kind", "LabelMap", "NewFile", "Outcome", "Package", "Part", "PathStatus", "Pipeline", "Plan",
-    "Problem", "Purpose", "Reference", "Release", "ReplacementJson", "RolesUnknown", "Rule", "Run", "Severity",
-    "Shell", "Sign", "Skip", "Stage", "TextErrorKind", "Tool", "Trouble", "Weight", "Weights", "Workspace",
-    "class_count", "clipped", "clues", "config_errors", "converting", "counted", "detector_of", "dotted", "entries",
-    "first_reading", "flaws_of", "for_release", "gist", "indentation", "is_stray_word", "line_break", "listed",
-    "logged_line", "nearest", "need", "needs", "newest", "operations", "ovc_command", "parse_release",
-    "parse_version", "paths", "recognition_of", "schema", "sentences", "shape_sizes", "shape_text", "shipped_json",
-    "shipped_names", "size_text", "tensorflow_pythons", "text_error_finding", "with_collections", "with_its_line",
+    "Advice", "Alternative", "Asked", "Case", "Checkpoint", "CommandLine", "Damaged", "Dataset", "Document", "Edit",
+    "Evidence", "Export", "Family", "Field", "File", "Finding", "Fix", "Flaw", "Focus", "GraphModel", "Hit",
+    "IrModel", "Job", "KerasModel", "Kind", "LabelMap", "Lack", "NewFile", "Outcome", "Package", "Part", "PathStatus",
+    "Pipeline", "Plan", "Problem", "Purpose", "Reference", "Release", "ReplacementJson", "RolesUnknown", "Rule",
+    "Run", "Severity", "Shell", "Sign", "Skip", "Stage", "TextErrorKind", "Tool", "Trouble", "Verbatim", "Weight",
+    "Weights", "Workspace", "advising", "class_count", "clipped", "clues", "config_errors", "converting", "counted",
+    "detector_of", "dotted", "entries", "first_reading", "flaws_of", "for_release", "gist", "imports", "indentation",
+    "is_stray_word", "line_break", "listed", "nearest", "need", "needs", "newest", "operation_remedy", "operations",
+    "ovc_command", "parse_release", "parse_version", "paths", "pip", "recognition_of", "schema", "sentences",
+    "shape_sizes", "shape_text", "shapes", "shipped_json", "shipped_names", "size_text", "tensorflow_pythons",
+    "text_error_finding", "with_collections", "with_its_line",
 ]  # fmt: skip

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
-from zoodoctor.logs.invocation import Tool
+from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.installed import parse_version
 
 FAILING_NODE = ('Cannot infer shapes or values for node "{node}"', 'Stopped shape/value propagation at "{node}"',
                 'defined for output ... of "{node}"')  # fmt: skip
+CONVERTER_WENT_ON = ("Exception occurred during", "FRAMEWORK ERROR", "Cannot infer", "Cannot pre-process",
+                     "cannot be converted", "SUCCESS")  # fmt: skip
 LABEL_MAP_FRAMES = ("StringIntLabelMap", "load_labelmap")
 _DETECTOR_SCOPES = re.compile(
     r"(StatefulPartitionedCall/)?((SecondStage)?Postprocessor|Preprocessor|BatchMultiClassNonMax\w+|\w*AnchorGenerator)/"
@@ -23,15 +25,11 @@ _UNSUPPORTED_LINE = re.compile(r"\b([A-Z]\w+|swish_f32) ?\((\d+)\)")
 
 
 def tool_is(*tools: Tool) -> Callable[[Case, Hit], bool]:
-    return lambda case, _: case.run is not None and case.run.invocation.tool in tools
+    return lambda case, _: case.run is not None and case.run.tool in tools
 
 
 def tool_is_not(*tools: Tool) -> Callable[[Case, Hit], bool]:
     return lambda case, hit: not tool_is(*tools)(case, hit)
-
-
-def pip_install(*requirements: str) -> Callable[[Case, Hit], list[str]]:
-    return lambda case, _: [case.log_shell.python, "-m", "pip", "install", *requirements]
 
 
 def corrected(
@@ -73,6 +71,7 @@ def unsupported_operations(run: Run) -> tuple[Hit, list[str]] | None:
         'function for node "..." with op = "{op}"',
         "No translator found for {op} node",
         "conversion is failed for {op} operation",
+        "Op type not supported: {op}",
     )
     if hit := run.find(*phrases):
         return hit, [hit.word("op")]
@@ -111,7 +110,9 @@ def _numbers(text: str) -> tuple[int, ...]:
 
 def pip_refusal(run: Run) -> PipRefusal | None:
     hit = run.find(
-        "Could not find a version that satisfies the requirement {rest}", "No matching distribution found for {rest}"
+        "Could not find a version that satisfies the requirement {rest}",
+        "suitable distribution for Requirement.parse('{rest}')",
+        "No matching distribution found for {rest}",
     )
     match = re.match(r"([A-Za-z][\w.-]*?)(?:\[.*?\])?([<>=~!][^\s(;]*)?(?=[\s(;]|$)", hit["rest"]) if hit else None
     if hit is None or match is None or not run.may_have_failed or run.is_outlived(hit.line):

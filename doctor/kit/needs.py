@@ -66,7 +66,7 @@ def keras_files(case: Case) -> list[tuple[File, KerasFile]]:
 
 
 def environment(case: Case) -> Environment:
-    if case.run and not case.options.environment:
+    if not case.knows_environment:
         raise Skip("the log may come from another environment")
     if not (case.environment.package("tensorflow") or case.environment.package("openvino-dev")):
         raise Skip("neither TensorFlow nor Model Optimizer is installed here; --environment names another environment")

@@ -2,14 +2,17 @@
 
 import re
 from dataclasses import dataclass
-from enum import Enum
 
 from zoodoctor.base import paths
 from zoodoctor.commands import shell
 from zoodoctor.commands.command_line import CommandLine, Option
 from zoodoctor.converters.mo.flags import JSON_FLAGS, PIPELINE_FLAG, SOURCE_FLAGS, UPDATE_FLAG
 
-from .lines import PROMPT, Line, Part
+from .dialect import Part, Tool
+from .dialects import DIALECTS
+from .dialects.shell import PROMPT
+from .execution import Execution
+from .lines import Line
 from .transcript import Transcript
 
 _BANNER = {
@@ -40,27 +43,7 @@ _FROM_NAMESPACE = (
 )
 _UNSET = ("None", "False", "Not specified", "()", "FP32", "float", "- ")
 _CONTINUED = re.compile(r"\s+[\\^`]$|(?<=\S)\\$")
-_SHELL_SYNTAX = re.compile(r"\s(?:\d?>>?|\|\|?|&&|&>|;)(?:\s|&).*")
-
-
-class Tool(Enum):
-    MODEL_OPTIMIZER = "Model Optimizer"
-    OVC = "ovc"
-    TRAINER = "the trainer"
-    EXPORTER = "the exporter"
-    PIP = "pip"
-    OTHER = "another program"
-
-
-_TOOLS = (
-    (Tool.OVC, r"\bovc\b(?! or| repr)(?<!transition.ovc)|\[--output_model "),
-    (Tool.MODEL_OPTIMIZER, r"Model Optimizer|model.optimizer|\bmo(_\w+)?\.py|^mo |tools.mo\b|running replacer"
-                           r"|\[ ?SUCCESS|Cannot infer shapes|Failed to match nodes|FRAMEWORK ERROR"
-                           r"|cannot be converted to"),
-    (Tool.EXPORTER, r"export_inference_graph|exporter(_main_v2|_lib_v2)?\.py|export_tflite"),
-    (Tool.TRAINER, r"\btrain(er)?\.py|model_main|model_lib|global step \d|Coordinator"),
-    (Tool.PIP, r"\bpip[\d.]* install|^Collecting |satisfies the requirement"),
-)  # fmt: skip
+_SHELL_SYNTAX = re.compile(r"""("[^"]*"|'[^']*')|(?:\s(?:[\d&]?>|<)|\||&|;).*""")
 
 
 @dataclass(frozen=True)
@@ -76,17 +59,37 @@ class Invocation:
     """Whether an argument that is absent here was really not given."""
 
     @property
+    def positional(self) -> list[str]:
+        """The words after the tool's name that belong to no option."""
+        called = tool_called(self.typed) if self.typed else None
+        if self.typed is None or called is None:
+            return []
+        name = next(index for index, word in enumerate(self.typed.program) if called[1] in paths.base_name(word))
+        loose = [option.value for option in self.typed.options if not option.flag and option.value]
+        return [*self.typed.program[name + 1 :], *loose]
+
+    @property
     def json(self) -> str | None:
         return self.arguments.value(*JSON_FLAGS)
 
     @property
     def source(self) -> str | None:
-        positional = self.typed.program[1:2] if self.typed and self.tool is Tool.OVC else ()
+        positional = self.positional if self.tool is Tool.OVC else ()
         return self.arguments.value(*SOURCE_FLAGS) or next(iter(positional), None)
 
 
-def read_invocation(transcript: Transcript, text: str) -> Invocation:
+def tool_called(command: CommandLine) -> tuple[Tool, str] | None:
+    """The tool that a command runs, and the name that it is called by."""
+    names = [paths.base_name(word).removesuffix(".exe") for word in command.program if word not in ("-m", "-u", "-3")]
+    name = next((name for name in names if not re.fullmatch(r"py(thon[\d.]*)?", name)), "")
+    return next(((d.tool, name) for d in DIALECTS if d.programs and re.fullmatch(d.programs, name)), None)
+
+
+def read_invocation(transcript: Transcript, texts: tuple[str, ...], execution: Execution | None) -> Invocation:
+    """The tool is looked for in each of the texts in turn."""
     typed, typed_at = _typed(transcript.lines)
+    if execution:
+        typed, typed_at = CommandLine.of(list(execution.words)), next(iter(transcript.lines), None)
     found: dict[str, str | None] = {}
     where: dict[str, Line] = {}
     for label, flag in _BANNER.items():
@@ -108,11 +111,12 @@ def read_invocation(transcript: Transcript, text: str) -> Invocation:
     if typed and typed_at:
         where = dict.fromkeys((option.flag for option in typed.options), typed_at) | where
     arguments = typed or CommandLine((), tuple(options))
-    first_line = " ".join(typed.program) if typed else ""
-    tool = next(
-        (t for source in (first_line + " ", text) for t, clue in _TOOLS if re.search(clue, source, re.M)), Tool.OTHER
-    )
-    if typed and options and not typed.has(*SOURCE_FLAGS):  # a wrapper script was typed, and it ran the converter
+    called = tool_called(typed) if typed else None
+    clued = (d.tool for text in texts for d in DIALECTS if d.clues and re.search(d.clues, text, re.MULTILINE))
+    tool = called[0] if called else next(clued, Tool.OTHER)
+    if (
+        typed and not called and tool in (Tool.MODEL_OPTIMIZER, Tool.OVC)
+    ):  # a wrapper was typed, and it ran the converter
         typed, arguments = None, CommandLine((), tuple(options))
     return Invocation(tool, typed, typed_at, arguments, where, bool(typed or namespace))
 
@@ -130,5 +134,5 @@ def _typed(lines: list[Line]) -> tuple[CommandLine | None, Line | None]:
         ):
             break
         text = f"{_CONTINUED.sub('', text)} {line.text.strip()}"
-    words = shell.split(_SHELL_SYNTAX.sub("", re.sub(r"\s+[\\^`]$", "", text)))
+    words = shell.split(_SHELL_SYNTAX.sub(r"\1", re.sub(r"\s+[\\^`]$", "", text)))
     return CommandLine.of([word for word in words if word not in ("\\", "^", "`")]), lines[start]

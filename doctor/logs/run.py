@@ -1,53 +1,40 @@
-"""The one run of a log that is judged, with the means to search it and quote it."""
+"""One run of one tool, with the means to search it and quote it."""
 
-import re
-import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
-from typing import IO
 
-from zoodoctor.base import progress
-from zoodoctor.base.errors import Refusal
+from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import clipped
 from zoodoctor.converters.mo.flags import JSON_FLAGS
-from zoodoctor.readers.files import open_regular
 
-from .cleaning import cleaned
-from .invocation import Invocation, Tool, read_invocation
-from .lines import Line, Part, classified
+from .dialect import Part, Tool
+from .dialects import DIALECTS
+from .execution import Execution
+from .failures import Failure, gist, parse_failures, says_something
+from .invocation import Invocation, read_invocation
+from .lines import Line
 from .origin import Origin, read_origin
-from .runs import Outcome, Selection, last_run
-from .skimming import Skimmer
-from .source import Source
+from .runs import Outcome, RunLines
 from .transcript import Hit, Transcript
 
 _CONTEXT_LINES = 2
-_BOILERPLATE = re.compile(
-    r"\W*$|-+ (INTERNAL ERROR|END OF|DETAILED)|Unexpected exception happened\.$|Please (contact|verify)|Traceback"
-    r"|It can happen due|Or because|Run Model Optimizer with|\d+$|check_requirements|No matching distribution"
-)
-_WRAPPER = re.compile(
-    r"""Exception occurred during running replacer.*?>\)"?: ?|Error reported to Coordinator: <.*?>, """
-)
-_EXCEPTION_PATH = re.compile(r"^(?:[a-z_][\w]*\.)+(?=[A-Z]\w*(?::|$))")
 
 
 class Run:
-    def __init__(self, source: Source, selection: Selection, was_skimmed: bool) -> None:
-        self.was_skimmed = was_skimmed
-        self.shown = source.shown
-        self.is_notebook = source.is_notebook
-        self.was_cut_short = source.was_cut_short
-        self.lines = selection.run.lines
-        self.outcome = selection.run.outcome
-        self.count = selection.count
-        """How many runs the log holds; in a skimmed log, how many were seen."""
-        self.earlier_failure = selection.earlier_failure
-        self._settled_at = selection.run.settled_at
-        self._was_utf16 = (source.encoding or "").startswith("utf-16")
-        self._transcript = Transcript(self.lines)
+    def __init__(
+        self, shown: str, found: RunLines, was_utf16: bool = False, execution: Execution | None = None
+    ) -> None:
+        self.shown, self.execution = shown, execution
+        self.lines, self.outcome = found.lines, found.outcome
+        self.has_start, self.has_died = found.has_start, found.has_died
+        self.settled_at = found.settled_at
+        self._was_utf16 = was_utf16
+
+    @cached_property
+    def _transcript(self) -> Transcript:
+        return Transcript(self.lines)
 
     @cached_property
     def text(self) -> str:
@@ -55,15 +42,27 @@ class Run:
 
     @cached_property
     def invocation(self) -> Invocation:
-        return read_invocation(self._transcript, self.text)
+        since = [line.text for line in self.lines if line.number > self.settled_at] if self.failed else []
+        return read_invocation(self._transcript, ("\n".join(since), self.text), self.execution)
 
     @cached_property
     def origin(self) -> Origin:
         return read_origin(self.text, self._was_utf16)
 
     @property
+    def tool(self) -> Tool:
+        return self.invocation.tool
+
+    @cached_property
+    def subject(self) -> str | None:
+        """What the tool worked on, where the log shows that."""
+        flags = next(dialect.subject_flags for dialect in DIALECTS if dialect.tool is self.tool)
+        named = self.invocation.source if self.is_conversion else self.invocation.arguments.value(*flags)
+        return named and paths.slashed(named).removesuffix("saved_model.pb").removeprefix("./").rstrip("/")
+
+    @property
     def is_conversion(self) -> bool:
-        return self.invocation.tool in (Tool.MODEL_OPTIMIZER, Tool.OVC)
+        return self.tool in (Tool.MODEL_OPTIMIZER, Tool.OVC)
 
     @property
     def says_no_json(self) -> bool:
@@ -85,58 +84,43 @@ class Run:
     def find_all(self, *phrases: str, anywhere: bool = False) -> Iterator[Hit]:
         """In the order of the phrases."""
         for phrase in phrases:
-            yield from self._transcript.find_all(phrase, anywhere)
+            for hit in self._transcript.find_all(phrase, anywhere):
+                yield replace(hit, failure=self._failure_at.get(id(hit.line)))
 
     def find(self, *phrases: str, anywhere: bool = False) -> Hit | None:
         return next(self.find_all(*phrases, anywhere=anywhere), None)
 
     def mentions(self, *phrases: str) -> bool:
         """Anywhere at all: in frames, warnings and the command too."""
-        return self.find(*phrases, anywhere=True) is not None
+        return any(next(self._transcript.find_all(phrase, True), None) for phrase in phrases)
 
     def is_outlived(self, line: Line) -> bool:
-        return line.number < self._settled_at
+        return line.number < self.settled_at
 
     @cached_property
-    def failures(self) -> list[Line]:
-        """The failure lines that say something, each message once."""
-        distinct: dict[str, Line] = {}
-        for line in self.lines:
-            if line.part is Part.FAILURE and not self.is_outlived(line) and not _BOILERPLATE.match(line.message):
-                distinct.setdefault(re.sub(r"^\w*(Error|Exception)( \(see.*?\))?: ", "", gist(line))[:100], line)
+    def failures(self) -> list[Failure]:
+        """Those that the run did not outlive."""
+        return parse_failures((line for line in self.lines if not self.is_outlived(line)), self.failed)
+
+    @cached_property
+    def _failure_at(self) -> dict[int, Failure]:
+        return {id(line): failure for failure in self.failures for line in failure.lines}
+
+    @cached_property
+    def telling_failures(self) -> list[Failure]:
+        """Those that say something, each message once."""
+        distinct: dict[str, Failure] = {}
+        for failure in self.failures:
+            if not failure.is_mute:
+                distinct.setdefault(gist(failure.cause_line).removeprefix(f"{failure.type}: ")[:100], failure)
         return list(distinct.values())
 
     def quote(self, line: Line) -> Evidence:
+        """A line that only wraps a message gives way to the message."""
+        if (failure := self._failure_at.get(id(line))) and line.part is not Part.SOURCE and not says_something(line):
+            line = failure.cause_line
         index = next(index for index, kept in enumerate(self.lines) if kept is line)
         around = self.lines[max(index - _CONTEXT_LINES, 0) : index + _CONTEXT_LINES + 1]
         near = [kept for kept in around if abs(kept.number - line.number) <= 2 * _CONTEXT_LINES]
-        text = gist(line)
-        if len(text) < 12 and line.part is Part.FAILURE and not line.message:
-            text = next((gist(later) for later in self.lines[index + 1 : index + 2]), text)
-        return Evidence(
-            self.shown, line.number, clipped(text, 400), tuple((k.number, clipped(k.text, 400)) for k in near)
-        )
-
-
-def gist(line: Line) -> str:
-    """A line without the logger's prefix and the wrappers that say nothing."""
-    message = _EXCEPTION_PATH.sub("", line.message)
-    return re.sub(r"\s*\t\s*", " ", _WRAPPER.sub("", message) or message).strip()
-
-
-def read_log(path: str, shown: str | None = None) -> Run:
-    if path == "-":
-        if sys.stdin is None:
-            raise Refusal("Standard input is closed.")
-        return _read(sys.stdin.buffer, "standard input")
-    # A shell's <(command) is a pipe with a writer; only a pipe that lies in a folder may block for ever.
-    with open(path, "rb") if re.fullmatch(r"/dev/(fd/\d+|stdin)", path) else open_regular(Path(path), path) as stream:
-        return _read(stream, shown or path)
-
-
-def _read(stream: IO[bytes], shown: str) -> Run:
-    progress.doing(f"Reading {shown}")
-    source = Source(stream, shown)
-    skimmer = Skimmer(source.chunks())
-    selection = last_run(classified(cleaned(skimmer.lines())))
-    return Run(source, selection, skimmer.has_skipped)
+        context = tuple((kept.number, clipped(kept.text, 400)) for kept in near)
+        return Evidence(self.shown, line.number, clipped(gist(line) or line.text, 400), context)

@@ -2,21 +2,15 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from enum import Enum
 
-from .lines import Line, Part
+from .dialect import Part
+from .dialects import any_dialects
+from .lines import Line
 
 _KEPT_LINES = 1500
-_FATAL = re.compile(
-    r"Exception occurred during running replacer|END OF (?:BUG )?REPORT|Stopped shape/value|was not (?:conv|transl)"
-    r"|FRAMEWORK ERROR|Cannot pre-process|is not existing|: error: |No matching distribution|Cannot recognize"
-)
-_STARTS_PYTHON = re.compile(
-    r"dso_loader|cpu_feature_guard|port\.cc|SyntaxWarning|FutureWarning|^WARNING:tensorflow:(?:From|$)"
-    r"|^Collecting |^usage: "
-)
+_FATAL, _STARTS = any_dialects("fatal"), any_dialects("starts")
 
 
 class Outcome(Enum):
@@ -34,8 +28,8 @@ class RunLines:
         self.outcome = Outcome.UNKNOWN
         self.settled_at = 0
         """Failures up to this position were outlived."""
-        self.is_over = self.has_banner = self.has_start = self.banner_came_late = self.is_install = False
-        self._in_main_traceback = False
+        self.is_over = self.has_banner = self.has_start = self.banner_came_late = self.has_died = False
+        self._in_main_traceback = self._is_converters = False
         self._head: list[Line] = []
         self._notable: list[Line] = []
         self._tail: deque[Line] = deque(maxlen=_KEPT_LINES)
@@ -56,7 +50,8 @@ class RunLines:
             return
         if len(self._tail) == _KEPT_LINES:
             leaving = self._tail[0]
-            if leaving.part in (Part.FAILURE, Part.TRACEBACK, Part.BANNER) or "Failed to match" in leaving.text:
+            is_news = "Failed to match" in leaving.text or (leaving.part is Part.PROGRESS and "nan" in leaving.text)
+            if leaving.is_failure or leaving.part in (Part.TRACEBACK, Part.BANNER) or is_news:
                 self._notable_for = 50
             if self._notable_for and len(self._notable) < _KEPT_LINES:
                 self._notable.append(leaving)
@@ -65,16 +60,20 @@ class RunLines:
 
     def _follow(self, line: Line) -> None:
         part = line.part
+        self.has_start |= part in (Part.COMMAND, Part.BANNER) or (
+            self.last is None and bool(re.search(_STARTS, line.text))
+        )
         if part is Part.SOURCE:
             is_first_frame = self.last is not None and self.last.part is Part.TRACEBACK
-            self._in_main_traceback |= is_first_frame and "<module>" in line.text
+            self._in_main_traceback |= is_first_frame and bool(re.search(r"<module>|<cell line|In ?\[", line.text))
+        elif part is Part.DEATH:
+            self.outcome, self.is_over, self.has_died = Outcome.FAILED, True, True
         elif part in (Part.FAILURE, Part.TRACEBACK):
             self.outcome = Outcome.FAILED
-            self.is_install |= line.text.startswith(("ERROR: Could not", "ERROR: No matching", "ERROR: Failed"))
-            self.is_over |= part is Part.FAILURE and (self._in_main_traceback or bool(_FATAL.search(line.text)))
+            self.is_over |= part is Part.FAILURE and (self._in_main_traceback or bool(re.search(_FATAL, line.text)))
         elif part is Part.SUCCESS:
             self.outcome, self.settled_at, self.is_over = Outcome.SUCCEEDED, line.number, True
-            self.is_install = line.text.startswith("Successfully installed")
+            self._is_converters = "SUCCESS" in line.text
         elif part is Part.PROGRESS and not (self.is_over and self.outcome is Outcome.FAILED):
             self.outcome, self.settled_at, self.is_over = Outcome.UNDER_WAY, line.number, False
         elif part is Part.INTERRUPT and not self.is_over:
@@ -87,62 +86,54 @@ class RunLines:
         part, last = line.part, self.last
         if last is None:
             return False
+        if part is Part.CELL:
+            return True
         if part is Part.COMMAND:
             return self.outcome is not Outcome.UNKNOWN or self.has_banner or self.has_start
         if part is Part.BANNER:
             # With both streams sent to one file, the banner can follow the errors of its own run.
             return (self.has_banner and self.outcome is not Outcome.UNKNOWN) or self.outcome is Outcome.SUCCEEDED
+        if self.outcome is Outcome.FAILED and part is Part.SUCCESS:
+            return self.is_over or not self._outlives(line)
         if not self.is_over:
             return False
         if self.outcome is Outcome.FAILED:
             if part is Part.TRACEBACK:
-                return self._in_main_traceback and last.part is not Part.CHAIN and line.text.startswith("Traceback")
+                is_new = bool(re.match(r"(?:\w+ +)?Traceback", line.text)) and last.part is not Part.CHAIN
+                return is_new and (self._in_main_traceback or self.has_died) and not self._is_quoted_by(last)
             follows_banner = self.banner_came_late and last.part in (Part.PLAIN, Part.QUIET) and line.text[0] == "["
-            if part is Part.SUCCESS or (part is Part.FAILURE and follows_banner):
+            if part is Part.FAILURE and follows_banner:
                 return True
         elif (part is Part.FAILURE and "Failed to match" in line.text) or (
             part is Part.SUCCESS and last.part is not Part.SUCCESS and "Generated IR" in line.text
         ):
             return True
-        return "Namespace(" in line.text or bool(_STARTS_PYTHON.search(line.text))
+        return bool(re.search(_STARTS, line.text)) and (self.outcome is Outcome.FAILED or not self._is_aftermath(line))
+
+    def _outlives(self, success: Line) -> bool:
+        """Whether a success can be the end of this very run: a tool that logs an error may still go on."""
+        is_tagged = all(line.text.lstrip().startswith(("[", "E")) for line in self.lines if line.is_failure)
+        return (
+            (self.has_banner or is_tagged or not self.has_start)
+            if "SUCCESS" in success.text
+            else not (self.has_banner or any(line.text.startswith("[") for line in self.lines if line.is_failure))
+        )
+
+    def _is_aftermath(self, line: Line) -> bool:
+        """An exporter or a trainer goes on warning after its first sign of success."""
+        return not self._is_converters and line.text.startswith("WARNING:tensorflow")
+
+    @staticmethod
+    def _is_quoted_by(last: Line) -> bool:
+        return last.text.endswith(":") and last.part in (Part.PLAIN, Part.FAILURE) and "rror" in last.text
 
 
-@dataclass(frozen=True)
-class Selection:
-    run: RunLines
-    count: int
-    """How many runs the log holds."""
-    earlier_failure: int | None
-    """The first line of the last earlier run that failed."""
-
-
-def last_run(lines: Iterable[Line]) -> Selection:
-    """The last run that came to anything. A prompt or a notice after it is no run."""
-    chosen: RunLines | None = None
-    current, count, earlier_failure = RunLines(), 0, None
-
-    def close() -> None:
-        nonlocal chosen, count, earlier_failure
-        if chosen is None or chosen.outcome is Outcome.UNKNOWN or _supersedes(current, chosen):
-            if chosen is not None and chosen.outcome is Outcome.FAILED:
-                earlier_failure = chosen.lines[0].number
-            chosen = current
-        count += current.outcome is not Outcome.UNKNOWN
-
+def split_runs(lines: Iterable[Line]) -> Iterator[RunLines]:
+    current = RunLines()
     for line in lines:
         if current.ends_before(line):
-            close()
+            yield current
             current = RunLines()
-        current.has_start |= line.part is Part.COMMAND
-        current.add(line)
-    close()
-    return Selection(chosen or current, max(count, 1), earlier_failure)
-
-
-def _supersedes(later: RunLines, earlier: RunLines) -> bool:
-    if later.outcome is Outcome.UNKNOWN:
-        # After a success, a bare message with no marker of its own may be the failure that the user came about.
-        return earlier.outcome is not Outcome.FAILED and later.has_start and len(later.lines) > 1
-    # Installing something after a failure does not show that the failure is gone.
-    installs_only = later.is_install and later.outcome is Outcome.SUCCEEDED
-    return not (installs_only and earlier.outcome is Outcome.FAILED and not earlier.is_install)
+        if line.part is not Part.CELL:
+            current.add(line)
+    yield current

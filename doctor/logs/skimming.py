@@ -11,14 +11,10 @@ from itertools import chain, islice
 
 from zoodoctor.readers.text import code_page
 
-_LANDMARKS = {
-    b" arguments:": (1024, 8192),
-    b"Traceback (most recent call": (256, 8192),
-    b"Failed to match": (256, 512),
-    b"[ SUCCESS ]": (0, 512),
-    b"ERROR ]": (256, 1024),
-}
-"""Each with the bytes before and after it that are read."""
+from .dialects import DIALECTS
+
+_BYTES_BEFORE, _BYTES_AFTER = 512, 4096
+"""What is read around a dialect's landmark."""
 _SHORT_LOG_CHUNKS = 16
 _LAST_CHUNKS = 2
 _KEPT_WINDOW_BYTES = 192 << 10
@@ -34,6 +30,10 @@ class Skimmer:
         self._chunks = chunks
         self.has_skipped = False
         self._number, self._owed = 1, 0
+
+    @property
+    def line_count(self) -> int:
+        return self._number - 1
 
     def lines(self) -> Iterator[RawLine]:
         for number, data in self._passages():
@@ -55,12 +55,16 @@ class Skimmer:
 
     def _middle(self, chunks: Iterator[bytes], last: deque[bytes]) -> Iterator[_Passage]:
         """The final chunks are left in `last`."""
+        from ahocorasick_rs import BytesAhoCorasick, MatchKind  # one pass finds all the landmarks
+
+        landmarks = [landmark.encode() for dialect in DIALECTS for landmark in dialect.landmarks]
+        search = BytesAhoCorasick(landmarks, MatchKind.LeftmostFirst).find_matches_as_indexes
         for later in chunks:
             last.append(later)
             if len(last) <= _LAST_CHUNKS:
                 continue
             chunk, position = last.popleft(), 0
-            for start, end in _windows(chunk, self._owed):
+            for start, end in _windows(chunk, [found[1] for found in search(chunk)], self._owed):
                 self._whole(chunk[position:start])
                 yield self._whole(chunk[start:end])
                 position = end
@@ -83,15 +87,10 @@ def _first_and_last(passages: Iterator[_Passage]) -> Iterator[_Passage]:
     yield from latest
 
 
-def _windows(chunk: bytes, owed: int) -> list[tuple[int, int]]:
+def _windows(chunk: bytes, landmarks: list[int], owed: int) -> list[tuple[int, int]]:
     """Spans of whole lines. `owed` is what the chunk before could not give, and the last span may pass the end."""
     spans = [(0, owed)] if owed > 0 else []
-    for landmark, (before, after) in _LANDMARKS.items():
-        # Nearly every chunk lacks it, and rfind says so in less than half the time of find.
-        position = chunk.find(landmark) if chunk.rfind(landmark) >= 0 else -1
-        while position >= 0:
-            spans.append((max(position - before, 0), position + after))
-            position = chunk.find(landmark, position + after // 2)
+    spans += [(max(position - _BYTES_BEFORE, 0), position + _BYTES_AFTER) for position in landmarks]
     windows: list[tuple[int, int]] = []
     for first, last in sorted(spans):
         start, end = chunk.rfind(b"\n", 0, first) + 1, chunk.find(b"\n", last) + 1 or last

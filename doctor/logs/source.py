@@ -14,16 +14,23 @@ from zoodoctor.base import limits
 from zoodoctor.base.errors import Refusal
 from zoodoctor.readers.text import looks_binary, unicode_encoding
 
+from .dialects.python import CELL_MARK
+
 CHUNK_BYTES = 128 << 10
 
 
 class Source:
-    def __init__(self, stream: IO[bytes], shown: str) -> None:
+    def __init__(self, stream: IO[bytes], shown: str, is_own_capture: bool = False) -> None:
+        """What zoodoctor captured itself is a log, even if it is empty or has binary output in it."""
         self.shown = shown
         self.is_notebook = False
         self.was_cut_short = False
+        self.encoding: str | None
         blocks = _blocks(stream)
         head = next(blocks, b"")
+        if is_own_capture:
+            self.encoding, self._blocks, self._ends_lines_with_return = None, chain([head], blocks), False
+            return
         if head.startswith(b"\x1f\x8b"):
             blocks = self._gunzipped(_Reader(chain([head], blocks)))
             head = next(blocks, b"")
@@ -95,10 +102,12 @@ class Source:
 
 
 def _cell_text(cell: dict[str, Any]) -> Iterator[str]:
-    yield from re.findall(r"(?m)^\s*(!(?:.*\\\n)*.*)", "".join(cell.get("source", "")))
+    yield CELL_MARK
+    yield from re.findall(r"(?m)^\s*(!(?:.*\\\n)*.*)", "".join(cell.get("source", "")))[-1:]
     for output in cell["outputs"]:
         if output.get("output_type") == "stream":
-            yield "".join(output["text"])
+            # A command in the output was printed, not run.
+            yield re.sub(r"(?m)^(?:\S*/)?(?:python[\d.]*|mo|ovc) \S.*", "(a printed command)", "".join(output["text"]))
         elif output.get("output_type") == "error":
             yield from output.get("traceback") or [f"{output['ename']}: {output['evalue']}"]
 

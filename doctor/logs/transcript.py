@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 
-from .lines import Line, Part
+from .dialect import Part
+from .failures import Failure
+from .lines import Line
 
 _IGNORED = string.whitespace + "*`"
 _SQUEEZE = str.maketrans(string.ascii_uppercase + "'‘’“”„", string.ascii_lowercase + '"' * 6, _IGNORED)
@@ -24,7 +26,10 @@ _MOST_TRIES = 2000
 class Hit:
     line: Line
     values: dict[str, str]
-    position: int
+    length: int
+    """How many characters of the phrase's own were found."""
+    failure: Failure | None = None
+    """The one whose message the line belongs to."""
 
     def __getitem__(self, name: str) -> str:
         """Without the quotation marks and the punctuation around it."""
@@ -52,6 +57,8 @@ class Transcript:
 
     def find_all(self, phrase: str, anywhere: bool = False) -> Iterator[Hit]:
         """Unless `anywhere`, a phrase within a warning, a notice or a quoted line of code does not count."""
+        if phrase[:5].translate(_SQUEEZE).partition("{")[0].partition(".")[0] not in self._text:
+            return
         literals, gaps = _pieces(phrase)
         leading = not literals[0]
         position = -1
@@ -69,13 +76,15 @@ class Transcript:
             end = position + len(literals[leading])
             for literal, gap in zip(literals[leading + 1 :], gaps[leading + 1 :], strict=True):
                 found = self._text.find(literal, end, end + _LONGEST_GAP) if literal else self._line_end(end)
+                if found == end + 1 and self._text[found : found + 2] in (":\\", ":/"):  # a drive's colon ends no path
+                    found = self._text.find(literal, found + 1, end + _LONGEST_GAP)
                 if found < 0:
                     break
                 if gap:
                     values[gap] = self._original(end, found)
                 end = found + len(literal)
             else:
-                yield Hit(self.lines[index], values, position)
+                yield Hit(self.lines[index], values, sum(map(len, literals)))
 
     def _counts(self, phrase: str, line: Line) -> bool:
         """Where the line breaks are lost, a whole sentence counts in whatever it has run into."""

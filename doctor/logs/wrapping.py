@@ -16,7 +16,7 @@ _MESSAGE_START = r"""
   | -\ [A-Z][\w/\ ]{3,90}:\s
   | (?:[\w.]{1,80}\.)?[A-Z]\w{1,60}(?:Error|Exception)(?::|\ \(see\ above)
   | cv2\.error: | ERROR:\ [A-Z] | usage:[ ] | [\w.]{1,40}:\ error:[ ] | Exception\ ignored\ in | Successfully\ installed
-  | (?:Killed|KeyboardInterrupt|\^C|Illegal\ instruction.{0,20})$
+  | (?:Killed|Terminated|KeyboardInterrupt|\^C|Illegal\ instruction.{0,20})$
 """
 _STARTS_MESSAGE = re.compile(rf"\s*(?:{_MESSAGE_START})", re.VERBOSE)
 _INNER_START = re.compile(rf"(?<=\S)\s+(?={_MESSAGE_START})", re.VERBOSE)
@@ -46,7 +46,10 @@ class Wrap:
 
 def find_wrap(lines: list[str]) -> Wrap | None:
     width = max(map(len, lines), default=0)
-    full = {line for line in lines[:-1] if len(line) == width}
+    pairs = [pair for pair in pairwise(lines) if len(pair[0]) == width]
+    # Lines of one pattern, such as a trainer's steps, are equally long without having been broken.
+    broken = {first for first, second in pairs if first[:8] != second[:8] and not _STARTS_MESSAGE.match(second)}
+    full = broken if 2 * len(broken) >= len({first for first, _ in pairs}) else set()
     # A single word may be longer than the width, where words are kept whole.
     by_words = Wrap(max((len(line) for line in lines if " " in line.strip()), default=0), at_words=True)
     breaks = [first for first, second in pairwise(lines) if by_words.continues(len(first), second)]

@@ -13,7 +13,7 @@ from .sniff import identify
 _SKIPPED_FOLDERS = frozenset(
     {"__pycache__", "__MACOSX", "node_modules", "site-packages", "dist-packages", "test_data", "testdata"}
 )
-_SKIPPED_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".mp4", ".avi", ".py", ".pyc", ".csv", ".so", ".dll")
+_SKIPPED_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".mp4", ".avi", ".py", ".pyc", ".so", ".dll")
 _CHECKOUT_TEMPLATES = ("samples", "configs", "data", "g3doc")
 
 

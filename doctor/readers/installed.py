@@ -18,6 +18,8 @@ _TENSORFLOW_NAMES = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorfl
 class Package:
     name: str
     version: "Version"
+    distribution: str
+    """Its name for pip, such as tensorflow-cpu."""
     folder: str
     """Where it is installed."""
 
@@ -31,24 +33,26 @@ class Package:
 class Environment:
     python: tuple[int, int] | None
     folders: tuple[str, ...]
+    interpreter: str | None = None
+    """Where the user named the environment, or zoodoctor ran a command in it."""
     _looked_up: dict[str, Package | None] = field(default_factory=dict)
 
     def package(self, name: str) -> Package | None:
         """`tensorflow` stands for each of its builds."""
         if name not in self._looked_up:
-            found = (self._find(build) for build in (_TENSORFLOW_NAMES if name == "tensorflow" else (name,)))
+            found = (self._find(name, build) for build in (_TENSORFLOW_NAMES if name == "tensorflow" else (name,)))
             self._looked_up[name] = next(filter(None, found), None)
         return self._looked_up[name]
 
-    def _find(self, name: str) -> Package | None:
+    def _find(self, name: str, build: str) -> Package | None:
         from importlib import metadata  # late: a log alone seldom needs it
 
-        for distribution in metadata.distributions(name=name, path=list(self.folders)):
+        for distribution in metadata.distributions(name=build, path=list(self.folders)):
             # Only the head, since parsing a package's whole description takes longer than all else here.
             head = (distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or "")[:2000]
             stated = re.search(r"(?m)^Version: (\S+)", head)
             if stated and (version := parse_version(stated[1])):
-                return Package(name, version, str(distribution.locate_file("")))
+                return Package(name, version, build, str(distribution.locate_file("")))
         return None
 
 
@@ -73,4 +77,7 @@ def read_environment(prefix: str | None = None) -> Environment:
     clues = str(folders[-1].relative_to(root)) + (settings.read_text(errors="replace") if settings.is_file() else "")
     version = re.search(r"(?:python|version(?:_info)? = )(\d)\.(\d+)", clues)
     eggs = [egg for folder in folders for egg in folder.glob("*.egg")]
-    return Environment((int(version[1]), int(version[2])) if version else None, tuple(map(str, (*folders, *eggs))))
+    programs = (root / name for name in ("bin/python", "Scripts/python.exe", "python.exe"))
+    interpreter = next((str(program) for program in programs if program.exists()), None)
+    python = (int(version[1]), int(version[2])) if version else None
+    return Environment(python, tuple(map(str, (*folders, *eggs))), interpreter)

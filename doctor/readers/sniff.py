@@ -28,6 +28,9 @@ _TEXT_SHAPES = (
     (r"\Aversion https://git-lfs", Kind.LFS_POINTER),
     (r"(?i)\A<(!doctype html|html|head)", Kind.WEB_PAGE),
     (r"\A(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<net\s[^>]*version", Kind.IR),
+    (r"\A(<\?xml[^>]*>\s*)?<annotation[\s>]", Kind.VOC),
+    (r"(?i)\A(?=[^\n]{0,300}\bxmin\b)(?=[^\n]{0,300}\bymax\b)[\w\" ]*[,;\t]", Kind.BOX_TABLE),
+    (r'\A\{(?=[\s\S]*"(images|annotations|categories)"\s*:\s*\[)(?=[\s\S]*"(file_name|bbox)"\s*:)', Kind.COCO),
     # As keys, since a notebook or a saved report may quote these words.
     (r"(?s)\A(//[^\n]*\s*)*[\[{].*[\"'“](match_kind[\"'”]\s*:|id[\"'”]\s*:\s*.ObjectDetectionAPI)",
      Kind.REPLACEMENT_JSON),
@@ -46,6 +49,8 @@ def identify(path: Path, shown: str) -> File:
     with open_regular(path, shown) as stream:
         size = os.fstat(stream.fileno()).st_size
         head = stream.read(_HEAD_BYTES)
+        if head.startswith(b"<annotation>"):  # there may be a hundred thousand of these
+            return File(path, shown, Kind.VOC, size)
         stream.seek(max(0, size - len(TABLE_MAGIC)))
         kind = _marked_kind(head, stream.read()) or protobuf_kind(stream, size, head)
     if kind is None and not looks_binary(head):

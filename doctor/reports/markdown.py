@@ -10,7 +10,7 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.report import Facts, Report
 
 from .redaction import Shareable, shareable
-from .wording import change_state, next_command, place, shown_changes, tally
+from .wording import change_state, next_command, place, run_label, shown_changes, tally
 
 _MOST_CHARACTERS = 60_000  # GitHub takes 65,536
 _MOST_IN_A_BLOCK = 8_000
@@ -103,6 +103,8 @@ def _finding(finding: Finding, shown_above: tuple[str | None, ...]) -> str:
     parts.append(f"**Fix:** {_text(finding.fix.summary)}")
     parts += [f"**Does not help:** {_text(finding.fix.avoid)}"] if finding.fix.avoid else []
     parts += (
-        [_fenced(finding.fix.command, "sh")] if finding.fix.command and finding.fix.command not in shown_above else []
+        [f"{run_label(finding.fix)}:", _fenced(finding.fix.command, "sh")]
+        if finding.fix.command and finding.fix.command not in shown_above
+        else []
     )
     return "\n\n".join(filter(None, parts))

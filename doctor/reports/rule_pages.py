@@ -26,7 +26,7 @@ def _sources(rule: Rule) -> list[str]:
 
 def _messages(rule: Rule) -> list[str]:
     """The first phrase of each sign."""
-    return list(dict.fromkeys(sign.phrases[0] for sign in rule.signs))
+    return list(dict.fromkeys(sign.says[0] for sign in rule.signs))
 
 
 def _wrong_advice(rule: Rule) -> list[str]:

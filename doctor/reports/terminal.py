@@ -7,7 +7,7 @@ from zoodoctor.engine.report import Report, Status
 from zoodoctor.repairs.actions import Change
 
 from .console import Page
-from .wording import change_state, next_command, place, shown_changes, tally
+from .wording import change_state, next_command, place, run_label, shown_changes, tally
 
 _STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold cyan"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
@@ -76,6 +76,8 @@ def _finding(page: Page, finding: Finding, printed_later: tuple[str | None, ...]
     if finding.fix.avoid:
         page.paragraph(finding.fix.avoid, lead="  Does not help: ", lead_style="yellow", indent=4)
     if finding.fix.command and finding.fix.command not in printed_later:
+        if finding.fix.shell:
+            page.verbatim(f"  {run_label(finding.fix)}:", "bold")
         page.verbatim(finding.fix.command, "green")
 
 

@@ -1,8 +1,8 @@
 """Sentences and choices that every format shares."""
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import counted
-from zoodoctor.engine.finding import Severity
+from zoodoctor.base.prose import counted, sentences
+from zoodoctor.engine.finding import Fix, Severity
 from zoodoctor.engine.report import Report, Status
 from zoodoctor.repairs.actions import Change
 
@@ -12,15 +12,21 @@ def place(evidence: Evidence) -> str:
 
 
 def tally(report: Report) -> str:
+    """Most checks have nothing to pass in a log alone, so that gets its reading instead."""
     counts = [(len(report.with_status(status)), status.value) for status in Status]
-    return f"{counted(len(report.checks), 'check')}: " + ", ".join(f"{count} {name}" for count, name in counts if count)
+    checks = f"{counted(len(report.checks), 'check')}: " + ", ".join(f"{n} {name}" for n, name in counts if n) + "."
+    return sentences(report.reading, checks if report.examined_files else None).removesuffix(".")
+
+
+def run_label(fix: Fix) -> str:
+    return f"Run in {fix.shell}" if fix.shell else "Run"
 
 
 def next_command(report: Report) -> tuple[str, str] | None:
     """The one command to paste, and what it is for. No conversion is offered over an error that it would not cure."""
     errors = [finding for finding in report.findings if finding.severity is Severity.ERROR]
     if errors and errors[0].fix.command:
-        return "Run", errors[0].fix.command
+        return run_label(errors[0].fix), errors[0].fix.command
     if report.command and (not errors or report.written):
         return "To convert, run", report.command
     return None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from zoodoctor.logs.run import Run
+from zoodoctor.logs.log import Log
 from zoodoctor.repairs.actions import NewFile
 
 
@@ -51,5 +51,5 @@ class Trial:
     verification: Verification
     files: tuple[NewFile, ...] = ()
     """The IR."""
-    log: Run | None = None
+    log: Log | None = None
     """Of a conversion that failed."""

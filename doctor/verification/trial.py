@@ -10,7 +10,7 @@ from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.prose import listed
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.flags import shipped_path
-from zoodoctor.logs.run import read_log
+from zoodoctor.logs.log import read_log
 from zoodoctor.models.side_effects import side_effects
 from zoodoctor.readers.files import open_regular
 from zoodoctor.readers.replacement import Entry
@@ -75,7 +75,7 @@ def try_out(
         return Trial(replace(untried, summary=f"Nothing was converted, because the graph cannot be frozen: {reason}."))
     except ConversionFailed as failure:
         log = read_log(str(failure.log), "the converter's output") if failure.log.stat().st_size else None
-        is_explained = log is not None and (log.failed or not failure.status)
+        is_explained = log is not None and (log.runs[0].failed or not failure.status)
         remedy = "Run the converter by hand, to see what it says."
         return Trial(
             replace(

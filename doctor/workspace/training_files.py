@@ -5,6 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from zoodoctor.base import paths
+from zoodoctor.base.errors import Damaged
+from zoodoctor.readers.annotations import Annotation, read_annotations
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.training import schema
 from zoodoctor.training.checkpoints import PART_SUFFIX, Checkpoint
@@ -90,6 +92,16 @@ class Training:
     def datasets_of(self, pipeline: Pipeline) -> list[Dataset]:
         files = [file for reference in self.named("input_path", pipeline) for file in self.files_of(reference)]
         return [self.datasets[file.path] for file in dict.fromkeys(files) if file.path in self.datasets]
+
+    @cached_property
+    def annotations(self) -> dict[File, list[Annotation] | Damaged]:
+        """An empty or garbled .xml counts where it lies among annotations."""
+        inventory = self._inventory
+        files = inventory.of_kind(Kind.VOC, Kind.BOX_TABLE, Kind.COCO)
+        folders = {file.path.parent for file in files if file.kind is Kind.VOC}
+        unclear = inventory.of_kind(Kind.EMPTY, Kind.TEXT, Kind.BINARY)
+        files += [file for file in unclear if file.name.endswith(".xml") and file.path.parent in folders]
+        return {file: inventory.cache.reading(file, read_annotations) for file in files}
 
     def ids_in_records(self) -> dict[str, int]:
         """Each class name that the records always write with one id."""

@@ -52,12 +52,24 @@ class InputShapeUndefined(Rule):
         Sign(
             (
                 'Shape [{shape}] is not fully defined for output 0 of "{node}"',
+                'Please specify input_shape...for the input "{node}"',
                 'Shape is not defined for output 0 of "{node}"',
             ),
             "The input {node} has a dimension that is not fixed",
             "Add -b 1 if only the batch is open, or give every dimension with --input_shape, as in [1,224,224,3].",
             when=lambda case, hit: _is_input(case, hit) and (hit["shape"] or "/" not in hit["node"]),
             command=clues.corrected(_with_shape),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            (
+                "When you use -b (--batch) option",
+                'When you use "batch" option',
+                'Shape for tensor "..." is not defined',
+                "Other inputs are needed for output computation",
+            ),
+            "The model's input shapes are not settled by the options that were given",
+            "Name every input with --input, and give each its whole shape with --input_shape in place of --batch.",
             weight=Weight.LIKELY,
         ),
     )

@@ -2,6 +2,7 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.kit import (
+    Alternative,
     Case,
     CommandLine,
     Finding,
@@ -28,7 +29,8 @@ _RANK_ERRORS = ("index 3 is out of bounds for axis 0 with size 3", "index 2 is o
 
 
 def _reordered(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
-    sizes = re.findall(r"\d+", command.value("--input_shape") or "")
+    name, _, shape = (command.value("--input") or "").partition("[")
+    sizes = re.findall(r"\d+", command.value("--input_shape") or shape)
     if len(sizes) == 4 and sizes[1] in ("1", "3") and sizes[3] not in ("1", "3"):
         sizes = [sizes[0], sizes[2], sizes[3], sizes[1]]
     elif len(sizes) == 3 and sizes[2] == "3":
@@ -37,7 +39,9 @@ def _reordered(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None
         sizes = ["1", *sizes, "3"]
     else:
         return None
-    return command.set("--input_shape", f"[{','.join(sizes)}]")
+    if command.has("--input_shape"):
+        return command.set("--input_shape", f"[{','.join(sizes)}]")
+    return command.set("--input", f"{name}[{','.join(sizes)}]")
 
 
 def _is_channels_first(case: Case, hit: Hit) -> bool:
@@ -57,7 +61,6 @@ class InputShapeWrong(Rule):
 
     id = "input-shape-wrong"
     stage = Stage.CONVERSION
-    avoid = "Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR."
     signs = (
         Sign(
             _RANK_ERRORS,
@@ -66,6 +69,7 @@ class InputShapeWrong(Rule):
             context=("Conv2D", "convolution", "ObjectDetectionAPIPreprocessor", "depthwise"),
             unless=("YoloRegion",),
             command=clues.corrected(_reordered),
+            avoid="Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR.",
         ),
         Sign(
             ('Shape [{shape}] is not fully defined for output 0 of "{node}"',),
@@ -84,6 +88,29 @@ class InputShapeWrong(Rule):
             when=_is_channels_first,
             command=clues.corrected(_reordered),
             weight=Weight.WEAK,
+            avoid="Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR.",
+        ),
+        Sign(
+            (
+                "Argument shapes are inconsistent",
+                "does not match filter input channel count",
+                "Requested output shape...is incompatible with input shape",
+                "Data batch and filters rank do not match",
+                "Window after dilation has dimension",
+                "Kernel after dilation has size",
+                "Input shapes...are not broadcastable",
+                "Eltwise shapes cannot be broadcasted",
+                "MatMul...Incompatible MatMul matrix dimension",
+                "Incompatible MatMul matrix dimension",
+            ),
+            "The input shape that was given does not fit the model's layers",
+            "Give the shape in TensorFlow's order, [batch,height,width,channels] (NHWC), at the size used in "
+            "training; or leave it out.",
+            weight=Weight.LIKELY,
+            command=clues.corrected(_reordered),
+            alternatives=(
+                Alternative("converter-defect", "if no shape was given, the converter inferred one wrongly"),
+            ),
         ),
     )
 

@@ -1,27 +1,13 @@
 import re
 
-from zoodoctor.kit import (
-    SOURCE_FLAGS,
-    Asked,
-    Case,
-    CommandLine,
-    Hit,
-    Rule,
-    Sign,
-    Stage,
-    Tool,
-    clues,
-    listed,
-    ovc_command,
-)
+from zoodoctor.kit import Asked, Case, CommandLine, Hit, Rule, Sign, Stage, Tool, clues, listed, ovc_command
 
 
 def _for_ovc(case: Case, hit: Hit) -> CommandLine | None:
     typed = case.run.invocation.typed if case.run else None
     if typed is None:
         return None
-    loose = (option.value for option in typed.options if not option.flag)
-    source = next(iter(typed.program[1:]), None) or typed.value(*SOURCE_FLAGS) or next(loose, None)
+    source = case.run.invocation.source if case.run else None
     return ovc_command(source, Asked.of(typed)) if source else None
 
 
@@ -45,5 +31,11 @@ class LegacyFlagsToOvc(Rule):
                 "rejected": listed(re.findall(r"(?<!\S)--\w+", hit["flags"]) or [hit.word("flags")])
             },
             command=_for_ovc,
+        ),
+        Sign(
+            ("convert_model() got an unexpected keyword argument '{name}'",),
+            "openvino.convert_model does not take Model Optimizer's {name}",
+            "It takes the model, input, output and example_input. compress_to_fp16 belongs to openvino.save_model, a "
+            "shape into input, and mean, scale and layout to PrePostProcessor.",
         ),
     )

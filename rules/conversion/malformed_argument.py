@@ -1,6 +1,6 @@
 import re
 
-from zoodoctor.kit import Case, CommandLine, Hit, Rule, Sign, Stage, Tool, Weight, clues
+from zoodoctor.kit import Case, CommandLine, Hit, Rule, Sign, Stage, Tool, Weight, clues, gist
 
 
 def _tidied(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
@@ -27,7 +27,7 @@ class MalformedArgument(Rule):
             "The converter cannot parse the input shape",
             "Write --input_shape as [1,300,300,3], in quotes, without spaces or a trailing comma; "
             "several are joined by commas. "
-            'For ovc, write --input "name[1,300,300,3]".',
+            'For ovc, write --input "name[1,300,300,3]", with ? for an open dimension and no type.',
             command=clues.corrected(_tidied),
         ),
         Sign(
@@ -61,8 +61,42 @@ class MalformedArgument(Rule):
             ("unrecognized arguments:{value}",),
             "The converter was left with stray words: {value}",
             "Quote paths and bracketed values that hold spaces, and check each option's spelling against --help.",
-            when=clues.tool_is(Tool.MODEL_OPTIMIZER),
+            tools=(Tool.MODEL_OPTIMIZER,),
             command=clues.corrected(_tidied),
             weight=Weight.WEAK,
+        ),
+        Sign(
+            ("No node with name {name}",),
+            "The shape in --input has no brackets, so {name} was read as a name",
+            'Write --input "[1,300,300,3]", or --input "name[1,300,300,3]".',
+            when=lambda _, hit: re.fullmatch(r"[-?\d]+", hit.word("name")),
+        ),
+        Sign(
+            (
+                "error: argument {name}: ",
+                "error: the following arguments are required: {name}",
+                "No input model is provided",
+                "Path to input model or input proto is required",
+                "Please provide input layer names for input layer shapes",
+                "channels are expected for given values",
+                "Incorrect format of input",
+                "is not a valid target. Please use --framework",
+                "is out of number of available input ports",
+                "has more than 1 input and input shapes were provided",
+                "doesn't contains file name with 'xml' extension",
+                "Could not derive model name",
+                "ambiguous option",
+            ),
+            "The converter rejects its arguments: {said}",
+            "Compare them with its --help, and type the command on one line with plain dashes and quotes.",
+            values=lambda _, hit: {"said": gist(hit.line).rpartition("error: ")[2]},
+            when=lambda case, hit: "error: " not in hit.line.text or (case.run and case.run.is_conversion),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            ("no matches found: {value}",),
+            "zsh read the brackets of {value} as a pattern",
+            "Put it in quotes.",
+            when=lambda _, hit: "[" in hit["value"],
         ),
     )

@@ -63,4 +63,10 @@ class OptionNotInRelease(Rule):
             values=_advice,
             command=clues.corrected(_respelt),
         ),
+        Sign(
+            ('Input shape "{value}" cannot be parsed',),
+            "This Model Optimizer takes only fixed dimensions, not {value}",
+            "Ranges and ? came with 2022.1. Upgrade, or give a number for every dimension.",
+            when=lambda _, hit: re.search(r"\d\.\.|\?", hit["value"]),
+        ),
     )

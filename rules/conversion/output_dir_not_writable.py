@@ -5,7 +5,7 @@ _FIX = "Pass a folder of your own with --output_dir (ovc: --output_model)."
 
 def _elsewhere(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
     folder = "C:\\Users\\Public\\ir" if case.log_shell is not Shell.POSIX else "/tmp/ir"
-    if case.run and case.run.invocation.tool is Tool.OVC:
+    if case.run and case.run.tool is Tool.OVC:
         return command.set("--output_model", paths.joined(folder, "model.xml"))
     return command.set("--output_dir", folder, instead_of=("-o",))
 
@@ -18,12 +18,14 @@ class OutputDirNotWritable(Rule):
 
     id = "output-dir-not-writable"
     stage = Stage.CONVERSION
-    avoid = "Running under sudo, which can switch to a Python without the requirements."
     signs = (
         Sign(
             (
                 "Output directory {path} is not writable",
                 "Failed to create directory {path}. Permission denied",
+                "Couldn't create directory [{path}]",
+                "Can't open bin file: {path}",
+                "Can't open xml file: {path}",
                 'The directory "{path}" is not writable',
                 'The "{path}" is not writable',
             ),

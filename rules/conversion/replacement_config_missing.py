@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from zoodoctor.kit import (
     PIPELINE_FLAG,
     Case,
-    CommandLine,
     Evidence,
     Finding,
     Hit,
@@ -17,7 +16,6 @@ from zoodoctor.kit import (
     listed,
     need,
     needs,
-    paths,
 )
 
 _FIX = (
@@ -25,7 +23,6 @@ _FIX = (
     "named after family and exporter (ssd_v2_support.json, faster_rcnn_support_api_v1.14.json); with --model, "
     "zoodoctor names or derives the right one. ovc, from 2023.1, needs neither file."
 )
-_FIX_WITH_NAME = _FIX + " In a command, zoodoctor calls it custom_operations.json."
 _TITLE = "A detector of the Object Detection API was converted without its replacement JSON"
 
 
@@ -36,12 +33,6 @@ def _no_json_in_sight(case: Case, hit: Hit) -> bool:
         and not run.invocation.json
         and not run.mentions("Failed to match", "block has been removed", "ObjectDetectionAPI.Obj")
     )
-
-
-def _with_both_files(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
-    source = (case.run.invocation.source if case.run else None) or "."
-    config = command.value(PIPELINE_FLAG) or paths.joined(paths.parent(source), "pipeline.config")
-    return command.set(case.choice.json_flag, "custom_operations.json").set(PIPELINE_FLAG, config)
 
 
 class ReplacementConfigMissing(Rule):
@@ -63,15 +54,14 @@ class ReplacementConfigMissing(Rule):
                 'Cannot infer shapes or values for node "image_tensor"',
             ),
             _TITLE,
-            _FIX_WITH_NAME,
+            _FIX,
             when=_no_json_in_sight,
-            command=clues.corrected(_with_both_files),
             weight=Weight.LIKELY,
         ),
         Sign(
             clues.FAILING_NODE,
             _TITLE,
-            _FIX_WITH_NAME,
+            _FIX,
             when=lambda case, hit: (
                 clues.is_detector_node(hit["node"])
                 and _no_json_in_sight(case, hit)
@@ -80,7 +70,6 @@ class ReplacementConfigMissing(Rule):
                     or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", hit["node"])
                 )
             ),
-            command=clues.corrected(_with_both_files),
             weight=Weight.LIKELY,
         ),
         Sign(

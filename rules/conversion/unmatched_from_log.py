@@ -14,10 +14,10 @@ from zoodoctor.kit import (
     Rule,
     Run,
     Weight,
+    advising,
     clues,
     entries,
     listed,
-    logged_line,
     paths,
     sentences,
     shipped_json,
@@ -81,7 +81,15 @@ def unmatched_in_log(rule: Rule, case: Case, run: Run) -> Finding | None:
     )
     evidence = [run.quote(hit.line) for hit in sorted(lead, key=lambda hit: hit.line.number)]
     weight = Weight.LIKELY if lead == [silent] else Weight.DECISIVE
-    return rule.error(title, evidence, fix, detail=detail, weight=weight, fault=" ".join(ids) or title[-40:])
+    return rule.error(
+        title,
+        evidence,
+        fix,
+        detail=detail,
+        weight=weight,
+        specificity=len(_UNMATCHED),
+        fault=" ".join(ids) or title[-40:],
+    )
 
 
 def _explanation(
@@ -97,9 +105,9 @@ def _explanation(
             "Use the ..._api_v2.4.json file for an export from TensorFlow 2.4 or later, "
             "and ..._api_v2.0.json for the July 2020 downloads."
         )
-        return f"{shown} is for another version of the TensorFlow 2 exporter", _fix(
-            case, summary, other if other != name else None
-        )
+        summary += f" Here that is {other}." if other != name else ""
+        title = f"{shown} is for another version of the TensorFlow 2 exporter"
+        return title, _fix(case, summary, other if other != name else None)
     if entries.PREPROCESSOR in ids:
         second = (
             "A TensorFlow 2 SavedModel needs an ..._api_v2.4.json or v2.0 file instead, and OpenVINO 2021.3 or later."
@@ -142,7 +150,8 @@ def _explanation(
         else f"{shown} was written for another version of the exporter"
     )
     is_download = "_2018_01_28" in (run.invocation.source or "") + run.text[:3000] and name != f"{family}_support.json"
-    return title, _fix(case, _BY_EXPORTER.format(family=family), f"{family}_support.json" if is_download else None)
+    summary = _BY_EXPORTER.format(family=family) + f" Here that is {family}_support.json." * is_download
+    return title, _fix(case, summary, f"{family}_support.json" if is_download else None)
 
 
 def _renamed_cast(case: Case, name: str, missing: list[str], node: str) -> tuple[str, Fix]:
@@ -183,5 +192,5 @@ def _fix(case: Case, summary: str, shipped: str | None, own: str | None = None) 
     command, given = case.logged_command, case.run.invocation.json if case.run else None
     path = own or (shipped and given and paths.joined(paths.parent(given), shipped))
     flag = next((flag for flag in JSON_FLAGS if command and command.has(flag)), None)
-    line = logged_line(case, command.set(flag, path)) if command and flag and path else None
-    return Fix(sentences(summary, None if case.workspace else _MODEL_ADDS), line)
+    corrected = command.set(flag, path) if command and flag and path else None
+    return advising(case, sentences(summary, None if case.workspace else _MODEL_ADDS), corrected)

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 from zoodoctor.kit import (
@@ -9,20 +10,20 @@ from zoodoctor.kit import (
     Run,
     Sign,
     Stage,
+    Tool,
     Weight,
     clues,
     listed,
     need,
     needs,
+    operation_remedy,
     operations,
-    sentences,
 )
 
 _FIX = (
     "Try the newest release first. Otherwise cut the graph before the operation with --output (or after it with "
     "--input) and do that step in the application, export without it, or write an extension."
 )
-_STRINGS = "For string operations, install openvino-tokenizers."
 
 
 class UnsupportedOperation(Rule):
@@ -34,12 +35,33 @@ class UnsupportedOperation(Rule):
 
     id = "unsupported-operation"
     stage = Stage.CONVERSION
-    avoid = "Writing a custom layer before trying a newer release or a cut."
     signs = (
         Sign(
             ("OpConversionFailure", "openvino-tokenizers package provides"),
             "The converter cannot translate an operation of this graph",
-            f"{_FIX} {_STRINGS}",
+            "Try the newest release first. Otherwise export the model without that operation.",
+            weight=Weight.LAST_RESORT,
+        ),
+        Sign(
+            ("Conversion is failed for: {names}",),
+            "The converter has a translation for {names}, but not for the form that this model uses",
+            "Try the newest release first, and give the input a fixed shape. Otherwise export the model without that "
+            "operation.",
+            weight=Weight.WEAK,
+        ),
+        Sign(
+            ('Stopped shape/value propagation at "{node}"', 'Cannot infer shapes or values for node "{node}"'),
+            "Model Optimizer cannot follow the loop around {node}",
+            "Try ovc, which translates loops. Otherwise export the network unrolled.",
+            when=lambda _, hit: (
+                re.search(r"(^|/)while(_\d+)?/|TensorArray", hit["node"]) and not clues.is_detector_node(hit["node"])
+            ),
+            weight=Weight.LAST_RESORT,
+        ),
+        Sign(
+            ("Graph contains a cycle", "UNIDIRECTIONAL_SEQUENCE", "Custom operation...is not supported"),
+            "The converter cannot translate a loop or a fused layer of this model",
+            "Try the newest ovc, on the SavedModel. Otherwise export recurrent layers with unroll=True.",
             weight=Weight.LAST_RESORT,
         ),
     )
@@ -48,7 +70,7 @@ class UnsupportedOperation(Rule):
         yield from super().in_log(case, run)
         if run.may_have_failed and (found := clues.unsupported_operations(run)):
             hit, names = found
-            fix = sentences(_FIX, _STRINGS if any("String" in name for name in names) else None)
+            fix = operation_remedy(names, can_cut=run.tool is Tool.MODEL_OPTIMIZER and not run.mentions("FrontEnd API"))
             title = f"The converter cannot translate {listed(names, 6) or 'the operation of ' + hit['node']}"
             yield self.error(title, [run.quote(hit.line)], fix, weight=Weight.WEAK, fault=" ".join(names))
 

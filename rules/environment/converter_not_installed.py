@@ -1,13 +1,29 @@
 import re
 
-from zoodoctor.kit import Rule, Sign, Stage, clues
+from zoodoctor.kit import Advice, Alternative, Asked, Case, CommandLine, Hit, Job, Rule, Sign, Stage, ovc_command, pip
 
-_FIX = (
-    "Model Optimizer is the `mo` command of the openvino-dev package, up to 2024.6; the openvino package has only ovc. "
-    "Install openvino-dev and call mo, or import openvino.tools.mo. With an installer up to 2021.4, source setupvars "
+_WHERE = (
+    "Today's converter is ovc, which comes with the openvino package. Model Optimizer is the `mo` command of "
+    "openvino-dev, up to 2024.6, and needs an environment of its own. With an installer up to 2021.4, source setupvars "
     "or give the full path of mo_tf.py."
 )
 _SCRIPTS = ("mo.py", "mo_tf.py", "mo_onnx.py", "mo_caffe.py")
+_ABSENT = ("{}: not found", "{}: command not found", "command not found: {}", "'{}' is not recognized",
+           "Command '{}' not found", "No such file or directory: '{}'")  # fmt: skip
+
+
+def _is_command(hit: Hit, name: str) -> bool:
+    """`demo: not found` ends in the same letters."""
+    return bool(re.search(rf"(?<![\w-]){name}(?![\w-])", hit.line.text))
+
+
+def _instead(case: Case, hit: Hit) -> CommandLine | Advice:
+    """Installing openvino-dev beside a current OpenVINO would downgrade it."""
+    run, typed = case.run, case.run.invocation.typed if case.run else None
+    installed = case.environment.package("openvino") if case.knows_environment else None
+    if run and typed and run.invocation.source and not run.invocation.json and installed and installed.fits(">=2023.1"):
+        return ovc_command(run.invocation.source, Asked.of(typed))
+    return pip.new_environment(case, Job.MODEL_OPTIMIZER)
 
 
 class ConverterNotInstalled(Rule):
@@ -19,50 +35,60 @@ class ConverterNotInstalled(Rule):
 
     id = "converter-not-installed"
     stage = Stage.ENVIRONMENT
-    avoid = "Following a tutorial that calls mo_tf.py on a release from 2022 on."
     signs = (
         Sign(
             ("No module named '{module}'", "No module named {module}"),
-            "The converter is not installed: Python has no module {module}",
-            _FIX,
-            when=lambda _, hit: re.fullmatch(
-                r"mo(\..*|_tf)?|openvino(\.tools(\.(mo|ovc)\b.*)?)?", hit.word("module").rstrip(";")
+            "Model Optimizer is not installed: Python has no module {module}",
+            f"Call openvino.convert_model in its place. {_WHERE}",
+            module=("mo", "mo.*", "mo_tf", "openvino.tools", "openvino.tools.mo*", "openvino.model_zoo*"),
+            command=_instead,
+        ),
+        Sign(
+            ("cannot import name 'mo' from 'openvino", "openvino.tools' has no attribute 'mo'"),
+            "This OpenVINO has no Model Optimizer",
+            f"Call openvino.convert_model in its place. {_WHERE}",
+            command=_instead,
+        ),
+        Sign(
+            ("No module named 'openvino'", "No module named openvino"),
+            "OpenVINO is not installed in this Python",
+            "Install it with pip, or source setupvars for an installer's copy.",
+            module=("openvino",),
+            command=pip.installing("openvino", job=Job.OVC),
+            alternatives=(
+                Alternative("runtime-libraries-not-found", "with an installer's OpenVINO, source setupvars"),
             ),
-            command=clues.pip_install("openvino-dev[tensorflow2]==2024.6.0"),
         ),
         Sign(
             (
-                "cannot import name 'mo' from 'openvino",
-                "openvino.tools' has no attribute 'mo'",
+                *(words.format(name) for name in _SCRIPTS for words in _ABSENT),
                 *(
-                    f"{name}: {words}"
+                    f"{name}{end}"
                     for name in _SCRIPTS
-                    for words in ("not found", "command not found", "No such file")
+                    for end in (": No such file", "': [Errno 2]", "...does not exist")
                 ),
-                *(f"{name}': [Errno 2]" for name in _SCRIPTS),
                 *(f"No such file or directory: '...{name}'" for name in _SCRIPTS),
-                *(f"'{name}' is not recognized" for name in ("mo", "ovc", *_SCRIPTS)),
-                "No such file or directory: 'mo'",
-                ": mo: command not found",
-                ": mo: not found",
-                "command not found: mo",
-                "Command 'mo' not found",
             ),
-            "The converter is not installed, or not under the name that was called",
-            _FIX,
-            command=clues.pip_install("openvino-dev[tensorflow2]==2024.6.0"),
+            "Model Optimizer's script is not where it was called",
+            _WHERE,
+            command=_instead,
+            avoid="Following a tutorial that calls mo_tf.py on a release from 2022 on.",
         ),
         Sign(
-            ("mo: command not found", "mo: not found"),
-            "The converter is not installed, or not under the name that was called",
-            _FIX,
-            when=lambda _, hit: hit.line.text.lstrip().startswith("mo:"),
-            command=clues.pip_install("openvino-dev[tensorflow2]==2024.6.0"),
+            (*(words.format("mo") for words in _ABSENT), "Unable to locate Model Optimizer"),
+            "Model Optimizer is not installed, or not on the PATH",
+            _WHERE,
+            when=lambda _, hit: _is_command(hit, "(?:mo|Optimizer)"),
+            command=_instead,
         ),
         Sign(
-            ("ovc: command not found", "ovc: not found", "command not found: ovc"),
-            "ovc is not installed",
-            "It comes with the openvino package, from 2023.1 on.",
-            command=clues.pip_install("--upgrade", "openvino"),
+            (
+                *(words.format("ovc") for words in _ABSENT),
+                "module 'openvino' has no attribute 'convert_model'",
+                "cannot import name 'convert_model' from 'openvino'",
+            ),
+            "ovc and convert_model are not installed",
+            "They come with the openvino package, from 2023.1 on.",
+            command=lambda case, _: pip.install(case, "openvino>=2023.1", job=Job.OVC, adds=True),
         ),
     )

@@ -1,76 +1,59 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Fix, Hit, Rule, Sign, Stage, Weight, clues, needs, parse_release
+from zoodoctor.kit import (
+    Advice,
+    Case,
+    Evidence,
+    Finding,
+    Hit,
+    Job,
+    Rule,
+    Sign,
+    Stage,
+    Verbatim,
+    Weight,
+    advising,
+    clues,
+    imports,
+    needs,
+    parse_release,
+    pip,
+)
 
 _MISSING = ("No module named '{module}'", "No module named {module}")
-_CONVERTER = re.compile(r"(mo|mo_tf|openvino|openvino\.tools(\.(mo|ovc)(\..*)?)?|mo\..*)$")
-_OTHER_RULES = (
-    "tensorflow.contrib",
-    "distutils",
-    "ngraph",
-    "openvino.",
-    "tf_keras",
-    "keras.src",
-    "tensorflow.python.keras",
-    "imp",
-)
 _PACKAGES = {
-    "generator": "test-generator==0.1.1",
-    "official": "tf-models-official",
-    "cv2": "opencv-python",
-    "PIL": "pillow",
-    "yaml": "pyyaml",
-    "google": "protobuf",
-    "absl": "absl-py",
-    "sklearn": "scikit-learn",
-    "pkg_resources": "setuptools<81",
-    "tensorflow_io": "tensorflow-io",
-    "tensorflow_addons": "tensorflow-addons",
-    "gin": "gin-config",
-}
-_KNOWN_PACKAGES = (
-    "tf_slim",
-    "lvis",
-    "pycocotools",
-    "networkx",
-    "defusedxml",
-    "numpy",
-    "setuptools",
-    "tensorflow",
-    "scipy",
-    "matplotlib",
-    "pandas",
-    "lxml",
-    "requests",
-    "contextlib2",
-    "Cython",
-    "six",
-    "keras",
-    "onnx",
-    "h5py",
-)
-_SLIM_FOLDERS = ("nets", "deployment", "datasets", "preprocessing", "slim")
+    "generator": "test-generator", "official": "tf-models-official", "cv2": "opencv-python", "PIL": "pillow",
+    "yaml": "pyyaml", "google": "protobuf", "absl": "absl-py", "sklearn": "scikit-learn", "gin": "gin-config",
+    "pkg_resources": "setuptools", "Cython": "cython",
+    **{name: name.replace("_", "-") for name in (
+        "tf_slim", "tf_keras", "lvis", "pycocotools", "networkx", "defusedxml", "numpy", "setuptools", "tensorflow",
+        "scipy", "matplotlib", "pandas", "lxml", "requests", "contextlib2", "six", "keras", "onnx", "h5py",
+        "tensorflow_io", "tensorflow_addons", "tensorflow_hub", "fastjsonschema", "openvino_tokenizers",
+    )},
+}  # fmt: skip
+"""Only names that are known to be the right package: a guessed one could be a stranger's."""
 _SAME_PYTHON = "with the very Python that runs it; sudo and notebooks often pick another"
-
-
-def _module(hit: Hit) -> str:
-    return hit.word("module")
-
-
-def _top(hit: Hit) -> str:
-    return _module(hit).partition(".")[0]
+_COMPILE = Advice((("protoc", Verbatim("object_detection/protos/*.proto"), "--python_out=."),))
 
 
 def _package(hit: Hit) -> str | None:
-    """Only names that are known to be the right package: a guessed one could be a stranger's."""
-    return _PACKAGES.get(_top(hit)) or (_top(hit) if _top(hit) in _KNOWN_PACKAGES else None)
+    return _PACKAGES.get(hit.word("module").partition(".")[0])
 
 
-def _is_ours(hit: Hit) -> bool:
-    module = _module(hit)
-    elsewhere = any(module == name or (module.startswith(name) and name != "imp") for name in _OTHER_RULES)
-    return not _CONVERTER.match(module) and not elsewhere and _top(hit) not in (*_SLIM_FOLDERS, "object_detection")
+def _requirement(hit: Hit) -> str | None:
+    name = hit["name"].split()[-1].replace("_", "-") if hit["name"] else ""
+    return name if name in _PACKAGES.values() else None
+
+
+def _adding(case: Case, package: str | None) -> Advice | None:
+    """TensorFlow and what depends on one version of it come as a whole set."""
+    job = Job.API_2 if package == "tf-models-official" else pip.job_of(case)
+    if package in ("tensorflow", "tf-models-official", "tensorflow-io") and job not in (None, Job.OVC):
+        return pip.set_up(case, job) if job else None
+    if package == "tf-keras":  # each release asks for the TensorFlow of its own number, and would bring it along
+        return pip.install(case, "tf-keras>=2.16", job=Job.OVC)
+    return pip.install(case, package) if package else None
 
 
 class DependencyMissing(Rule):
@@ -88,58 +71,64 @@ class DependencyMissing(Rule):
             (
                 "cannot import name '{name}_pb2'",
                 "cannot import name {name}_pb2",
-                "No module named 'object_detection.protos.{name}_pb2",
+                "No module named '...protos.{name}_pb2",
             ),
             "The API's protos are not compiled in the copy that Python imports: {name}_pb2 is missing",
             "In models/research, run protoc, and only then install the package again with pip, so that the installed "
             "copy has the _pb2 files too.",
+            module=("object_detection*", "protos*"),
             when=lambda _, hit: len(hit["name"]) < 60,
-            command=lambda *_: ["protoc", "object_detection/protos/*.proto", "--python_out=."],
+            command=lambda *_: _COMPILE,
             avoid="Rewriting the import lines. That only causes further import errors.",
         ),
         Sign(
             _MISSING,
-            "Python cannot find {name}, a folder of models/research/slim",
+            "Python cannot find {module}, a folder of models/research/slim",
             "Put models/research and models/research/slim on PYTHONPATH, in one setting and in every new shell, or "
             "run `pip install -e .` in the slim folder.",
-            when=lambda _, hit: _top(hit) in _SLIM_FOLDERS,
-            values=lambda _, hit: {"name": _module(hit)},
+            module=("nets*", "deployment*", "datasets*", "preprocessing*", "slim*"),
+            when=lambda case, hit: (
+                hit["module"].startswith(("nets", "deployment", "slim"))
+                or (case.run and case.run.mentions("object_detection", "slim"))
+            ),
             avoid="Installing a package of that name from PyPI: it is somebody else's. Several `set PYTHONPATH=` lines "
             "in a row keep only the last.",
         ),
         Sign(
             _MISSING,
-            "Python cannot find the Object Detection API ({name})",
+            "Python cannot find the Object Detection API ({module})",
             "In models/research, compile the protos with protoc, copy object_detection/packages/tf2/setup.py (or tf1) "
             "there and run `pip install .`; or put models/research and its slim folder on PYTHONPATH.",
-            when=lambda _, hit: _top(hit) == "object_detection",
-            values=lambda _, hit: {"name": _module(hit)},
-            avoid="Running under sudo, which drops PYTHONPATH.",
+            module=("object_detection*",),
         ),
         Sign(
-            _MISSING,
-            "The module {name} is not installed",
-            f"Use pip to install {{package}} {_SAME_PYTHON}.",
-            when=lambda _, hit: _is_ours(hit),
-            values=lambda _, hit: {"name": _module(hit), "package": _package(hit) or f"what provides {_top(hit)}"},
-            command=lambda case, hit: clues.pip_install(name)(case, hit) if (name := _package(hit)) else None,
+            ("cannot import name '{name}' from 'object_detection", "cannot import name '{name}' from 'utils"),
+            "The object_detection or utils that Python imports is not the checkout's: it has no {name}",
+            "Uninstall older copies of the API, such as those from PyPI; install it from models/research; and import "
+            "from object_detection.utils, not from utils.",
+            when=lambda _, hit: (
+                "object_detection" in hit.line.text or hit["name"] in ("label_map_util", "visualization_utils")
+            ),
             weight=Weight.LIKELY,
         ),
         Sign(
-            ("{name}: not installed",),
+            (*_MISSING, "requires the `{module}` package", "Could not import {module}"),
+            "The module {name} is not installed",
+            f"Use pip to install {{package}} {_SAME_PYTHON}.",
+            values=lambda _, hit: {"name": hit.word("module"), "package": _package(hit) or "what provides it"},
+            when=lambda _, hit: _package(hit) or ("No module" in hit.line.text and not imports.misspelling(hit)),
+            command=lambda case, hit: _adding(case, _package(hit)),
+            weight=Weight.WEAK,
+        ),
+        Sign(
+            ("{name}: not installed", "{name}: package error"),
             "Model Optimizer's requirement {package} is not installed",
-            f"Use pip to install {{package}}, or all of requirements_tf.txt, {_SAME_PYTHON}.",
+            f"Use pip to install it, or all of requirements_tf.txt, {_SAME_PYTHON}.",
             context=("Detected not satisfied dependencies",),
-            unless=(
-                "Exception occurred during",
-                "FRAMEWORK ERROR",
-                "Cannot infer",
-                "Cannot pre-process",
-                "cannot be converted",
-            ),
+            unless=clues.CONVERTER_WENT_ON,
             when=lambda case, _: case.run and (case.run.failed or not case.run.mentions("WARNING")),
-            values=lambda _, hit: {"package": hit["name"].split()[-1:][0] if hit["name"] else ""},
-            command=lambda case, hit: clues.pip_install(*hit["name"].split()[-1:])(case, hit),
+            values=lambda _, hit: {"package": hit["name"].split()[-1] if hit["name"] else ""},
+            command=lambda case, hit: _adding(case, _requirement(hit)),
             weight=Weight.LIKELY,
         ),
         Sign(
@@ -153,20 +142,33 @@ class DependencyMissing(Rule):
             "Install protoc 3.19 or 3.20 from the protobuf releases, and put its bin folder on the PATH.",
         ),
         Sign(
-            ("Module tensorflow was not found",),
+            ("Module tensorflow was not found", "Please install required versions of components...tensorflow"),
             "TensorFlow is not installed where Model Optimizer runs",
             f"Use pip to install tensorflow, or requirements_tf.txt, {_SAME_PYTHON}.",
-            command=lambda case, hit: clues.pip_install(f"tensorflow{case.release.tensorflow}")(case, hit),
+            command=lambda case, _: _adding(case, "tensorflow"),
+            weight=Weight.WEAK,
+        ),
+        Sign(
+            ("lib{name}: cannot open shared object file",),
+            "The system lacks lib{name}, which OpenCV's windows need",
+            "Install the system's libgl1 and libglib2.0-0 (libsm6 for libSM), or use opencv-python-headless.",
+            when=lambda _, hit: re.match(r"(GL|SM|Xrender|Xext|gthread-2\.0|glib-2\.0)\.so", hit["name"]),
+        ),
+        Sign(
+            ("Neither 'setup.py' nor 'pyproject.toml' found", "File 'setup.py' not found"),
+            "pip was run in a folder that has no setup.py",
+            "For the Object Detection API, copy object_detection/packages/tf2/setup.py (or tf1) into models/research, "
+            "and install from there.",
         ),
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         environment = needs.environment(case)
         if (tools := environment.package("openvino-dev")) and environment.package("tensorflow") is None:
-            requirement = f"tensorflow{(parse_release(str(tools.version)) or case.release).tensorflow}"
-            command = case.shell.join([case.shell.python, "-m", "pip", "install", requirement])
+            release = parse_release(str(tools.version)) or case.release
+            advice = pip.install(case, f"tensorflow{release.tensorflow}", job=Job.MODEL_OPTIMIZER, adds=True)
             yield self.note(
                 "Model Optimizer is installed without TensorFlow, which it needs to apply a JSON",
                 [Evidence(tools.folder, None, f"openvino-dev {tools.version}")],
-                Fix("Install TensorFlow in that environment.", command),
+                advising(case, "Install TensorFlow in that environment.", advice),
             )

@@ -34,6 +34,18 @@ class GpuRuntimeUnusable(Rule):
         Sign(
             (
                 "Failed to get convolution algorithm",
+                "cudaGetDevice() failed",
+                "CUDA_ERROR_NO_BINARY",
+                "CUDA_ERROR_INVALID_PTX",
+                "CUDA_ERROR_LAUNCH_FAILED",
+                "CUDA_ERROR_ILLEGAL_ADDRESS",
+                "device kernel image is invalid",
+                "Blas xGEMM",
+                "No OpKernel was registered to support Op 'NcclAllReduce",
+                "Could not locate zlibwapi",
+                "Could not load library cudnn",
+                "Could not load library libcudnn",
+                "JIT compilation failed",
                 "CUDNN_STATUS_",
                 "CUBLAS_STATUS_",
                 "DNN library is not found",

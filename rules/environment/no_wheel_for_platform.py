@@ -3,6 +3,10 @@ from collections.abc import Iterator
 from zoodoctor.kit import Alternative, Case, Finding, Rule, Run, Stage, Weight, clues
 
 
+def _is_add_on(refusal: clues.PipRefusal) -> bool:
+    return refusal.package.replace("_", "-").startswith(("tensorflow-text", "tensorflow-io"))
+
+
 class NoWheelForPlatform(Rule):
     """No wheel of the package fits this processor or system.
 
@@ -18,7 +22,9 @@ class NoWheelForPlatform(Rule):
         is_offline = run.mentions("Retrying (Retry(", "SSLError", "NewConnectionError", "ProxyError")
         hit = (
             refusal.hit
-            if refusal and not refusal.offered and refusal.package.startswith(("tensorflow", "openvino"))
+            if refusal
+            and (not refusal.offered or _is_add_on(refusal))
+            and refusal.package.startswith(("tensorflow", "openvino", "tf-", "tflite"))
             else None
         )
         hit = hit or (run.find("is not a supported wheel on this platform") if run.may_have_failed else None)
@@ -30,7 +36,10 @@ class NoWheelForPlatform(Rule):
             yield self.error(
                 f"pip finds no wheel of {refusal.package if refusal else 'the package'} for this machine and Python",
                 [run.quote(hit.line)],
-                "Convert on a 64-bit x86 machine with a supported Python and copy the IR, "
+                f"{refusal.package} has no wheels for Windows after 2.10, and none for some processors. Use Linux or "
+                "WSL, or install the API with --no-deps and leave it out."
+                if refusal and _is_add_on(refusal)
+                else "Convert on a 64-bit x86 machine with a supported Python and copy the IR, "
                 "or use an archive build for this platform.",
                 weight=Weight.LIKELY,
                 alternatives=(Alternative("python-version-mismatch", step),),

@@ -1,7 +1,6 @@
-import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Hit, Rule, Sign, Stage, Tool, Weight, clues, needs
+from zoodoctor.kit import Case, Evidence, Finding, Hit, Part, Rule, Sign, Stage, Tool, Weight, needs
 
 _TRAINING_FIX = (
     "Lower batch_size in pipeline.config. If that is not enough, shrink the source images, lower shuffle_buffer_size "
@@ -13,6 +12,16 @@ _EXHAUSTED = (
     "Resource exhausted",
     "MemoryError",
     "std::bad_alloc",
+    "Unable to allocate ... for an array",
+    "NC_OUT_OF_MEMORY",
+    "CL_OUT_OF_HOST_MEMORY",
+    "CL_OUT_OF_RESOURCES",
+    "CL_MEM_OBJECT_ALLOCATION_FAILURE",
+    "Exceeded max size of memory",
+    "ZE_RESULT_ERROR_OUT_OF",
+    "Failed to allocate...bytes",
+    "Dst tensor is not initialized",
+    "The paging file is too small",
     "CUDA_ERROR_OUT_OF_MEMORY",
     "Cannot allocate memory",
 )
@@ -21,7 +30,10 @@ _PIXELS_A_PICTURE = 12_000_000
 
 
 def _is_kill(case: Case, hit: Hit) -> bool:
-    return bool(re.search(r"(?i)(^|\d +|zsh: )Killed\b|SIGKILL", hit.line.text))
+    is_by_choice = case.run is not None and case.run.mentions(
+        "TIME LIMIT", "walltime", "CANCELLED", "preempt", "by user"
+    )
+    return hit.line.part is Part.DEATH and not is_by_choice
 
 
 class OutOfMemory(Rule):
@@ -33,26 +45,28 @@ class OutOfMemory(Rule):
 
     id = "out-of-memory"
     stage = Stage.ENVIRONMENT
-    avoid = "Lowering per_process_gpu_memory_fraction. That gives the job less memory."
     signs = (
         Sign(
             _EXHAUSTED,
             "The converter ran out of memory",
             "Free memory, add swap, or convert on a larger machine and copy the IR.",
-            when=clues.tool_is(Tool.MODEL_OPTIMIZER, Tool.OVC),
+            tools=(
+                Tool.MODEL_OPTIMIZER,
+                Tool.OVC,
+            ),
             unless=("No space left",),
-            avoid="",
         ),
         Sign(
             _EXHAUSTED,
             "TensorFlow ran out of memory",
             _TRAINING_FIX,
-            when=clues.tool_is_not(Tool.MODEL_OPTIMIZER, Tool.OVC),
+            tools=(Tool.TRAINER, Tool.EXPORTER, Tool.OTHER, Tool.PIP),
             unless=("No space left", "Too many open files"),
+            avoid="Lowering per_process_gpu_memory_fraction. That gives the job less memory.",
         ),
         Sign(("crashed after using all available RAM",), "The notebook ran out of memory", _TRAINING_FIX),
         Sign(
-            ("Killed", "SIGKILL"),
+            ("Killed", "SIGKILL", "code 137", "status 137", "signal 9", "code -9", "code: 137"),
             "The system killed the process, which it does when memory runs out",
             "Confirm with `dmesg`. For a conversion, free memory or use a larger machine. For training: "
             f"{_TRAINING_FIX}",
@@ -68,6 +82,27 @@ class OutOfMemory(Rule):
             survives_success=True,
             when=lambda case, hit: case.run and hit.line is case.run.lines[-1] and hit.line.text.strip() == "^C",
             weight=Weight.WEAK,
+        ),
+        Sign(
+            _EXHAUSTED,
+            "The device ran out of memory for this model",
+            "Use a smaller input or batch, fewer requests or FP16 weights; or run on the CPU.",
+            tools=(Tool.RUNTIME,),
+        ),
+        Sign(
+            (
+                "oom-kill",
+                "oom_kill",
+                "OOMKilled",
+                "Out of memory: Kill",
+                "OUT_OF_MEMORY",
+                "TERM_MEMLIMIT",
+                "exceeded memory limit",
+                "memory limit exceeded",
+            ),
+            "The job passed its memory limit, and was killed",
+            f"Ask for more memory. For training: {_TRAINING_FIX}",
+            when=lambda _, hit: hit.line.is_failure,
         ),
     )
 

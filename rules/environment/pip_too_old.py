@@ -1,6 +1,7 @@
+import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Alternative, Case, Finding, Fix, Rule, Run, Stage, Weight, clues, dotted, logged_line
+from zoodoctor.kit import Alternative, Case, Finding, Rule, Run, Sign, Stage, Weight, advising, clues, dotted, pip
 
 
 class PipTooOld(Rule):
@@ -12,19 +13,37 @@ class PipTooOld(Rule):
 
     id = "pip-too-old"
     stage = Stage.ENVIRONMENT
+    signs = (
+        Sign(
+            ("Error:",),
+            "pip itself crashes, as a system's old pip does on a newer Python or after an upgrade",
+            "Make a virtual environment, or upgrade pip with `python -m pip`, and call it that way.",
+            when=lambda _, hit: (
+                hit.failure
+                and hit.failure.last_frame
+                and re.search(r"dist-packages/pip/|bin/pip[\d.]*$", hit.failure.last_frame.path)
+            ),
+            command=lambda case, _: pip.upgrade_pip(case),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            ("No module named 'skbuild'", "No module named 'setuptools_rust'"),
+            "An old pip does not see this package's wheel, and cannot build it",
+            "Upgrade pip, then install again.",
+            command=lambda case, _: pip.upgrade_pip(case),
+        ),
+    )
     avoid = "Lowering the requirement to a version that the old pip lists."
 
     def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+        yield from super().in_log(case, run)
         refusal = clues.pip_refusal(run)
-        if refusal and refusal.offers_only_older:
+        if refusal and refusal.offers_only_older and not re.match(r"tensorflow.(text|io)", refusal.package):
             step = "run `pip --version`: at 20.3 or newer, it is the Python that is too old for this release"
             yield self.error(
                 f"pip lists {refusal.package} only up to {dotted(max(refusal.offered))}, as an old pip does",
                 [run.quote(refusal.hit.line)],
-                Fix(
-                    "Upgrade pip, then install again.",
-                    logged_line(case, clues.pip_install("--upgrade", "pip")(case, refusal.hit)),
-                ),
+                advising(case, "Upgrade pip, then install again.", pip.upgrade_pip(case)),
                 weight=Weight.LIKELY,
                 alternatives=(Alternative("python-version-mismatch", step),),
                 fault=refusal.package,

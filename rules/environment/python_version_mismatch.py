@@ -1,13 +1,14 @@
 from collections.abc import Iterator
-from dataclasses import replace
 
 from zoodoctor.kit import (
     RELEASES,
+    Advice,
     Alternative,
     Case,
     Evidence,
     Finding,
     Hit,
+    Job,
     KerasModel,
     Release,
     Rule,
@@ -17,9 +18,12 @@ from zoodoctor.kit import (
     Skip,
     Stage,
     Weight,
+    advising,
     clues,
     dotted,
+    imports,
     parse_release,
+    pip,
     tensorflow_pythons,
 )
 
@@ -36,6 +40,12 @@ def _may_be_the_xml_writer(case: Case, hit: Hit) -> bool:
         return False
     is_old = case.choice.is_default or case.choice.earliest < Release(2021, 4)
     return is_old and (hit["id"] != "0" or bool(python and not case.choice.is_default))
+
+
+def _environment_for(case: Case, refusal: clues.PipRefusal) -> Advice | None:
+    if refusal.package in ("tensorflow", "tensorflow-gpu") and refusal.highest and refusal.highest < (2,):
+        return pip.new_environment(case, Job.API_1)
+    return pip.new_environment(case, Job.MODEL_OPTIMIZER) if refusal.package == "openvino-dev" else None
 
 
 class PythonVersionMismatch(Rule):
@@ -70,13 +80,14 @@ class PythonVersionMismatch(Rule):
             ("Python version should be of version {version} or newer",),
             "Model Optimizer was started with a Python older than {version}",
             "Call it with python3. Python 3.7 suits every release up to 2023.1.",
-            command=clues.corrected(lambda c, *_: replace(c, program=("python3", *c.program[-1:]))),
+            command=clues.corrected(lambda c, *_: c if len(c.program) > 1 else None),
         ),
         Sign(
             ("module 'pkgutil' has no attribute 'ImpImporter'", "No module named 'distutils", "No module named 'imp'"),
             "Python 3.12 or later is too new for these packages",
-            "Create the environment with Python 3.11 or older, or install a release that supports this Python: "
-            "openvino-dev 2024.6 runs on 3.9 to 3.12.",
+            "Create the environment with Python 3.11 or older, or install releases that support this Python.",
+            unless=("distutils.util", "distutils.cmd", "distutils.core"),
+            command=lambda case, _: pip.new_environment(case, job) if (job := pip.job_of(case)) else None,
         ),
         Sign(
             (
@@ -103,6 +114,11 @@ class PythonVersionMismatch(Rule):
                 "cannot pickle 'dict_values'",
                 "'dict_keys' object is not subscriptable",
                 "'dict_keys' object does not support indexing",
+                "Missing parentheses in call to 'print'",
+                "No module named 'cPickle'",
+                "No module named 'StringIO'",
+                "name 'basestring' is not defined",
+                "name 'long' is not defined",
                 "name 'xrange' is not defined",
                 "'dict' object has no attribute 'iteritems'",
                 "'dict' object has no attribute 'itervalues'",
@@ -112,7 +128,17 @@ class PythonVersionMismatch(Rule):
             "Update the checkout, or wrap the range(), keys() or values() call of the last frame in list().",
         ),
         Sign(
-            ("cannot import name 'gcd' from 'fractions'", "cannot import name 'Mapping' from 'collections'"),
+            (
+                "module 'collections' has no attribute",
+                "from 'collections' (",
+                "module 'inspect' has no attribute 'getargspec'",
+                "module 'time' has no attribute 'clock'",
+                "No module named 'cgi'",
+                "No module named 'imghdr'",
+                "an integer is required (got type bytes)",
+                "cannot import name 'gcd' from 'fractions'",
+                "cannot import name 'Mapping' from 'collections'",
+            ),
             "This Python is too new for a package: it imports a name that Python removed",
             "Upgrade the package in the last frame, or run it under Python 3.8 or older.",
         ),
@@ -124,9 +150,34 @@ class PythonVersionMismatch(Rule):
             weight=Weight.LIKELY,
         ),
         Sign(
-            ("requires a different Python:{detail}",),
-            "The package does not support this Python ({detail})",
-            "Create the environment with a Python in that range.",
+            ("Package '{name}' requires a different Python:{detail}", "{name} requires Python '{detail}"),
+            "{name} does not support this Python ({detail})",
+            "Create the environment with a Python in that range. If {name} only back-ports a part of Python, take it "
+            "out of the requirements.",
+        ),
+        Sign(
+            (
+                "Module use of python{version}.dll conflicts",
+                "ie_api...undefined symbol: _Py",
+                "ie_api...undefined symbol: Py",
+                "Unsupported Python version",
+                "was compiled for Python {version}, but",
+            ),
+            "OpenVINO's or TensorFlow's Python module was built for another Python",
+            "Run it with a Python that this release supports, and let setupvars pick that one.",
+        ),
+        Sign(
+            (
+                "SyntaxError: invalid syntax",
+                "future feature annotations is not defined",
+                "'type' object is not subscriptable",
+                "unsupported operand type(s) for |: 'type'",
+            ),
+            "{package} is too new for this Python: its own code does not run on it",
+            "Use a newer Python, or an older {package}.",
+            when=lambda _, hit: imports.caller(hit) not in (None, "converter", "object_detection"),
+            values=lambda _, hit: {"package": imports.caller(hit)},
+            weight=Weight.LIKELY,
         ),
     )
 
@@ -148,7 +199,11 @@ class PythonVersionMismatch(Rule):
             yield self.error(
                 f"{refusal.requirement} has no wheel for this Python{f' ({dotted(python)})' if python else ''}",
                 [run.quote(refusal.hit.line)],
-                f"Create the environment with {wanted}, or ask for a version that pip lists.",
+                advising(
+                    case,
+                    f"Create the environment with {wanted}, or ask for a version that pip lists.",
+                    _environment_for(case, refusal),
+                ),
                 fault=f"no wheel {refusal.package}",
             )
 

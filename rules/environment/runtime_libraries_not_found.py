@@ -1,4 +1,4 @@
-from zoodoctor.kit import Part, Rule, Sign, Stage
+from zoodoctor.kit import Rule, Sign, Stage, Tool
 
 _FIX = (
     "Use a clean virtual environment with openvino and openvino-dev of one version (pip install), or run setupvars "
@@ -34,9 +34,16 @@ class RuntimeLibrariesNotFound(Rule):
                     f"lib{name}...cannot open shared object file"
                     for name in ("inference_engine", "openvino", "ngraph", "tbb")
                 ),
-                "No module named 'ngraph",
-                "No module named 'openvino.inference_engine",
-                "No module named 'openvino.runtime",
+                "No module named 'openvino.inference_engine.",
+                "Cannot load library ...Plugin",
+                "Cannot load library ..._plugin",
+                "Cannot load library ...extension",
+                "libopenvino...undefined symbol",
+                "libinference_engine...undefined symbol",
+                "ie_api.so: undefined symbol",
+                "plugins.xml...not found",
+                "plugins.xml:1:0",
+                "Library not loaded: @rpath/lib",
                 "No module named 'openvino.pyopenvino",
                 "No module named 'openvino._pyopenvino",
                 "cannot import name 'ie_api'",
@@ -52,6 +59,22 @@ class RuntimeLibrariesNotFound(Rule):
             ),
             "Model Optimizer cannot load OpenVINO's runtime",
             _FIX,
-            when=lambda _, hit: hit.line.part is Part.FAILURE or "Inference Engine Python" not in hit.line.text,
+            when=lambda _, hit: hit.line.is_failure or "Inference Engine Python" not in hit.line.text,
+        ),
+        Sign(
+            (
+                "No module named 'ngraph",
+                "No module named 'openvino.inference_engine",
+                "No module named 'openvino.runtime",
+            ),
+            "Model Optimizer cannot import OpenVINO's runtime",
+            _FIX,
+            tools=(Tool.MODEL_OPTIMIZER,),
+        ),
+        Sign(
+            ("version `{version}' not found (required by",),
+            "The system's C or C++ library is too old: it lacks {version}",
+            "Use a newer system or container, or a build that was made for this one.",
+            when=lambda _, hit: hit["version"].startswith(("GLIBC", "CXXABI")),
         ),
     )

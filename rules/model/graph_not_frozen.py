@@ -13,6 +13,7 @@ from zoodoctor.kit import (
     Severity,
     Sign,
     Stage,
+    Weight,
     clues,
     converting,
     counted,
@@ -41,7 +42,6 @@ class GraphNotFrozen(Rule):
 
     id = "graph-not-frozen"
     stage = Stage.GRAPH
-    avoid = "Running the initializer, which gives untrained weights; or freezing with every node as an output."
     explains = ("input-pipeline-in-graph", "not-a-detector")
     signs = (
         Sign(
@@ -52,11 +52,18 @@ class GraphNotFrozen(Rule):
             ),
             "The graph has a variable without a value, so it is not frozen",
             _FIX,
+            avoid="Running the initializer, which gives untrained weights; or freezing with every node as an output.",
         ),
         Sign(
             ("Data flow edge coming out of Assign",),
             "The graph still assigns to variables, so it is not frozen for inference",
             _FIX,
+        ),
+        Sign(
+            ("Cannot load input model...Variable", "graph contains...variables...freeze"),
+            "The graph has variables, and no checkpoint was given with it",
+            _FIX,
+            weight=Weight.WEAK,
         ),
     )
 
@@ -65,7 +72,11 @@ class GraphNotFrozen(Rule):
         hit, names = clues.unsupported_operations(run) or (None, [])
         if hit and (found := [name for name in names if _VARIABLE_OPERATIONS.match(name)]):
             yield self.error(
-                f"The graph is not frozen: it still has {listed(found)}", [run.quote(hit.line)], _FIX, fault="variables"
+                f"The graph is not frozen: it still has {listed(found)}",
+                [run.quote(hit.line)],
+                _FIX,
+                fault="variables",
+                specificity=1003,
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:

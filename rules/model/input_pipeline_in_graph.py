@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from zoodoctor.kit import Case, Finding, Rule, Run, Sign, Stage, Weight, clues, listed, needs
 
 _FIX = (
-    "Export again with a plain numeric input: --input_type image_tensor for a detector. Another model can be cut after "
-    "its reader with --input and --input_shape; a detector cannot, as its replacements need the original image_tensor."
+    "Export again with a plain numeric input, and decode in the application: --input_type image_tensor for a detector. "
+    "Model Optimizer can cut another model after its reader, with --input and --input_shape; ovc cannot."
 )
 _READERS = re.compile(r"Decode|Parse(Single)?Example|Iterator|OneShotIterator|\w*Queue|Reader|\w+Reader|ReadFile")
 
@@ -72,7 +72,11 @@ class InputPipelineInGraph(Rule):
         hit, names = clues.unsupported_operations(run) or (None, [])
         if hit and (found := [name for name in names if _READERS.match(name)]):
             yield self.error(
-                f"The graph reads its own input, with {listed(found)}", [run.quote(hit.line)], _FIX, fault="readers"
+                f"The graph reads its own input, with {listed(found)}",
+                [run.quote(hit.line)],
+                _FIX,
+                fault="readers",
+                specificity=1001,
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Rule, Sign, Stage, listed, needs
+from zoodoctor.kit import Alternative, Case, Evidence, Finding, Rule, Sign, Stage, Weight, listed, needs
 
 _WEIGHTS_FIX = "Build the model in code, and call load_weights on the file."
 _PLAIN_SAVED_MODEL = (
@@ -17,7 +17,6 @@ class KerasModelNotRebuildable(Rule):
 
     id = "keras-model-not-rebuildable"
     stage = Stage.GRAPH
-    avoid = "Loading a detection export and saving it again as .h5."
     signs = (
         Sign(
             (
@@ -29,6 +28,7 @@ class KerasModelNotRebuildable(Rule):
             "The SavedModel loads as a plain object, not as a Keras model",
             _PLAIN_SAVED_MODEL,
             when=lambda _, hit: hit["name"] != "add_slot",
+            avoid="Loading a detection export and saving it again as .h5.",
         ),
         Sign(
             ("No model found in config", "No model config found in the file", "Cannot create group in read only mode"),
@@ -53,6 +53,38 @@ class KerasModelNotRebuildable(Rule):
             ("File format not supported: filepath", "Keras 3 only supports V3"),
             "Keras 3 does not load this format",
             f"{_PLAIN_SAVED_MODEL} keras.layers.TFSMLayer wraps one as a layer.",
+        ),
+        Sign(
+            ("Requested the deserialization of a ...Lambda", "potential risk of arbitrary code execution"),
+            "The model has a Lambda layer, which Keras loads only when told to trust the file",
+            "If the file is yours, pass safe_mode=False to load_model. It runs the code in the file.",
+        ),
+        Sign(
+            (
+                "Unrecognized keyword arguments passed to {layer}:",
+                "Unrecognized keyword arguments: ['batch_shape'",
+                "Keyword argument not understood",
+                "Could not deserialize class",
+                "could not be deserialized properly",
+                "Error when deserializing class",
+            ),
+            "The file was saved by another generation of Keras, whose layers have other settings",
+            "Load a Keras 2 file with tf_keras (the package tf-keras), and a Keras 3 file with keras 3; then export "
+            "a SavedModel.",
+            weight=Weight.LIKELY,
+            alternatives=(Alternative("dependency-version-mismatch", "load it under the Keras that saved it"),),
+        ),
+        Sign(
+            (
+                "You are trying to load a weight file containing",
+                "Layer count mismatch when loading weights",
+                "Unable to load weights saved in HDF5 format into a subclassed",
+                "A total of ... objects could not be loaded",
+                "There is no item named 'config.json'",
+            ),
+            "The weights do not fit the model that was built for them",
+            "Build exactly the model that saved them, call it once, and then load_weights.",
+            weight=Weight.LIKELY,
         ),
     )
 

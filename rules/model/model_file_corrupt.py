@@ -39,6 +39,14 @@ class ModelFileCorrupt(Rule):
             (
                 "Cannot parse file {path}: Error parsing",
                 "Error parsing message with type 'tensorflow.SavedModel'",
+                "Error parsing start element tag",
+                "Start-end tags mismatch",
+                "No document element found",
+                "Error parsing element attribute",
+                "File is not a zip file",
+                "The model is not a valid Flatbuffer",
+                "Model provided has model identifier",
+                "bad object header version",
                 "Cannot parse file",
                 "Saved Model cannot be parsed",
                 "MetaGraph cannot be parsed",
@@ -51,6 +59,21 @@ class ModelFileCorrupt(Rule):
             alternatives=(
                 Alternative("not-a-model-file", "run `zoodoctor check` on the file, which tells the two apart"),
             ),
+        ),
+        Sign(
+            (
+                "Incorrect weights in bin file",
+                "Empty weights data in bin file",
+                "segment exceeds given buffer limits",
+                "Size of weights is not equal",
+                "Cannot create...layer...Layer has incorrect weights",
+                "Attribute and shape size are inconsistent",
+                "size of the weights file",
+            ),
+            "The IR's .bin is missing, cut short, or belongs to another XML",
+            "Keep the .xml and the .bin of one conversion together, under one name. `zoodoctor check` on the XML "
+            "says which it is.",
+            alternatives=(Alternative("path-not-found", "look whether a .bin of the XML's name lies beside it"),),
         ),
     )
 

@@ -1,12 +1,30 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Outcome, Rule, Sign, Stage, listed, nearest, need, needs, sentences
+from zoodoctor.kit import (
+    Alternative,
+    Case,
+    Evidence,
+    Finding,
+    Outcome,
+    Rule,
+    Sign,
+    Stage,
+    Weight,
+    listed,
+    nearest,
+    need,
+    needs,
+    sentences,
+)
 
 _FIX = (
     "Use a name that this graph has, or leave the option out; `zoodoctor check` lists its inputs and outputs. A "
     "TensorFlow 1 detector has image_tensor, detection_boxes, detection_scores, detection_classes and num_detections."
 )
+
+
+_IN_THE_IR = "Use a name that `zoodoctor check` prints for the model, or address the output by its index."
 
 
 class NodeNameWrong(Rule):
@@ -18,7 +36,6 @@ class NodeNameWrong(Rule):
 
     id = "node-name-wrong"
     stage = Stage.GRAPH
-    avoid = "Naming every node as an output. That drags in the training variables."
     signs = (
         Sign(
             ("AssertionError: {name}:0 is not in graph",),
@@ -38,6 +55,7 @@ class NodeNameWrong(Rule):
             _FIX,
             values=lambda _, hit: {"node": hit.word("name")},
             unless=("Entry points",),
+            weight=Weight.LIKELY,
         ),
         Sign(
             (
@@ -49,6 +67,37 @@ class NodeNameWrong(Rule):
             "The graph has no tensor named {name}",
             "Import the graph with name='' so that its names get no prefix, "
             f"and make sure that the file is not empty. {_FIX}",
+        ),
+        Sign(
+            (
+                "Output for tensor name '{name}' is not found",
+                "Cannot find blob with name: {name}",
+                "Failed to find input or output with name: '{name}'",
+                "Cannot add output! Layer {name} wasn't found",
+                "Tensor name '{name}' was not found",
+            ),
+            "The IR has no tensor named {name}",
+            _IN_THE_IR,
+        ),
+        Sign(
+            ("KeyError: {name}",),
+            "The model's results have no output named {name}",
+            _IN_THE_IR,
+            when=lambda _, hit: (
+                hit.failure
+                and hit.failure.last_frame
+                and (
+                    hit.failure.last_frame.package == "openvino"
+                    or re.match(r"detection_|DetectionOutput|num_detections", hit["name"])
+                )
+            ),
+            weight=Weight.LIKELY,
+            alternatives=(
+                Alternative(
+                    "application-output-mismatch",
+                    "if the model has no such output under any name, it was converted another way",
+                ),
+            ),
         ),
     )
 

@@ -52,17 +52,18 @@ def _advice(case: Case, hit: Hit) -> dict[str, str]:
     name = paths.base_name(path)
     if name == "saved_model.pb":
         what, advice = "a SavedModel", "Pass the folder that holds it, with --saved_model_dir (to ovc, as the path)."
-    elif name.endswith((".h5", ".hdf5", ".keras")):
-        what, advice = (
-            "a Keras file",
-            "Load it in Keras, save it as a SavedModel, and pass that with --saved_model_dir.",
-        )
     elif name.endswith(".pbtxt"):
         what, advice = "a text graph", "Add --input_model_is_text."
     elif PART_SUFFIX.search(name) or ".ckpt" in name:
         what, advice = (
             "part of a checkpoint",
             "Export a frozen graph from it, or pass the .meta with --input_meta_graph.",
+        )
+    elif case.run and case.run.tool is not Tool.MODEL_OPTIMIZER:
+        what = "in no format that OpenVINO knows"
+        advice = (
+            "Give a SavedModel's folder, a frozen .pb, a .meta or a .tflite. `zoodoctor check FILE` says "
+            "what a file is."
         )
     else:
         what = "not in the format that the option expects"
@@ -77,9 +78,15 @@ def _advice(case: Case, hit: Hit) -> dict[str, str]:
 def _with_right_option(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     path = (case.run.invocation.source if case.run else None) or ""
     if paths.base_name(path) == "saved_model.pb":
-        if case.run and case.run.invocation.tool is Tool.OVC:
-            return replace(command, program=(command.program[0], paths.parent(path)))
+        if case.run and case.run.tool is Tool.OVC:
+            return replace(command, program=("ovc", paths.parent(path)))
         return command.set("--saved_model_dir", paths.parent(path), SOURCE_FLAGS).without("--input_model_is_text")
+    if case.run and case.run.tool is Tool.OVC:
+        return (
+            replace(command, program=("ovc", PART_SUFFIX.sub(".meta", path)))
+            if PART_SUFFIX.search(path) and not path.endswith(".meta")
+            else None
+        )
     if PART_SUFFIX.search(path):
         return command.set("--input_meta_graph", PART_SUFFIX.sub(".meta", path), SOURCE_FLAGS)
     if path.endswith(".pbtxt") != command.has("--input_model_is_text"):
@@ -107,7 +114,10 @@ class NotAModelFile(Rule):
                 "can not be deduced from the given options: --input_model={path}. Use",
                 "can not be deduced from the given options: --input_model={path}",
                 "Cannot recognize input model",
+                "Cannot find reader for model format: {path} and",
                 "Unknown model type",
+                "Unable to read the model: {path} Please check that model format",
+                "Failed to read model: {path}",
                 "is incorrect TensorFlow model file",
                 "file does not represent MetaGraph",
                 "can not be deduced from the given options",
@@ -115,12 +125,12 @@ class NotAModelFile(Rule):
             "{name} is {what}, which the converter cannot read the way it was given",
             "{advice}",
             values=_advice,
+            when=lambda _, hit: "xml" not in hit["path"][-5:],
             command=clues.corrected(_with_right_option),
             weight=Weight.LIKELY,
             alternatives=(
                 Alternative("model-file-corrupt", "run `zoodoctor check` on the file, which tells the two apart"),
             ),
-            avoid="Adding --input_model_is_text for a binary file because the message mentions it.",
         ),
         Sign(
             ("SavedModel file does not exist at:{path}",),
@@ -132,7 +142,7 @@ class NotAModelFile(Rule):
             ),
             weight=Weight.LIKELY,
             alternatives=(
-                Alternative("path-not-found", "list the folder: the same message appears if it does not exist"),
+                Alternative("path-not-found", "add --model: the same message appears if the folder does not exist"),
             ),
             avoid=_RENAMING,
         ),
@@ -176,8 +186,9 @@ class NotAModelFile(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         workspace = needs.workspace(case)
+        beside, inside = set(workspace.found.beside), set(workspace.files)
         for file in list(workspace.cache.opened):
-            if file in workspace.found.beside or (file not in workspace.files and file.kind not in _IMPOSTORS):
+            if file in beside or (file not in inside and file.kind not in _IMPOSTORS):
                 continue
             expected = workspace.expected_kind(file)
             is_model_part = expected is not None or PART_SUFFIX.search(file.name) or file is workspace.found.named

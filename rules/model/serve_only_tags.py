@@ -19,7 +19,6 @@ class ServeOnlyTags(Rule):
 
     id = "serve-only-tags"
     stage = Stage.GRAPH
-    avoid = "Renaming a frozen graph. That does not make it a SavedModel."
     signs = (
         Sign(
             (

@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Rule, Run, Sign, Stage, Weight, clues, counted, listed, needs
+from zoodoctor.kit import Case, Finding, Rule, Run, Sign, Stage, Tool, Weight, clues, counted, listed, needs
 
 _FIX = (
     "Rebuild the graph with is_training=False, restore the weights and freeze again; "
@@ -9,6 +9,11 @@ _FIX = (
 )
 _TRAINING_OPERATIONS = re.compile(
     r"CTCLoss|.*CrossEntropy|.*Grad(V\d)?$|L2Loss|.*BackpropFilter|MaxBytesInUse|BytesInUse|RefSwitch"
+)
+RANDOM_OPERATIONS = re.compile(r"StatelessRandom|RngReadAndSkip|RngSkip|Stateful(Uniform|StandardNormal)")
+_WITHOUT_TRAINING = (
+    "Export an endpoint that calls model(x, training=False), with keras.export.ExportArchive. model.export() can leave "
+    "random layers on, and the model is then random in TensorFlow too."
 )
 _UPDATES = ("Assign", "AssignAdd", "AssignSub", "RefSwitch")
 
@@ -54,10 +59,22 @@ class TrainingGraphFrozen(Rule):
         yield from super().in_log(case, run)
         hit, names = clues.unsupported_operations(run) or (None, [])
         if hit and (found := [name for name in names if _TRAINING_OPERATIONS.match(name)]):
-            fix = f"Name the inference output with --output, so that the rest is cut off. Better: {_FIX}"
-            yield self.error(
-                f"The graph still has the training operation {listed(found)}", [run.quote(hit.line)], fix, fault="loss"
+            cut = (
+                "Freeze it at the inference output"
+                if run.tool is Tool.OVC
+                else "Name the inference output with --output"
             )
+            title = f"The graph still has the training operation {listed(found)}"
+            yield self.error(
+                title,
+                [run.quote(hit.line)],
+                f"{cut}, so that the rest is cut off. Better: {_FIX}",
+                fault="loss",
+                specificity=1002,
+            )
+        elif hit and (found := [name for name in names if RANDOM_OPERATIONS.match(name)]):
+            title = f"Augmentation or dropout is still active in the exported graph: it has {listed(found)}"
+            yield self.error(title, [run.quote(hit.line)], _WITHOUT_TRAINING, fault="random")
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         model, served = needs.frozen_model(case)

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Rule, Sign, Stage, listed, needs
+from zoodoctor.kit import Case, Evidence, Finding, Rule, Sign, Stage, Tool, Weight, listed, needs
 
 _FIX = (
-    "Run it on the CPU, use a newer runtime, or convert with the replacement JSON, so that the post-processing becomes "
-    "one DetectionOutput layer."
+    "Try the CPU, or HETERO: with the CPU behind the device, or a newer runtime. For a detector, convert with the "
+    "replacement JSON, so that the post-processing becomes one DetectionOutput layer."
 )
 _DYNAMIC_LAYERS = ("Loop", "NonMaxSuppression")
 
@@ -34,6 +34,28 @@ class DeviceUnsupportedLayer(Rule):
                 'unsupported layer type "{type}"',
                 "Unknown Layer Type:{type}",
                 "Unsupported primitive of type:{type} name",
+                "Operation: ... of type {type}(op",
+                "Unsupported operation of type: {type} name",
+                "Primitive descriptor was not found",
+                "Supported primitive descriptors list is empty",
+                "Unsupported layer type: {type}",
+                "Failed to compile layer",
+                "Cannot convert layer",
+                "Following layers are not supported",
+                "Unsupported layers found",
+                "Could not find a suitable kernel",
+                "No layout format available for",
+                "Failed to select implementation",
+                "could not create a primitive",
+                "Unsupported operation ... with type {type}.",
+                'Can\'t create layer ... of type "{type}"',
+                "is not supported by NPU",
+                "failed to legalize operation",
+                "Failed to compile...MLIR",
+                "pfnCreate2 result",
+                "Failed to create executable",
+                "Can't find a node...that supports",
+                "Hetero device used default fallback policy",
                 "DynamicToStaticShape transformation encountered",
                 "Encountered unknown input type of a loop",
                 "[VPU] Unsupported",
@@ -44,6 +66,46 @@ class DeviceUnsupportedLayer(Rule):
             _FIX,
             unless=("Unsupported network precision",),
             values=lambda _, hit: {"which": f" ({hit.word('type')})" if hit["type"] else ""},
+        ),
+        Sign(
+            (
+                "get_shape was called on a descriptor::Tensor with dynamic shape",
+                "to_shape was called on a dynamic shape",
+                "Upper bounds were not specified",
+                "Upper bounds are not specified",
+                "Missing upper bound",
+                "Dynamic shapes are not supported",
+                "without upper bound",
+                "doesn't support dynamic",
+                "does not support dynamic",
+                "is called for dynamic shape",
+                "Got negative shape dim bound",
+                "Function contains several inputs and outputs with...dynamic",
+                "with dynamic rank",
+            ),
+            "The device needs static shapes, and the model has a dynamic one",
+            "Fix the input's shape with model.reshape before compiling, or with --input when converting. If a Loop "
+            "or a NonMaxSuppression keeps it dynamic, run on the CPU.",
+            when=lambda case, hit: (
+                "to_shape" not in hit.line.text or (case.run and case.run.mentions("compile_model(", "core.cpp"))
+            ),
+            tools=(Tool.RUNTIME, Tool.OTHER),
+        ),
+        Sign(
+            (
+                "Input image format {type} is not supported yet",
+                "Unsupported input precision",
+                "Unsupported output precision",
+                "doesn't support precision",
+                "does not support FP16",
+                "Unsupported model precision",
+                "Unsupported precision",
+            ),
+            "The device's plug-in does not take this precision",
+            "Convert in the other precision (FP32 for an old CPU plug-in, FP16 for MYRIAD), or change the port's "
+            "type with the preprocessing API.",
+            weight=Weight.LIKELY,
+            tools=(Tool.RUNTIME, Tool.OTHER),
         ),
     )
 

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Rule, Sign, Stage, Weight, needs
+from zoodoctor.kit import Alternative, Case, Evidence, Finding, Rule, Sign, Stage, Weight, needs
 
 _FIX = (
     "Address the inputs by name, and fill image_info with [height, width, 1]. From 2022.1, operation_to_add: "
@@ -36,7 +36,19 @@ class ImageInfoInputNotFed(Rule):
             "The application takes the two-dimensional input image_info for the picture",
             _FIX,
             context=("openvino", "ie_api", "input_blob", "net.input", "image_info", "infer"),
-            weight=Weight.LIKELY,
+        ),
+        Sign(
+            ("Segmentation fault",),
+            "The application crashed on a model that has a second input, image_info, which it probably does not feed",
+            _FIX,
+            context=("'image_info': [1, 3]",),
+            weight=Weight.WEAK,
+            alternatives=(
+                Alternative(
+                    "unexplained-failure",
+                    "run the IR with benchmark_app: if that crashes too, the application is not at fault",
+                ),
+            ),
         ),
     )
 

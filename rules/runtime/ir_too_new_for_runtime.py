@@ -37,7 +37,6 @@ class IrTooNewForRuntime(Rule):
 
     id = "ir-too-new-for-runtime"
     stage = Stage.RUNTIME
-    avoid = "Editing PATH, or looking for an ONNX opset problem. These opsets are OpenVINO's own."
     signs = (
         Sign(
             ("cannot parse future versions:{version}",),
@@ -50,6 +49,7 @@ class IrTooNewForRuntime(Rule):
             "The IR uses opset{number}, which needs {needed}",
             _FIX,
             values=_needs_release,
+            avoid="Editing PATH, or looking for an ONNX opset problem. These opsets are OpenVINO's own.",
         ),
         Sign(
             ("Error reading network: in Layer ... trying to connect an edge to non existing output port",),
@@ -62,6 +62,35 @@ class IrTooNewForRuntime(Rule):
             "The runtime cannot read this IR, as a 2021 runtime cannot read version 11",
             _FIX,
             weight=Weight.LIKELY,
+            alternatives=(
+                Alternative(
+                    "ir-too-old-for-runtime", "read <net version> at the top of the XML: 7 or lower is too old"
+                ),
+            ),
+        ),
+        Sign(
+            (
+                "Cannot create {type} layer ... id:",
+                "Opset opset... doesn't contain the operation with type: {type}",
+                "Cannot create {type} layer",
+            ),
+            "The runtime does not know the IR's {name} layer, as happens when it is older than the converter",
+            _FIX,
+            unless=("opset: extension",),
+            values=lambda _, hit: {"name": hit.word("type")},
+            when=lambda _, hit: len(hit["type"]) < 60,
+            weight=Weight.LIKELY,
+        ),
+        Sign(
+            (
+                "Unable to read the model: ....xml...Please check that model format",
+                "Invalid IR version",
+                "Unsupported IR version",
+                "Cannot parse IR version",
+            ),
+            "The runtime cannot read this IR's version",
+            f"Run `zoodoctor check` on the XML, with --openvino for this runtime. {_FIX}",
+            weight=Weight.WEAK,
             alternatives=(
                 Alternative(
                     "ir-too-old-for-runtime", "read <net version> at the top of the XML: 7 or lower is too old"

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Rule, Severity, Sign, Stage, listed, need, needs
+from zoodoctor.kit import Case, Evidence, Finding, Fix, Rule, Severity, Sign, Stage, listed, need, needs
 
 
 class PreprocessingMismatch(Rule):
@@ -13,7 +13,6 @@ class PreprocessingMismatch(Rule):
 
     id = "preprocessing-mismatch"
     stage = Stage.RUNTIME
-    avoid = "Adding mean and scale values to an Object Detection API model."
     signs = (
         Sign(
             ("but only 0 of them are suitable for input channels reversing",),
@@ -45,6 +44,6 @@ class PreprocessingMismatch(Rule):
                     run.quote(run.invocation.where[flags[0]]),
                     Evidence(plan.model.file.shown, None, listed(block.before + block.after)),
                 ],
-                f"Leave {listed(flags)} out.",
+                Fix(f"Leave {listed(flags)} out."),
                 fault="twice",
             )

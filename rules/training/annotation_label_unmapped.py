@@ -11,7 +11,6 @@ class AnnotationLabelUnmapped(Rule):
 
     id = "annotation-label-unmapped"
     stage = Stage.DATA
-    avoid = "Returning 0 for unknown names. That hides the error, and writes those boxes as background."
     signs = (
         Sign(
             (
@@ -25,6 +24,7 @@ class AnnotationLabelUnmapped(Rule):
                 "None has type" in hit.line.text
                 or (case.run and case.run.mentions("int64_list_feature", "tfrecord", "tf_record", "create_tf_example"))
             ),
+            avoid="Returning 0 for unknown names. That hides the error, and writes those boxes as background.",
         ),
         Sign(
             ("KeyError: {name}",),

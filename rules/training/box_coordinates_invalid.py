@@ -18,7 +18,17 @@ class BoxCoordinatesInvalid(Rule):
     id = "box-coordinates-invalid"
     stage = Stage.DATA
     explains = ("training-diverged",)
-    signs = (Sign(("maximum box coordinate value is larger",), "A box in the records lies outside its picture", _FIX),)
+    signs = (
+        Sign(
+            (
+                "All bounding box coordinates must be in [0.0, 1.0]",
+                "minimum box coordinate value is smaller",
+                "maximum box coordinate value is larger",
+            ),
+            "A box in the records lies outside its picture",
+            _FIX,
+        ),
+    )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         for dataset in needs.datasets(case):

@@ -67,6 +67,15 @@ class CheckpointIncomplete(Rule):
             "The downloaded archive is cut short",
             "Download it again, and compare its size with the server's.",
         ),
+        Sign(
+            (
+                "Variable or resource ... is not initialized, model is inconsistent",
+                "Failed to find any matching files for ...variables/variables",
+                "Failed to find any matching files for ...variables\\variables",
+            ),
+            "The SavedModel's variables are missing",
+            "Copy the SavedModel's whole folder, with its variables subfolder.",
+        ),
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:

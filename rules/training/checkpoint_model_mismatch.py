@@ -27,6 +27,7 @@ _FIX = "Take config and checkpoint from the same archive, and export with the ve
 _OLD_RUN = Alternative(
     "train-dir-collision", "if this is the start of training, try a new, empty train_dir or model_dir"
 )
+_MANY_VARIABLES = 10
 _FAMILIES = {"ssd": "an SSD", "faster_rcnn": "a Faster R-CNN", "center_net": "a CenterNet"}
 
 
@@ -64,7 +65,7 @@ class CheckpointModelMismatch(Rule):
             ),
             "The checkpoint does not hold the model that the exporter built from the config",
             _FIX,
-            when=clues.tool_is(Tool.EXPORTER),
+            tools=(Tool.EXPORTER,),
             weight=Weight.LIKELY,
         ),
         Sign(
@@ -89,12 +90,35 @@ class CheckpointModelMismatch(Rule):
 
     def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
         yield from super().in_log(case, run)
+        yield from self._not_restored(run)
         hit, is_head = clues.shape_clash(run) or (None, False)
         if hit and not is_head:
             title = f"A layer is [{hit['ours']}] in the config's model and [{hit['theirs']}] in the checkpoint"
             fix = f"{_FIX} If they are, update slim and object_detection together."
             yield self.error(
                 title, [run.quote(hit.line)], fix, weight=Weight.LIKELY, alternatives=(_OLD_RUN,), fault="shapes"
+            )
+
+    def _not_restored(self, run: Run) -> Iterator[Finding]:
+        """TensorFlow 1 only warns of each variable that it leaves at its initial value."""
+        hits = run.find_all("Variable [{name}] is {how} in checkpoint", anywhere=True)
+        missed = {
+            hit["name"]: hit
+            for hit in hits
+            if not OPTIMIZER_SLOT.search(hit["name"]) and "FeatureExtractor/" in hit["name"]
+        }
+        reshaped = [hit for hit in missed.values() if "incompatible shape" in hit.line.text]
+        if len(missed) >= _MANY_VARIABLES and not run.failed:
+            setting = (
+                "depth_multiplier, min_depth and use_depthwise"
+                if reshaped
+                else "feature_extractor.type and fine_tune_checkpoint_type"
+            )
+            yield self.warning(
+                f"{len(missed)} of the backbone's variables were not restored, and are trained from scratch",
+                [run.quote(hit.line) for hit in (reshaped or list(missed.values()))[:2]],
+                f"Give the config the checkpoint's own {setting}. {_FIX}",
+                fault="not restored",
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:

@@ -1,8 +1,10 @@
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from zoodoctor.kit import (
     PART_SUFFIX,
+    SOURCE_FLAGS,
     Alternative,
     Case,
     CommandLine,
@@ -21,6 +23,8 @@ from zoodoctor.kit import (
     listed,
     need,
     needs,
+    newest,
+    paths,
 )
 
 _FIELDS = "fine_tune_checkpoint, or --trained_checkpoint_prefix for the exporter"
@@ -44,7 +48,33 @@ def _path(hit: Hit) -> str:
 
 
 def _prefix(case: Case, hit: Hit) -> dict[str, str]:
-    return {"named": _path(hit), "prefix": PART_SUFFIX.sub("", _path(hit))}
+    existing = _existing(case, hit)
+    choice = (
+        f"The newest that exists is {existing}."
+        if existing
+        else "Take the name of an existing .index file and remove .index."
+    )
+    return {"named": _path(hit), "prefix": PART_SUFFIX.sub("", _path(hit)), "choice": choice}
+
+
+def _existing(case: Case, hit: Hit) -> str | None:
+    """With the files at hand: the newest checkpoint in the folder that the log names, else in a training folder."""
+    workspace = case.workspace
+    if workspace is None:
+        return None
+    present = [found for found in workspace.checkpoints if found.weights and not found.is_saved_model_part]
+    named = [
+        found
+        for found in present
+        if found.folder.name in (paths.base_name(paths.parent(_path(hit))), paths.base_name(_path(hit)))
+    ]
+    best = newest(named or [found for found in present if found.folder in workspace.training_folders] or present)
+    return best.shown if best else None
+
+
+def _with_existing(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    flag, existing = "--trained_checkpoint_prefix", _existing(case, hit)
+    return command.set(flag, existing) if existing and command.has(flag) else None
 
 
 def _with_prefix(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
@@ -65,7 +95,6 @@ class CheckpointPrefixWrong(Rule):
 
     id = "checkpoint-prefix-wrong"
     stage = Stage.PATHS
-    avoid = _AVOID
     signs = (
         Sign(
             (*_ONE_FILE, *_NO_FILES),
@@ -78,23 +107,26 @@ class CheckpointPrefixWrong(Rule):
         Sign(
             (*_ONE_FILE[:2], "not an sstable (bad magic number)"),
             "What was given as the checkpoint is a folder or another file, not a checkpoint's prefix",
-            "Take the name of an existing .index file and remove .index, as in model.ckpt or checkpoint/ckpt-0. "
-            f"Write that in {_FIELDS}.",
+            f"{{choice}} A prefix is like model.ckpt or checkpoint/ckpt-0. Write it in {_FIELDS}.",
+            values=_prefix,
+            command=clues.corrected(_with_existing),
             unless=("too short to be an sstable",),
             weight=Weight.LIKELY,
         ),
         Sign(
             _NO_FILES,
             "There is no checkpoint with the prefix {named}",
-            f"Take the name of an existing .index file and remove .index. Write that in {_FIELDS}.",
+            f"{{choice}} Write that in {_FIELDS}.",
             values=_prefix,
+            command=clues.corrected(_with_existing),
             weight=Weight.LIKELY,
             alternatives=(
                 Alternative(
                     "checkpoint-incomplete",
-                    "list the folder: with a .data file of that prefix, the .index is what is missing",
+                    "add --model, which shows whether only the .index of that prefix is missing",
                 ),
             ),
+            avoid=_AVOID,
         ),
         Sign(
             ("No checkpoint specified (save_path=None)", "Can't load save_path when it is None"),
@@ -105,7 +137,7 @@ class CheckpointPrefixWrong(Rule):
             alternatives=(
                 Alternative(
                     "checkpoint-incomplete",
-                    "list the folder: with ckpt-N files in it, the file named checkpoint is what is missing",
+                    "add --model, which shows whether only the file named checkpoint is missing",
                 ),
             ),
         ),
@@ -115,6 +147,19 @@ class CheckpointPrefixWrong(Rule):
             f"Take the name of an existing .index file and remove .index. Write that in {_FIELDS}.",
             context=("NewCheckpointReader", "py_checkpoint_reader"),
             weight=Weight.LIKELY,
+        ),
+        Sign(
+            ('The "{path}" is not existing',),
+            "The converter was given the checkpoint's prefix, and it needs a file",
+            "Give it {path}.meta (Model Optimizer: with --input_meta_graph).",
+            when=lambda _, hit: re.search(r"\.ckpt(-\d+)?$", hit["path"]),
+            command=clues.corrected(
+                lambda c, case, hit: (
+                    replace(c, program=("ovc", f"{hit['path']}.meta"))
+                    if c.program[0] == "ovc"
+                    else c.set("--input_meta_graph", f"{hit['path']}.meta", SOURCE_FLAGS)
+                )
+            ),
         ),
     )
 

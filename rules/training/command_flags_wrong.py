@@ -1,6 +1,6 @@
 import re
 
-from zoodoctor.kit import Case, CommandLine, Hit, Rule, Sign, Stage, Weight, clues
+from zoodoctor.kit import Advice, Case, CommandLine, Hit, Rule, Severity, Sign, Stage, Tool, Verbatim, Weight, clues
 
 _ONE_LINE = "Type the command on one line, each flag as --name=value with two plain dashes."
 
@@ -8,6 +8,12 @@ _ONE_LINE = "Type the command on one line, each flag as --name=value with two pl
 def _retyped(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     words = [re.sub(r"^([\w-]+)==+", r"\1=", re.sub(r"^\\?[–—-]+(?=[a-z]{3})", "--", word)) for word in command.words()]
     return CommandLine.of(words) if words != command.words() else None
+
+
+def _unset_flag(case: Case, hit: Hit) -> dict[str, str]:
+    sources = " ".join(frame.source for frame in (hit.failure.frames if hit.failure else ()))
+    names = re.findall(r"(?:FLAGS|args)\.(\w+)", sources)
+    return {"flag": f"--{names[-1]}" if names else "each path's flag"}
 
 
 class CommandFlagsWrong(Rule):
@@ -23,13 +29,15 @@ class CommandFlagsWrong(Rule):
         Sign(
             (
                 "Flag --{name} must have a value other than None",
+                "Flag --{name} must be given",
+                "error: the following arguments are required: --{name}",
                 "Flag --{name} must be specified",
                 "AssertionError: {name} is missing",
                 "Missing value for flag --{name}",
             ),
             "The script did not receive --{flag}",
             f"Give --{{flag}}. {_ONE_LINE}",
-            when=lambda _, hit: len(hit["name"]) < 60,
+            when=lambda case, hit: len(hit["name"]) < 60 and not (case.run and case.run.is_conversion),
             values=lambda _, hit: {"flag": hit.word("name").strip("`")},
             command=clues.corrected(_retyped),
         ),
@@ -51,5 +59,80 @@ class CommandFlagsWrong(Rule):
             "A flag has a doubled =, so that its path starts with one",
             _ONE_LINE,
             command=clues.corrected(_retyped),
+        ),
+        Sign(
+            (
+                "NotFoundError: ; No such file or directory",
+                "failed to Create/Open:  : The system cannot find",
+                "Failed to create a NewWriteableFile:  : ",
+                "No such file or directory: ''",
+                "expected str, bytes or os.PathLike object, not NoneType",
+                "Expected binary or unicode string, got None",
+            ),
+            "The script got an empty path, because a flag did not arrive",
+            f"Give {{flag}} a value. {_ONE_LINE}",
+            values=_unset_flag,
+            command=clues.corrected(_retyped),
+            when=lambda case, hit: (
+                "None" not in hit.line.text
+                or _unset_flag(case, hit)["flag"].startswith("--")
+                or clues.tool_is(Tool.TRAINER, Tool.EXPORTER)(case, hit)
+            ),
+        ),
+        Sign(
+            (
+                ".py: line ...: command not found",
+                ".py: line ...: syntax error near",
+                "import-im6",
+                "from: can't read /var/mail",
+            ),
+            "The shell ran the Python script as a shell script",
+            "Put python before the script's name.",
+        ),
+        Sign(
+            ("{name}: command not found", "'{name}' is not recognized as"),
+            "The command was broken into several lines, and the shell ran a flag as a command",
+            _ONE_LINE,
+            when=lambda _, hit: re.search(r"(^|[\s:'])--\w", hit["name"]),
+        ),
+        Sign(
+            ("Waiting for new checkpoint at {folder}", "Timed-out waiting for a checkpoint"),
+            "With --checkpoint_dir the script only evaluates, and it waits for a checkpoint that nothing writes",
+            "To train, leave --checkpoint_dir out. To evaluate, point it at the folder that the trainer writes to.",
+            unless=("Found new checkpoint", "Eval metrics"),
+            severity=Severity.WARNING,
+            in_warnings=True,
+            survives_success=True,
+        ),
+        Sign(
+            (
+                "Unknown input type: {name}",
+                "Unrecognized `input_type`",
+                "Can only specify input shape for",
+                "When using side_inputs",
+                "Invalid key format when overriding",
+            ),
+            "The exporter rejects the value of a flag",
+            "Give --input_type image_tensor, and an --input_shape such as 1,300,300,3.",
+        ),
+        Sign(
+            ("error: unrecognized arguments: {name}",),
+            "The script does not take {name}",
+            f"Compare the flags with its --help. {_ONE_LINE}",
+            tools=(Tool.TRAINER, Tool.EXPORTER, Tool.OTHER, Tool.RUNTIME),
+            weight=Weight.WEAK,
+        ),
+        Sign(
+            (
+                "protos/*.proto: No such file",
+                "protos/*.proto: Invalid argument",
+                "Missing output directives",
+                "Missing input file",
+                "File does not reside within any path",
+                ".proto: File not found",
+            ),
+            "protoc was run in the wrong folder, or did not get its files",
+            "Run it in models/research. On Windows, a protoc before 3.9 does not expand the *.",
+            command=lambda *_: Advice((("protoc", Verbatim("object_detection/protos/*.proto"), "--python_out=."),)),
         ),
     )

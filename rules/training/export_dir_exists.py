@@ -1,6 +1,19 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Rule, Sign, Stage, class_count, clues, detector_of, need, needs
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Finding,
+    Rule,
+    Sign,
+    Stage,
+    Weight,
+    class_count,
+    clues,
+    detector_of,
+    need,
+    needs,
+)
 
 
 class ExportDirExists(Rule):
@@ -23,6 +36,13 @@ class ExportDirExists(Rule):
                     else None
                 )
             ),
+        ),
+        Sign(
+            ("FailedPreconditionError: {path} is not a directory",),
+            "The place to save to is taken: {path} is not a folder",
+            "Remove or rename what lies there, or save to another path. On Windows, use one without non-ASCII "
+            "characters.",
+            weight=Weight.LIKELY,
         ),
     )
 

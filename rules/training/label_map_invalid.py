@@ -39,7 +39,6 @@ class LabelMapInvalid(Rule):
 
     id = "label-map-invalid"
     stage = Stage.CONFIG
-    avoid = "Putting name before id, or encoding the text to bytes. Neither matters."
     signs = (
         Sign(
             ("Label map id 0 is reserved", "Label map ids should be >="),
@@ -61,6 +60,7 @@ class LabelMapInvalid(Rule):
             ),
             "The label map is not valid text format",
             f"{_FORM_TEMPLATE} `zoodoctor check` on the label map finds the line.",
+            unless=("has no field named",),
             context=(
                 *clues.LABEL_MAP_FRAMES,
                 "label_map.ParseFromString",
@@ -74,6 +74,7 @@ class LabelMapInvalid(Rule):
                 and not case.run.mentions("_preread_check")
                 and not ("bytes-like" in hit.line.text and case.run.mentions("text.split("))
             ),
+            avoid="Putting name before id, or encoding the text to bytes. Neither matters.",
         ),
     )
 

@@ -8,7 +8,6 @@ from zoodoctor.kit import (
     Finding,
     Fix,
     Kind,
-    Part,
     PathStatus,
     Reference,
     Rule,
@@ -40,8 +39,7 @@ class PlaceholderPath(Rule):
             when=lambda _, hit: (
                 "ParseError" not in hit.line.text
                 and (
-                    hit.line.part is Part.FAILURE
-                    or re.search(r"(?i)no such file|not found|failed to|cannot find", hit.line.text)
+                    hit.line.is_failure or re.search(r"(?i)no such file|not found|failed to|cannot find", hit.line.text)
                 )
             ),
         ),

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from zoodoctor.kit import (
+    Alternative,
     Case,
     CommandLine,
     Edit,
@@ -30,7 +31,7 @@ def _as_second_exporter(command: CommandLine, case: Case, hit: Hit) -> CommandLi
     prefix = command.value("--trained_checkpoint_prefix")
     if prefix is None or not paths.base_name(prefix).startswith("ckpt-"):
         return None
-    program = tuple(word.replace("export_inference_graph.py", "exporter_main_v2.py") for word in command.program)
+    program = tuple(word.replace("export_inference_graph", "exporter_main_v2") for word in command.program)
     return replace(command, program=program).set(
         "--trained_checkpoint_dir", paths.parent(prefix), ("--trained_checkpoint_prefix",)
     )
@@ -45,7 +46,6 @@ class Tf1Tf2ModelMismatch(Rule):
 
     id = "tf1-tf2-model-mismatch"
     stage = Stage.CHECKPOINT
-    avoid = "Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next error."
     explains = ("checkpoint-type-wrong",)
     signs = (
         Sign(
@@ -57,6 +57,8 @@ class Tf1Tf2ModelMismatch(Rule):
             ),
             "The config's feature extractor does not exist in this generation of TensorFlow",
             _FIX,
+            avoid="Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next "
+            "error.",
         ),
         Sign(
             ("tf.placeholder() is not compatible with eager execution", "name 'contrib_tfprof' is not defined"),
@@ -66,16 +68,30 @@ class Tf1Tf2ModelMismatch(Rule):
                 "contrib_tfprof" in hit.line.text or clues.tool_is_not(Tool.MODEL_OPTIMIZER)(case, hit)
             ),
             command=clues.corrected(_as_second_exporter),
+            avoid="Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next "
+            "error.",
         ),
         Sign(
             ("Checkpoint is expected to be an object-based checkpoint",),
-            "TensorFlow 2's trainer was given a TensorFlow 1 checkpoint",
-            f"Fine-tune from a model of the TF2 zoo, named by its prefix (checkpoint/ckpt-0). {_FIX}",
+            "TensorFlow 2's trainer was given a TensorFlow 1 checkpoint, or one file of a checkpoint",
+            "Fine-tune from a model of the TF2 zoo, and name it by its prefix (checkpoint/ckpt-0), without .index. "
+            f"{_FIX}",
+            alternatives=(
+                Alternative(
+                    "checkpoint-prefix-wrong",
+                    "look whether fine_tune_checkpoint ends in .index: that gives the same message",
+                ),
+            ),
         ),
         Sign(
             ("Checkpoint version should be V2",),
             "The config lacks fine_tune_checkpoint_version: V2, which TensorFlow 2's trainer needs",
             f"Add fine_tune_checkpoint_version: V2 to train_config, and use a checkpoint of the TF2 zoo. {_FIX}",
+        ),
+        Sign(
+            ("load_all_detection_checkpoint_vars unsupported in TF2", "bipartite_matcher is not supported in TF 2"),
+            "The config has a setting that only TensorFlow 1's trainer takes",
+            f"Delete the setting that the message names. {_FIX}",
         ),
     )
 

@@ -17,7 +17,6 @@ class TfrecordEmptyOrCorrupt(Rule):
 
     id = "tfrecord-empty-or-corrupt"
     stage = Stage.DATA
-    avoid = "Changing CUDA or TensorFlow versions to cure the hang."
     signs = (
         Sign(
             ("truncated record at {offset}", "corrupted record at {offset}"),

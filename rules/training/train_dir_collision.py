@@ -9,7 +9,6 @@ from zoodoctor.kit import (
     CommandLine,
     Evidence,
     Finding,
-    Fix,
     Hit,
     PathStatus,
     Rule,
@@ -21,8 +20,8 @@ from zoodoctor.kit import (
     Tool,
     Weight,
     Workspace,
+    advising,
     clues,
-    logged_line,
     needs,
     newest,
     paths,
@@ -56,7 +55,6 @@ class TrainDirCollision(Rule):
 
     id = "train-dir-collision"
     stage = Stage.PATHS
-    avoid = "Downloading the checkpoint again, or changing the optimizer to match the missing key."
     explains = ("checkpoint-state-stale",)
     signs = (
         Sign(
@@ -65,6 +63,7 @@ class TrainDirCollision(Rule):
             _FIX,
             when=_is_slot,
             command=clues.corrected(_into_fresh_folder),
+            avoid="Downloading the checkpoint again, or changing the optimizer to match the missing key.",
         ),
         Sign(
             ("Failed to find any matching files for {path}", "is not a valid checkpoint:{path}"),
@@ -75,6 +74,7 @@ class TrainDirCollision(Rule):
                 and _is_not_exporting(case, hit)
             ),
             command=clues.corrected(_into_fresh_folder),
+            avoid="Downloading the checkpoint again, or changing the optimizer to match the missing key.",
         ),
         Sign(
             (
@@ -102,12 +102,12 @@ class TrainDirCollision(Rule):
         yield from super().in_log(case, run)
         hit, is_head = clues.shape_clash(run) or (None, False)
         is_evaluating = run.mentions("--checkpoint_dir", "eval_continuously", "eval.py")
-        if hit and is_head and run.invocation.tool is Tool.TRAINER and not is_evaluating:
+        if hit and is_head and run.tool is Tool.TRAINER and not is_evaluating:
             command = _into_fresh_folder(case.logged_command, case, hit) if case.logged_command else None
             yield self.error(
                 "The trainer tried to resume from a checkpoint in its train_dir that has another num_classes",
                 [run.quote(hit.line)],
-                Fix(_FIX, logged_line(case, command)),
+                advising(case, _FIX, command),
                 alternatives=(
                     Alternative(
                         "num-classes-mismatch",

@@ -34,7 +34,12 @@ class WindowsPathEscapes(Rule):
     stage = Stage.CONFIG
     signs = (
         Sign(
-            ("volume label syntax is incorrect", "'unicodeescape' codec can't decode", "truncated \\UXXXXXXXX escape"),
+            (
+                "Invalid argument: '...\\x0",
+                "volume label syntax is incorrect",
+                "'unicodeescape' codec can't decode",
+                "truncated \\UXXXXXXXX escape",
+            ),
             "Backslashes in a Windows path were read as escapes, which garbled it",
             _FIX,
             unless=(PLACEHOLDER_WORD,),

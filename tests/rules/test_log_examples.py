@@ -6,19 +6,13 @@ What follows `=== fails:` must be somewhere in the finding.
 import json
 import re
 import textwrap
-from pathlib import Path
 
 import pytest
+from log_examples import EXAMPLES
 
 import zoodoctor
 from helpers import alarms
 from zoodoctor.engine.catalogue import all_rules
-
-EXAMPLES = [
-    (path.stem, *section)
-    for path in sorted((Path(__file__).parent / "examples").glob("*.txt"))
-    for section in re.findall(r"(?ms)^=== (\w+)(?:: ([^\n]*))?\n(.*?)(?=^=== |\Z)", path.read_text(encoding="utf-8"))
-]
 
 
 def of_kind(*kinds):
@@ -43,6 +37,13 @@ def test_a_look_alike_is_not_blamed_on_the_rule(rule, words, log, log_of):
 @pytest.mark.parametrize(("rule", "words", "log"), of_kind("harmless"))
 def test_a_harmless_log_is_clean(rule, words, log, log_of):
     assert alarms(zoodoctor.log(log_of(log))) == []
+
+
+@pytest.mark.parametrize(("rule", "words", "log"), of_kind("notes"))
+def test_a_harmless_line_gets_its_note(rule, words, log, log_of):
+    report = zoodoctor.log(log_of(log))
+    assert [(finding.rule, finding.severity.value) for finding in report.findings] == [(rule, "note")]
+    assert words in report.findings[0].title
 
 
 def each_line(change):
@@ -84,5 +85,5 @@ def test_lost_line_breaks_never_turn_a_failure_into_an_all_clear(mangle, log_of)
 
 def test_every_rule_that_reads_logs_has_both_kinds_of_example():
     reading = {rule.id for rule in all_rules().values() if rule.reads_logs()}
-    assert {rule for rule, kind, *_ in EXAMPLES if kind == "fails"} == reading
-    assert {rule for rule, kind, *_ in EXAMPLES if kind != "fails"} == reading
+    assert {rule for rule, kind, *_ in EXAMPLES if kind in ("fails", "notes")} == reading
+    assert {rule for rule, kind, *_ in EXAMPLES if kind in ("innocent", "harmless")} == reading

@@ -1,5 +1,7 @@
 """A conversion command in the spelling of one release."""
 
+import re
+
 from zoodoctor.base import paths
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.releases import Release
@@ -14,7 +16,20 @@ def model_optimizer(release: Release, installation: str | None, python: str) -> 
     """An installer's setupvars script puts mo_tf.py on the PATH."""
     if release.is_pip_package:
         return ("mo",)
-    return (python, paths.joined(installation, "mo_tf.py")) if installation else ("mo_tf.py",)
+    return (
+        (python, paths.joined(installation, "mo_tf.py"))
+        if installation and is_standard_installation(installation)
+        else ("mo_tf.py",)
+    )
+
+
+def is_standard_installation(folder: str) -> bool:
+    """Whether it is where Intel's installer puts Model Optimizer. No program is run from another place that a log
+    names.
+    """
+    root = r"/opt/intel|(?:~|/home/\w+)/intel|[A-Z]:/(?:Program Files(?: \(x86\))?/)?Intel(?:SWTools)?"
+    layout = rf"(?:{root})/(?:openvino|computer_vision_sdk)[\w.]*/(?:deployment_tools/)?model_optimizer"
+    return bool(re.fullmatch(layout, paths.slashed(folder), re.IGNORECASE))
 
 
 def shipped_path(name: str, release: Release, installation: str | None) -> str | None:

@@ -1,0 +1,54 @@
+"""Sets of pins that have been installed and run, for each job and Python. scripts/prove_environments.py writes them."""
+
+import json
+from enum import Enum
+from functools import cache
+from pathlib import Path
+
+Pins = dict[str, str]
+
+
+class Job(Enum):
+    API_1 = "api1"
+    API_2 = "api2"
+    MODEL_OPTIMIZER = "mo"
+    MODEL_OPTIMIZER_2021 = "mo-2021"
+    INSTALLED_MODEL_OPTIMIZER = "mo-installer"
+    OVC = "ovc"
+
+    @property
+    def description(self) -> str:
+        return {
+            "api1": "the TensorFlow 1 Object Detection API",
+            "api2": "the TensorFlow 2 Object Detection API",
+            "mo": "Model Optimizer",
+            "ovc": "ovc",
+        }.get(self.value, "this Model Optimizer")
+
+
+@cache
+def _table() -> dict[str, dict[str, Pins]]:
+    table: dict[str, dict[str, Pins]] = json.loads((Path(__file__).parent / "data/environments.json").read_text())
+    return table
+
+
+def environments(job: Job) -> dict[tuple[int, int], Pins]:
+    """By Python. The first is the one to recommend."""
+    return {(3, int(python[2:])): pins for python, pins in _table().get(job.value, {}).items()}
+
+
+def proven_versions(requirement: str, python: tuple[int, int] | None, job: Job | None) -> tuple[str, list[str]]:
+    """The package's name, and its pins that fit the requirement, in rising order. Those of the job come alone."""
+    from packaging.requirements import Requirement
+    from packaging.version import Version
+
+    wanted = Requirement(requirement)
+    for jobs in ([job] if job else [], list(Job)):
+        rows = (pins for one in jobs for version, pins in environments(one).items() if python in (None, version))
+        if found := {
+            pins[wanted.name]
+            for pins in rows
+            if wanted.specifier.contains(pins.get(wanted.name, "0")) and wanted.name in pins
+        }:
+            return wanted.name, sorted(found, key=Version)
+    return wanted.name, []

@@ -1,0 +1,76 @@
+"""`zoodoctor run`: run the command, and learn from it what a pasted log would lose."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.options import Options
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.converters.mo.flags import PIPELINE_FLAG, SOURCE_FLAGS
+from zoodoctor.logs.execution import Execution
+from zoodoctor.readers.installed import Environment
+from zoodoctor.workers.live import run_live
+
+from .opening import open_workspace
+
+_ASK_PYTHON = "import json, sys; print(json.dumps([sys.version_info[:2], sys.path]))"
+_MODEL_SUFFIXES = (".xml", ".pb", ".pbtxt", ".meta", ".h5", ".keras", ".tflite", ".config")
+
+
+@dataclass(frozen=True)
+class Ran:
+    execution: Execution
+    environment: Environment | None
+    """That of the Python that ran, if it was one."""
+
+
+def run_command(words: Sequence[str], options: Options, output: int) -> tuple[Ran, Options]:
+    """Its output goes to `options.log`. Returns the options with the files that the command names."""
+    assert options.log is not None
+    named = [word.rpartition("=")[2] for word in words]
+    if os.path.exists(options.log) and any(os.path.exists(n) and os.path.samefile(n, options.log) for n in named):
+        raise Refusal(f"--save-log {options.log} is one of the inputs, and inputs are never changed.")
+    with open(options.log, "wb") as log:
+        status = run_live(words, log, output)
+    environment = None if options.environment else _environment_of(words[0])
+    return Ran(Execution(tuple(words), status, os.getcwd()), environment), _with_named_files(words, options)
+
+
+def _environment_of(program: str) -> Environment | None:
+    """A console script, such as ovc, names its Python in its first line."""
+    python, name = program, r"py(thon[\d.]*)?(\.exe)?"
+    with suppress(OSError, ValueError, IndexError, subprocess.SubprocessError):
+        if not re.fullmatch(name, os.path.basename(program)):
+            path = Path(shutil.which(program) or program)
+            with path.open("rb") as script:
+                first = script.readline(500).decode(errors="replace")
+            python = first[2:].split()[-1] if first.startswith("#!") else str(path.with_name("python.exe"))
+        if re.fullmatch(name, os.path.basename(python)):
+            said = subprocess.check_output([python, "-c", _ASK_PYTHON], stdin=subprocess.DEVNULL, timeout=30)
+            (major, minor), folders = json.loads(said.splitlines()[-1])
+            return Environment((major, minor), tuple(filter(None, folders)), python)
+    return Environment(None, ())
+
+
+def _with_named_files(words: Sequence[str], options: Options) -> Options:
+    command = CommandLine.of(list(words))
+    loose = [*command.program[1:], *(option.value for option in command.options if option.value)]
+    models = [word for word in loose if word.endswith(_MODEL_SUFFIXES) or os.path.isfile(f"{word}/saved_model.pb")]
+    config = command.value(PIPELINE_FLAG)
+    if command.has("--output_model"):
+        models = [word for word in models if word != command.value("--output_model")]
+    candidates = [command.value(*SOURCE_FLAGS, "--pipeline_config_path"), *models]
+    if config and os.path.isfile(config) and options.pipeline_config is None:
+        options = replace(options, pipeline_config=config)
+    for path in () if options.path else filter(None, candidates):
+        with suppress(Refusal, OSError), ExitStack() as cleanup:
+            open_workspace(path, options, cleanup)
+            return replace(options, path=path)
+    return options

@@ -1,0 +1,35 @@
+"""Why a model has an operation that no converter translates, where the operation gives that away."""
+
+import re
+from collections.abc import Iterable
+
+from zoodoctor.base.prose import sentences
+
+_CAUSES = (
+    (r"XlaCallModule", "The model was exported from Keras's JAX back end, as one opaque module. Export it again with "
+     "KERAS_BACKEND=tensorflow."),
+    (r"(Eager)?PyFunc", "That is a tf.py_function or tf.numpy_function, whose Python body is not in the file. Write it "
+     "with TensorFlow's operations, or do that step in the application."),
+    (r"Flex", "That is a TensorFlow operation inside TensorFlow Lite (SELECT_TF_OPS). Convert the original SavedModel "
+     "instead of the .tflite."),
+    (r"(UNI|BI)DIRECTIONAL_SEQUENCE|LSTM$|RNN$|SVDF", "That is a fused TensorFlow Lite layer with state. Convert the "
+     "original SavedModel, or write the .tflite with unroll=True."),
+    (r"String|.*Regex|Sentencepiece|Wordpiece|CaseFold|Ragged.*Sparse|LookupTable|HashTable", "Operations on strings "
+     "need the package openvino-tokenizers, of the same release as openvino."),
+    (r"CombinedNonMaxSuppression", "Export with tf.image.non_max_suppression in place of "
+     "CombinedNonMaxSuppression, or without that last step."),
+    (r"ScaleAndTranslate|Resize(Bicubic|Area)", "Resize with the bilinear method and antialias=False, or in the "
+                                                "application."),
+    (r"CudnnRNN", "That is the GPU's own recurrent kernel. Export again on the CPU (CUDA_VISIBLE_DEVICES=-1)."),
+)  # fmt: skip
+
+
+def operation_remedy(names: Iterable[str], can_cut: bool) -> str:
+    """`can_cut` is for Model Optimizer's --output. ovc cannot cut."""
+    found = list(names)
+    known = [cause for pattern, cause in _CAUSES if any(re.match(pattern, name) for name in found)]
+    cut = "cut the graph before it with --output" if can_cut else "export the model up to that operation"
+    general = (
+        f"Try the newest release first. Otherwise {cut} and do that step in the application, or write an extension."
+    )
+    return sentences(*known) or general

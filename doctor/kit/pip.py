@@ -1,0 +1,147 @@
+"""Every pip command comes from here: from the proven environments, for the Python that ran."""
+
+from collections.abc import Callable
+
+from zoodoctor.base.prose import dotted, listed
+from zoodoctor.commands.advice import Advice
+from zoodoctor.commands.environments import Job, Pins, environments, proven_versions
+from zoodoctor.commands.shell import Shell, Verbatim
+from zoodoctor.converters.releases import Python, Release
+from zoodoctor.engine.case import Case
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
+
+_HELD = ("tensorflow", "numpy", "protobuf", "keras", "openvino")
+_WITHOUT_NUMPY = ("pillow", "pyyaml", "lxml", "six", "cython", "contextlib2", "defusedxml", "networkx", "setuptools",
+                  "gin-config", "test-generator", "fastjsonschema", "requests", "tf-slim", "numpy",
+                  "protobuf")  # fmt: skip
+_FIRST_SCRIPTS = ("model_main.py", "export_inference_graph", "export_tflite_ssd", "legacy/train", "legacy\\train")
+_OLD_PIP = (3, 7)
+"""Up to this Python, the pip that comes with it does not see every wheel."""
+
+
+def python_of(case: Case) -> Python | None:
+    """The Python that the advice must suit."""
+    if case.stated_python or (case.knows_environment and case.environment.python):
+        return case.stated_python or case.environment.python
+    return case.run.origin.python if case.run else None
+
+
+def job_of(case: Case) -> Job | None:
+    run = case.run
+    if run is None:
+        return None
+    if run.tool is Tool.PIP and run.mentions("openvino-dev", "openvino_dev"):
+        return Job.MODEL_OPTIMIZER
+    if run.tool is Tool.MODEL_OPTIMIZER:
+        if case.release.is_pip_package and not (case.choice.is_default and run.mentions("mo_tf.py", "mo.py")):
+            return Job.MODEL_OPTIMIZER
+        return Job.MODEL_OPTIMIZER_2021 if case.choice.earliest == Release(2021, 4) else Job.INSTALLED_MODEL_OPTIMIZER
+    if run.tool in (Tool.OVC, Tool.RUNTIME):
+        return Job.OVC
+    if not run.mentions("object_detection", "object-detection", "model_main", "exporter_main_v2"):
+        return None
+    python, tensorflow = python_of(case), run.origin.tensorflow or ""
+    is_first = tensorflow.startswith("1") or (not tensorflow and run.mentions(*_FIRST_SCRIPTS))
+    return Job.API_1 if (is_first and (python or _OLD_PIP) <= (3, 7)) or python in ((3, 6), (3, 7)) else Job.API_2
+
+
+def installing(*requirements: str, job: Job | None = None) -> Callable[[Case, Hit], Advice]:
+    """For a sign's `command`."""
+    return lambda case, _: install(case, *requirements, job=job)
+
+
+def setting_up(job: Job) -> Callable[[Case, Hit], Advice]:
+    return lambda case, _: set_up(case, job)
+
+
+def install(case: Case, *requirements: str, job: Job | None = None, adds: bool = False) -> Advice:
+    """A bare name adds a package, and a name with a range changes one. All else that is installed stays."""
+    python, job = python_of(case), job or job_of(case)
+    is_added = adds or not any(sign in "".join(requirements) for sign in "<>=")
+    if job in (Job.API_1, Job.API_2) and python and python not in environments(job):
+        return set_up(case, job)
+    newest = max(environments(Job.OVC))
+    is_newer = is_added and python is not None and python > newest
+    pins = [proven_versions(requirement, newest if is_newer else python, job) for requirement in requirements]
+    if not all(versions for _, versions in pins):
+        able = (one for one in Job if all(_has(one, requirement) for requirement in requirements))
+        fallback = job if job and all(_has(job, requirement) for requirement in requirements) else next(able, None)
+        return new_environment(case, fallback) if fallback else Advice()
+    words = [f"{name}>={versions[-1]}" if is_newer else _spelt(name, versions, python) for name, versions in pins]
+    said = listed(word.replace("==", " ") for word in words)
+    if not is_added:
+        return Advice(
+            ((*_pip(case), "install", "--no-deps", *words),), f"This installs {said}, and changes nothing else."
+        )
+    return _holding(case, [name for name, _ in pins], words, job, f"This installs {said}")
+
+
+def _has(job: Job, requirement: str) -> bool:
+    name, versions = proven_versions(requirement, None, job)
+    return next(iter(environments(job).values()), {}).get(name) in versions
+
+
+def _spelt(name: str, versions: list[str], python: Python | None) -> str:
+    """For an unknown Python, pip picks within the proven range."""
+    return f"{name}=={versions[-1]}" if python or len(versions) == 1 else f"{name}>={versions[0]},<={versions[-1]}"
+
+
+def _holding(case: Case, names: list[str], words: list[str], job: Job | None, said: str) -> Advice:
+    command = (*_pip(case), "install", *words)
+    if all(name in _WITHOUT_NUMPY for name in names):
+        return Advice((command,), f"{said}.")
+    if case.knows_environment:
+        found = (case.environment.package(name) for name in _HELD if name not in names)
+        held = [f"{package.distribution}=={package.version}" for package in found if package]
+        return Advice(((*command, *held),), f"{said}{', and holds ' * bool(held)}{listed(held, 5).replace('==', ' ')}.")
+    if job not in (None, Job.OVC):
+        return Advice(((*command, "numpy<2"),), f"{said}, and keeps NumPy below 2, which this TensorFlow needs.")
+    listing = (*_pip(case), "list", "--format=freeze", Verbatim(">"), "installed.txt")
+    return Advice((listing, (*command, "-c", "installed.txt")), f"{said}, and holds every installed version in place.")
+
+
+def set_up(case: Case, job: Job) -> Advice:
+    """The job's whole set: in this environment where its Python is known to do, else in a new one."""
+    python = python_of(case)
+    pins = environments(job).get(python) if python else None
+    if pins is None:
+        return new_environment(case, job)
+    upgrade = [(*_pip(case), "install", "--upgrade", "pip")] if python and python <= _OLD_PIP else []
+    return Advice((*upgrade, (*_pip(case), "install", *_words(pins))), f"This installs {_proven(pins, job)}.")
+
+
+def new_environment(case: Case, job: Job) -> Advice:
+    rows, python, folder = environments(job), python_of(case), f"{job.value}-env"
+    version = python if python in rows else next(iter(rows))
+    if case.log_shell is Shell.POSIX:
+        base, own = (f"python{dotted(version)}", "-m"), f"{folder}/bin/python"
+    else:
+        base, own = ("py", f"-{dotted(version)}", "-m"), f"{folder}\\Scripts\\python"  # type: ignore[assignment]
+    upgrade = [(own, "-m", "pip", "install", "--upgrade", "pip")] if version <= _OLD_PIP else []
+    steps = ((*base, "venv", folder), *upgrade, (own, "-m", "pip", "install", *_words(rows[version])))
+    why = f"No set of packages is known to do this on Python {dotted(python)}. " if python and python != version else ""
+    api = " Then put models/research and its slim folder on PYTHONPATH." if job in (Job.API_1, Job.API_2) else ""
+    made = (
+        f"This makes {folder}, for which Python {dotted(version)} must be installed, with {_proven(rows[version], job)}"
+    )
+    return Advice(steps, f"{why}{made}.{api}")
+
+
+def _proven(pins: Pins, job: Job) -> str:
+    main = [
+        f"{name} {pins[name]}" for name in ("openvino-dev", "openvino", "tensorflow", "keras", "numpy") if name in pins
+    ]
+    return f"a set that is known to run {job.description} ({', '.join(main[:3])}, and more)"
+
+
+def _words(pins: Pins) -> list[str]:
+    return [f"{name}=={version}" for name, version in pins.items()]
+
+
+def _pip(case: Case) -> tuple[str, ...]:
+    return (case.interpreter, "-m", "pip")
+
+
+def upgrade_pip(case: Case) -> Advice:
+    return Advice(((*_pip(case), "install", "--upgrade", "pip"),))

@@ -1,0 +1,15 @@
+"""One module a tool."""
+
+from zoodoctor.logs.dialect import Dialect
+
+from . import exporter, model_optimizer, ovc, pip, python, runtime, scheduler, shell, trainer
+
+DIALECTS: tuple[Dialect, ...] = tuple(
+    module.DIALECT for module in (ovc, model_optimizer, exporter, trainer, pip, runtime, python, shell, scheduler)
+)
+"""Where the clues of two tools fit a run, it is the earlier one's: a converter's log names the runtime too."""
+
+
+def any_dialects(attribute: str) -> str:
+    """A pattern for what any of them says."""
+    return "|".join(f"(?:{pattern})" for dialect in DIALECTS if (pattern := getattr(dialect, attribute)))

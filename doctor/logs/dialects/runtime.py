@@ -1,0 +1,21 @@
+"""The OpenVINO runtime, its plug-ins, and the Inference Engine before it. Its messages nest."""
+
+from zoodoctor.logs.dialect import Dialect, Part, Tool
+
+DIALECT = Dialect(
+    Tool.RUNTIME,
+    programs=r"benchmark_app|compile_tool|myriad_compile|hello_\w+|\w+_(?:demo|sample)(?:_\w+)?(?:\.py)?",
+    clues=r"ie_api|_ov_api|InferenceEngine|Inference Engine|src[\\/](?:inference|plugins|core)[\\/]|ov::|compile_model"
+    r"|(?:load|read)_network|read_model|\[Step \d+/\d+\]|\[(?:GPU|CPU|VPU|NPU\w*)\]|MYRIAD|OpenVINO Runtime|ncAPI"
+    r"|from openvino|IECore|IENetwork|clDNN",
+    lines={
+        Part.SUCCESS: r"(?:\[\ ?INFO\ ?\]\ +)?(?:Throughput:\ +\d|Execution\ successful)",
+        Part.FAILURE: r"""
+            terminate\ called | \s*what\(\): | libc\+\+abi | Exception\ from\ \S+:\d+ | Check\ '.{1,400}'\ failed\ at
+            | E:\ \[ | \[(?:NOT_\w+|PARAMETER_MISMATCH|NETWORK_NOT_\w+|UNEXPECTED)\] | Unhandled\ exception""",
+    },
+    fatal=r"what\(\):",
+    wrappers=r"Exception from \S+:\d+:?|Check '.{1,400}?' failed at \S+:\d+:?|terminate called .{0,200}?(?:'$|'(?= )|$)"
+    r"|what\(\):|While validating node '.{1,2000}':$|^\S+\.[ch]pp:\d+$",
+    landmarks=("terminate called",),
+)

@@ -1,0 +1,28 @@
+"""What is known of a run that zoodoctor started itself, and that a pasted log loses."""
+
+import signal
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Execution:
+    words: tuple[str, ...]
+    status: int
+    """Negative for a signal."""
+    folder: str
+
+    @property
+    def exit_status(self) -> int:
+        """As a shell gives it."""
+        return self.status if self.status >= 0 else 128 - self.status
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.exit_status == 128 + signal.SIGINT
+
+    @property
+    def ending(self) -> str:
+        if self.status >= 0:
+            return f"The command exited with status {self.status}."
+        names = {int(known): known.name for known in signal.Signals}
+        return f"The command was ended by signal {-self.status} ({names.get(-self.status, 'unnamed')})."

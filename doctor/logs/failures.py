@@ -1,0 +1,157 @@
+"""A run's failures: each with its type, its whole message, its frames and its chain."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from .dialect import Part
+from .dialects import any_dialects
+from .frames import STANDARD_LIBRARY, Frame, frame_of
+from .lines import Line
+
+_TYPE = (
+    r"(?:E +)?(?:[A-Za-z_]\w*\.)*(\w*(?:Error|Exception|Failure|Exit|Iteration)"
+    r"|error)(?: \(see above.{0,40}?\))?(?::|$)"
+)
+_MOST_MESSAGE_LINES = 200
+_WRAPPERS = any_dialects("wrappers")
+
+
+def gist(line: Line) -> str:
+    """A line without the logger's prefix, an exception's module, and the wrappers that say nothing."""
+    message = re.sub(r"^(?:[a-z_]\w*\.)+(?=[A-Z]\w*(?::|$))", "", line.message)
+    return re.sub(r"\s*\t\s*| {2,}", " ", _unwrapped(message) if says_something(line) else message).strip()
+
+
+def _unwrapped(message: str) -> str:
+    return re.sub(_WRAPPERS, "", message[:3000]).strip()
+
+
+def says_something(line: Line) -> bool:
+    """Whether words are left besides the wrappers. An exception that has nothing but its name counts."""
+    rest = _unwrapped(line.message)
+    return bool(re.search(r"[^\W_]", re.sub(f"^{_TYPE}", "", rest) if rest != line.message or ":" in rest else rest))
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    lines: tuple[Line, ...]
+    """Those of the message. An excerpt that ends within a traceback has its last line here."""
+    frames: tuple[Frame, ...] = ()
+    cause: "Failure | None" = None
+    """The exception that was being handled."""
+
+    @cached_property
+    def _typed(self) -> list[tuple[str, Line]]:
+        return [(match[1], line) for line in self.lines if (match := re.match(_TYPE, line.message))]
+
+    @property
+    def types(self) -> list[str]:
+        """From the outermost. TensorFlow quotes an inner exception in the message of an outer one."""
+        return [name for name, _ in self._typed]
+
+    @property
+    def type(self) -> str:
+        return next(iter(self.types), "")
+
+    @cached_property
+    def message(self) -> str:
+        return "\n".join(line.message for line in self.lines)
+
+    @cached_property
+    def cause_line(self) -> Line:
+        """The innermost line that says something."""
+        innermost = self._typed[-1][1] if self._typed else self.lines[0]
+        rest = [line for line in self.lines[self.lines.index(innermost) :] if line.part is not Part.SOURCE]
+        return next((line for line in rest if says_something(line)), innermost)
+
+    @property
+    def is_mute(self) -> bool:
+        return self.lines[0].part is Part.SOURCE or not says_something(self.cause_line)
+
+    @property
+    def chain(self) -> Iterator["Failure"]:
+        failure: Failure | None = self
+        while failure:
+            yield failure
+            failure = failure.cause
+
+    @cached_property
+    def packages(self) -> set[str | None]:
+        """Of all frames of the chain. None stands for the user's own code."""
+        return {frame.package for failure in self.chain for frame in failure.frames}
+
+    @property
+    def last_frame(self) -> Frame | None:
+        """Where it was raised, not counting Python's own machinery."""
+        return next((frame for frame in reversed(self.frames) if frame.package != STANDARD_LIBRARY), None)
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self.failures: list[Failure] = []
+        self._lines: list[Line] = []
+        self._frames: list[Frame] = []
+        self._cause: Failure | None = None
+        self._last_source: Line | None = None
+
+    def add(self, line: Line) -> None:
+        if self._lines and self._continues(line):
+            self._lines.append(line)
+            self._note_frame(line)
+            return
+        if self._lines or line.part is Part.TRACEBACK:
+            self.close()
+        is_exception = bool(self._frames) and line.part is Part.PLAIN and bool(re.match(r"[\w.]+(?::|$)", line.text))
+        if line.part is Part.CHAIN:
+            self._cause = self.failures[-1] if self.failures else None
+        elif line.is_failure or is_exception:
+            self._lines = [line]
+        else:
+            self._note_frame(line)
+
+    def _continues(self, line: Line) -> bool:
+        first, last = self._lines[0], self._lines[-1]
+        if len(self._lines) >= _MOST_MESSAGE_LINES or line.number > last.number + 10 or first.part is Part.DEATH:
+            return False
+        if line.part is Part.FAILURE:
+            is_open = not says_something(last) and not line.text.lstrip().startswith("[")
+            return is_open or (line.text.startswith("  ") and not first.text.startswith("  ")) or "what():" in line.text
+        if line.part is Part.SOURCE:
+            return "in user code" in first.text
+        return line.part is Part.PLAIN
+
+    def _note_frame(self, line: Line) -> None:
+        if line.part not in (Part.SOURCE, Part.PLAIN):
+            return
+        frame = frame_of(line.text) if line.part is Part.SOURCE or ".py:" in line.text else None
+        if frame:
+            self._frames.append(frame)
+        elif self._frames and (marked := re.match(r" *-+> *\d+ (.*)", line.text)):
+            self._frames[-1] = replace(self._frames[-1], source=marked[1].strip())
+        elif self._frames and not self._frames[-1].source and line.part is Part.SOURCE:
+            self._frames[-1] = replace(self._frames[-1], source=line.text.strip())
+        elif not self._lines and not self._frames and re.match(r"\s+(?:from|import) \w", line.text):
+            self._frames.append(Frame("", source=line.text.strip()))
+        if line.part is Part.SOURCE:
+            self._last_source = line
+
+    def close(self) -> None:
+        if self._lines:
+            self.failures.append(Failure(tuple(self._lines), tuple(self._frames), self._cause))
+            self._cause = None
+        self._lines, self._frames = [], []
+
+    def finish(self, has_failed: bool) -> list[Failure]:
+        if has_failed and not self._lines and not self.failures and self._last_source:
+            self._lines = [self._last_source]
+        self.close()
+        return self.failures
+
+
+def parse_failures(lines: Iterable[Line], has_failed: bool) -> list[Failure]:
+    parser = _Parser()
+    for line in lines:
+        parser.add(line)
+    return parser.finish(has_failed)

@@ -1,0 +1,52 @@
+"""A traceback's frames, and the package that each lies in."""
+
+import re
+from dataclasses import dataclass
+
+from zoodoctor.base import paths
+
+STANDARD_LIBRARY = "python"
+_FRAME = (
+    r"""\s*File "(?P<path>[^"]{1,400})", line \d+(?:, in (?P<function>\S+))?(?P<source>.*)"""
+    r"|\s*File (?P<path2>.{1,400}?):\d+(?:, in (?P<function2>[\w.<>]+)|$)"
+    r"|\s*(?P<path3>\S.{0,400}?(?:\.pyx?|>))(?: in |:\d+ )(?P<function3>[\w.<>]+)|(?P<path4>(?:Cell|Input) In ?\[)"
+)
+_PLACES = (
+    (r"openvino/tools/(?:mo|ovc)/|model.optimizer/|(?:^|/)mo(?:_tf)?\.py$|-packages/mo/", "converter"),
+    (r"(?:^|/)object_detection/|(?:^|/)(?:model_main(?:_tf2)?|exporter_main_v2"
+     r"|export_inference_graph)\.py$", "object_detection"),
+    (r"(?:^|/)tensorflow(?:_core|_estimator)?/(?:python|_api|contrib|core|lite|compat|__init__)", "tensorflow"),
+    (r"-packages/google/protobuf/", "protobuf"),
+    (r"-packages/(?:[^/]+\.egg/)?([A-Za-z_]\w*)", ""),
+    (r"(?:^|/)(?:research/(slim)|models/(official))/", ""),
+    (r"ie_api\.pyx?$|/openvino/(?:runtime|inference_engine)/", "openvino"),
+    (r"(?i)/lib(?:64)?/python[23][.\d]*/|/(?:python\d*|envs/[^/]+|\w+conda\d?)/lib/|^<frozen ", STANDARD_LIBRARY),
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Frame:
+    path: str
+    function: str = ""
+    source: str = ""
+    """The line of code that was running."""
+
+    @property
+    def package(self) -> str | None:
+        """None for the user's own code."""
+        path = paths.slashed(self.path)
+        for pattern, package in _PLACES:
+            if match := re.search(pattern, path):
+                return package or next(filter(None, match.groups()))
+        return None
+
+
+def frame_of(text: str) -> Frame | None:
+    match = re.match(_FRAME, text)
+    if match is None:
+        return None
+    path, function = (
+        next((value for key, value in match.groupdict().items() if value and key.startswith(kind)), "")
+        for kind in ("path", "function")
+    )
+    return Frame(path, function, (match["source"] or "").strip(" *"))

@@ -1,0 +1,98 @@
+"""Labelled pictures as people keep them: Pascal VOC XML, CSV, and COCO JSON."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from xml.etree import ElementTree
+
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Damaged
+
+from .files import File, Kind
+from .text import decode
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_CLASS_COLUMNS = ("class", "label", "name", "classname", "class_name")
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    """One box. Corners are in pixels, x first."""
+
+    name: str
+    corners: tuple[float, ...]
+    picture_size: tuple[float, float] | None
+    line: int | None = None
+
+
+def read_annotations(file: File) -> list[Annotation]:
+    data = file.read(limits.ANNOTATION_BYTES, "an annotation file")
+    reader = {Kind.COCO: _coco, Kind.BOX_TABLE: _table}.get(file.kind, _voc)
+    return list(reader(data))
+
+
+def _number(text: object, what: str, line: int | None = None) -> float:
+    try:
+        return float(text)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise Damaged(f"{what} is {f'{str(text)[:40]!r}, not a number' if text else 'missing'}", line) from None
+
+
+def _voc(data: bytes) -> Iterator[Annotation]:
+    if not data.strip():
+        raise Damaged("it is empty", 1)
+    if b"<!ENTITY" in data:
+        raise Damaged("it declares XML entities, which no labelling tool writes", 1)
+    try:
+        root = ElementTree.fromstring(data)
+    except ElementTree.ParseError as error:
+        raise Damaged(f"its XML is broken ({str(error).partition(':')[0]})", error.position[0]) from None
+    except (LookupError, ValueError):
+        raise Damaged("its XML declares an encoding that cannot be read", 1) from None
+    size = None
+    if root.find("size") is not None:
+        size = _number(root.findtext("size/width"), "the width"), _number(root.findtext("size/height"), "the height")
+    for item in root.iterfind("object"):
+        if (box := item.find("bndbox")) is not None:
+            corners = tuple(_number(box.findtext(corner), f"a box's {corner}") for corner in _CORNERS)
+            yield Annotation((item.findtext("name") or "").strip(), corners, size)
+
+
+def _table(data: bytes) -> Iterator[Annotation]:
+    text = decode(data).text
+    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        header = [name.strip().lower() for name in next(rows)]
+        named = next((name for name in _CLASS_COLUMNS if name in header), "")
+        for cells in rows:
+            if any(map(str.strip, cells)):
+                row, line = dict(zip(header, cells, strict=False)), rows.line_num
+                if not any(row.get(corner) for corner in _CORNERS) and len(cells) == len(header):
+                    continue  # a picture without objects
+                corners = tuple(_number(row.get(corner), corner, line) for corner in _CORNERS)
+                sides = [_number(row.get(side), side, line) for side in ("width", "height") if side in header]
+                size = (sides[0], sides[1]) if len(sides) == 2 else None
+                yield Annotation(row.get(named, "").strip(), corners, size, line)
+    except csv.Error as error:
+        raise Damaged(f"it is no valid CSV ({error})", rows.line_num) from None
+
+
+def _coco(data: bytes) -> Iterator[Annotation]:
+    try:
+        content: Any = json.loads(decode(data).text)
+        names = {category["id"]: str(category["name"]) for category in content["categories"]}
+        sizes = {p["id"]: (float(p["width"]), float(p["height"])) for p in content["images"] if "width" in p}
+        for item in content.get("annotations", ()):
+            if item.get("bbox"):
+                x, y, width, height = map(float, item["bbox"])
+                if item["category_id"] not in names:
+                    raise Damaged(f"a box has the category_id {item['category_id']}, which its categories lack")
+                yield Annotation(names[item["category_id"]], (x, y, x + width, y + height), sizes.get(item["image_id"]))
+    except json.JSONDecodeError as error:
+        raise Damaged(f"its JSON is broken ({error.msg})", error.lineno) from None
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError, OverflowError) as error:
+        raise Damaged(f"it lacks a part of the COCO format ({str(error)[:60]})") from None

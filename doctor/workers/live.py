@@ -1,0 +1,137 @@
+"""Run the user's command as if zoodoctor were not there, and keep a copy of what it prints."""
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
+
+from zoodoctor.base.errors import Refusal
+
+_BLOCK_BYTES = 64 << 10
+_LINGER_SECONDS = 1.0
+"""A server that the command left behind may hold its output open for ever."""
+_PASSED_ON = ("SIGTERM", "SIGHUP")
+
+
+class _Stream(threading.Thread):
+    """Copies one of the child's streams to ours at once, and to the log line by line, so that two do not mingle."""
+
+    def __init__(self, target: int, log: BinaryIO, lock: threading.Lock) -> None:
+        super().__init__(daemon=True)
+        self.target, self._log, self._lock = target, log, lock
+        self.is_terminal = os.isatty(target) and hasattr(os, "openpty")
+        self.reading_end, self.writing_end = os.openpty() if self.is_terminal else os.pipe()
+        self.is_idle, self._held = False, b""
+        if self.is_terminal:
+            import termios
+
+            modes = termios.tcgetattr(self.writing_end)
+            modes[1] &= ~termios.OPOST  # our own terminal turns the line ends
+            termios.tcsetattr(self.writing_end, termios.TCSANOW, modes)
+            self.fit_window()
+
+    def fit_window(self) -> None:
+        if self.is_terminal:
+            import fcntl
+            import termios
+
+            with suppress(OSError):
+                fcntl.ioctl(
+                    self.reading_end, termios.TIOCSWINSZ, fcntl.ioctl(self.target, termios.TIOCGWINSZ, bytes(8))
+                )
+
+    def run(self) -> None:
+        while block := self._read():
+            with suppress(OSError):  # a reader that left must not stop the command
+                shown = memoryview(block)
+                while shown:
+                    shown = shown[os.write(self.target, shown) :]
+            self._keep(self._held + block)
+
+    def _read(self) -> bytes:
+        self.is_idle = True
+        try:
+            return os.read(self.reading_end, _BLOCK_BYTES)
+        except OSError:  # a terminal's way to end
+            return b""
+        finally:
+            self.is_idle = False
+
+    def _keep(self, data: bytes) -> None:
+        """Of a progress bar that redraws its line, only the last state is kept."""
+        whole, newline, rest = data.rpartition(b"\n")
+        self._held = rest[rest.rfind(b"\r", 0, -1) + 1 :]
+        if len(self._held) > _BLOCK_BYTES:
+            whole, newline, self._held = whole + newline + self._held, b"\n", b""
+        with self._lock, suppress(OSError, ValueError):
+            self._log.write(whole + newline)
+
+    def finish(self) -> None:
+        for _ in range(60):
+            self.join(_LINGER_SECONDS)
+            if self.is_idle or not self.is_alive():
+                break
+        self._keep(self._held + b"\n" * bool(self._held))
+        if not self.is_alive():
+            os.close(self.reading_end)
+
+
+@contextmanager
+def _signals_for(child: "subprocess.Popen[bytes]", streams: Sequence[_Stream]) -> Iterator[None]:
+    """Ctrl-C reaches the child from the terminal, as it shares our process group; we only wait for it to end."""
+
+    def pass_on(number: int, _: object) -> None:
+        child.send_signal(number)
+
+    def interrupt(number: int, _: object) -> None:
+        if not any(os.isatty(descriptor) for descriptor in (0, 1, 2)):
+            threading.Timer(_LINGER_SECONDS, child.send_signal, [number]).start()  # it may have been sent to us alone
+
+    def resize(*_: object) -> None:
+        for stream in streams:
+            stream.fit_window()
+
+    handlers: dict[str, Any] = {"SIGINT": interrupt, "SIGWINCH": resize, **dict.fromkeys(_PASSED_ON, pass_on)}
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = {
+        getattr(signal, name): handler for name, handler in handlers.items() if is_main and hasattr(signal, name)
+    }
+    before = {number: signal.signal(number, handler) for number, handler in numbers.items()}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def run_live(words: Sequence[str], log: BinaryIO, output: int = 1) -> int:
+    """The exit status, negative for a signal. The command's standard output goes to the descriptor `output`."""
+    lock = threading.Lock()
+    # Where both go to one place, one stream keeps their order.
+    targets = [output] if os.path.sameopenfile(output, 2) else [output, 2]
+    streams = [_Stream(target, log, lock) for target in targets]
+    try:
+        child = subprocess.Popen(
+            words,
+            stdout=streams[0].writing_end,
+            stderr=streams[-1].writing_end,
+            env={"PYTHONUNBUFFERED": "1"} | dict(os.environ),
+        )
+    except OSError as error:
+        reason = "command not found" if isinstance(error, FileNotFoundError) else error.strerror
+        os.write(streams[-1].writing_end, os.fsencode(f"{words[0]}: {reason}\n"))
+        child, status = None, 127 if isinstance(error, FileNotFoundError) else 126
+    except ValueError as error:
+        raise Refusal(f"The command cannot be run: {error}.") from None
+    for stream in streams:
+        os.close(stream.writing_end)
+        stream.start()
+    if child:
+        with _signals_for(child, streams):
+            status = child.wait()
+    for stream in streams:
+        stream.finish()
+    return status

@@ -1,0 +1,42 @@
+from zoodoctor.kit import Alternative, Case, Hit, Rule, Sign, Stage, Tool
+
+_FIX = (
+    "ovc's --input and --output only choose among the model's own inputs and outputs. To cut, freeze the graph, take "
+    "tf.compat.v1.graph_util.extract_sub_graph up to that node, and convert that file."
+)
+
+
+def _is_inner(case: Case, hit: Hit) -> bool:
+    """A name in a scope, which neither a signature's key nor a misread shape has."""
+    return "/" in hit.word("name") and case.run is not None and not case.run.mentions("Model Optimizer", "FAQ")
+
+
+class OvcCannotCut(Rule):
+    """`--input` or `--output` names an inner node, and ovc cannot cut a model.
+
+    Model Optimizer could, and older advice relies on that. The cut has to be made in TensorFlow.
+    """
+
+    id = "ovc-cannot-cut"
+    stage = Stage.CONVERSION
+    signs = (
+        Sign(
+            ("Name {name} is not found among model outputs", "Name {name} is not found among model inputs"),
+            "{name} is not one of the model's own inputs or outputs, and ovc cannot cut there",
+            f"{_FIX} If it is one of a frozen graph's own, write it with its port, as in {{name}}:0.",
+        ),
+        Sign(
+            ("No node with name {name}",),
+            "{name} lies inside the model, and ovc cannot cut there",
+            _FIX,
+            when=lambda case, hit: (
+                _is_inner(case, hit)
+                and case.run
+                and (
+                    case.run.tool is Tool.OVC
+                    or hit.word("name").startswith(("StatefulPartitionedCall/", "PartitionedCall/"))
+                )
+            ),
+            alternatives=(Alternative("node-name-wrong", "add --model, which shows whether the node exists"),),
+        ),
+    )

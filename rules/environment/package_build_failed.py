@@ -1,0 +1,91 @@
+import re
+
+from zoodoctor.kit import Advice, Case, Hit, Job, Rule, Sign, Stage, Tool, Weight, pip
+
+_NO_WHEEL = "pip found no wheel of it for this Python and system, and fell back to its source"
+
+
+def _built(case: Case, hit: Hit) -> dict[str, str]:
+    text = case.run.text if case.run else ""
+    named = re.findall(
+        r"(?:building wheel for|Failed to build|build wheels for|install for|Collecting) ([A-Za-z][\w.-]*)", text
+    )
+    return {"package": named[-1] if named else "A package"}
+
+
+def _proven(case: Case, hit: Hit) -> Advice | None:
+    """A log does not choose what is installed: the name only picks among proven pins."""
+    package = _built(case, hit)["package"].lower()
+    if package in ("pyyaml", "tf-models-official") and case.run and case.run.mentions("object", "official"):
+        return pip.set_up(case, Job.API_2)
+    return (
+        pip.install(case, package) if package in ("pycocotools", "opencv-python", "lxml", "pillow", "pyyaml") else None
+    )
+
+
+class PackageBuildFailed(Rule):
+    """pip fell back to building a package from its source, and the build failed.
+
+    That happens where the version that was asked for has no wheel for this Python or system. A version that has one
+    needs no compiler. PyYAML 5.4, which older tf-models-official pins, does not build with Cython 3.
+    """
+
+    id = "package-build-failed"
+    stage = Stage.ENVIRONMENT
+    signs = (
+        Sign(
+            (
+                "Microsoft Visual C++ ... is required",
+                "Unable to find vcvarsall.bat",
+                "invalid numeric argument '/Wno-cpp'",
+            ),
+            "{package} has to be compiled, and that fails without Microsoft's compiler",
+            f"{_NO_WHEEL}. Take a version that has a wheel, or install the Microsoft C++ Build Tools.",
+            values=_built,
+            command=_proven,
+        ),
+        Sign(
+            (
+                "Python.h: No such file",
+                "gcc' failed",
+                "cc' failed",
+                "Unknown compiler(s)",
+                "_mask.c: No such file",
+                "can't find Rust compiler",
+                "CMake must be installed",
+                "Problem with the CMake installation",
+            ),
+            "{package} has to be compiled, and the compiler, a header or Cython is missing or fails",
+            f"{_NO_WHEEL}. Upgrade pip and take a version that has a wheel; or install build-essential, python3-dev "
+            "and "
+            "cython.",
+            values=_built,
+            command=_proven,
+        ),
+        Sign(
+            ("cython_sources",),
+            "PyYAML 5.4 does not build with Cython 3",
+            "Use PyYAML 6, which has wheels; tf-models-official accepts it from 2.13.2 on.",
+            context=("AttributeError",),
+            command=pip.setting_up(Job.API_2),
+        ),
+        Sign(
+            (
+                "Failed building wheel for",
+                "Could not build wheels for",
+                "Failed to build",
+                "metadata-generation-failed",
+                "subprocess-exited-with-error",
+                "setup.py egg_info...failed",
+                "Command errored out with exit status",
+                "legacy-install-failure",
+                "Running setup.py install for ... error",
+            ),
+            "{package} could not be built from its source",
+            f"{_NO_WHEEL}. Upgrade pip, and take a version or a Python for which there is a wheel.",
+            tools=(Tool.PIP,),
+            values=_built,
+            command=_proven,
+            weight=Weight.LIKELY,
+        ),
+    )

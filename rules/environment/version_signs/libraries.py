@@ -1,0 +1,203 @@
+"""NumPy, protobuf and the smaller libraries, where a message points to one range of versions."""
+
+from zoodoctor.kit import Case, Hit, Job, Release, Sign, Weight, clues, imports, parse_version, pip
+
+_ALIASES = ("bool", "int", "float", "object", "str", "long", "complex", "unicode", "typeDict", "asscalar")
+
+
+def _is_networkx_too_new(case: Case, hit: Hit) -> bool:
+    version = parse_version(hit.word("version"))
+    return bool(version and version.release >= (2, 4)) and (case.choice.is_default or case.release < Release(2021, 4))
+
+
+def _is_in_the_api(case: Case, hit: Hit) -> bool:
+    frame = hit.failure.last_frame if hit.failure else None
+    return frame is None or frame.package in (None, "object_detection")
+
+
+LIBRARIES = (
+    Sign(
+        ("Graph' object has no attribute 'node'", "Graph object has no attribute node"),
+        "networkx is too new for this Model Optimizer: 2.4 removed an attribute that it uses",
+        "Go back to an older networkx where the converter runs, or move to OpenVINO 2020.1 or later.",
+        frames=("converter", "networkx"),
+        command=pip.installing("networkx<2.4", job=Job.INSTALLED_MODEL_OPTIMIZER),
+        avoid="Downloading or freezing the model again because the message calls it corrupt. The file is fine.",
+    ),
+    Sign(
+        ("networkx: installed: {version}, required",),
+        "Model Optimizer refuses the installed networkx {version}",
+        "Releases up to 2019 R3 need a networkx below 2.4.",
+        when=_is_networkx_too_new,
+        command=pip.installing("networkx<2.4", job=Job.INSTALLED_MODEL_OPTIMIZER),
+        unless=clues.CONVERTER_WENT_ON,
+        weight=Weight.LIKELY,
+        avoid="Reading `required: 2.4` as a request for 2.4. The bound is below 2.4.",
+    ),
+    Sign(
+        ("{name}: installed: {version}, required: {bound}",),
+        "Model Optimizer refuses the installed {name} {version}, and asks for {bound}",
+        "Install the versions of its requirements_tf.txt, in an environment of its own.",
+        context=("Detected not satisfied dependencies",),
+        unless=clues.CONVERTER_WENT_ON,
+        when=lambda case, _: case.run and case.run.failed,
+        weight=Weight.WEAK,
+    ),
+    Sign(
+        (
+            "Cannot convert a symbolic Tensor ... to a numpy array",
+            "Cannot convert a symbolic tf.Tensor ... to a numpy array",
+        ),
+        "NumPy 1.20 or later is too new for this TensorFlow",
+        "TensorFlow 1.15 to 2.4 need a numpy below 1.20.",
+        frames=("tensorflow",),
+        command=pip.installing("numpy<1.20"),
+    ),
+    Sign(
+        ("numpy.float64' object cannot be interpreted as an integer", "cannot be safely interpreted as an integer"),
+        "pycocotools is too old for this NumPy",
+        "Upgrade pycocotools.",
+        frames=("pycocotools",),
+        command=pip.installing("pycocotools>=2.0.2"),
+    ),
+    Sign(
+        ("module 'numpy' has no attribute '{name}'",),
+        "NumPy is too new for this code: it no longer has np.{name}",
+        "In your own code, write Python's own type in its place. For a package, go back to a numpy below 1.24.",
+        when=lambda _, hit: hit["name"] in _ALIASES,
+        command=lambda case, hit: pip.install(case, "numpy<1.24") if imports.caller(hit) is not None else None,
+    ),
+    Sign(
+        (
+            "compiled using NumPy 1.x cannot be run",
+            "_ARRAY_API not found",
+            "was removed in the NumPy 2.0 release",
+            "numpy.dtype size changed...Expected 96 from C header, got 88",
+            "Unable to convert function return value to a Python type...() -> handle",
+        ),
+        "NumPy 2 is too new for a package that was built for NumPy 1",
+        "Go back to a numpy below 2, or upgrade the package in the last frame.",
+        command=pip.installing("numpy<2"),
+    ),
+    Sign(
+        (
+            "ValueError: numpy.ndarray size changed",
+            "ValueError: numpy.dtype size changed",
+            "ValueError: numpy.ufunc size changed",
+            "numpy.core.multiarray failed to import",
+            "numpy.core._multiarray_umath",
+            "module compiled against API version",
+        ),
+        "A compiled package was built for another NumPy than the installed one",
+        "Reinstall the package in the last frame (often pycocotools) so that it is built against this numpy, or "
+        "install the numpy it was built for.",
+        weight=Weight.LIKELY,
+    ),
+    Sign(
+        ("cannot import name 'builder'", "cannot import name builder"),
+        "The protobuf runtime is older than the protoc that generated the code",
+        "protobuf 3.20 reads both the old and this generated code. Or compile the protos with protoc 3.19.",
+        module=("google.protobuf*",),
+        command=pip.installing("protobuf>=3.20,<3.21"),
+        avoid="Copying builder.py into the old protobuf. It breaks at the next install.",
+    ),
+    Sign(
+        (
+            "cannot import name 'runtime_version'",
+            "Detected incompatible Protobuf Gencode/Runtime versions",
+            "Detected mismatched Protobuf Gencode/Runtime",
+        ),
+        "The protos were compiled with a protoc that is newer than the protobuf runtime",
+        "Compile them again with protoc 3.19 or 3.20 from the protobuf releases, and install the API again. No "
+        "protobuf "
+        "that this TensorFlow accepts reads the code of protoc 27 or later.",
+        module=("google.protobuf*",),
+        when=_is_in_the_api,
+    ),
+    Sign(
+        ("cannot import name 'runtime_version'", "Protobuf Gencode/Runtime"),
+        "{caller} was built for a newer protobuf than the installed one",
+        "Install an older {caller}, one of the same age as your tensorflow; or upgrade protobuf and tensorflow "
+        "together.",
+        module=("google.protobuf*",),
+        when=lambda case, hit: not _is_in_the_api(case, hit),
+        values=lambda _, hit: {"caller": imports.caller(hit)},
+        command=lambda case, _: pip.set_up(case, Job.API_2) if pip.job_of(case) is Job.API_2 else None,
+    ),
+    Sign(
+        ("Descriptors cannot not be created directly", "Descriptors cannot be created directly"),
+        "protobuf 4 or later is too new for this generated code",
+        "Go back to protobuf 3, or generate the _pb2 files again with protoc 3.19 or later.",
+        command=pip.installing("protobuf<3.21"),
+    ),
+    Sign(
+        (
+            "unexpected keyword argument 'serialized_options'",
+            "has no attribute '_internal_create_key'",
+            "cannot import name '_message' from 'google.protobuf",
+            "unexpected keyword argument 'syntax'",
+        ),
+        "The installed protobuf is too old, or lacks its native part",
+        "Install a newer protobuf 3 from a wheel.",
+        when=lambda case, _: case.run and (case.run.mentions("_pb2", "protobuf") or not case.run.mentions('File "')),
+        command=pip.installing("protobuf>=3.19,<3.21"),
+    ),
+    Sign(
+        ('Expected "required", "optional", or "repeated"', "Explicit 'optional' labels are disallowed"),
+        "protoc is too old for the API's .proto files",
+        "Compile them with protoc 3.19 or 3.20 from the protobuf releases, not with the system's protobuf-compiler 2.",
+    ),
+    Sign(
+        (
+            "'PIL.Image' has no attribute 'ANTIALIAS'",
+            "Font' object has no attribute 'getsize'",
+            "Draw' object has no attribute 'textsize'",
+        ),
+        "Pillow 10 or later is too new for this code",
+        "Go back to a pillow below 10.",
+        command=pip.installing("pillow<10"),
+    ),
+    Sign(
+        (
+            "cannot import name '_registerMatType' from 'cv2",
+            "partially initialized module 'cv2' has no attribute",
+            "'cv2.dnn' has no attribute 'DictValue'",
+        ),
+        "Two OpenCV packages of different versions are installed over each other",
+        "Uninstall every opencv-python package, the headless and contrib ones too, and install one of them again.",
+    ),
+    Sign(
+        ("'str' object has no attribute 'decode'",),
+        "h5py 3 is too new for this Keras",
+        "Go back to an h5py below 3.",
+        frames=("tensorflow", "keras"),
+        context=("hdf5_format", "saving.py", "topology.py"),
+        command=pip.installing("h5py<3"),
+    ),
+    Sign(
+        (
+            "ResolutionImpossible",
+            "have conflicting dependencies",
+            "pkg_resources.VersionConflict",
+            "ContextualVersionConflict",
+            "is installed but...is required by",
+            "dependency resolution exceeded maximum depth",
+        ),
+        "The packages that were asked for cannot be installed together",
+        "Use a new environment for this one job, and leave out the pins that contradict each other.",
+        command=lambda case, _: pip.new_environment(case, job) if (job := pip.job_of(case)) else None,
+        weight=Weight.LIKELY,
+    ),
+    Sign(
+        (
+            "Failed to import...please...Model Optimizer and OpenVINO runtime versions do not match",
+            "MO and IE versions do not match",
+            "Model Optimizer and OpenVINO runtime versions do not match",
+        ),
+        "Model Optimizer and the OpenVINO runtime are of different releases",
+        "Install openvino and openvino-dev of one version, in an environment of their own.",
+        command=lambda case, _: pip.new_environment(case, Job.MODEL_OPTIMIZER),
+        in_warnings=True,
+        weight=Weight.LAST_RESORT,
+    ),
+)

@@ -1,0 +1,162 @@
+"""Code or a model that was made for another TensorFlow or Keras."""
+
+from zoodoctor.kit import Advice, Case, Hit, Job, Sign, Weight, pip
+
+_TF1_ONLY = frozenset({
+    "GraphDef", "NodeDef", "ConfigProto", "gfile", "app", "Session", "placeholder", "flags", "logging", "python_io",
+    "get_default_graph", "GPUOptions", "variable_scope", "InteractiveSession", "GraphKeys", "reset_default_graph",
+    "global_variables_initializer", "random_uniform", "get_variable", "layers", "enable_eager_execution", "log",
+    "set_random_seed", "FixedLenFeature", "to_float", "RunOptions", "Saver", "import_meta_graph", "AdamOptimizer",
+    "trainable_variables", "global_variables", "get_collection", "truncated_normal", "random_normal", "AttrValue",
+    "resize_images", "write_graph", "graph_util", "convert_variables_to_constants", "get_session", "set_session",
+    "assign", "to_int32", "VarLenFeature", "parse_single_example", "Dimension", "AUTO_REUSE", "RunMetadata",
+})  # fmt: skip
+_MODULE = ("tensorflow*",)
+_OLDER = "Use a TensorFlow at least as new as the one that exported the model, or export again with the older one."
+_CORRUPT = "Downloading or freezing the model again because the message calls it corrupt. The file is fine."
+_CONTRIB = (
+    "module 'tensorflow...has no attribute 'contrib'",
+    "No module named 'tensorflow.contrib",
+    "No module named tensorflow.contrib",
+    "cannot import name 'contrib' from 'tensorflow",
+)
+_CHECKOUT = "install the API from models/research of a current checkout"
+
+
+def _is_stale_copy(case: Case, hit: Hit) -> bool:
+    """The API's copies on PyPI date from before TensorFlow 2."""
+    frame = hit.failure.last_frame if hit.failure else None
+    return bool(
+        frame and frame.package == "object_detection" and "-packages" in frame.path and ".egg" not in frame.path
+    )
+
+
+def _for_first_generation(case: Case, hit: Hit) -> Advice | None:
+    frame = hit.failure.last_frame if hit.failure else None
+    is_converter = frame is not None and frame.package == "converter"
+    return pip.set_up(case, Job.INSTALLED_MODEL_OPTIMIZER) if is_converter else None
+
+
+def _for_the_api(case: Case, hit: Hit) -> Advice | None:
+    return pip.set_up(case, Job.API_2) if pip.job_of(case) in (Job.API_1, Job.API_2) else None
+
+
+TENSORFLOW = (
+    Sign(
+        ("module '{module}' has no attribute '{name}'",),
+        "Code written for TensorFlow 1 is running on TensorFlow 2, which has no {name}",
+        "In your own code, reach it through tf.compat.v1, as in tf.compat.v1.{name}. If the last frame is in the "
+        f"Object Detection API, {_CHECKOUT}. A Model Optimizer before 2020.4 needs tensorflow 1.15.",
+        module=("tensorflow*", "keras.backend*"),
+        when=lambda _, hit: hit["name"] in _TF1_ONLY,
+        command=_for_first_generation,
+    ),
+    Sign(
+        _CONTRIB,
+        "The installed object_detection package is a copy from before TensorFlow 2, and needs tf.contrib",
+        f"Uninstall it (on PyPI it goes by names such as tensorflow-object-detection-api), and {_CHECKOUT}. "
+        "Only a model of the TF1 zoo needs TensorFlow 1.15.",
+        when=_is_stale_copy,
+    ),
+    Sign(
+        (*_CONTRIB, "No module named 'tensorflow.tools.graph_transforms"),
+        "The code needs a part of TensorFlow 1 that TensorFlow 2 dropped",
+        "Run it under tensorflow 1.15, or move to the API's TensorFlow 2 scripts (model_main_tf2.py, "
+        "exporter_main_v2.py) with a model of the TensorFlow 2 zoo.",
+        command=lambda case, hit: _for_first_generation(case, hit) or pip.set_up(case, Job.API_1),
+        avoid="`import tensorflow.compat.v1 as tf`. It does not bring that part back.",
+    ),
+    Sign(
+        ("control_flow_ops' has no attribute 'case'", "control_flow_ops' has no attribute 'cond'"),
+        "tf-slim 1.1.0 does not work with TensorFlow 2.14 or later",
+        "Go back to an older tensorflow, or install tf-slim (tf_slim) from its source repository.",
+        module=_MODULE,
+        command=pip.setting_up(Job.API_2),
+    ),
+    Sign(
+        ("cannot import name 'estimator' from 'tensorflow",),
+        "This checkout of the API is newer than TensorFlow 1.15",
+        "Check out a revision of the API from before 2022, or move to tensorflow 2.13.",
+        context=("tensorflow_core",),
+    ),
+    Sign(
+        (
+            "cannot import name 'estimator' from 'tensorflow",
+            "layers' has no attribute 'experimental'",
+            "has no attribute 'estimator'",
+            "No module named 'tensorflow.python.keras.layers.preprocessing'",
+            "No module named 'keras.src.engine'",
+            "No module named 'tensorflow_estimator",
+            "is not available with Keras 3",
+            "is not supported in Keras 3",
+        ),
+        "TensorFlow 2.16 or later, with Keras 3, is too new for this code",
+        "It needs Estimator or Keras 2, which tensorflow has up to 2.15, on Python up to 3.11.",
+        module=("tensorflow*", "keras*"),
+        unless=("tensorflow_core",),
+        command=pip.setting_up(Job.API_2),
+    ),
+    Sign(
+        ("maximum recursion depth exceeded", "Keras cannot be imported"),
+        "TensorFlow cannot load its Keras: the installed keras or tf-keras is of another version",
+        "Install the keras that goes with this tensorflow, and unset TF_USE_LEGACY_KERAS unless tf-keras is installed.",
+        context=("lazy_loader",),
+        command=_for_the_api,
+    ),
+    Sign(
+        (
+            "has no attribute '__internal__'",
+            "has no attribute 'internal'",
+            "cannot import name 'dtensor'",
+            "Keras requires TensorFlow",
+            "Another metric with the same name already exists",
+        ),
+        "Keras is newer than TensorFlow",
+        "Install the keras that has the same version number as tensorflow, or use tf.keras.",
+        module=("tensorflow*", "keras*"),
+        command=_for_the_api,
+    ),
+    Sign(
+        ("NodeDef mentions attr '{name}' not in Op", "NodeDef mentions attr {name} not in Op"),
+        "The graph comes from a newer TensorFlow than the one loading it, which does not know the attribute {name}",
+        _OLDER,
+        avoid=_CORRUPT,
+    ),
+    Sign(
+        ("Op type not registered '{op}'", "No op named {op} in defined operations"),
+        "This TensorFlow does not know the graph's operation {op}",
+        f"{_OLDER} If it is a custom operation, load its library first.",
+        when=lambda _, hit: not hit["op"].startswith("TFLite"),
+        weight=Weight.LIKELY,
+    ),
+    Sign(
+        (
+            "GraphDef-interpreting binary is up to date",
+            "Didn't find op for builtin opcode",
+            "Attempting to add a duplicate function with name",
+            "object has no attribute 'add_slot'",
+        ),
+        "The model comes from a newer TensorFlow than the one loading it",
+        _OLDER,
+        weight=Weight.LIKELY,
+    ),
+    Sign(
+        ("tensorflow{library}.so: undefined symbol", "libtensorflow_framework.so...cannot open shared object"),
+        "A compiled add-on was built for another TensorFlow than the installed one",
+        "Install the tensorflow-io, tensorflow-text or tensorflow-addons that goes with this tensorflow.",
+        command=_for_the_api,
+    ),
+    Sign(
+        (
+            "numpy() is only available when eager",
+            "The Session graph is empty",
+            "is not supported when eager execution is enabled",
+            "are not supported when eager execution is enabled",
+            "`get_session` is not available",
+        ),
+        "The code mixes TensorFlow 1's graphs with TensorFlow 2's eager execution",
+        "Run TensorFlow 1 code inside `with tf.Graph().as_default():`, or call tf.compat.v1.disable_eager_execution() "
+        "first; leave that call out of TensorFlow 2 code.",
+        weight=Weight.LIKELY,
+    ),
+)

@@ -1,0 +1,84 @@
+import re
+
+from zoodoctor.kit import Alternative, Case, Hit, Rule, Sign, Stage, Tool, Weight
+
+_FIX = (
+    "ovc, and Model Optimizer without its JSON, keep TensorFlow's outputs (detection_boxes, detection_scores and so "
+    "on): "
+    "read those by name. For one [1,1,N,7] DetectionOutput, convert with Model Optimizer and the replacement JSON."
+)
+_ROWS = r"\[0\]\[0\]|\[0, ?0\b|\w\[2\] *>|\[3:7\]|\(-1, ?7\)|\[:, ?2\]|, ?2\] *>|detection|xmin|x_min|conf"
+
+
+def _reads_rows(case: Case, hit: Hit) -> bool:
+    """The failing line, in the user's own code, takes a result apart as a DetectionOutput's rows."""
+    frame = hit.failure.last_frame if hit.failure else None
+    is_training = case.run is not None and case.run.tool in (Tool.TRAINER, Tool.EXPORTER)
+    return bool(frame and frame.package is None and re.search(_ROWS, frame.source)) and not is_training
+
+
+class ApplicationOutputMismatch(Rule):
+    """The application expects other outputs than the model has, most often one [1,1,N,7] DetectionOutput.
+
+    Only Model Optimizer with a replacement JSON writes that layer. Code from its time fails on the several outputs
+    that ovc keeps, or on their dynamic shapes.
+    """
+
+    id = "application-output-mismatch"
+    stage = Stage.RUNTIME
+    signs = (
+        Sign(
+            (
+                "with exactly one result",
+                "should have only one output",
+                "supports only single output",
+                "Expected 1 output blob",
+                "networks having only one output",
+                "topologies only with 1 output",
+                "topologies with one output",
+                "Unsupported model outputs",
+                "Can't find a DetectionOutput layer",
+                "Output item should have 7 as a last dimension",
+                "should have 7 as a last dimension",
+                "Incorrect output dimensions for SSD",
+                "Cannot get output for index",
+                "must have 1 output",
+                "Expected 1 output",
+            ),
+            "The application expects one output of a certain form, and the model has others",
+            _FIX,
+        ),
+        Sign(
+            (
+                "invalid index to scalar variable",
+                "too many indices for array",
+                "values to unpack (expected 7",
+                "into shape (7)",
+                "is out of bounds for axis",
+                "truth value of an array with more than one",
+                "float32' object is not iterable",
+                "only size-1 arrays can be converted",
+                "only length-1 arrays can be converted",
+                "cannot unpack non-iterable numpy",
+            ),
+            "The application reads the result as [1,1,N,7] rows, and it has another shape",
+            _FIX,
+            when=_reads_rows,
+            weight=Weight.LIKELY,
+            alternatives=(
+                Alternative("unexplained-failure", "print the result's shape: this rests on the failing line alone"),
+            ),
+        ),
+        Sign(
+            ("to_shape was called on a dynamic shape", "Cannot get length of dynamic dimension"),
+            "The code asks for a fixed shape, and the model's is dynamic",
+            "Read partial_shape, or the shape of the result itself; or fix the input's shape with model.reshape, or "
+            "with "
+            "--input when converting.",
+            when=lambda case, _: (
+                case.run and not case.run.is_conversion and not case.run.mentions("compile_model(", "core.cpp")
+            ),
+            weight=Weight.LIKELY,
+            alternatives=(Alternative("input-shape-undefined", "if it is the input's shape that is read, fix that"),),
+        ),
+    )

@@ -1,0 +1,85 @@
+import re
+from collections.abc import Callable, Iterator
+
+from zoodoctor.kit import Case, Damaged, Evidence, Finding, Hit, Rule, Sign, Stage, need, needs
+
+_FIND = "`zoodoctor check` on the annotations' folder names the file."
+_RECORD_SCRIPT = (
+    "xml_to_csv",
+    "tfrecord",
+    "tf_record",
+    "make_records",
+    "annotation",
+    "bndbox",
+    "create_tf_example",
+    "_record",
+)
+
+
+def _reads(pattern: str) -> Callable[[Case, Hit], bool]:
+    return lambda _, hit: any(re.search(pattern, frame.source) for frame in (hit.failure.frames if hit.failure else ()))
+
+
+class AnnotationFileInvalid(Rule):
+    """An XML, CSV or COCO annotation cannot be read.
+
+    A file is empty or cut short, a coordinate is no whole number where the script wants one, or the script reads an
+    object's fields by position and the labelling tool wrote them in another order.
+    """
+
+    id = "annotation-file-invalid"
+    stage = Stage.DATA
+    signs = (
+        Sign(
+            (
+                "ElementTree.ParseError",
+                "XMLSyntaxError",
+                "expat.ExpatError",
+                "ParseError: no element found",
+                "ParseError: not well-formed",
+                "Unicode strings with encoding declaration are not supported",
+            ),
+            "An annotation is empty or is no well-formed xml",
+            f"Save that .xml again with the labelling tool, or remove it. {_FIND}",
+            unless=("model_optimizer", "openvino"),
+        ),
+        Sign(
+            (
+                "child index out of range",
+                "'NoneType' object has no attribute 'text'",
+                "'NoneType' object has no attribute 'find'",
+                "invalid literal for int() with base 10",
+                "KeyError: 'object'",
+                "KeyError: 'bndbox'",
+                "could not convert string to float",
+            ),
+            "An annotation lacks a field that the script reads, or has it in another form or place",
+            "Read the xml's fields by name, as in member.find('bndbox').find('xmin'), with int(float(text)), and skip "
+            f"pictures without objects. {_FIND}",
+            when=_reads(r"member|\.text\b|\.find\(|bndbox|obj\[|data\[|xmin"),
+            context=_RECORD_SCRIPT,
+        ),
+        Sign(
+            (
+                "ParserError: Error tokenizing data",
+                "EmptyDataError",
+                "KeyError: 'filename'",
+                "KeyError: 'xmin'",
+                "KeyError: 'class'",
+            ),
+            "The CSV of annotations is empty, or lacks a column that the script reads",
+            f"It needs the header filename,width,height,class,xmin,ymin,xmax,ymax, with commas. {_FIND}",
+            context=_RECORD_SCRIPT,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for file, content in need(needs.workspace(case).training.annotations, "no annotation file").items():
+            if isinstance(content, Damaged):
+                evidence = Evidence(file.shown, content.line, content.reason)
+                fix = (
+                    f"Correct {file.shown}, or save it again with the labelling tool; then generate the records again."
+                )
+                yield self.error(
+                    f"The annotation {file.name} cannot be read: {content.reason}", [evidence], fix, fault="unreadable"
+                )

@@ -1,0 +1,50 @@
+import re
+
+from zoodoctor.kit import Case, Hit, Outcome, Rule, Severity, Sign, Stage, clues
+
+_FIX = (
+    "TensorFlow 2 saves at step 0 and then every 1,000 steps. Train again with a --checkpoint_every_n that divides the "
+    "number of steps."
+)
+_SAVES_EVERY = 1000
+
+
+def _unsaved_steps(case: Case, hit: Hit) -> int:
+    """The steps of a run that reached its end before its first save."""
+    run = case.run
+    planned = run.find("Maybe overwriting train_steps: {steps}", anywhere=True) if run else None
+    if run is None or run.outcome not in (Outcome.UNDER_WAY, Outcome.SUCCEEDED):
+        return 0
+    steps = [int(step) for step in re.findall(r"Step (\d{1,9}) per-step time", run.text)]
+    every = run.invocation.arguments.value("--checkpoint_every_n") or ""
+    has_ended = run.outcome is Outcome.SUCCEEDED or (
+        planned is not None and str(max(steps, default=0)) == planned["steps"]
+    )
+    return max(steps, default=0) * (
+        has_ended and max(steps, default=0) < (int(every) if every.isdigit() else _SAVES_EVERY)
+    )
+
+
+class CheckpointUntrained(Rule):
+    """The checkpoint to export is the one from step 0, which has learnt nothing.
+
+    TensorFlow 2's trainer saves before the first step and then every 1,000 steps, and not at the end. A shorter run
+    leaves only `ckpt-1`, which exports and converts without a word.
+    """
+
+    id = "checkpoint-untrained"
+    stage = Stage.CHECKPOINT
+    signs = (
+        Sign(
+            ("per-step time",),
+            "Training ended after {steps} steps, before its first save: unless you gave --checkpoint_every_n, only "
+            "step 0 was saved",
+            _FIX,
+            when=_unsaved_steps,
+            values=lambda case, hit: {"steps": _unsaved_steps(case, hit)},
+            command=clues.corrected(lambda c, case, hit: c.set("--checkpoint_every_n", str(_unsaved_steps(case, hit)))),
+            severity=Severity.WARNING,
+            in_warnings=True,
+            survives_success=True,
+        ),
+    )

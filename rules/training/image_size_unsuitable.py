@@ -1,0 +1,45 @@
+from zoodoctor.kit import Rule, Sign, Stage, Tool, Weight
+
+_MULTIPLE = (
+    "Set the resizer's height and width to a multiple of 32, such as 320 or 640 (of 128 for EfficientDet "
+    "and CenterNet's hourglass)."
+)
+
+
+class ImageSizeUnsuitable(Rule):
+    """The architecture cannot take this input size.
+
+    A feature pyramid doubles each level and adds it to the one below, so the size must halve evenly down to the
+    coarsest level. Most backbones also need at least 33 pixels a side.
+    """
+
+    id = "image-size-unsuitable"
+    stage = Stage.CONFIG
+    signs = (
+        Sign(
+            (
+                "Dimensions must be equal, but are {first} and {second} for",
+                "Incompatible shapes: [{first}] vs. [{second}]",
+            ),
+            "The feature pyramid cannot add two levels ({first} and {second}), because the picture's size does not "
+            "halve evenly",
+            _MULTIPLE,
+            context=("top_down", "bifpn", "hourglass", "nearest_neighbor_upsampling"),
+        ),
+        Sign(
+            (
+                "image size must be >= {least}",
+                "image size must at least be {least} in both",
+                "Input size must be at least {least};",
+            ),
+            "The picture is smaller than the backbone's least size, {least}",
+            f"{_MULTIPLE} With keep_aspect_ratio_resizer, remove very narrow pictures.",
+        ),
+        Sign(
+            ("Negative dimension size caused by subtracting", "Computed output size would be negative"),
+            "The picture shrinks to nothing inside the network",
+            f"Give it a larger input, in the order height, width, channels. {_MULTIPLE}",
+            tools=(Tool.TRAINER, Tool.EXPORTER, Tool.OTHER),
+            weight=Weight.LIKELY,
+        ),
+    )

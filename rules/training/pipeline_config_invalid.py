@@ -1,0 +1,83 @@
+from zoodoctor.kit import Rule, Sign, Stage, gist
+
+_COMPARE = "Take that block from the zoo's config for your model."
+
+
+class PipelineConfigInvalid(Rule):
+    """pipeline.config parses, but the API's builders reject what it says.
+
+    A block that the model needs is missing or empty, a number is out of range, or two settings contradict each other.
+    """
+
+    id = "pipeline-config-invalid"
+    stage = Stage.CONFIG
+    signs = (
+        Sign(
+            (
+                "Empty anchor generator",
+                "Empty box coder",
+                "Empty loss config",
+                "Empty matcher",
+                "Empty learning rate schedule",
+                "Unknown box predictor",
+                "Unknown meta architecture",
+                "Unknown region similarity calculator",
+                "Invalid image resizer option",
+                "Unknown image resizer type",
+                "Unknown regularizer function",
+                "Unknown initializer function",
+                "Optimizer None not supported",
+                "Learning_rate None not supported",
+                "Unsupported input_reader_config",
+                "At least one input path must be specified",
+                "Expected the model to be one of",
+                "Did not recognize the model architecture",
+                "Unknown preprocessing step",
+                "KeyError: 'train_config'",
+                "KeyError: 'eval_input_configs'",
+                "KeyError: 'train_input_config'",
+            ),
+            "pipeline.config lacks a block that the builder needs: {said}",
+            _COMPARE,
+            frames=("object_detection",),
+            values=lambda _, hit: {"said": gist(hit.line).rpartition("Error: ")[2]},
+        ),
+        Sign(
+            (
+                "min_dimension > max_dimension",
+                "should be no greater than",
+                "iou_threshold not in [0, 1.0]",
+                "should not be used with sigmoid focal",
+                "soft_nms_sigma should be non-negative",
+                "combined_nms does not support",
+                "should be either both set or both unset",
+                "size_ratio should have 2 elements",
+                "Number of stages should be a value in",
+                "Cannot have both 'add_background_class'",
+                "inplace batchnorm updates not supported",
+                "Only 8bit quantization is supported",
+                "must be same for all",
+                "Number of feature maps is expected to equal",
+                "Multiple keypoint tasks map to",
+                "Duplicated keypoint",
+                "is not a known CenterNet feature extractor",
+                "Batch size must be > 0",
+                "Batch size must be greater than zero",
+                "is not divisible by...num_replicas_in_sync",
+                "only supported by KerasLayerHyperparams",
+            ),
+            "The builder rejects a setting of pipeline.config: {said}",
+            "Change the setting that the message names. `zoodoctor check` on the config finds its line.",
+            frames=("object_detection",),
+            values=lambda _, hit: {"said": gist(hit.line).rpartition("Error: ")[2]},
+        ),
+        Sign(
+            (
+                "Only fixed_shape_resizer is supported with tflite",
+                "Only ssd models are supported in tflite",
+                "Only ssd or center_net models",
+            ),
+            "The TensorFlow Lite exporter takes only an SSD (or CenterNet) with a fixed_shape_resizer",
+            "Use such a model, or export this one with exporter_main_v2.py and convert that.",
+        ),
+    )
