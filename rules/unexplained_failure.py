@@ -23,7 +23,9 @@ from zoodoctor.kit import (
 )
 
 _ALARMING = (
-    r"(?i)\b(error|exception|failed|failure|fatal|cannot|can't|can not|unable to|could not|not found|unsupported)\b"
+    r"(?i)\b(error|exception|failed|failure|fatal|cannot|can't|can not|unable to|could not|not found"
+    r"|unsupported|not supported|does ?n[o']t exist|no such|invalid|denied|refused|is missing|must be|mismatch"
+    r"|incompatible|usage:)\b"
 )
 _HARMLESS = (
     r"(?i)Could not (load dynamic|find (TensorRT|cuda|the Inference))|Unable to register|Failed to import Inference"

@@ -1,38 +1,73 @@
-"""Write which TensorFlow operations each converter reads.
+"""Write which operations each converter reads, by probing the real frontends.
 
-    python scripts/make_operations_table.py
+    python scripts/make_operations_table.py FOLDER
 
-It needs TensorFlow (for the list of all operations), OpenVINO and ../shared. An operation counts as known
-to a TensorFlow frontend when its name is among the strings of that frontend's library.
+FOLDER holds a virtual environment for each OpenVINO release from 2023.0, named by its version, with openvino
+installed. This Python needs TensorFlow. The old Model Optimizer's part of the table, `legacy`, is kept as it is: it
+was read from each release's source.
 """
 
-import csv
 import json
 import subprocess
-from importlib import metadata
+import sys
+import tempfile
 from pathlib import Path
 
+import flatbuffers
+import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
+from tensorflow.lite.python import schema_py_generated as lite
 from tensorflow.python.client import pywrap_tf_session
 
 ROOT = Path(__file__).resolve().parent.parent
-SHARED = ROOT.parent / "shared"
+TABLE = ROOT / "doctor/converters/data/operations.json"
+LITE_NAMES = ROOT / "doctor/readers/data/tflite_operations.json"
 
 
-def frontend_operations(site_packages: Path, operations: list[str]) -> list[str]:
-    library = next(site_packages.glob("openvino/libs/libopenvino_tensorflow_frontend.so*")).read_bytes()
-    return [name for name in operations if name.encode() in library]
+def one_graph_node(name: str) -> bytes:
+    graph = tf.compat.v1.GraphDef()
+    graph.node.add(name="x", op="Placeholder").attr["dtype"].type = 1
+    graph.node.add(name="y", op=name, input=["x"])
+    graph.node.add(name="z", op="Identity", input=["y"])
+    return graph.SerializeToString()
+
+
+def one_lite_node(number: int) -> bytes:
+    model, graph, node, code = lite.ModelT(), lite.SubGraphT(), lite.OperatorT(), lite.OperatorCodeT()
+    graph.tensors = [lite.TensorT(), lite.TensorT()]
+    for tensor, name in zip(graph.tensors, "xy", strict=True):
+        tensor.name, tensor.shape = name, [1, 4, 4, 3]
+    graph.inputs, graph.outputs = node.inputs, node.outputs = [0], [1]
+    code.builtinCode, code.deprecatedBuiltinCode = number, min(number, 127)
+    graph.operators, model.subgraphs, model.operatorCodes = [node], [graph], [code]
+    model.buffers, model.version = [lite.BufferT()], 3
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def main(folder: Path) -> None:
+    registry = op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
+    builtins = {number: name for name, number in vars(lite.BuiltinOperator).items() if name.isupper()}
+    LITE_NAMES.write_text(json.dumps([builtins[number] for number in sorted(builtins)], indent=0) + "\n")
+    table = {"legacy": json.loads(TABLE.read_text())["legacy"], "probed": [], "tf": {}, "tflite": {}}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in (op.name for op in registry.op):
+            Path(scratch, f"{name}.pb").write_bytes(one_graph_node(name))
+        for number, name in builtins.items():
+            if name not in ("CUSTOM", "PLACEHOLDER_FOR_GREATER_OP_CODES"):
+                Path(scratch, f"{name}.tflite").write_bytes(one_lite_node(number))
+        for environment in sorted(folder.iterdir()):
+            release = ".".join(environment.name.split(".")[:2])
+            probe = [environment / "bin/python", ROOT / "scripts/probe_frontends.py", scratch]
+            found = json.loads(subprocess.run(probe, capture_output=True, check=True).stdout.splitlines()[-1])
+            table["probed"].append(release)
+            for framework, names in found.items():
+                for name in names:  # the first and the last release that has it
+                    table[framework].setdefault(name, [release, release])[1] = release
+            print(release, {framework: len(names) for framework, names in found.items()}, flush=True)
+    TABLE.write_text(json.dumps(table, sort_keys=True).replace('", "', '","').replace(', "', ',\n"') + "\n")
 
 
 if __name__ == "__main__":
-    registry = op_def_pb2.OpList.FromString(pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList()))
-    names = sorted(op.name for op in registry.op if not op.name.startswith("_"))
-    python = Path(subprocess.check_output([SHARED / "tools/converter-env"], text=True).strip())
-    with (SHARED / "reference/tensorflow-ops.tsv").open() as table:
-        legacy = {row["op"]: row["first_release"] for row in csv.DictReader(table, delimiter="\t")}
-    result = {
-        "legacy": legacy,
-        "frontend_2024_6": frontend_operations(next(python.parent.parent.glob("lib/*/site-packages")), names),
-        "frontend_latest": frontend_operations(Path(metadata.distribution("openvino").locate_file("")), names),
-    }
-    (ROOT / "doctor/converters/data/operations.json").write_text(json.dumps(result, indent=0, sort_keys=True) + "\n")
+    main(Path(sys.argv[1]))

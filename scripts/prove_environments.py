@@ -41,11 +41,10 @@ WANTED = [
     ),
     ("mo", "3.12", f"openvino-dev==2024.6.0 tensorflow==2.16.2 setuptools<81 {OPTIMIZER}"),
     *(("mo", python, f"openvino-dev==2024.6.0 tensorflow==2.15.1 {OPTIMIZER}") for python in ("3.9", "3.10")),
-    *(("api2", python, SECOND) for python in ("3.10", "3.9", "3.8")),
+    *(("api2", python, SECOND) for python in ("3.10", "3.9")),
     ("mo", "3.8", f"openvino-dev==2024.4.0 tensorflow==2.13.1 {OPTIMIZER}"),
     ("mo", "3.7", f"openvino-dev==2022.3.2 tensorflow==2.10.0 {OPTIMIZER}"),
     ("ovc", "3.8", "openvino tensorflow keras numpy"),
-    ("api1", "3.6", FIRST),
 ]
 
 
@@ -78,7 +77,7 @@ def steps_of(job: str, python: Path, research: Path, scratch: Path) -> tuple[Pat
     (project / "pipeline.config").write_text(text.replace('net_v2"', 'net_v2_keras"') if job == "api2" else text)
     scripts = {
         "api1": ("model_main --model_dir=run", "export_inference_graph --trained_checkpoint_prefix=run/model.ckpt-1"),
-        "api2": ("model_main_tf2 --model_dir=run", "exporter_main_v2 --trained_checkpoint_dir=run"),
+        "api2": ("model_main_tf2 --model_dir=run --checkpoint_every_n=1", "exporter_main_v2 --trained_checkpoint_dir=run"),
     }[job]
     lines = (
         f"{scripts[0]} --num_train_steps=1 --sample_1_of_n_eval_examples=10",

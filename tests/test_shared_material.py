@@ -2,7 +2,11 @@
 
 import csv
 import json
+import os
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,20 +18,34 @@ REAL = SHARED / "real-files"
 PARSING = "pipeline-config-syntax,pipeline-config-unknown-field,windows-path-escapes,not-a-model-file,label-map-invalid"
 
 
+UNDECIDABLE = {"tutorial-tf2-index-and-type"}
+"""The trainer prints the same for a TensorFlow 1 checkpoint and for a path that ends in .index."""
+
+
 def test_every_labelled_log_gets_its_cause_and_its_fix():
-    cases = sorted(SHARED.glob("logs/*/*/case.json"))
-    assert len(cases) > 150
+    cases = sorted([*SHARED.glob("logs/*/*/case.json"), *SHARED.glob("cases/labelled-logs/*/*/case.json")])
+    assert len(cases) > 280
     misses = []
-    for path in cases:
+    for path in (path for path in cases if path.parent.name not in UNDECIDABLE):
         case, report = json.loads(path.read_text(encoding="utf-8")), zoodoctor.log(path.with_name("input.txt"))
         said = next(iter(alarms(report)), "none")
-        advice = json.dumps(report.to_dict()["findings"][:1], ensure_ascii=False).lower()
+        advice = " ".join(f"{f.title} {f.detail} {f.fix.summary} {f.fix.command}" for f in report.alarms[:1]).lower()
         absent = [
             word for word in case["fix_mentions"] if word.lower() not in advice and said == case["rule"] != "none"
         ]
-        if absent or said not in (case["rule"], *case["also_acceptable"]):
-            misses.append((path.parent.name, said, absent))
+        harmful = [word for word in case.get("fix_never", []) if word.lower() in advice]
+        if absent or harmful or said not in (case["rule"], *case["also_acceptable"]):
+            misses.append((path.parent.name, said, absent, harmful))
     assert misses == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["log-reports"])
+def test_the_cases_get_their_expected_answers(kind):
+    variables = os.environ | {"ZOODOCTOR": str(Path(sys.executable).with_name("zoodoctor"))}
+    command = [sys.executable, SHARED / "tools/run_cases.py", SHARED / "cases" / kind]
+    run = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
 
 
 def test_of_the_real_logs_only_the_failed_one_draws_an_alarm():

@@ -65,7 +65,7 @@ def _model(case: Case) -> Iterator[tuple[str, str]]:
         detector and detector.has_fixed_shape and "fixed input shape",
     ]
     if described := ", ".join(str(part) for part in parts if part):
-        yield "GraphModel", described
+        yield "Model", described
     if model:
         yield from _graph(model)
 

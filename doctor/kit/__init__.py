@@ -64,7 +64,7 @@ from zoodoctor.training.weights import BACKBONE_SCOPES, OPTIMIZER_SLOT, Weights
 from zoodoctor.workspace.export import Export
 from zoodoctor.workspace.workspace import Workspace
 
-from . import clues, imports, needs, pip, shapes
+from . import clues, imports, needs, pip, shapes, stages
 from .operation_causes import operation_remedy
 from .text_errors import config_errors, is_stray_word, text_error_finding
 
@@ -80,6 +80,6 @@ __all__ = [
     "detector_of", "dotted", "entries", "first_reading", "flaws_of", "for_release", "gist", "imports", "indentation",
     "is_stray_word", "line_break", "listed", "nearest", "need", "needs", "newest", "operation_remedy", "operations",
     "ovc_command", "parse_release", "parse_version", "paths", "pip", "recognition_of", "schema", "sentences",
-    "shape_sizes", "shape_text", "shapes", "shipped_json", "shipped_names", "size_text", "tensorflow_pythons",
-    "text_error_finding", "with_collections", "with_its_line",
+    "shape_sizes", "shape_text", "shapes", "shipped_json", "shipped_names", "size_text", "stages",
+    "tensorflow_pythons", "text_error_finding", "with_collections", "with_its_line",
 ]  # fmt: skip

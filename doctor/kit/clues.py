@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from zoodoctor.base.prose import clipped
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
 from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.failures import gist
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.installed import parse_version
@@ -158,3 +160,16 @@ def shape_clash(run: Run) -> tuple[Hit, bool] | None:
         ours[-1],
         theirs[-1],
     )
+
+
+def said(case: Case, hit: Hit) -> dict[str, str]:
+    """For a title that quotes the failure's cause line."""
+    line = hit.failure.cause_line if hit.failure else hit.line
+    return {"said": clipped(re.sub(r"^.{0,40}?[eE]rror: ", "", gist(line)), 160)}
+
+
+def may_have_been_given_a_shape(run: Run) -> bool:
+    """False where the log shows the arguments, and none of them is one."""
+    arguments = run.invocation.arguments
+    is_shown = run.invocation.is_complete or "--input_shape" in run.invocation.where
+    return not is_shown or arguments.has("--input_shape", "--batch", "-b") or "[" in (arguments.value("--input") or "")

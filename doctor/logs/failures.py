@@ -95,6 +95,7 @@ class _Parser:
         self._frames: list[Frame] = []
         self._cause: Failure | None = None
         self._last_source: Line | None = None
+        self._before: Line | None = None
 
     def add(self, line: Line) -> None:
         if self._lines and self._continues(line):
@@ -107,9 +108,17 @@ class _Parser:
         if line.part is Part.CHAIN:
             self._cause = self.failures[-1] if self.failures else None
         elif line.is_failure or is_exception:
+            # An excerpt may keep the failing line of code, and not its frame.
+            if (
+                not self._frames
+                and self._before
+                and re.match(r"\s*(from \S+ )?import |.*\w[(\[].*[)\]:]$", self._before.text)
+            ):
+                self._frames = [Frame("", source=self._before.text.strip())]
             self._lines = [line]
         else:
             self._note_frame(line)
+        self._before = line if line.part is Part.PLAIN and len(line.text) < 300 else None
 
     def _continues(self, line: Line) -> bool:
         first, last = self._lines[0], self._lines[-1]
@@ -132,8 +141,6 @@ class _Parser:
             self._frames[-1] = replace(self._frames[-1], source=marked[1].strip())
         elif self._frames and not self._frames[-1].source and line.part is Part.SOURCE:
             self._frames[-1] = replace(self._frames[-1], source=line.text.strip())
-        elif not self._lines and not self._frames and re.match(r"\s+(?:from|import) \w", line.text):
-            self._frames.append(Frame("", source=line.text.strip()))
         if line.part is Part.SOURCE:
             self._last_source = line
 

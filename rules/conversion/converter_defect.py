@@ -34,4 +34,15 @@ class ConverterDefect(Rule):
             weight=Weight.WEAK,
             alternatives=(_OTHER_CAUSE,),
         ),
+        Sign(
+            ("While validating node", "NodeValidationFailure"),
+            "The converter built a graph whose shapes do not fit, though it was given no shape: {said}",
+            _FIX,
+            values=clues.said,
+            when=lambda case, _: (
+                case.run and case.run.is_conversion and not clues.may_have_been_given_a_shape(case.run)
+            ),
+            weight=Weight.WEAK,
+            alternatives=(_OTHER_CAUSE,),
+        ),
     )

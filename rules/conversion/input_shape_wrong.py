@@ -93,6 +93,7 @@ class InputShapeWrong(Rule):
         Sign(
             (
                 "Argument shapes are inconsistent",
+"Input channels dimension of data batch is incompatible",
                 "does not match filter input channel count",
                 "Requested output shape...is incompatible with input shape",
                 "Data batch and filters rank do not match",
@@ -106,6 +107,7 @@ class InputShapeWrong(Rule):
             "The input shape that was given does not fit the model's layers",
             "Give the shape in TensorFlow's order, [batch,height,width,channels] (NHWC), at the size used in "
             "training; or leave it out.",
+            when=lambda case, _: case.run and clues.may_have_been_given_a_shape(case.run),
             weight=Weight.LIKELY,
             command=clues.corrected(_reordered),
             alternatives=(

@@ -1,6 +1,6 @@
 import re
 
-from zoodoctor.kit import Case, CommandLine, Hit, Rule, Sign, Stage, Tool, Weight, clues, gist
+from zoodoctor.kit import Case, CommandLine, Hit, Rule, Sign, Stage, Tool, Weight, clues
 
 
 def _tidied(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
@@ -89,7 +89,7 @@ class MalformedArgument(Rule):
             ),
             "The converter rejects its arguments: {said}",
             "Compare them with its --help, and type the command on one line with plain dashes and quotes.",
-            values=lambda _, hit: {"said": gist(hit.line).rpartition("error: ")[2]},
+            values=clues.said,
             when=lambda case, hit: "error: " not in hit.line.text or (case.run and case.run.is_conversion),
             weight=Weight.LIKELY,
         ),

@@ -1,4 +1,4 @@
-from zoodoctor.kit import Case, CommandLine, Hit, Rule, Shell, Sign, Stage, Tool, clues, paths
+from zoodoctor.kit import Case, CommandLine, Hit, Rule, Shell, Sign, Stage, Tool, Weight, clues, paths
 
 _FIX = "Pass a folder of your own with --output_dir (ovc: --output_model)."
 
@@ -41,5 +41,17 @@ class OutputDirNotWritable(Rule):
                 case.run and case.run.is_conversion and hit["path"].endswith((".bin", ".xml", ".mapping"))
             ),
             command=clues.corrected(_elsewhere),
+        ),
+        Sign(
+            (
+                "PermissionDeniedError",
+                "No space left on device",
+                "Failed to rename...Access is denied",
+                "There is not enough space on the disk",
+            ),
+            "The output cannot be written: {said}",
+            "Write to a folder of your own that has room, and that no other program holds open.",
+            values=clues.said,
+            weight=Weight.LIKELY,
         ),
     )

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 from zoodoctor.kit import (
@@ -17,6 +18,7 @@ from zoodoctor.kit import (
     Skip,
     Stage,
     Trouble,
+    Weight,
     clues,
     converting,
     entries,
@@ -55,6 +57,17 @@ class UnmatchedReplacementNodes(Rule):
             "The JSON has the converter regenerate the anchors for a fixed_shape_resizer, and this SSD has none",
             'In a copy of the JSON, add "disable_prior_boxes_layers_generator": true to the custom_attributes of the '
             "postprocessor's entry (2019 R3 or later). With --model, zoodoctor writes that JSON.",
+        ),
+        Sign(
+            ("running replacer {replacer})",),
+            "The JSON's replacement cannot be applied to this graph: {said}",
+            "Use the JSON that was written for this model's exporter, or correct the node names in a copy. ovc needs "
+            "no JSON.",
+            values=clues.said,
+            when=lambda _, hit: re.search(
+                r"front\.(tf\.)?(AutomlEfficientDet|YOLO|RetinaNet|SSDToolbox|ObjectDetectionAPI)", hit["replacer"]
+            ),
+            weight=Weight.LAST_RESORT,
         ),
     )
 

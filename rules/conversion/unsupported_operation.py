@@ -45,8 +45,8 @@ class UnsupportedOperation(Rule):
         Sign(
             ("Conversion is failed for: {names}",),
             "The converter has a translation for {names}, but not for the form that this model uses",
-            "Try the newest release first, and give the input a fixed shape. Otherwise export the model without that "
-            "operation.",
+            "{remedy} A fixed input shape may help too.",
+            values=lambda _, hit: {"remedy": operation_remedy(hit["names"].split(", "), can_cut=False)},
             weight=Weight.WEAK,
         ),
         Sign(
@@ -63,6 +63,22 @@ class UnsupportedOperation(Rule):
             "The converter cannot translate a loop or a fused layer of this model",
             "Try the newest ovc, on the SavedModel. Otherwise export recurrent layers with unroll=True.",
             weight=Weight.LAST_RESORT,
+        ),
+        Sign(
+            (
+                "Unknown layer type {op} in op",
+                "Can't create layer ... of type {op} in function",
+                "Const input blob for weights not found",
+                "Input layer not found",
+                "Encountered unresolved custom op: {op}",
+                "Select TensorFlow op(s), included in the given model",
+            ),
+            "The importer that was used cannot read an operation of this graph: {said}",
+            "For OpenCV, give readNetFromTensorflow the text graph of its tf_text_graph script too. Or convert with "
+            "ovc.",
+            values=clues.said,
+            weight=Weight.LIKELY,
+            unless=("InfEngine",),
         ),
     )
 

@@ -1,4 +1,4 @@
-from zoodoctor.kit import Rule, Sign, Stage, Tool
+from zoodoctor.kit import Rule, Sign, Stage, Tool, Weight, clues
 
 _FIX = (
     "Use a clean virtual environment with openvino and openvino-dev of one version (pip install), or run setupvars "
@@ -76,5 +76,20 @@ class RuntimeLibrariesNotFound(Rule):
             "The system's C or C++ library is too old: it lacks {version}",
             "Use a newer system or container, or a build that was made for this one.",
             when=lambda _, hit: hit["version"].startswith(("GLIBC", "CXXABI")),
+        ),
+        Sign(
+            ("Build OpenCV with Inference Engine", "Unknown backend identifier", "Backend (plugin) is not available"),
+            "This OpenCV was built without OpenVINO",
+            "pip's opencv-python has no OpenVINO back end. Run the IR with openvino itself, or use an OpenCV that "
+            "was built with it.",
+        ),
+        Sign(
+            ("{library}: cannot open shared object file", "DLL load failed"),
+            "A native library cannot be loaded: {said}",
+            "Install the system package that holds it, or put its folder on the library path; on Windows, install "
+            "the Visual C++ runtime.",
+            values=clues.said,
+            when=lambda _, hit: hit.failure,
+            weight=Weight.LAST_RESORT,
         ),
     )

@@ -50,7 +50,7 @@ class ModelFileCorrupt(Rule):
                 "Cannot parse file",
                 "Saved Model cannot be parsed",
                 "MetaGraph cannot be parsed",
-                "GraphModel cannot be parsed",
+                "Model cannot be parsed",
                 "Unable to open file (truncated file",
             ),
             "The model file does not parse: it is cut short or damaged",

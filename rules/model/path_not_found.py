@@ -57,6 +57,10 @@ _NOT_FOUND = (
     "can't open/read file",
     "(-215:Assertion failed) !_src.empty()",
     "(-215:Assertion failed) !ssize.empty()",
+    "File system scheme ... not implemented (file: '{path}')",
+    "Input checkpoint '{path}' doesn't exist",
+    "Input graph file '{path}' does not exist",
+    "NotFoundError: Failed to create a NewWriteableFile: {path} : ",
     "can't open file '{path}'",
     "The system cannot find the file specified",
     "The system cannot find the path specified",
@@ -76,6 +80,8 @@ def _named(case: Case, hit: Hit) -> dict[str, str]:
     name = paths.base_name(path)
     fields = {r"\.pbtxt$": "label_map_path", "record": "input_path", r"\.config$": "--pipeline_config_path"}
     field = next((field for pattern, field in fields.items() if re.search(pattern, name)), "the path")
+    lacks_suffix = "." not in name and re.search(r"(?i)image|photo|picture|jpeg|img", path)
+    field = "the picture's name in the annotations (it has no extension)" if lacks_suffix else field
     return {"what": path or "A file that the run needs", "field": field}
 
 
@@ -142,6 +148,18 @@ class PathNotFound(Rule):
                     "tfrecord-empty-or-corrupt", "run `zoodoctor check` on the project, which reads the records"
                 ),
             ),
+        ),
+        Sign(
+            ("'NoneType' object has no attribute 'shape'", "'NoneType' object has no attribute 'copy'"),
+            "A picture was not read: cv2.imread gives None for a path that leads to none",
+            f"Check the picture's path or the camera's index. {_HOW}",
+            when=lambda _, hit: (
+                hit.failure
+                and hit.failure.last_frame
+                and hit.failure.last_frame.package is None
+                and re.search(r"(?i)\b(im|img|image|frame)\w*\.", hit.failure.last_frame.source)
+            ),
+            weight=Weight.WEAK,
         ),
     )
 

@@ -1,6 +1,6 @@
 import re
 
-from zoodoctor.kit import Alternative, Case, Hit, Rule, Sign, Stage, Tool, Weight
+from zoodoctor.kit import Alternative, Case, Hit, Rule, Sign, Stage, Tool, Weight, clues, stages
 
 _FIX = (
     "ovc, and Model Optimizer without its JSON, keep TensorFlow's outputs (detection_boxes, detection_scores and so "
@@ -80,5 +80,16 @@ class ApplicationOutputMismatch(Rule):
             ),
             weight=Weight.LIKELY,
             alternatives=(Alternative("input-shape-undefined", "if it is the input's shape that is read, fix that"),),
+        ),
+        Sign(
+            stages.ANY_FAILURE,
+            "The application takes the result apart for another layout than it has: {said}",
+            f"Print the outputs' names and shapes, and decode those; from 2022.1 they stay NHWC. {_FIX}",
+            values=clues.said,
+            when=lambda case, hit: (
+                stages.step_of(case, hit) is stages.Step.POST_PROCESSING
+                and stages.says(hit, r"ValueError|IndexError|KeyError")
+            ),
+            weight=Weight.LAST_RESORT,
         ),
     )

@@ -1,10 +1,28 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Rule, Sign, Stage, Tool, Weight, listed, needs
+from zoodoctor.kit import (
+    Alternative,
+    Case,
+    Evidence,
+    Finding,
+    Rule,
+    Sign,
+    Stage,
+    Tool,
+    Weight,
+    clues,
+    listed,
+    needs,
+    stages,
+)
 
 _FIX = (
     "Try the CPU, or HETERO: with the CPU behind the device, or a newer runtime. For a detector, convert with the "
     "replacement JSON, so that the post-processing becomes one DetectionOutput layer."
+)
+_ABOUT_THE_GRAPH = (
+    r"(?i)layer|\bnode|operation|\bop\b|primitive|kernel|shape|tensor|\bdims?\b|assert|\bstage"
+    r"|support|implement|axis|rank"
 )
 _DYNAMIC_LAYERS = ("Loop", "NonMaxSuppression")
 
@@ -106,6 +124,24 @@ class DeviceUnsupportedLayer(Rule):
             "type with the preprocessing API.",
             weight=Weight.LIKELY,
             tools=(Tool.RUNTIME, Tool.OTHER),
+        ),
+        Sign(
+            stages.ANY_FAILURE,
+            "The IR was read, and the device's plug-in then failed to compile it: {said}",
+            f"That is most often a layer, a rank or a shape that the plug-in lacks. {_FIX}",
+            values=clues.said,
+            when=lambda case, hit: (
+                stages.step_of(case, hit) is stages.Step.COMPILING
+                and stages.says(hit, _ABOUT_THE_GRAPH)
+                and not stages.says(hit, r"(?i)property|config|read_|ir frontend|xml")
+            ),
+            weight=Weight.LAST_RESORT,
+            alternatives=(
+                Alternative(
+                    "device-driver-mismatch",
+                    "compile a small model on that device: if that fails too, it is the driver",
+                ),
+            ),
         ),
     )
 

@@ -1,4 +1,4 @@
-from zoodoctor.kit import Alternative, Case, Hit, Rule, Sign, Stage, Weight, shape_text, shapes
+from zoodoctor.kit import Alternative, Case, Hit, Rule, Sign, Stage, Weight, clues, shape_text, shapes, stages
 
 _RUNTIME = ("openvino", "ie_api", "infer", "input_blob", "exec_net", "compiled_model", "InferenceEngine", "set_tensor")
 
@@ -13,6 +13,7 @@ def _has_two_shapes(case: Case, hit: Hit) -> bool:
     return bool(shapes.sizes_in(hit["wanted"])) and len(hit["wanted"] + hit["given"]) < 160
 
 
+_NUMPY_TYPES = {"f32": "float32", "f16": "float16", "u8": "uint8", "i32": "int32", "i64": "int64"}
 _TITLE = "The model takes {wanted}, and the application feeds {given}: {how}"
 
 
@@ -57,6 +58,15 @@ class InferenceInputMismatch(Rule):
         ),
         Sign(
             (
+                "was expected to be a ... tensor but is a",
+                "Binding inputs to tf.function",
+                "Python inputs incompatible with input_signature",
+                "is incompatible with the layer",
+                "You must feed a value for placeholder tensor",
+                "signature_wrapper(...) missing required",
+                "signature_wrapper(...) got unexpected",
+                "Cannot feed value of shape",
+                "input must be 4-dimensional",
                 "Input blob size is not equal network input size",
                 "Input tensor size is not equal",
                 "Cannot set tensor: Dimension mismatch",
@@ -83,7 +93,10 @@ class InferenceInputMismatch(Rule):
                 "The tensor element type is not corresponding with output element type ({given} != {wanted}",
             ),
             "The model's input is {wanted}, and the application feeds {given}",
-            "Convert the array with astype, or declare its type with PrePostProcessor.",
+            "Convert the array to {numpy} with astype, or declare its type with PrePostProcessor.",
+            values=lambda _, hit: {
+                "numpy": _NUMPY_TYPES.get(hit.word("wanted").lower().replace("fp", "f"), "that type")
+            },
         ),
         Sign(
             (
@@ -125,6 +138,18 @@ class InferenceInputMismatch(Rule):
             "The application reshapes its picture to [{wanted}], which its {size} values do not fill",
             "Resize the picture to the input's height and width first. From 2022.1 that input is NHWC, not NCHW.",
             context=_RUNTIME,
+            when=lambda case, hit: stages.step_of(case, hit) is not stages.Step.POST_PROCESSING,
             weight=Weight.WEAK,
+        ),
+        Sign(
+            stages.ANY_FAILURE,
+            "The runtime refuses what the application feeds it: {said}",
+            "Compare the array's shape and dtype with the model's input, which `zoodoctor check` prints.",
+            values=clues.said,
+            when=lambda case, hit: (
+                stages.step_of(case, hit) is stages.Step.INFERRING
+                and stages.says(hit, r"(?i)shape|size|dimension|rank|type|precision|input|broadcast")
+            ),
+            weight=Weight.LAST_RESORT,
         ),
     )

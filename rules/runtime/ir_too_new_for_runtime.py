@@ -12,8 +12,10 @@ from zoodoctor.kit import (
     Sign,
     Stage,
     Weight,
+    clues,
     first_reading,
     needs,
+    stages,
 )
 
 _FIX = (
@@ -95,6 +97,20 @@ class IrTooNewForRuntime(Rule):
                 Alternative(
                     "ir-too-old-for-runtime", "read <net version> at the top of the XML: 7 or lower is too old"
                 ),
+            ),
+        ),
+        Sign(
+            stages.ANY_FAILURE,
+            "The runtime cannot read a part of the IR, as happens when it is older than the converter: {said}",
+            _FIX,
+            values=clues.said,
+            when=lambda case, hit: (
+                stages.step_of(case, hit) is stages.Step.READING
+                and stages.says(hit, r"(?i)layer|opset|version|attribute|precision|operation|\bport\b|\bnode\b")
+            ),
+            weight=Weight.LAST_RESORT,
+            alternatives=(
+                Alternative("model-file-corrupt", "run `zoodoctor check` on the XML, with --openvino for this runtime"),
             ),
         ),
     )

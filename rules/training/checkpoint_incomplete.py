@@ -75,6 +75,7 @@ class CheckpointIncomplete(Rule):
             ),
             "The SavedModel's variables are missing",
             "Copy the SavedModel's whole folder, with its variables subfolder.",
+            unless=("HashTable",),
         ),
     )
 

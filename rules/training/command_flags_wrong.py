@@ -13,6 +13,7 @@ def _retyped(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
 def _unset_flag(case: Case, hit: Hit) -> dict[str, str]:
     sources = " ".join(frame.source for frame in (hit.failure.frames if hit.failure else ()))
     names = re.findall(r"(?:FLAGS|args)\.(\w+)", sources)
+    names += [f"input_{word}" for word in re.findall(r"Input (checkpoint|graph)", hit.line.text)]
     return {"flag": f"--{names[-1]}" if names else "each path's flag"}
 
 
@@ -62,6 +63,9 @@ class CommandFlagsWrong(Rule):
         ),
         Sign(
             (
+                "Input checkpoint '' doesn't exist",
+                "Input graph file '' does not exist",
+                "You need to supply the name of a node to --output_node_names",
                 "NotFoundError: ; No such file or directory",
                 "failed to Create/Open:  : The system cannot find",
                 "Failed to create a NewWriteableFile:  : ",

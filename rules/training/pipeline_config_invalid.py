@@ -1,4 +1,4 @@
-from zoodoctor.kit import Rule, Sign, Stage, gist
+from zoodoctor.kit import Rule, Sign, Stage, clues
 
 _COMPARE = "Take that block from the zoo's config for your model."
 
@@ -40,7 +40,7 @@ class PipelineConfigInvalid(Rule):
             "pipeline.config lacks a block that the builder needs: {said}",
             _COMPARE,
             frames=("object_detection",),
-            values=lambda _, hit: {"said": gist(hit.line).rpartition("Error: ")[2]},
+            values=clues.said,
         ),
         Sign(
             (
@@ -69,7 +69,7 @@ class PipelineConfigInvalid(Rule):
             "The builder rejects a setting of pipeline.config: {said}",
             "Change the setting that the message names. `zoodoctor check` on the config finds its line.",
             frames=("object_detection",),
-            values=lambda _, hit: {"said": gist(hit.line).rpartition("Error: ")[2]},
+            values=clues.said,
         ),
         Sign(
             (

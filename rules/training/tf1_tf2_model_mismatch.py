@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -92,6 +93,13 @@ class Tf1Tf2ModelMismatch(Rule):
             ("load_all_detection_checkpoint_vars unsupported in TF2", "bipartite_matcher is not supported in TF 2"),
             "The config has a setting that only TensorFlow 1's trainer takes",
             f"Delete the setting that the message names. {_FIX}",
+        ),
+        Sign(
+            ("NameError: name '{name}' is not defined",),
+            "The API's TensorFlow 1 code is running on TensorFlow 2, where it cannot import {name}",
+            _FIX,
+            frames=("object_detection",),
+            when=lambda _, hit: re.match(r"contrib_(?!tfprof)|tf_opt$|slim$", hit["name"]),
         ),
     )
 

@@ -57,7 +57,8 @@ class TfrecordExampleMalformed(Rule):
         Sign(
             ("indices[...] = ... is not in [",),
             "An example's per-box lists have different lengths",
-            _LISTS,
+            f"{_LISTS} If the bound in the message is 0, a list that the config asks for is empty: most often the "
+            "masks.",
             when=clues.tool_is_not(Tool.MODEL_OPTIMIZER, Tool.OVC),
             unless=("embedding",),
             weight=Weight.LIKELY,

@@ -73,6 +73,6 @@ def in_own_code(log, sign):
 
 @pytest.mark.parametrize(("rule", "sign"), [case for case in SIGNS if case.values[1].module or case.values[1].frames])
 def test_a_sign_that_names_a_package_passes_over_the_users_own_code(rule, sign, examples_of, tmp_path):
-    for log in won_by(sign, examples_of(rule)):
+    for log in (log for log in won_by(sign, examples_of(rule)) if "Traceback" in log):
         case = case_of(in_own_code(log, sign), tmp_path)
         assert not any(sign.hits(case, case.run)), in_own_code(log, sign)

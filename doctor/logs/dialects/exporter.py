@@ -6,7 +6,7 @@ DIALECT = Dialect(
     Tool.EXPORTER,
     programs=r"(?:object_detection\.)?(?:export_inference_graph|exporter_main_v2|export_tflite_(?:ssd_graph|graph_tf2))"
     r"(?:\.py)?",
-    clues=r"export_inference_graph|exporter(_main_v2|_lib_v2)?\.py|export_tflite",
+    clues=r"export_inference_graph|exporter(_main_v2|_lib_v2)?\.py|export_tflite|freeze_graph",
     lines={
         Part.SUCCESS: r"""
             (?:[IW].{0,80}?)?(?:Writing\ pipeline\ config\ file | SavedModel\ written\ to | Assets\ written\ to)

@@ -7,12 +7,13 @@ DIALECT = Dialect(
     programs=r"benchmark_app|compile_tool|myriad_compile|hello_\w+|\w+_(?:demo|sample)(?:_\w+)?(?:\.py)?",
     clues=r"ie_api|_ov_api|InferenceEngine|Inference Engine|src[\\/](?:inference|plugins|core)[\\/]|ov::|compile_model"
     r"|(?:load|read)_network|read_model|\[Step \d+/\d+\]|\[(?:GPU|CPU|VPU|NPU\w*)\]|MYRIAD|OpenVINO Runtime|ncAPI"
-    r"|from openvino|IECore|IENetwork|clDNN",
+    r"|from openvino|-d (?:CPU|GPU|NPU)|InfEngine|IECore|IENetwork|clDNN",
     lines={
         Part.SUCCESS: r"(?:\[\ ?INFO\ ?\]\ +)?(?:Throughput:\ +\d|Execution\ successful)",
         Part.FAILURE: r"""
             terminate\ called | \s*what\(\): | libc\+\+abi | Exception\ from\ \S+:\d+ | Check\ '.{1,400}'\ failed\ at
-            | E:\ \[ | \[(?:NOT_\w+|PARAMETER_MISMATCH|NETWORK_NOT_\w+|UNEXPECTED)\] | Unhandled\ exception""",
+            | E:\ \[ | OpenCV(?:\([\w.-]+\))?\ (?:Error:|\S+\ error:) | Assertion\ ?[Ff]ailed
+            | \[(?:NOT_\w+|PARAMETER_MISMATCH|NETWORK_NOT_\w+|UNEXPECTED)\] | Unhandled\ exception""",
     },
     fatal=r"what\(\):",
     wrappers=r"Exception from \S+:\d+:?|Check '.{1,400}?' failed at \S+:\d+:?|terminate called .{0,200}?(?:'$|'(?= )|$)"

@@ -15,7 +15,7 @@ DIALECT = Dialect(
     r"|signal: (?:killed|terminated|aborted|segm)|oom[-_ ]?kill|out of memory: kill|\bOUT_OF_ME|TERM_\w+LIMIT"
     r"|\b(?:job|process|container|pod|task|worker|step)\b[^.]{0,60}?\b(?:killed|cancell?ed|evicted|preempted|crashed)\b"
     r"|DUE TO TIME LIMIT|CrashLoopBackOff|(?:memory|time) limit (?:exceeded|reached)|exceeded (?:\w+ )?memory limit"
-    r"|kernel\b[^.]{0,80}?\b(?:died|crashed|restarting|restarted)|restarting kernel|session crashed|dead kernel",
+    r"|kernel\b.{0,80}?\b(?:died|crashed|restarting|restarted)|restarting kernel|session crashed|dead kernel",
     landmarks=(
         *(
             "exit code",
@@ -29,5 +29,6 @@ DIALECT = Dialect(
             "return code",
         ),
         *("non-zero", "signal", "SIG", "killed", "oom-", "oom_", "CANCELLED", " died", "crashed", "victed", "dumped)"),
+ "make: ***",
     ),
 )

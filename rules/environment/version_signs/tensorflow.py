@@ -159,4 +159,15 @@ TENSORFLOW = (
         "first; leave that call out of TensorFlow 2 code.",
         weight=Weight.LIKELY,
     ),
+    Sign(
+        (
+            "load() missing ... required positional argument...'export_dir'",
+            "'Tensor' object has no attribute 'numpy'",
+            "`pred` must be a Tensor",
+            "Tensor objects are only iterable when eager",
+        ),
+        "Code written for TensorFlow 2, or a later 1.x, is running on an older TensorFlow or in graph mode",
+        "Install TensorFlow 2. Under 1.15, tf.compat.v2.saved_model.load and tf.enable_eager_execution() come nearest.",
+        weight=Weight.LIKELY,
+    ),
 )

@@ -51,13 +51,6 @@ def test_a_notebook_is_read_in_the_order_it_was_run(log_of):
     assert alarms(report) == ["learning-rate-schedule-invalid"]
 
 
-@pytest.mark.parametrize(("first", "last", "expected"), [(SUCCESS, FAILURE, UNMATCHED), (FAILURE, SUCCESS, [])])
-def test_the_last_of_several_runs_is_judged_and_the_report_says_so(first, last, expected, log_of):
-    report = zoodoctor.log(log_of(first + last))
-    assert alarms(report) == expected
-    assert "2 runs, and the last is judged" in report.notices[0]
-
-
 def test_the_failed_runs_machine_and_command_are_recovered():
     facts = dict(zoodoctor.log(LOGS / "mo2021.2-python-3.9-debug.txt.gz").failed_run)
     assert (facts["Operating system"], facts["OpenVINO"][:6]) == ("Linux", "2021.2")

@@ -1,0 +1,46 @@
+"""Print the operations that this Python's OpenVINO has a translator for. make_operations_table.py runs it.
+
+Each is tried as a model of one node. Most of those fail, and only the message says whether a translator was found.
+"""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+os.environ["CI"] = "true"
+
+from openvino.frontend import FrontEndManager
+
+NO_TRANSLATOR = re.compile("No conversion rule found|[Nn]o translator found")
+
+
+def has_translator(frontend, model: Path) -> bool:
+    try:
+        frontend.convert(frontend.load(str(model)))
+    except Exception as error:
+        return not NO_TRANSLATOR.search(str(error))
+    return True
+
+
+def translated(framework: str, models: list[Path]) -> list[str]:
+    """In child processes, since some translators crash on a node without inputs. A crash shows that there is one."""
+    frontend, answers = FrontEndManager().load_by_framework(framework), b""
+    while len(answers) < len(models):
+        reading, writing = os.pipe()
+        if not (child := os.fork()):
+            for model in models[len(answers) :]:
+                os.write(writing, b"01"[has_translator(frontend, model) :][:1])
+            os._exit(0)
+        os.close(writing)
+        with open(reading, "rb") as pipe:
+            answers += pipe.read()
+        answers += b"1" * bool(os.waitpid(child, 0)[1])
+    return [model.stem for model, answer in zip(models, answers, strict=False) if answer == ord("1")]
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    kinds = {"tf": "*.pb", "tflite": "*.tflite"}
+    print(json.dumps({name: translated(name, sorted(folder.glob(pattern))) for name, pattern in kinds.items()}))

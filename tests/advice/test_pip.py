@@ -1,0 +1,87 @@
+"""Every pip command comes from the proven environments, and suits the Python that ran."""
+
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from log_examples import EXAMPLES
+
+import zoodoctor
+from helpers import PROJECT
+from zoodoctor.commands.environments import Job, environments
+
+ROWS = {(job, python): pins for job in Job for python, pins in environments(job).items()}
+PYTHONS = ("3.7", "3.9", "3.11", "3.12")
+
+
+def api_failure(python, message):
+    path = f"/srv/env/lib/python{python}/site-packages/object_detection/model_lib_v2.py"
+    return f'Traceback (most recent call last):\n  File "{path}", line 1, in <module>\n{message}\n'
+
+
+@pytest.fixture(scope="module")
+def installs(tmp_path_factory):
+    """Each install that any example is told to make on any of the Pythons, with the Python that it is made on."""
+    log, found = tmp_path_factory.mktemp("pip") / "log.txt", set()
+    for text in (
+        text
+        for rule, kind, _, text in EXAMPLES
+        if kind == "fails" and re.match("dependency|converter-not|package|python", rule)
+    ):
+        log.write_text(text, encoding="utf-8")
+        for python in PYTHONS:
+            command = zoodoctor.log(log, python=python, shell="posix").findings[0].fix.command or ""
+            new = re.match(r"python(3\.\d+) -m venv", command)
+            words = shlex.split(command.rpartition("pip install")[2]) if "pip install" in command else []
+            if words := tuple(word for word in words if re.search("[<>=]=?\\d", word)):
+                found.add((new[1] if new else python, words))
+    assert len(found) > 15
+    return sorted(found)
+
+
+def test_every_pin_was_run_on_that_python(installs):
+    for python, words in installs:
+        proven = {
+            f"{n}=={v}" for (_, version), pins in ROWS.items() if version[1] == int(python[2:]) for n, v in pins.items()
+        }
+        assert set(words) - {"numpy<2"} <= proven, python
+
+
+@pytest.mark.slow
+def test_every_install_resolves_on_its_python(installs, tmp_path):
+    for python, words in installs:
+        command = [sys.executable, "-m", "uv", "pip", "compile", "--system-certs", "--python-version", python, "-"]
+        if python != "3.7":  # uv does not know it; scripts/prove_environments.py installs its sets
+            run = subprocess.run(command, input="\n".join(words), capture_output=True, text=True, cwd=tmp_path)
+            assert run.returncode == 0, (python, words, run.stderr)
+
+
+def test_a_python_that_cannot_work_gets_a_new_environment(log_of):
+    fix = zoodoctor.log(log_of(api_failure("3.12", "ModuleNotFoundError: No module named 'lvis'"))).findings[0].fix
+    assert re.match(r"python3\.1[01] -m venv api2-env; api2-env/bin/python -m pip install tensorflow==", fix.command)
+
+
+def test_what_is_installed_is_held_in_place(log_of, tmp_path):
+    for name, version in (("tensorflow_cpu", "2.8.4"), ("numpy", "1.22.4")):
+        (info := tmp_path / f"env/lib/python3.9/site-packages/{name}-{version}.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    log = log_of(api_failure("3.9", "ModuleNotFoundError: No module named 'lvis'"))
+    command = zoodoctor.log(log, environment=tmp_path / "env").findings[0].fix.command
+    assert command.endswith("pip install lvis==0.5.3 tensorflow-cpu==2.8.4 numpy==1.22.4")
+
+
+def test_with_the_files_the_advice_names_the_checkpoint(log_of, model):
+    typed = "$ python export_inference_graph.py --trained_checkpoint_prefix training/model.ckpt-XXXX\n"
+    log = log_of(typed + "ValueError: The passed save_path is not a valid checkpoint: training/model.ckpt-XXXX\n")
+    fix = zoodoctor.log(log, model=model(PROJECT)).findings[0].fix
+    assert fix.command.endswith("training/model.ckpt-400")
+
+
+def test_with_the_files_the_advice_names_the_annotation(log_of, tmp_path):
+    (folder := tmp_path / "labels").mkdir()
+    (folder / "a.xml").write_text("<annotation></annotation>")
+    (folder / "b.xml").write_text("")
+    log = log_of("xml.etree.ElementTree.ParseError: no element found: line 1, column 0\n")
+    assert "b.xml" in zoodoctor.log(log, model=folder).findings[0].title

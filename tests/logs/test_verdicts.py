@@ -1,0 +1,132 @@
+"""Which failures stand, and how a failure is taken apart."""
+
+import json
+
+import pytest
+
+import zoodoctor
+from helpers import RETRAINED, alarms, cli
+from zoodoctor.logs.log import read_log
+
+UNSUPPORTED = "[ ERROR ]  -- No conversion rule found for operations: Svd\n"
+CONVERTED = "[ SUCCESS ] XML file: out.xml\n[ SUCCESS ] BIN file: out.bin\n"
+STEPS = "".join(f"INFO:tensorflow:global step {step}: loss = 1.2 (0.4 sec/step)\n" for step in range(1, 9))
+ENDINGS = [
+    "Killed",
+    "Terminated",
+    "./train.sh: line 4:  4242 Segmentation fault      python train.py",
+    "Abort trap: 6",
+    "trainer-1 exited with code 139",
+    "Process finished with exit code -1073741819 (0xC0000005)",
+    "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2024-01-01T00:00:00 DUE TO TIME LIMIT ***",
+    "INFO - Task exited with return code -9",
+    "The worker was terminated by signal 15",
+    "The kernel for Untitled.ipynb appears to have died.",
+    "ExitCode=2",
+    "make: *** [Makefile:3: train] Error 1",
+]
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ("$ ovc a/saved_model\n" + CONVERTED, []),
+        ("$ ovc b/saved_model\n" + CONVERTED, ["unsupported-operation"]),
+        ("$ mo --saved_model_dir a/saved_model\n" + CONVERTED, ["unsupported-operation"]),
+        ("$ pip install six\nSuccessfully installed six-1.16.0\n", ["unsupported-operation"]),
+        ("$ ovc a/saved_model\n[ INFO ] Generated IR will be compressed to FP16.\n", ["unsupported-operation"]),
+        ("$ ovc a/saved_model\n" + UNSUPPORTED, ["unsupported-operation"]),
+    ],
+)
+def test_only_a_success_of_the_same_tool_on_the_same_subject_undoes_a_failure(later, expected, log_of):
+    assert alarms(zoodoctor.log(log_of("$ ovc a/saved_model\n" + UNSUPPORTED + later))) == expected
+
+
+def test_a_conversion_that_was_made_good_is_said_to_be(log_of):
+    failure = (RETRAINED / "mo.txt").read_text()
+    success = failure.partition("[ ERROR ]")[0] + "[ SUCCESS ] Generated IR model.\n"
+    assert "made that good" in zoodoctor.log(log_of(failure + success)).notices[0]
+    assert alarms(zoodoctor.log(log_of(success + failure))) == ["unmatched-replacement-nodes"]
+
+
+def test_a_run_that_is_cut_off_after_a_success_has_no_end(log_of):
+    report = zoodoctor.log(log_of(f"$ ovc a\n{CONVERTED}$ ovc b\n[ INFO ] Generated IR will be compressed to FP16.\n"))
+    assert "shows no end" in report.verdict
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("padding", [0, 8000], ids=["at the end", "in the skimmed middle"])
+def test_a_death_is_a_failure_in_any_wording(ending, padding, log_of):
+    report = zoodoctor.log(log_of(STEPS * (padding + 1) + ending + "\n" + STEPS * padding))
+    assert report.exit_status == 1
+    assert report.findings[0].evidence[0].line == 8 * (padding + 1) + 1
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Error rate: 0.02",
+        "error: 0.31",
+        "Process finished with exit code 0",
+        "The server returned status 200",
+        "Terminated early by a callback",
+    ],
+)
+def test_these_are_no_failures(line, log_of):
+    assert alarms(zoodoctor.log(log_of(STEPS + line + "\n"))) == []
+
+
+def test_the_cells_of_a_notebook_fail_independently(log_of):
+    errors = ["ModuleNotFoundError: No module named 'yaml'", "ValueError: First step cannot be zero."]
+    cells = [{"source": "", "outputs": [{"output_type": "error", "traceback": [error]}]} for error in errors]
+    report = zoodoctor.log(log_of(json.dumps({"cells": cells}), "a.ipynb"))
+    assert sorted(alarms(report)) == ["dependency-missing", "learning-rate-schedule-invalid"]
+    assert [finding.consequences for finding in report.findings] == [(), ()]
+
+
+def test_prose_is_refused(log_of):
+    with pytest.raises(zoodoctor.Refusal, match="does not look like"):
+        zoodoctor.log(log_of("Soup\nStep one: boil water. If you cannot find leeks, take onions.\n"))
+
+
+def test_a_failure_has_its_type_message_frames_and_chain(log_of):
+    log = """Traceback (most recent call last):
+  File "/srv/env/lib/python3.9/site-packages/google/protobuf/text_format.py", line 1, in Merge
+    raise ParseError
+KeyError: 3
+
+During handling of the above exception, another exception occurred:
+
+Traceback (most recent call last):
+  File "app.py", line 3, in <module>
+    core.compile_model(model, "GPU")
+  File "/srv/env/lib/python3.9/site-packages/openvino/runtime/ie_api.py", line 5, in compile_model
+    super().compile_model(model)
+RuntimeError: Exception from src/inference/src/cpp/core.cpp:114:
+Check 'false' failed at src/plugins/intel_gpu/src/plugin.cpp:9:
+The innermost words
+"""
+    failure = read_log(str(log_of(log))).runs[0].failures[-1]
+    assert (failure.type, failure.cause.type, failure.cause_line.text) == (
+        "RuntimeError",
+        "KeyError",
+        "The innermost words",
+    )
+    assert [frame.package for frame in failure.frames] == [None, "openvino"]
+    assert failure.packages == {None, "openvino", "protobuf"}
+    (finding,) = zoodoctor.log(log_of(log)).findings
+    assert finding.title.startswith("Running on GPU")
+    assert finding.evidence[-1].text == "The innermost words"
+
+
+def test_a_log_gets_its_reading_and_no_release_that_it_does_not_show(log_of):
+    out = " ".join(cli("log", log_of("$ mo --input_model a.pb\n[ ERROR ]  Something new\n")).out.split())
+    assert "Read 2 lines with 1 run. It failed. No cause was found." in out
+    assert not any(word in out for word in ("passed", "2024.6", "--silent"))
+
+
+def test_a_close_second_is_shown(log_of):
+    log = "ValueError: First step cannot be zero. Export directory already exists\n"
+    assert [other.rule for other in zoodoctor.log(log_of(log)).findings[0].alternatives] == [
+        "learning-rate-schedule-invalid"
+    ]
