@@ -33,6 +33,8 @@ class CommonOptions(TypedDict, total=False):
     select: Sequence[str] | str
     ignore: Sequence[str] | str
     strict: bool
+    verbose: bool
+    reproducer: PathLike | None
 
 
 def check(path: PathLike, *, log: PathLike | None = None, **options: "Unpack[CommonOptions]") -> Report:
@@ -55,6 +57,10 @@ def verify(
     ir: PathLike | None = None,
     embed_image: bool = False,
     timeout: float = VerifyOptions.timeout,
+    signature: str | None = None,
+    detection_output: bool = False,
+    layout: str | None = None,
+    bgr: bool = False,
     **options: "Unpack[CommonOptions]",
 ) -> Report:
     """Convert the model for real, and compare OpenVINO's results with TensorFlow's."""
@@ -62,8 +68,26 @@ def verify(
         raise Refusal(f"The converter is mo or ovc, not {converter}.")
     if not timeout > 0:
         raise Refusal("The time limit must be above 0 seconds.")
+    if (layout or bgr) and not detection_output:
+        raise Refusal("--layout and --bgr belong to --detection-output.")
+    if layout not in (None, "nhwc", "nchw"):
+        raise Refusal(f"The layout is nhwc or nchw, not {layout}.")
+    if (detection_output or signature) and (converter == "mo" or ir or options.get("config")):
+        raise Refusal(
+            "--detection-output and --signature are built with ovc, and go with neither mo, --config nor --ir."
+        )
     verifying = VerifyOptions(
-        _text(image), converter, _text(converter_python), tuple(converter_args), _text(ir), embed_image, timeout
+        _text(image),
+        converter,
+        _text(converter_python),
+        tuple(converter_args),
+        _text(ir),
+        embed_image,
+        timeout,
+        signature,
+        detection_output,
+        layout or "nhwc",
+        bgr,
     )
     return _examined(_options(path=path, **options), verifying)
 

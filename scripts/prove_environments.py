@@ -33,7 +33,6 @@ WANTED = [
     *(("mo-installer", python, INSTALLER) for python in ("3.7", "3.6")),
     ("mo-installer", "3.8", INSTALLER.replace("1.15.5", "2.3.4")),
     ("mo-2021", "3.8", "openvino-dev==2021.4.2 tensorflow==2.4.4 numpy networkx protobuf<3.21 h5py tokenizers<0.20"),
-    ("api2", "3.11", SECOND.replace("2.13.1", "2.12.1").replace("2.13.2", "2.12.1")),  # tensorflow-text 2.13 lacks it
     ("mo", "3.11", f"openvino-dev==2024.6.0 tensorflow==2.15.1 {OPTIMIZER}"),
     *(
         ("ovc", python, f"openvino tensorflow keras tf-keras numpy {APPLICATION}")
@@ -77,7 +76,10 @@ def steps_of(job: str, python: Path, research: Path, scratch: Path) -> tuple[Pat
     (project / "pipeline.config").write_text(text.replace('net_v2"', 'net_v2_keras"') if job == "api2" else text)
     scripts = {
         "api1": ("model_main --model_dir=run", "export_inference_graph --trained_checkpoint_prefix=run/model.ckpt-1"),
-        "api2": ("model_main_tf2 --model_dir=run --checkpoint_every_n=1", "exporter_main_v2 --trained_checkpoint_dir=run"),
+        "api2": (
+            "model_main_tf2 --model_dir=run --checkpoint_every_n=1",
+            "exporter_main_v2 --trained_checkpoint_dir=run",
+        ),
     }[job]
     lines = (
         f"{scripts[0]} --num_train_steps=1 --sample_1_of_n_eval_examples=10",

@@ -19,6 +19,8 @@ class Options:
     select: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     strict: bool = False
+    verbose: bool = False
+    reproducer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,7 @@ class VerifyOptions:
     ir: str | None = None
     embed_image: bool = False
     timeout: float = 900
+    signature: str | None = None
+    detection_output: bool = False
+    layout: str = "nhwc"
+    bgr: bool = False

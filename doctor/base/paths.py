@@ -56,3 +56,7 @@ def place(path: str, base: Path, fold_case: bool = False) -> str:
 def same_place(first: str, second: str, first_base: Path, second_base: Path) -> bool:
     windows = "\\" in first or "\\" in second
     return place(first, first_base, windows) == place(second, second_base, windows)
+
+
+def not_a_flag(path: str) -> str:
+    return f"./{path}" if path.startswith("-") else path

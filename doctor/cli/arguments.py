@@ -42,7 +42,7 @@ _PATH_HELP = "an export, a training folder, a project, a .tar.gz or .zip, or one
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="zoodoctor",
-        description="Tells you why a TensorFlow detection model will not fine-tune, load or convert\nto OpenVINO, "
+        description="Tells you why a TensorFlow model will not fine-tune, load or convert\nto OpenVINO, "
         "and hands you the fix.",
         epilog=_EXAMPLES[None],
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -127,6 +127,12 @@ def _add_verification(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="passed on, as in --converter-arg=--reverse_input_channels",
     )
+    parser.add_argument("--signature", metavar="KEY", help="the SavedModel's signature (default: serving_default)")
+    parser.add_argument(
+        "--detection-output", action="store_true", help="build an IR with one [1,1,N,7] output, as Model Optimizer did"
+    )
+    parser.add_argument("--layout", choices=("nhwc", "nchw"), help="of its input (default: nhwc)")
+    parser.add_argument("--bgr", action="store_true", help="its input is BGR, as OpenCV's frames are")
     parser.add_argument("--ir", metavar="XML", help="compare this IR instead of converting")
     parser.add_argument(
         "--timeout",
@@ -143,6 +149,7 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
         "--format", choices=("text", "json", "markdown"), default="text", help="what goes to standard output"
     )
     group.add_argument("--html", metavar="FILE", help="also write the report for a bug ticket")
+    group.add_argument("--reproducer", metavar="FILE.zip", help="write the model without its weights, for a ticket")
     group.add_argument("--fix", metavar="DIR", help="write repaired files into DIR; inputs are never changed")
     group.add_argument(
         "--no-redact", action="store_true", help="keep user and host names and secrets in HTML and Markdown"
@@ -153,4 +160,5 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--ignore", metavar="RULES", action="append", default=[], help="all but these rule ids")
     group.add_argument("--strict", action="store_true", help="warnings fail too")
+    group.add_argument("--verbose", action="store_true", help="explain each note")
     group.add_argument("--quiet", action="store_true", help="print no report")

@@ -36,7 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parsed = build_parser().parse_args(arguments)
     if arguments is None:
         # Ending by an exception lets the scratch folders and child processes be cleared away.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for name in ("SIGTERM", "SIGHUP"):
+            if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:  # nohup
+                signal.signal(getattr(signal, name), signal.default_int_handler)
         # Graphs are many small objects that live to the end, and searching them for cycles is wasted time, at exit too.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)

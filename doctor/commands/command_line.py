@@ -23,6 +23,9 @@ class CommandLine:
     """The words before the first option."""
     options: tuple[Option, ...] = ()
     """A word that belongs to no option stands here as an option without a flag."""
+    before: tuple[tuple[str, ...], ...] = ()
+    after: tuple[tuple[str, ...], ...] = ()
+    """Further commands that belong to it."""
 
     @classmethod
     def of(cls, words: list[str]) -> "CommandLine":

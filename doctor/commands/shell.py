@@ -40,6 +40,8 @@ class Shell(Enum):
 
 
 def _posix(word: str) -> str:
+    if "'" in word and not re.search(r'[$`"\\!]', word) and not _CONTROL.search(word):
+        return f'"{word}"'  # easier to read than shlex's way with apostrophes
     if not _CONTROL.search(word):
         return shlex.quote(word)
     escaped = word.replace("\\", "\\\\").replace("'", "\\'")

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Shell, as_logged
 from zoodoctor.detection.detectors import detector_of
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
+from zoodoctor.models.overflow import clamped_weights
+from zoodoctor.readers.weight_range import StoredWeight
 
 from .converter import Converter, Setting, all_converters
 from .mo.converter import ModelOptimizer
 from .mo.flags import shipped_path
 from .mo.plan import Plan
+from .releases import Release
 from .request import Asked, shape_sizes
 
 
@@ -34,8 +38,19 @@ class Conversion:
     def converter(self) -> Converter | None:
         """The user's choice, else the first that accepts the model."""
         if self.setting.choice.converter:
-            return self.by(self.setting.choice.converter)
+            chosen = self.by(self.setting.choice.converter)
+            if isinstance(self.model, GraphModel) or chosen.accepts(self.model):
+                return chosen
         return next((converter for converter in self._converters.values() if converter.accepts(self.model)), None)
+
+    @cached_property
+    def is_refused(self) -> bool:
+        """The converter is sure to reject the model, or to write an empty IR."""
+        model = self.model
+        if isinstance(model, GraphModel) and (model.lacks_variables or model.lacks_signature):
+            return True
+        is_foreseen = self.converter is not None and not isinstance(self.converter, ModelOptimizer)
+        return bool(is_foreseen and self.converter and any(o.is_certain for o in self.converter.obstacles(model)))
 
     @property
     def plan(self) -> Plan | None:
@@ -43,6 +58,20 @@ class Conversion:
         optimizer = self.by(ModelOptimizer.name)
         assert isinstance(optimizer, ModelOptimizer)
         return optimizer.plan(self.model) if isinstance(self.model, GraphModel) else None
+
+    @cached_property
+    def clamped_weights(self) -> list[tuple[StoredWeight, float]]:
+        """The first few. A detector's are not read, since `check` would take several times as long."""
+        is_compressed = self.setting.choice.release >= Release(2023, 0) and not self.setting.export.pipeline
+        return list(islice(clamped_weights(self.model), 3)) if is_compressed and not detector_of(self.model) else []
+
+    @property
+    def takes_checkpoint(self) -> bool:
+        """The meta graph converts as it is, without being frozen."""
+        model, checkpoint = self.model, self.setting.export.checkpoint
+        is_ready = isinstance(model, GraphModel) and model.is_inference_checkpoint and detector_of(model) is None
+        is_ovc = self.converter is not None and not isinstance(self.converter, ModelOptimizer)
+        return bool(is_ready and is_ovc and checkpoint and checkpoint.is_whole)
 
     @property
     def needs_json(self) -> bool:
@@ -54,6 +83,7 @@ class Conversion:
         asked = replace(
             Asked.of(_inert(self.logged)) if self.logged else Asked(), output_dir=None, inputs=None, outputs=None
         )
+        asked = replace(asked, fp16=False) if self.clamped_weights else asked
         return asked if self._fits_input(asked.shape or "") else replace(asked, shape=None)
 
     def _fits_input(self, shape: str) -> bool:

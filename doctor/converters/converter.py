@@ -18,6 +18,8 @@ from .mo.given_json import GivenJson
 from .releases import Release
 from .request import Request
 
+OPTIONAL_PACKAGES = ("openvino-tokenizers", "tf-keras")
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -30,6 +32,8 @@ class Setting:
     installation: str | None = None
     """The folder of a Model Optimizer that came with an installer."""
     python: str = "python3"
+    packages: frozenset[str] = frozenset()
+    """Which of OPTIONAL_PACKAGES are installed."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 from zoodoctor.readers.graph import Node
 
 from .converter import Obstacle
-from .releases import LAST_MODEL_OPTIMIZER, LATEST, Release, parse_release
+from .releases import LATEST, RELEASES, Release, parse_release
 
 CONFIRMED_BOUNDARIES = frozenset(
     {"LeakyRelu", "FakeQuantWithMinMaxVars", "AddV2", "BatchMatMulV2", "FusedBatchNormV3", "NonMaxSuppressionV5",
@@ -30,9 +30,10 @@ def first_release(operation: str) -> Release | None:
     return parse_release(name) if name else None
 
 
-def frontend_reads(operation: str, release: Release) -> bool:
-    """Whether ovc, or Model Optimizer from 2023.0 without a JSON, may read it. Earlier frontends read fewer."""
-    return operation in _table()["frontend_2024_6" if release <= LAST_MODEL_OPTIMIZER else "frontend_latest"]
+def frontend_reads(operation: str, release: Release, frontend: str = "tf") -> bool:
+    """Whether ovc, or Model Optimizer from 2023.0 without a JSON, has a translator. Each release was probed for it."""
+    span = [parse_release(name) or LATEST for name in _table()[frontend].get(operation, ())]
+    return bool(span) and span[0] <= min(max(release, Release(2023, 0)), LATEST) <= span[1]
 
 
 def arrives_after(operation: str, release: Release) -> Release | None:
@@ -43,7 +44,7 @@ def arrives_after(operation: str, release: Release) -> Release | None:
     return first if first is not None and first > release and not doubtful else None
 
 
-_STRUCTURAL = frozenset({"Placeholder", "NoOp", "Identity", "Assert"})
+_STRUCTURAL = frozenset({"Placeholder", "NoOp", "Identity", "Assert", "Exit"})
 
 
 def kinds_of(nodes: Iterable[Node]) -> list[Node]:
@@ -51,6 +52,10 @@ def kinds_of(nodes: Iterable[Node]) -> list[Node]:
     return list({node.op: node for node in nodes if node.op not in _STRUCTURAL}.values())
 
 
-def frontend_obstacles(nodes: Iterable[Node], release: Release) -> list[Obstacle]:
-    unread = (node for node in kinds_of(nodes) if not frontend_reads(node.op, release))
-    return [Obstacle(node, LATEST if frontend_reads(node.op, LATEST) else None) for node in unread]
+def frontend_obstacles(nodes: Iterable[Node], release: Release, frontend: str = "tf") -> list[Obstacle]:
+    """Nothing is claimed of a release that is newer than the table."""
+    unread = (node for node in kinds_of(nodes) if release <= LATEST and not frontend_reads(node.op, release, frontend))
+    return [
+        Obstacle(node, next((r for r in RELEASES if r > release and frontend_reads(node.op, r, frontend)), None))
+        for node in unread
+    ]

@@ -65,7 +65,7 @@ class Release:
 
     def knows_flag(self, flag: str) -> bool:
         first, last = FLAGS.get(flag, (OLDEST, LATEST))
-        return first <= self <= last
+        return first <= min(self, LATEST) <= last
 
 
 def _latest_at(release: Release, table: dict[tuple[int, int], T]) -> T:
@@ -73,6 +73,7 @@ def _latest_at(release: Release, table: dict[tuple[int, int], T]) -> T:
 
 
 OLDEST = Release(2018, 3)
+FIRST_OVC = Release(2023, 1)
 LAST_MODEL_OPTIMIZER = Release(2024, 6)
 LATEST = Release(2026, 5)
 _NUMBERS = {2018: (3, 5), 2019: (1, 3), 2020: (1, 4), 2021: (1, 4), 2022: (1, 3), 2023: (0, 3), 2024: (0, 6),
@@ -83,7 +84,7 @@ RELEASES = tuple(Release(year, n) for year, (first, last) in _NUMBERS.items() fo
 _IR_VERSIONS = {(2018, 3): 2, (2018, 4): 3, (2018, 5): 4, (2019, 1): 5, (2019, 2): 6, (2020, 1): 10, (2022, 1): 11}
 _OPSETS = {(2018, 3): 0, (2020, 1): 1, (2020, 2): 2, (2020, 4): 3, (2021, 1): 4, (2021, 2): 5, (2021, 3): 6,
            (2021, 4): 7, (2022, 1): 8, (2022, 2): 9, (2022, 3): 10, (2023, 0): 11, (2023, 1): 12, (2023, 2): 13,
-           (2024, 0): 14, (2024, 2): 15, (2024, 5): 16, (2026, 0): 17}  # fmt: skip
+           (2024, 0): 14, (2024, 2): 15, (2025, 0): 16, (2026, 2): 17}  # fmt: skip
 # Minor versions of Python 3. Up to 2020.3 TensorFlow 1 sets the ceiling; up to 2021.3, an XML method that 3.9
 # removed; in 2024.1, the NumPy that openvino-dev pins. The rest are the wheels that were published.
 _PYTHONS = {(2018, 3): (4, 7), (2020, 4): (5, 8), (2021, 4): (6, 9), (2022, 3): (7, 10), (2023, 0): (7, 11),
@@ -92,7 +93,8 @@ _PYTHONS = {(2018, 3): (4, 7), (2020, 4): (5, 8), (2021, 4): (6, 9), (2022, 3): 
 _TENSORFLOW = {(2018, 3): ">=1.2,<2", (2020, 4): ">=1.2", (2021, 1): ">=1.15.2", (2021, 4): ">=1.15.5,<2.5",
                (2022, 1): ">=1.15.5,<2.6", (2022, 2): ">=1.15.5,<=2.9.1", (2022, 3): ">=1.15.5,<=2.10.0",
                (2023, 0): ">=1.15.5,<2.13", (2023, 2): ">=1.15.5,<2.15", (2024, 0): ">=1.15.5,<2.16",
-               (2024, 1): ">=1.15.5,<2.19", (2025, 0): ""}  # fmt: skip
+               (2024, 1): ">=1.15.5,<2.17", (2024, 4): ">=1.15.5,<2.18", (2024, 5): ">=1.15.5,<2.19",
+               (2025, 0): ""}  # fmt: skip
 _TENSORFLOW_PYTHONS = {(0, 0): (3, 6), (1, 13): (3, 7), (1, 15): (5, 7), (2, 2): (5, 8), (2, 4): (6, 8), (2, 5): (6, 9),
                        (2, 7): (7, 9), (2, 8): (7, 10), (2, 12): (8, 11), (2, 14): (9, 11), (2, 16): (9, 12),
                        (2, 20): (9, 13), (2, 21): (10, 13), (2, 22): (10, 14)}  # fmt: skip
@@ -119,12 +121,12 @@ FLAGS = {
     "--data_type": (OLDEST, Release(2022, 3)),
     "--disable_nhwc_to_nchw": (OLDEST, Release(2022, 3)),
     "--disable_fusing": (OLDEST, Release(2022, 3)),
-    "--disable_gfusing": (OLDEST, Release(2022, 3)),
+    "--disable_gfusing": (OLDEST, Release(2021, 4)),
     "--disable_resnet_optimization": (OLDEST, Release(2022, 3)),
     "--keep_shape_ops": (Release(2019, 1), Release(2021, 4)),
     "--move_to_preprocess": (OLDEST, Release(2021, 4)),
-    "--generate_deprecated_IR_V2": (OLDEST, Release(2020, 4)),
-    "--generate_deprecated_IR_V7": (Release(2020, 1), Release(2020, 4)),
+    "--generate_deprecated_IR_V2": (OLDEST, Release(2019, 3)),
+    "--generate_deprecated_IR_V7": (Release(2020, 1), Release(2021, 4)),
     "--layout": (Release(2022, 1), LATEST),
     "--source_layout": (Release(2022, 1), LATEST),
     "--target_layout": (Release(2022, 1), LATEST),

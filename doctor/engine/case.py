@@ -12,10 +12,12 @@ from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.given_json import GivenJson
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.converters.releases import Python, Release
+from zoodoctor.detection.detectors import detector_of
 from zoodoctor.logs.log import Log
 from zoodoctor.logs.rerun import logged_command
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.model import Model
 from zoodoctor.readers.installed import Environment
 from zoodoctor.verification.result import Verification
 from zoodoctor.workspace.export import Export
@@ -46,10 +48,8 @@ class Case:
     def views(self) -> tuple["Case", ...]:
         """The case as it concerns each model. The log, the trial and the options that name files are the first's."""
         options = replace(self.options, config=None, outputs=())
-        others = (
-            replace(self, options=options, log=None, run=None, jsons=(), subjects=(subject,), verification=None)
-            for subject in self.subjects[1:]
-        )
+        bare = replace(self, options=options, log=None, run=None, jsons=(), verification=None)
+        others = (replace(bare, subjects=(s,), choice=s.choice or self.choice) for s in self.subjects[1:])
         return (self, *others)
 
     @cached_property
@@ -86,6 +86,10 @@ class Case:
         return self.subject.conversion if self.subject else None
 
     @property
+    def model(self) -> Model | None:
+        return self.subject.model if self.subject else None
+
+    @property
     def graph(self) -> GraphModel | None:
         """The subject's model, if it is a TensorFlow graph."""
         model = self.subject.model if self.subject else None
@@ -116,6 +120,10 @@ class Case:
         if self.environment.package("openvino-dev") and self.environment.python:
             return self.environment.python, "the one Model Optimizer is installed in"
         return None
+
+    @property
+    def export_is_from_the_api(self) -> bool:
+        return bool((self.export and self.export.pipeline) or detector_of(self.model))
 
     @property
     def means_to_convert(self) -> bool:

@@ -7,9 +7,13 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options
 from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.choice import ReleaseChoice
-from zoodoctor.converters.releases import LAST_MODEL_OPTIMIZER, LATEST, OLDEST, Python, parse_release
+from zoodoctor.converters.releases import FIRST_OVC, LAST_MODEL_OPTIMIZER, LATEST, OLDEST, Python, parse_release
+from zoodoctor.detection.detectors import detector_of
 from zoodoctor.logs.run import Run
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.model import Model
 from zoodoctor.readers.installed import Environment
+from zoodoctor.workspace.export import Export
 
 
 def choose_release(options: Options, run: Run | None, environment: Environment) -> ReleaseChoice:
@@ -46,3 +50,21 @@ def local_shell(options: Options) -> Shell:
     if os.name != "nt" or "MSYSTEM" in os.environ:
         return Shell.POSIX
     return Shell.CMD if "PROMPT" in os.environ else Shell.POWERSHELL
+
+
+def choice_for(choice: ReleaseChoice, model: Model | None, export: Export, environment: Environment) -> ReleaseChoice:
+    """Where nothing names a release, only an export of the Object Detection API is left to Model Optimizer."""
+    is_from_the_api = export.pipeline or (isinstance(model, GraphModel) and _is_detector(model))
+    if not choice.is_default or model is None or is_from_the_api:
+        return choice
+    installed = environment.package("openvino")
+    release = parse_release(str(installed.version)) if installed else None
+    if release and release >= FIRST_OVC:
+        return ReleaseChoice(release, "the installed OpenVINO", release, True, "ovc")
+    return ReleaseChoice(LATEST, "the newest known; --openvino names another", LATEST, True, "ovc")
+
+
+def _is_detector(model: GraphModel) -> bool:
+    return model.served is not None and bool(
+        detector_of(model) or "detection_boxes" in model.served.outputs or model.is_for_tflite
+    )

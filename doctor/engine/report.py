@@ -76,6 +76,9 @@ class Report:
     examined_files: bool = True
     command_status: int | None = None
     """Of the command that `run` ran."""
+    leads_with_ovc: bool = False
+    """Model Optimizer is not installed, and ovc is."""
+    explains_notes: bool = False
 
     @property
     def alarms(self) -> list[Finding]:
@@ -127,6 +130,12 @@ class Report:
         if self.verification:
             keys = ("converter", "converted", "agree", "summary", "tolerances", "compared", "matched", "restored_by")
             data["verification"] = {key: getattr(self.verification, key) for key in keys}
+            first, cure = self.verification.first_divergence, self.verification.cure
+            data["verification"] |= {
+                "first_divergence": first
+                and {key: getattr(first, key) for key in ("tensor", "operation", "error", "why")},
+                "cure": cure and {"steps": list(cure.steps), "agree": cure.agree, "changes": list(cure.changes)},
+            }
         return data
 
 

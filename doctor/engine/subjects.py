@@ -10,14 +10,19 @@ from zoodoctor.base.options import Options
 from zoodoctor.commands.shell import Shell, as_logged
 from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.conversion import Conversion
-from zoodoctor.converters.converter import Setting
+from zoodoctor.converters.converter import OPTIONAL_PACKAGES, Setting
 from zoodoctor.converters.mo.given_json import GivenJson
+from zoodoctor.detection.detectors import detector_of
+from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.files import Kind
+from zoodoctor.readers.installed import Environment
 from zoodoctor.workspace.export import Export
 from zoodoctor.workspace.workspace import Workspace
+
+from .choices import choice_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +39,32 @@ class Subject:
     """The other way out, where `command` runs Model Optimizer."""
 
     @property
+    def choice(self) -> ReleaseChoice | None:
+        return self.conversion.setting.choice if self.conversion else None
+
+    @property
     def model(self) -> Model | None:
         return self.conversion.model if self.conversion else None
 
 
 def find_subjects(
-    workspace: Workspace, run: Run | None, choice: ReleaseChoice, jsons: list[GivenJson], options: Options, shell: Shell
+    workspace: Workspace,
+    run: Run | None,
+    choice: ReleaseChoice,
+    jsons: list[GivenJson],
+    options: Options,
+    shell: Shell,
+    environment: Environment,
 ) -> list[Subject]:
     """Every model of the owner's. A download or a training run is one only where there is nothing else."""
     candidates = _candidates(workspace, run)
     subjects: list[Subject] = []
     for export, model in candidates:
-        setting = Setting(choice, export, (), options.fix is not None, _installation(run, choice, shell), shell.python)
+        means_optimizer = not subjects and (options.config or (run and run.tool is Tool.MODEL_OPTIMIZER))
+        own_choice = choice if means_optimizer else choice_for(choice, model, export, environment)
+        installation, writes = _installation(run, choice, shell), options.fix is not None
+        packages = frozenset(filter(environment.package, OPTIONAL_PACKAGES if _may_need_packages(model) else ()))
+        setting = Setting(own_choice, export, (), writes, installation, shell.python, packages)
         if subjects:
             own = tuple(given for given in jsons if given.file and given.file.path.parent == export.folder)
             conversion = Conversion(model, replace(setting, jsons=own)) if model else None
@@ -58,6 +77,11 @@ def find_subjects(
             conversion = replace(conversion, logged=run.invocation.arguments)
         subjects.append(Subject(export, conversion, "", line))
     return subjects
+
+
+def _may_need_packages(model: Model | None) -> bool:
+    """Looking for a package that is not there takes long."""
+    return model is not None and detector_of(model) is None
 
 
 def _candidates(workspace: Workspace, run: Run | None) -> list[tuple[Export, Model | None]]:
@@ -79,7 +103,10 @@ def _candidates(workspace: Workspace, run: Run | None) -> list[tuple[Export, Mod
             # A folder's SavedModel and meta graph are forms of one model; a second frozen graph is another.
             further = [m for m in export.models if m.file.kind is Kind.GRAPH and m is not best and export.is_owners]
             candidates += [(replace(export, models=[model]), model) for model in further if _is_distinct(model, best)]
-    return candidates + [(Export(model.file.path.parent), model) for model in workspace.other_models]
+    others = [(Export(model.file.path.parent), model) for model in workspace.other_models]
+    return candidates + sorted(
+        others, key=lambda other: (other[1].file is not workspace.found.named, not other[1].inputs)
+    )
 
 
 def _is_distinct(model: GraphModel, best: GraphModel | None) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options, VerifyOptions
+from zoodoctor.base.prose import sentences
 from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.choices import choose_release, local_shell, stated_python
@@ -15,12 +16,14 @@ from zoodoctor.engine.judging import judge
 from zoodoctor.engine.report import Report
 from zoodoctor.engine.subjects import find_subjects
 from zoodoctor.logs.log import read_log
+from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.readers.installed import read_environment
 from zoodoctor.repairs.folder import OutputFolder
 from zoodoctor.repairs.repairing import Action, repair
 from zoodoctor.verification.result import Trial
 from zoodoctor.workers.launcher import Children
 
+from .after_verifying import with_proved_command, with_the_cure
 from .opening import find_jsons, open_workspace
 from .printed_command import CommandWriter
 from .reporting import report_of
@@ -41,11 +44,13 @@ def run_examination(options: Options, verifying: VerifyOptions | None = None, ra
         tools = find_toolchain(options, verifying, children)
         choice = ReleaseChoice(tools.release, "the converter that verify runs", tools.release, False, tools.converter)
         facts = gather(replace(options, openvino=str(tools.release)), cleanup, choice)
-        checkpoint = facts.workspace.checkpoint_for(facts.export) if facts.workspace and facts.export else None
-        trial = try_out(facts.conversion, checkpoint, options.outputs, tools, verifying, children)
-        report = _examine(facts, children, trial, verifying.converter_args)
-        if not trial.verification.converted and not report.exit_status:
-            raise Refusal(f"There is nothing to verify in {options.path}. {trial.verification.summary}")
+        trial = try_out(facts.conversion, facts.workspace, options.outputs, tools, verifying, children)
+        report = _examine(facts, children, trial, verifying)
+        if not trial.verification.converted and not trial.script and not report.exit_status:
+            advice = (finding.fix.summary for finding in report.findings[:1] if isinstance(facts.model, KerasModel))
+            raise Refusal(
+                sentences(f"There is nothing to verify in {options.path}.", trial.verification.summary, *advice)
+            )
         return report
 
 
@@ -60,11 +65,15 @@ def gather(options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = 
     run = log.runs[0] if log else None
     choice = choice or choose_release(options, run, environment)
     jsons = find_jsons(options, run, workspace, choice.release)
-    subjects = find_subjects(workspace, run, choice, jsons, options, shell) if workspace else []
+    subjects = find_subjects(workspace, run, choice, jsons, options, shell, environment) if workspace else []
+    choice = subjects[0].choice or choice if subjects else choice
     return Case(options, environment, shell, choice, python, workspace, log, run, tuple(jsons), tuple(subjects))
 
 
-def _examine(facts: Case, children: Children, trial: Trial | None = None, extra: tuple[str, ...] = ()) -> Report:
+def _examine(
+    facts: Case, children: Children, trial: Trial | None = None, verifying: VerifyOptions | None = None
+) -> Report:
+    extra = verifying.converter_args if verifying else ()
     options, workspace = facts.options, facts.workspace
     folder = OutputFolder(options.fix, lambda: _input_paths(facts)) if options.fix else None
     writer = CommandWriter(workspace, options, facts.shell, folder, children, extra) if workspace else None
@@ -76,10 +85,12 @@ def _examine(facts: Case, children: Children, trial: Trial | None = None, extra:
         run=log.runs[0] if log else None,
         verification=trial.verification if trial else None,
     )
+    case, files = with_proved_command(case, trial, verifying, folder) if trial and verifying else (case, ())
     verdicts = judge(case)
+    verdicts = replace(verdicts, findings=with_the_cure(verdicts.findings, case))
     safe = [*_actions(verdicts.findings, Applicability.SAFE), *(writer.actions if writer else ())]
     repairs = repair(
-        [*safe, *(trial.files if trial else ())],
+        [*safe, *files],
         _actions(verdicts.findings, Applicability.NEEDS_REVIEW),
         workspace.documents if workspace else (),
         folder,

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from zoodoctor.base import paths
 from zoodoctor.base.evidence import Edit
 from zoodoctor.base.options import Options
 from zoodoctor.commands.command_line import CommandLine
@@ -50,7 +51,7 @@ class CommandWriter:
         regenerated = self._regenerated_json(plan, subject) if plan else None
         frozen, can_freeze = self._frozen_copy(subject)
         request = self._request(conversion, frozen, can_freeze)
-        if request is None or conversion.converter is None:
+        if request is None or conversion.converter is None or conversion.is_refused:
             return subject
         needs_fix = request.is_frozen_copy and frozen is None
         if not (plan and conversion.needs_json):
@@ -68,12 +69,13 @@ class CommandWriter:
         request = Request(model, self._local(model.path), asked=conversion.asked)
         if not isinstance(model, GraphModel):
             return request
-        takes_numbers = model.inputs and all(port.dtype != "string" for port in model.inputs)
+        reads_strings = "openvino-tokenizers" in conversion.setting.packages
+        takes_numbers = model.inputs and all(port.dtype != "string" or reads_strings for port in model.inputs)
         if model.served is None or model.is_for_tflite or not (takes_numbers or frozen):
             return None
         if frozen and not model.served.is_inlined:
             return replace(request, source=frozen, is_frozen_copy=True)
-        if not model.is_unfrozen:
+        if not model.is_unfrozen or (can_freeze and conversion.takes_checkpoint):
             return request
         if self.options.fix or not can_freeze:
             return None
@@ -129,37 +131,33 @@ class CommandWriter:
     def _unpacked(self) -> str:
         archive = self.workspace.found.archive
         name = re.sub(r"(\.tar)?\.\w+$", "", archive.name if archive else "") + "-unpacked"
-        return _not_a_flag(os.path.join(self.options.fix or ".", name).removeprefix("./"))
+        return paths.not_a_flag(os.path.join(self.options.fix or ".", name).removeprefix("./"))
 
     def _local(self, path: Path) -> str:
         workspace = self.workspace
         if workspace.found.archive and path.is_relative_to(workspace.root):
-            return _not_a_flag(os.path.normpath(os.path.join(self._unpacked(), path.relative_to(workspace.root))))
-        return _not_a_flag(workspace.cache.shown(path))
+            return paths.not_a_flag(os.path.normpath(os.path.join(self._unpacked(), path.relative_to(workspace.root))))
+        return paths.not_a_flag(workspace.cache.shown(path))
 
     def _line(self, command: CommandLine, subject: Subject, needs_fix: bool, is_main: bool = True) -> str:
         """With the steps that make the files it names, so that it runs as it stands."""
         steps = []
         if archive := self.workspace.found.archive:
             module = "zipfile" if archive.kind is Kind.ZIP else "tarfile"
-            steps.append([self.shell.python, "-m", module, "-e", _not_a_flag(archive.shown), self._unpacked()])
+            steps.append([self.shell.python, "-m", module, "-e", paths.not_a_flag(archive.shown), self._unpacked()])
         if needs_fix:
             steps.append(self._fix_words(subject))
         words = [*command.words(), *(self.extra_arguments if is_main else ())]
-        return self.shell.chain(*map(self.shell.join, [*steps, words]))
+        return self.shell.chain(*map(self.shell.join, [*steps, *command.before, words, *command.after]))
 
     def _fix_words(self, subject: Subject) -> list[str]:
         options, conversion = self.options, subject.conversion
         assert conversion is not None
         plan, choice = conversion.plan, conversion.setting.choice
-        path = self._local(conversion.model.path) if subject.name else _not_a_flag(options.path or ".")
+        path = self._local(conversion.model.path) if subject.name else paths.not_a_flag(options.path or ".")
         words = ["zoodoctor", "check", path]
-        words += ["--config", _not_a_flag(plan.given.shown)] if plan and plan.given else []
-        words += ["--pipeline-config", _not_a_flag(options.pipeline_config)] if options.pipeline_config else []
+        words += ["--config", paths.not_a_flag(plan.given.shown)] if plan and plan.given else []
+        words += ["--pipeline-config", paths.not_a_flag(options.pipeline_config)] if options.pipeline_config else []
         words += ["--outputs", ",".join(options.outputs)] if options.outputs and not subject.name else []
         words += [] if choice.is_default else ["--openvino", str(choice.release).replace(" ", "")]
         return [*words, "--fix", DEFAULT_FIX_FOLDER, "--quiet"]
-
-
-def _not_a_flag(path: str) -> str:
-    return os.path.join(".", path) if path.startswith("-") else path

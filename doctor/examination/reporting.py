@@ -6,12 +6,15 @@ from pathlib import Path
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.prose import counted, listed
 from zoodoctor.converters.mo.shipped import first_shipped
+from zoodoctor.converters.releases import LATEST
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Focus, Severity, Weight
 from zoodoctor.engine.judging import Verdicts
 from zoodoctor.engine.report import Check, Report, Sketch, Status
 from zoodoctor.logs.log import MOST_FAILED_RUNS, Log
 from zoodoctor.logs.runs import Outcome
+from zoodoctor.models.formats.ir import IrModel
+from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.repairs.repairing import Repairs
 
 from .sketch import sketch_of
@@ -34,6 +37,10 @@ def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[st
         written=tuple(repairs.written),
         command=case.command,
         ovc_command=case.subject.ovc_command if case.subject else None,
+        leads_with_ovc=_has_only_ovc(case),
+        explains_notes=bool(
+            case.options.select or case.options.verbose or (isinstance(case.model, KerasModel) and not case.command)
+        ),
         release=str(case.release),
         release_reason=case.choice.why,
         failed_run=failed_run_facts(case),
@@ -51,12 +58,21 @@ def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[st
     )
 
 
+def _has_only_ovc(case: Case) -> bool:
+    is_open = case.choice.is_default and not case.means_to_convert and case.subject and case.subject.ovc_command
+    return bool(is_open and case.environment.package("openvino"))
+
+
 def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     counts = Counter(finding.severity for finding in findings)
     tally = ", ".join(counted(counts[severity], severity.value) for severity in Severity if counts[severity])
     run, trial = case.run, case.verification
     if any(check.status is Status.CRASHED for check in checks):
         headline = "The examination is incomplete, because a rule crashed"
+    elif trial and trial.cure and trial.cure.agree and not trial.agree:
+        headline = (
+            f"The plain conversion {'is wrong' if trial.converted else 'fails'}, and a cured IR agrees with TensorFlow"
+        )
     elif counts[Severity.ERROR]:
         headline = "The run failed" if run and run.failed else "Something is wrong"
     elif run and run.failed:
@@ -70,7 +86,8 @@ def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     elif run:
         headline = f"No failure in this log, but the run {run.outcome.value}"
     else:
-        headline = "No fault found"
+        is_blocked = case.model and not case.command and not isinstance(case.model, IrModel) and not case.graph
+        headline = "No fault found, but it cannot be converted as it is" if is_blocked else "No fault found"
     return f"{headline} ({tally})." if tally else f"{headline}."
 
 
@@ -91,6 +108,11 @@ def _reading(log: Log, findings: list[Finding]) -> str:
 
 def _notices(case: Case) -> list[str]:
     notices = list(case.workspace.found.passed_over.values())[:5] if case.workspace else []
+    if case.release > LATEST:
+        notices.append(
+            f"OpenVINO {case.release} is newer than {LATEST}, the last that zoodoctor knows, so nothing is said of "
+            "its limits."
+        )
     if log := case.log:
         if log.undone:
             notices.append(

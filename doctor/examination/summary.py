@@ -4,7 +4,7 @@ import platform
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.prose import counted, dotted, listed
+from zoodoctor.base.prose import counted, dotted, listed, sentences
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.detection.detectors import detector_of
 from zoodoctor.detection.heads import class_count
@@ -13,9 +13,13 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.report import Facts
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
+from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.model import Model
 from zoodoctor.version import __version__
 from zoodoctor.workspace.workspace import Workspace
+
+from .ir_summary import ir_facts
 
 _UNKNOWN = "not in the log"
 _MINOR_OUTPUTS = ("raw_", "detection_multi", "detection_anchor", "detection_feat")
@@ -29,14 +33,23 @@ def what_was_found(case: Case, findings: list[Finding]) -> Facts:
         facts.append(("Log", f"{run.shown} ({which}{tool} {run.outcome.value})"))
     if workspace := case.workspace:
         facts += _model(case)
-        facts += [("Found", found)] if (found := _contents(workspace)) else []
+        facts += [("Found", found)] if (found := _contents(workspace, case.model)) else []
         facts += _others(case, findings)
         facts += _data(workspace)
-    if case.plan or (run and run.is_conversion and run.origin.releases) or case.options.openvino:
+    if (
+        (case.conversion and case.conversion.converter)
+        or case.plan
+        or (run and run.is_conversion and run.origin.releases)
+        or case.options.openvino
+    ):
         python = f", under Python {dotted(case.python[0])}" if case.python else ""
         facts.append(("OpenVINO", f"{case.choice} ({case.choice.why}){python}"))
     if case.verification:
         facts.append(("Verified", f"{case.verification.subject}: {case.verification.summary}"))
+        if first := case.verification.first_divergence:
+            facts.append(("Diverges", f"first at {first.tensor} ({first.operation}). {first.why}".strip()))
+        if (cure := case.verification.cure) and cure.agree:
+            facts.append(("Cure", sentences(f"{listed(cure.steps, 9)}: then {cure.summary}.", *cure.changes)))
     return tuple(facts)
 
 
@@ -68,6 +81,16 @@ def _model(case: Case) -> Iterator[tuple[str, str]]:
         yield "Model", described
     if model:
         yield from _graph(model)
+    elif case.model:
+        yield from _other_format(case.model, "File" if described else "Model")
+
+
+def _other_format(model: Model, label: str) -> Iterator[tuple[str, str]]:
+    yield label, f"{model.file.shown} ({model.description})"
+    yield from [("Inputs", listed(model.inputs, 8))] if model.inputs else []
+    yield from [("Outputs", listed(model.outputs, 8))] if model.outputs else []
+    if isinstance(model, IrModel) and model.content:
+        yield from ir_facts(model, model.content)
 
 
 def _others(case: Case, findings: list[Finding]) -> Iterator[tuple[str, str]]:
@@ -84,12 +107,14 @@ def _others(case: Case, findings: list[Finding]) -> Iterator[tuple[str, str]]:
 def _graph(model: GraphModel) -> Iterator[tuple[str, str]]:
     served = model.served
     yield "Graph", model.file.shown + (f" ({counted(len(served.graph.nodes), 'node')})" if served else "")
-    if served and served.outputs_are_certain:
+    if len(model.signatures) > 1:
+        yield "Signatures", listed(model.signatures, 8)
+    if served and served.outputs_are_certain and not model.lacks_signature:
         yield "Inputs", listed(model.inputs) or "none"
         yield "Outputs", listed(sorted(served.outputs, key=lambda name: name.startswith(_MINOR_OUTPUTS)), 5)
 
 
-def _contents(workspace: Workspace) -> str:
+def _contents(workspace: Workspace, described: Model | None) -> str:
     parts = [(export.folder, "download" if export.is_download else "export") for export in workspace.exports]
     parts += [(folder, "training folder") for folder in workspace.training_folders]
     parts += [(pipeline.document.file.path, "training config") for pipeline in workspace.training.pipelines]
@@ -97,7 +122,7 @@ def _contents(workspace: Workspace) -> str:
         parts = []
     for path, labels in workspace.training.label_maps.items():
         parts.append((path, f"label map, {counted(len(labels.items), 'item')}"))
-    parts += [(model.path, model.description) for model in workspace.other_models]
+    parts += [(model.path, model.description) for model in workspace.other_models if model is not described]
     return listed((f"{workspace.cache.inside(path)} ({what})" for path, what in parts), 8)
 
 

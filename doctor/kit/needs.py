@@ -1,5 +1,6 @@
 """The facts that many rules start from. Each raises Skip, with the reason, where the case lacks it."""
 
+from zoodoctor.base.evidence import Evidence
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Severity
@@ -7,8 +8,10 @@ from zoodoctor.engine.rule import Skip, need
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.model import Model
 from zoodoctor.models.served import Served
 from zoodoctor.readers.files import File
+from zoodoctor.readers.graph import Node
 from zoodoctor.readers.installed import Environment
 from zoodoctor.readers.ir import Ir
 from zoodoctor.readers.keras import KerasFile
@@ -44,15 +47,15 @@ def plan(case: Case) -> Plan:
 
 
 def served_model(case: Case) -> tuple[GraphModel, Served]:
-    model = plan(case).model
-    return model, need(model.served, "the graph cannot be followed")
+    graph = plan(case).model
+    return graph, need(graph.served, "the graph cannot be followed")
 
 
 def frozen_model(case: Case) -> tuple[GraphModel, Served]:
-    model, served = served_model(case)
-    if model.is_unfrozen:
+    graph, served = served_model(case)
+    if graph.is_unfrozen:
         raise Skip("the graph is not frozen")
-    return model, served
+    return graph, served
 
 
 def irs(case: Case) -> list[tuple[File, Ir]]:
@@ -78,3 +81,16 @@ def unconvertible_severity(case: Case) -> Severity:
     export = case.export
     is_by_product = export is not None and (export.is_download or export.is_training_output)
     return Severity.NOTE if is_by_product and not case.means_to_convert else Severity.ERROR
+
+
+def model(case: Case) -> Model:
+    found = need(case.model, "no model")
+    if found.damage:
+        raise Skip("the model cannot be read")
+    return found
+
+
+def node_evidence(model: Model, node: Node, remark: str = "") -> Evidence:
+    if isinstance(model, GraphModel):
+        return model.evidence(node, remark)
+    return Evidence(model.file.shown, None, f"{node.name} ({node.op}) {remark}".strip())

@@ -3,9 +3,16 @@
 import re
 from collections.abc import Iterable
 
+from zoodoctor.base import paths
 from zoodoctor.base.prose import sentences
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Fix
 
+CURABLE_OPERATIONS = (
+    r"CombinedNonMaxSuppression|ResizeBicubic|ScaleAndTranslate|Dilation2D|SegmentMean|Decode(Jpeg|Png|Bmp|Image)"
+)
 _CAUSES = (
+    (r"Decode(Jpeg|Png|Bmp|Gif|Image)", "Export the model with a pixel input, and decode in the application."),
     (r"XlaCallModule", "The model was exported from Keras's JAX back end, as one opaque module. Export it again with "
      "KERAS_BACKEND=tensorflow."),
     (r"(Eager)?PyFunc", "That is a tf.py_function or tf.numpy_function, whose Python body is not in the file. Write it "
@@ -33,3 +40,19 @@ def operation_remedy(names: Iterable[str], can_cut: bool) -> str:
         f"Try the newest release first. Otherwise {cut} and do that step in the application, or write an extension."
     )
     return sentences(*known) or general
+
+
+def curing(case: Case, operations: Iterable[str] = ()) -> Fix | None:
+    """Points to `verify --fix`, unless that is what runs, or it has no cure for one of these operations."""
+    if case.verification or not case.model or not all(re.match(CURABLE_OPERATIONS, name) for name in operations):
+        return None
+    archive = case.workspace.found.archive if case.workspace else None
+    shown = (
+        archive.shown
+        if archive
+        else paths.parent(case.model.file.shown)
+        if case.graph and case.graph.is_saved_model
+        else case.model.file.shown
+    )
+    words = ["zoodoctor", "verify", paths.not_a_flag(shown or "."), "--fix", "fixed"]
+    return Fix("Or let `zoodoctor verify --fix` cure it: that keeps an IR only if it agrees.", case.shell.join(words))

@@ -1,5 +1,6 @@
 """What the formats that hold a TensorFlow graph have in common."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -101,6 +102,22 @@ class GraphModel:
         """Its outputs are plain to see, and it takes its input from outside, as a training graph does not."""
         served = self.served
         return bool(served and served.outputs_are_certain and served.graph.placeholders)
+
+    @property
+    def is_inference_checkpoint(self) -> bool:
+        """A meta graph that ovc converts as it is: it has one end, and nothing that trains."""
+        counts = self.meta.graph.operation_counts if self.meta else ()
+        trains = any(re.search(r"Apply|Grad|Backprop|CrossEntropy|Summary", op) for op in counts)
+        return self.file.kind is Kind.META_GRAPH and self.can_be_frozen and not trains and len(self.outputs) == 1
+
+    @property
+    def lacks_variables(self) -> bool:
+        has_some = bool(self.is_saved_model and self.meta and self.meta.graph.variables)
+        return has_some and not (self.path / "variables" / "variables.index").exists()
+
+    @property
+    def lacks_signature(self) -> bool:
+        return self.is_saved_model and self.meta is not None and not self.signatures
 
     @property
     def lacks_collections(self) -> bool:

@@ -22,9 +22,10 @@ class Port:
     name: str
     dtype: str | None = None
     shape: Shape | None = None
+    layout: str = ""
 
     def __str__(self) -> str:
-        return f"{self.name} {self.dtype} {shape_text(self.shape)}" if self.dtype else self.name
+        return f"{self.name} {self.dtype} {shape_text(self.shape)} {self.layout}".strip() if self.dtype else self.name
 
 
 class Model(Protocol):

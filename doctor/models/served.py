@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from zoodoctor.readers.graph import Graph, Node, reach
+from zoodoctor.readers.graph import Graph, Node, node_of, reach
 from zoodoctor.readers.graph_files import MetaGraph, check_wiring
 
 from .inlining import inlined
@@ -33,6 +34,31 @@ class Served:
         shapes = {node.name for node in graph.of_op(SHAPE_READERS)}
         varying = reach(graph.consumers(), [node.name for node in graph.placeholders], shapes)
         return [node for node in graph if node.name in varying]
+
+    @cached_property
+    def needed_nodes(self) -> list[Node]:
+        """Those whose values the outputs need, also inside loops, branches and called functions."""
+        graph = self.graph
+        names = reach({node.name: node.inputs for node in graph}, self.output_nodes)
+        nodes, seen = [node for node in graph if node.name in names], set()
+        for node in nodes if graph.functions else ():  # the list grows meanwhile
+            for name in _called(node):
+                if name in graph.functions and name not in seen:
+                    seen.add(name)
+                    nodes += _returned_by(graph.functions[name], f"{node.name}/")
+        return nodes
+
+
+def _called(node: Node) -> list[str]:
+    if not node.op.endswith(("While", "If", "Case", "PartitionedCall")):
+        return [node.op]
+    return [f.name for value in node.proto.attr.values() for f in (value.func, *value.list.func) if f.name]
+
+
+def _returned_by(function: Any, scope: str) -> list[Node]:
+    nodes = list(map(node_of, function.node_def))
+    names = reach({node.name: node.inputs for node in nodes}, [t.partition(":")[0] for t in function.ret.values()])
+    return [Node(scope + node.name, node.op, proto=node.proto) for node in nodes if node.name in names]
 
 
 def served_graph(meta: MetaGraph, shown: str) -> Served:

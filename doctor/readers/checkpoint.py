@@ -32,13 +32,14 @@ class Index:
     tensors: dict[str, Tensor]
     shards: int
     """Zero for the V1 format, whose values lie in the same file."""
+    slices: tuple[Tensor, ...] = ()
 
     @property
     def is_object_based(self) -> bool:
         return OBJECT_GRAPH_KEY in self.tensors
 
     def shard_size(self, shard: int) -> int:
-        return max((t.offset + t.size for t in self.tensors.values() if t.shard == shard), default=0)
+        return max((t.offset + t.size for t in (*self.tensors.values(), *self.slices) if t.shard == shard), default=0)
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,9 @@ def read_index(file: File) -> Index:
         if not 0 < shards < 100_000:
             raise Damaged(f"it claims {shards} data files")
         # Keys that start with a zero byte are the slices of partitioned variables.
-        tensors = [_tensor(key, value) for key, value in entries if not key.startswith(b"\0")]
-        return Index({tensor.name: tensor for tensor in tensors}, shards)
+        tensors = [_tensor(key, value) for key, value in entries]
+        whole = {tensor.name: tensor for tensor in tensors if not tensor.name.startswith("\0")}
+        return Index(whole, shards, tuple(tensor for tensor in tensors if tensor.name.startswith("\0")))
 
 
 def _tensor(key: bytes, value: bytes) -> Tensor:

@@ -31,6 +31,7 @@ class Kind(Enum):
     TFRECORD = "a TFRecord file"
     EVENTS = "a TensorBoard event file"
     HDF5 = "a Keras HDF5 file"
+    KERAS = "a Keras archive"
     TFLITE = "a TensorFlow Lite model"
     ONNX = "an ONNX model"
     IR = "an OpenVINO IR"

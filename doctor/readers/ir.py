@@ -1,6 +1,7 @@
 """The XML of an OpenVINO IR."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 from xml.parsers import expat
 
@@ -10,12 +11,24 @@ from zoodoctor.base.errors import Damaged
 from .files import File
 
 
-@dataclass(frozen=True)
+@dataclass
+class IrPort:
+    names: str
+    precision: str
+    shape: list[int] = field(default_factory=list)
+    layout: str = ""
+
+
+@dataclass
 class Layer:
     name: str
     type: str
     opset: int
     line: int
+    is_in_body: bool = False
+    """Of a Loop, an If or a TensorIterator."""
+    ports: dict[str, IrPort] = field(default_factory=dict)
+    """Its outputs, by their ids."""
 
 
 @dataclass
@@ -26,10 +39,13 @@ class Ir:
     layers: list[Layer] = field(default_factory=list)
     weights_size: int = 0
     """How long the .bin must be."""
+    outputs: list[tuple[Layer, IrPort]] = field(default_factory=list)
+    settings: dict[str, str] = field(default_factory=dict)
+    """The converter's arguments, as far as it recorded them."""
 
     @property
     def inputs(self) -> list[Layer]:
-        return [layer for layer in self.layers if layer.type in ("Input", "Parameter")]
+        return [layer for layer in self.layers if layer.type in ("Input", "Parameter") and not layer.is_in_body]
 
 
 def _number(text: str) -> int:
@@ -37,38 +53,63 @@ def _number(text: str) -> int:
     return int(digits[0]) if digits else 0
 
 
+class _Builder:
+    def __init__(self, shown: str) -> None:
+        self.ir, self.parser, self._shown = Ir(), expat.ParserCreate(), shown
+        self._tags: list[str] = []
+        self._by_id: dict[str, Layer] = {}
+        self._port: IrPort | None = None
+        self.parser.buffer_text = True
+        self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, lambda _: self._tags.pop()
+        self.parser.CharacterDataHandler, self.parser.EntityDeclHandler = self._text, self._refuse_entities
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        ir, tags, get = self.ir, self._tags, defaultdict(str, attributes).__getitem__
+        tags.append(tag)
+        limits.hold_count(self._shown, len(tags), limits.NESTING, "levels of nesting")
+        if tags == ["net"]:
+            ir.version, ir.version_line = _number(get("version")), self.parser.CurrentLineNumber
+        elif tags[-2:] == ["layers", "layer"]:
+            opset = _number(get("version")) if get("version").startswith("opset") else 0
+            ir.layers.append(Layer(get("name"), get("type"), opset, self.parser.CurrentLineNumber, len(tags) > 3))
+            self._by_id |= {get("id"): ir.layers[-1]} if len(tags) == 3 else {}
+        elif tags[2:] == ["layer", "output", "port"] and self._by_id:
+            self._port = IrPort(get("names"), get("precision"))
+            next(reversed(self._by_id.values())).ports[get("id")] = self._port
+        elif get("name") == "layout" and self._port and tags[3:4] == ["output"]:
+            self._port.layout = get("layout")
+        elif tags[1:] == ["edges", "edge"]:
+            source, target = self._by_id.get(get("from-layer")), self._by_id.get(get("to-layer"))
+            if source and target and target.type == "Result" and get("from-port") in source.ports:
+                ir.outputs.append((source, source.ports[get("from-port")]))
+        elif tag in ("MO_version", "Runtime_version"):
+            ir.converter = ir.converter or get("value")
+        elif tags[-2:-1] in (["conversion_parameters"], ["cli_parameters"]):
+            ir.settings[tag] = get("value")
+        elif get("offset").isdigit() and "size" in attributes:
+            ir.weights_size = max(ir.weights_size, _number(get("offset")) + _number(get("size")))
+
+    def _text(self, text: str) -> None:
+        if self._port and self._tags[3:] == ["output", "port", "dim"]:
+            self._port.shape.append(_number(text) if text.strip().isdecimal() else -1)
+
+    def _refuse_entities(self, *_: object) -> None:
+        raise Damaged("it declares XML entities, which no converter writes", self.parser.CurrentLineNumber)
+
+
 def read_ir(file: File) -> Ir:
     limits.hold_size(file.shown, file.size, limits.IR_BYTES, "an IR")
-    ir, parser = Ir(), expat.ParserCreate()
-    open_tags: list[str] = []
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        open_tags.append(tag)
-        limits.hold_count(file.shown, len(open_tags), limits.NESTING, "levels of nesting")
-        version, line = attributes.get("version", ""), parser.CurrentLineNumber
-        if open_tags == ["net"]:
-            ir.version, ir.version_line = _number(version), line
-        elif open_tags == ["net", "layers", "layer"]:
-            opset = _number(version) if version.startswith("opset") else 0
-            ir.layers.append(Layer(attributes.get("name", ""), attributes.get("type", ""), opset, line))
-        elif tag in ("MO_version", "Runtime_version"):
-            ir.converter = ir.converter or attributes.get("value", "")
-        elif attributes.get("offset", "").isdigit() and "size" in attributes:
-            ir.weights_size = max(ir.weights_size, _number(attributes["offset"]) + _number(attributes["size"]))
-
-    def refuse_entities(*_: object) -> None:
-        raise Damaged("it declares XML entities, which no converter writes", parser.CurrentLineNumber)
-
-    parser.StartElementHandler = start
-    parser.EndElementHandler = lambda _: open_tags.pop()
-    parser.EntityDeclHandler = refuse_entities
+    builder = _Builder(file.shown)
     try:
         with file.open() as stream:
-            parser.ParseFile(stream)
+            builder.parser.ParseFile(stream)
     except expat.ExpatError as error:
         raise Damaged(f"its XML is broken ({expat.ErrorString(error.code)})", error.lineno) from None
     except (LookupError, ValueError):
         raise Damaged("its XML declares an encoding that cannot be read", 1) from None
-    if not ir.layers or not ir.version:
-        raise Damaged("it has no layers or no version", 1)
+    ir = builder.ir
+    if not ir.version:
+        raise Damaged("it has no version", 1)
+    if ir.version < 10:  # no Result layers yet
+        ir.outputs = [(layer, port) for layer in ir.layers[-1:] for port in layer.ports.values()]
     return ir

@@ -53,6 +53,8 @@ def identify(path: Path, shown: str) -> File:
             return File(path, shown, Kind.VOC, size)
         stream.seek(max(0, size - len(TABLE_MAGIC)))
         kind = _marked_kind(head, stream.read()) or protobuf_kind(stream, size, head)
+    if kind is Kind.ZIP and path.suffix == ".keras":
+        kind = Kind.KERAS
     if kind is None and not looks_binary(head):
         kind = _text_kind(head.decode(unicode_encoding(head) or "utf-8", "replace"), path.suffix)
     return File(path, shown, kind or Kind.BINARY, size)
@@ -63,6 +65,8 @@ def _marked_kind(head: bytes, tail: bytes) -> Kind | None:
         return Kind.EMPTY
     if tail == TABLE_MAGIC:
         return Kind.CHECKPOINT_TABLE
+    if head.startswith(b"PK\x03\x04") and head.startswith(b"metadata.json", 30) and b"keras_version" in head:
+        return Kind.KERAS
     for magic, offset, kind in _MAGIC:
         if head.startswith(magic, offset):
             return kind

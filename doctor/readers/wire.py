@@ -1,5 +1,6 @@
 """Protobuf's wire format, walked so that weights are stepped over and never loaded."""
 
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from zoodoctor.base import limits
@@ -58,6 +59,14 @@ class FieldReader:
         except IndexError:
             raise Damaged(f"it breaks off in the field at byte {position:,}") from None
         return tag, self._window_start + offset, self._window_start + offset + size
+
+    def bodies(self, span: tuple[int, int], number: int, *inner: int) -> Iterator[tuple[int, int]]:
+        """The span of each length-delimited field that this path of field numbers leads to."""
+        position = span[0]
+        while position < span[1]:
+            tag, body, position = self.field_at(position)
+            if tag == number << 3 | 2:
+                yield from self.bodies((body, position), *inner) if inner else [(body, position)]
 
     def bytes_at(self, start: int, end: int) -> bytes:
         offset = start - self._window_start

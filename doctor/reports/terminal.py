@@ -27,10 +27,10 @@ def print_report(report: Report) -> None:
         _change(page, change)
     notes = [finding for finding in report.findings if finding.severity is Severity.NOTE]
     for index, note in enumerate(notes):
-        if index == 0 or not report.alarms:
+        if index == 0 or report.explains_notes:
             page.gap()
         _heading(page, note)
-        if not report.alarms:
+        if report.explains_notes:
             page.paragraph(note.fix.summary, "dim", "  ")
     page.gap()
     _closing(page, report)
@@ -41,6 +41,13 @@ def print_report(report: Report) -> None:
         if report.ovc_command and command[1] == report.command:
             page.gap()
             _other_way(page, report.ovc_command)
+        elif report.leads_with_ovc and command[1] == report.ovc_command:
+            page.paragraph(
+                f"{OVC_CHANGES} For one [1,1,N,7] output, use `zoodoctor verify --detection-output`, or Model "
+                "Optimizer:",
+                "dim",
+            )
+            page.verbatim(report.command or "", "dim")
     page.show()
 
 

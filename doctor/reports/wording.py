@@ -28,7 +28,7 @@ def next_command(report: Report) -> tuple[str, str] | None:
     if errors and errors[0].fix.command:
         return run_label(errors[0].fix), errors[0].fix.command
     if report.command and (not errors or report.written):
-        return "To convert, run", report.command
+        return "To convert, run", (report.leads_with_ovc and report.ovc_command) or report.command
     return None
 
 

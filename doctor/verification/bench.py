@@ -1,6 +1,7 @@
 """One model on the test bench: convert it, run it in both runtimes, and compare."""
 
 import json
+import tempfile
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,18 +12,18 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.request import Request
+from zoodoctor.detection.detectors import detector_of
 from zoodoctor.detection.heads import class_count
-from zoodoctor.readers.graph import Node
+from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.replacement import Entry
-from zoodoctor.repairs.freezing import worker_source
 from zoodoctor.workers.launcher import ChildFailed, Children, ending
 
 from .comparison import Comparison, compare_detections, compare_values
+from .original import Original, tensors_of
 from .picture import load_picture
 from .toolchain import Toolchain
 
 _DETECTION_KEYS = ("detection_boxes", "detection_scores", "detection_classes", "detection_masks")
-_MOST_VALUES = 400_000
 _USUAL_SIDE = 224
 
 
@@ -32,65 +33,54 @@ class ConversionFailed(Exception):
         self.log, self.status = log, status
 
 
+class InputRejected(Exception):
+    """The message is TensorFlow's."""
+
+
 class Bench:
     def __init__(
-        self,
-        conversion: Conversion,
-        frozen: Path | None,
-        tools: Toolchain,
-        verifying: VerifyOptions,
-        children: Children,
+        self, conversion: Conversion, original: Original, tools: Toolchain, verifying: VerifyOptions, children: Children
     ) -> None:
-        plan = conversion.plan
-        assert plan is not None and plan.model.served is not None
-        self.conversion, self.frozen = conversion, frozen
-        self.plan, self.served, self.tools, self.verifying, self.children = (
-            plan,
-            plan.model.served,
-            tools,
-            verifying,
-            children,
+        self.conversion, self.original, self.tools = conversion, original, tools
+        self.verifying, self.children, model = verifying, children, original.model
+        self.detects = {port.name for port in model.outputs} >= set(_DETECTION_KEYS[:3])
+        pipeline = conversion.setting.export.pipeline
+        detector = detector_of(model)
+        sizes = (
+            model.input_size if isinstance(model, GraphModel) else None,
+            pipeline.working_size if pipeline else None,
+            detector.resized_size if detector else None,
         )
-        self.source = {"format": "binary", "graph": str(frozen)} if frozen else worker_source(plan.model)
-        self.detects = all(key in self.served.outputs for key in _DETECTION_KEYS[:3])
-        pipeline = plan.export.pipeline
-        height, width = (
-            plan.model.input_size or (pipeline.working_size if pipeline else None) or (_USUAL_SIDE, _USUAL_SIDE)
-        )
+        height, width = next(filter(None, sizes), (_USUAL_SIDE, _USUAL_SIDE))
         if not 0 < height * width <= 50_000_000:
             raise Refusal(f"A picture of {width}x{height} is past the limit of 50 million pixels.")
         self.picture = load_picture(verifying.image, height, width)
         self._conversions = 0
 
-    def _input(self, node: Node) -> dict[str, Any]:
-        shape = [1 if size < 0 else size for size in node.shape or ()]
-        takes_picture = (len(shape) == 4 and shape[3] == 3) or (node.shape is None and self.detects)
-        pixels = self.children.scratch / "picture.rgb"
-        if takes_picture:
-            shape = [shape[0] if shape else 1, self.picture.height, self.picture.width, 3]
-            pixels.write_bytes(self.picture.tobytes())
-        # A detector normalises by itself; other float models mostly want 0 to 1.
-        divisor = 1 if self.detects or node.dtype == "uint8" else 255
+    @cached_property
+    def job(self) -> dict[str, Any]:
+        """What every worker is told of the input, and where the original's arrays lie."""
+        folder = Path(tempfile.mkdtemp(dir=self.children.scratch))
+        (folder / "picture.rgb").write_bytes(self.picture.tobytes())
+        model = self.original.model
+        nodes = model.served.needed_nodes if isinstance(model, GraphModel) and model.served else ()
         return {
-            "shape": shape,
-            "dtype": node.dtype or "float32",
-            "pixels": takes_picture and str(pixels),
-            "divisor": divisor,
+            "pixels": str(folder / "picture.rgb"),
+            "size": self.picture.size[::-1],
+            "arrays": str(folder / "arrays.npz"),
+            "detects": self.detects,
+            "decodes": any(node.op.startswith("Decode") for node in nodes),
         }
 
     @cached_property
-    def original(self) -> dict[str, Any]:
+    def expected(self) -> dict[str, Any]:
         progress.doing("Running the original in TensorFlow")
-        outputs = {key: node for key, node in self.served.outputs.items() if not self.detects or key in _DETECTION_KEYS}
-        inputs = {node.name: self._input(node) for node in self.served.graph.placeholders}
-        job = {
-            "inputs": inputs,
-            "outputs": outputs,
-            "saved_inputs": "inputs.npz",
-            "most_values": _MOST_VALUES,
-            **self.source,
-        }
+        tensors = tensors_of(self.original.model)
+        outputs = {key: tensor for key, tensor in tensors.items() if not self.detects or key in _DETECTION_KEYS}
+        job = {**self.job, **self.original.source, "outputs": outputs, "signature": None}
         result: dict[str, Any] = self.children.work("TensorFlow", self.tools.tensorflow_python, "run_tensorflow", **job)
+        if "rejected" in result:
+            raise InputRejected(result["rejected"])
         return result
 
     def convert(self, replacements: Path | list[Entry] | None, *extra: str) -> Path:
@@ -113,34 +103,30 @@ class Bench:
 
     def _request(self, replacements: Path | list[Entry] | None) -> Request:
         """That of the printed command, but for the spelling of its paths."""
-        model, pipeline = self.plan.model, self.plan.export.pipeline
+        model, pipeline = self.original.model, self.conversion.setting.export.pipeline
+        is_frozen_copy = isinstance(self.conversion.model, GraphModel) and self.conversion.model.is_unfrozen
+        model = self.conversion.model if is_frozen_copy or not self.original.is_plain else model
         if isinstance(replacements, list):
             (self.children.scratch / "replacements.json").write_text(json.dumps(replacements, indent=4))
             replacements = self.children.scratch / "replacements.json"
         return Request(
             model,
-            str(self.frozen or model.path),
-            self.frozen is not None,
+            str((self.original.model if is_frozen_copy else model).path),
+            is_frozen_copy,
             str(replacements) if replacements else None,
             str(pipeline.document.file.path) if pipeline else None,
         )
 
     def compare(self, ir: Path, *variations: str) -> dict[str, Comparison]:
-        original = self.original
+        expected, plan = self.expected, self.conversion.plan
         progress.doing("Running the IR in OpenVINO")
-        names = [node.name for node in self.served.graph.placeholders]
-        job = {
-            "ir": str(ir),
-            "saved_inputs": "inputs.npz",
-            "input_names": names,
-            "variations": variations,
-            "most_values": _MOST_VALUES,
+        job = {"ir": str(ir), "variations": variations, "tensors": tensors_of(self.original.model), **self.job}
+        job |= {
+            "original": {**expected, "detections": None},
+            "classes": class_count(plan.detector if plan else None) or 0,
         }
-        runs = self.children.work(
-            "OpenVINO", self.tools.python, "run_openvino", classes=class_count(self.plan.detector) or 0, **job
-        )
-        if self.detects:
-            return {
-                name: compare_detections(original, outputs, self.plan.first_class_id) for name, outputs in runs.items()
-            }
-        return {name: compare_values(original, outputs, self.served.outputs) for name, outputs in runs.items()}
+        runs = self.children.work("OpenVINO", self.tools.python, "run_openvino", **job)
+        if not self.detects:
+            return {name: compare_values(gaps) for name, gaps in runs.items()}
+        first_id = plan.first_class_id if plan and self.tools.converter == "mo" else 1
+        return {name: compare_detections(expected["detections"], found, first_id) for name, found in runs.items()}

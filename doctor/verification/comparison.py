@@ -16,7 +16,10 @@ DETECTION_TOLERANCES = (
     f"{SCORE_TOLERANCE}, corners within {BOX_TOLERANCE} of the picture, "
     f"and any mask within {MASK_TOLERANCE} on average."
 )
-VALUE_TOLERANCES = f"Each output must stay within {VALUE_TOLERANCE:.0%} of its largest value, or within 0.001."
+VALUE_TOLERANCES = (
+    f"Each output must stay within {VALUE_TOLERANCE:.0%} of its largest value, within 0.001, or "
+    "within one step if it is quantised."
+)
 
 Array = dict[str, Any]
 """`shape` and flat `values`; from OpenVINO also `names`."""
@@ -30,6 +33,8 @@ class Comparison:
     original: tuple[Detection, ...] = ()
     converted: tuple[Detection, ...] = ()
     has_strays: bool = False
+    differs_later: bool = False
+    """The first call agrees, and the second does not."""
 
     @property
     def agrees(self) -> bool:
@@ -129,24 +134,16 @@ def compare_detections(original: dict[str, Array], converted: list[Array], first
     )
 
 
-def compare_values(original: dict[str, Array], converted: list[Array], nodes: dict[str, str]) -> Comparison:
-    """Output by output. An output that the converter renamed is found by its shape."""
-    differing = []
-    for key, ours in original.items():
-        named = [array for array in converted if {key, nodes[key]} & set(array["names"])]
-        candidates = named or [array for array in converted if array["shape"] == ours["shape"]]
-        allowed = max(1e-3, VALUE_TOLERANCE * max(map(abs, ours["values"]), default=0))
-        gap = min((_largest_gap(ours["values"], array["values"]) for array in candidates), default=math.inf)
-        if not gap <= allowed:
-            differing.append(f"{key} differs by {gap:.3g}" if math.isfinite(gap) else f"{key} is missing or not finite")
-    agreeing = len(original) - len(differing)
-    return Comparison(
-        len(original), agreeing, "; ".join([f"{agreeing} of {len(original)} outputs agree", *differing[:3]])
-    )
-
-
-def _largest_gap(ours: list[float], theirs: list[float]) -> float:
-    if len(ours) != len(theirs):
-        return math.inf
-    gaps = [abs(a - b) for a, b in zip(ours, theirs, strict=True) if a != b and not (math.isnan(a) and math.isnan(b))]
-    return math.inf if any(map(math.isnan, gaps)) else max(gaps, default=0.0)
+def compare_values(gaps: list[dict[str, Any]]) -> Comparison:
+    """For each output and call: the largest gap, or None; the largest value; and the step of a quantised output."""
+    differing: dict[str, str] = {}
+    for row in gaps:
+        key, gap, when = row["key"], row["gap"], " on the second call" * row["call"]
+        if gap is None:
+            differing.setdefault(key, f"{key} is missing, of another shape or not finite{when}")
+        elif gap > max(1e-3, VALUE_TOLERANCE * row["largest"] * (row["step"] != 1), row["step"] * 1.01):
+            differing.setdefault(key, f"{key} differs by {gap:.3g}{when}")
+    count = len({row["key"] for row in gaps})
+    summary = "; ".join([f"{count - len(differing)} of {count} outputs agree", *list(differing.values())[:3]])
+    loses_state = bool(differing) and all(text.endswith("second call") for text in differing.values())
+    return Comparison(count, count - len(differing), summary, differs_later=loses_state)

@@ -16,6 +16,28 @@ class Detection:
 
 
 @dataclass(frozen=True)
+class Divergence:
+    """The first operation whose inputs agree and whose output does not."""
+
+    tensor: str
+    operation: str
+    error: float
+    """As a share of the tensor's largest value."""
+    why: str = ""
+    inputs: tuple[str, ...] = ()
+    readers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cure:
+    steps: tuple[str, ...]
+    agree: bool
+    changes: tuple[str, ...] = ()
+    """What the application must do otherwise."""
+    summary: str = ""
+
+
+@dataclass(frozen=True)
 class Verification:
     converter: str
     converted: bool
@@ -35,6 +57,12 @@ class Verification:
     """As a data URI. A user's own picture is here only if they asked for it."""
     picture_size: tuple[int, int] = (1, 1)
     ir_was_given: bool = False
+    first_divergence: Divergence | None = None
+    errors: tuple[tuple[str, float], ...] = ()
+    """Of each inner tensor that was compared, in the graph's order."""
+    cure: Cure | None = None
+    rejection: str | None = None
+    """What TensorFlow said of the inputs that were made up for it."""
 
     @property
     def mishap(self) -> str | None:
@@ -53,3 +81,5 @@ class Trial:
     """The IR."""
     log: Log | None = None
     """Of a conversion that failed."""
+    script: str | None = None
+    """The one that built the cured IR."""

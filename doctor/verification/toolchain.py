@@ -24,6 +24,8 @@ class Toolchain:
     release: Release
     python: str
     tensorflow_python: str
+    has_both: bool = False
+    """`python` has TensorFlow too, as the script of a cure needs."""
 
 
 def find_toolchain(options: Options, verifying: VerifyOptions, children: Children) -> Toolchain:
@@ -36,7 +38,10 @@ def find_toolchain(options: Options, verifying: VerifyOptions, children: Childre
         has = children.work("The Python", python, "probe")
     except ChildFailed as failure:
         raise Refusal(f"{named} is no Python 3.8 or later that can be used: {failure.last_words or failure}") from None
-    converter = verifying.converter or ("mo" if options.config or (named and has["openvino-dev"]) else "ovc")
+    own_build = verifying.detection_output or verifying.signature
+    converter = verifying.converter or (
+        "mo" if options.config or (named and has["openvino-dev"] and not own_build) else "ovc"
+    )
     where = named or "this Python"
     if converter == "ovc" and options.config:
         raise Refusal("ovc reads no JSON. Leave out --config, or use --converter mo.")
@@ -50,4 +55,4 @@ def find_toolchain(options: Options, verifying: VerifyOptions, children: Childre
     release = parse_release(has["openvino-dev" if converter == "mo" and has["openvino-dev"] else "openvino"]) or LATEST
     if release < Release(2023, 1):
         raise Refusal(f"verify needs OpenVINO 2023.1 or later, and {where} has {release}.")
-    return Toolchain(converter, release, python, sys.executable if has_tensorflow() else python)
+    return Toolchain(converter, release, python, sys.executable if has_tensorflow() else python, has["tensorflow"])

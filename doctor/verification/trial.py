@@ -1,4 +1,4 @@
-"""The course of `verify`: convert, compare, and on disagreement try the usual causes."""
+"""The course of `verify`: convert and compare, and where that fails, look for a cure."""
 
 import os
 from collections.abc import Sequence
@@ -7,177 +7,129 @@ from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import VerifyOptions
-from zoodoctor.base.prose import listed
 from zoodoctor.converters.conversion import Conversion
-from zoodoctor.converters.mo.flags import shipped_path
 from zoodoctor.logs.log import read_log
-from zoodoctor.models.side_effects import side_effects
+from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.files import open_regular
-from zoodoctor.readers.replacement import Entry
 from zoodoctor.repairs.actions import NewFile
-from zoodoctor.repairs.freezing import NotFrozen, freeze, wanted_freezing
-from zoodoctor.training.checkpoints import Checkpoint
+from zoodoctor.repairs.freezing import NotFrozen
 from zoodoctor.workers.launcher import ChildFailed, Children
+from zoodoctor.workspace.workspace import Workspace
 
-from .bench import Bench, ConversionFailed
-from .comparison import DETECTION_TOLERANCES, VALUE_TOLERANCES, Comparison
-from .picture import as_data_uri
-from .result import Trial, Verification
+from .bench import Bench, ConversionFailed, InputRejected
+from .cures import find_cure
+from .explanation import judged, replacements_for
+from .original import NotRunnable, Preparation
+from .result import Cure, Trial, Verification
 from .toolchain import Toolchain
-
-_FULL_PRECISION = "--compress_to_fp16=False"
-_ROUNDING_SHARE = 0.7
-"""FP16 may reorder near-equal boxes in the suppression. If FP32 agrees, this share of matches is enough."""
-_NORMALISE = (
-    "Leave --mean_values and --scale_values out for a model that normalises by itself, or feed the IR such pixels."
-)
-_INPUT_CAUSES = {
-    "reversed": (
-        "the channel order reversed",
-        "The IR takes BGR and the original RGB. That is right if your frames come from OpenCV; if not, convert "
-        "without --reverse_input_channels.",
-    ),
-    "unit": ("the normalisation pixel / 255 applied first", _NORMALISE),
-    "centred": ("the normalisation pixel / 127.5 - 1 applied first", _NORMALISE),
-    "unscaled": ("the IR's own normalisation by 255 undone", _NORMALISE),
-    "uncentred": ("the IR's own normalisation by 127.5 undone", _NORMALISE),
-}
 
 
 def try_out(
     conversion: Conversion | None,
-    checkpoint: Checkpoint | None,
+    workspace: Workspace | None,
     outputs: Sequence[str],
     tools: Toolchain,
     verifying: VerifyOptions,
     children: Children,
 ) -> Trial:
     untried = Verification(tools.converter, False, None, "Nothing was converted.")
-    plan = conversion.plan if conversion else None
-    if conversion is None or plan is None or plan.model.served is None or plan.model.is_for_tflite:
+    if conversion is None or workspace is None:
         return Trial(untried)
-    if any(node.dtype == "string" for node in plan.model.served.graph.placeholders):
-        return Trial(untried)
-    if operations := side_effects(plan.model):
-        raise Refusal(
-            f"{plan.model.file.shown} has {listed(operations)}, which could reach outside the model. It is not run."
-        )
-    ir = None
     try:
-        freezing = wanted_freezing(plan.model, checkpoint, outputs) if plan.model.is_unfrozen else None
-        frozen = freeze(freezing, children, tools.tensorflow_python) if freezing else None
-        bench = Bench(conversion, frozen, tools, verifying, children)
-        if verifying.ir:
-            open_regular(Path(verifying.ir), verifying.ir).close()
-        ir = Path(os.path.abspath(verifying.ir)) if verifying.ir else bench.convert(_replacements(bench))
-        return Trial(_judged(bench, ir), () if verifying.ir else _files_of(ir))
+        original = Preparation(conversion, workspace, tools, children).original(verifying.signature, outputs)
     except NotFrozen as reason:
         return Trial(replace(untried, summary=f"Nothing was converted, because the graph cannot be frozen: {reason}."))
+    except NotRunnable as reason:
+        return Trial(replace(untried, summary=f"Nothing was converted, because {reason}."))
+    except ChildFailed as failure:
+        return Trial(_broken_off(untried, failure))
+    bench = Bench(conversion, original, tools, verifying, children)
+    takes_strings = any(port.dtype == "string" for port in original.model.inputs)
+    if takes_strings and (bench.detects or tools.converter == "mo"):
+        return Trial(untried)
+    if tools.converter == "mo" and not isinstance(original.model, GraphModel):
+        raise Refusal("verify converts a TensorFlow Lite model with ovc. Leave out --converter mo.")
+    if verifying.detection_output and not (bench.detects and tools.has_both):
+        raise Refusal(
+            "--detection-output needs a model with detection_boxes, detection_scores and detection_classes, and a "
+            "converter's Python that has TensorFlow."
+        )
+    trial = _plain(bench, untried)
+    return _with_cure(trial, bench) if _wants_cure(trial.verification, bench) else trial
+
+
+def _plain(bench: Bench, untried: Verification) -> Trial:
+    given, ir = bench.verifying.ir, None
+    try:
+        if given:
+            open_regular(Path(given), given).close()
+        ir = Path(os.path.abspath(given)) if given else bench.convert(replacements_for(bench))
+        if not bench.original.is_plain and not given:
+            summary = "The IR is empty, or is not that of the one signature."
+            return Trial(
+                replace(untried, converted=True, agree=False, summary=summary, remedy="Give it that signature alone.")
+            )
+        return Trial(judged(bench, ir), () if given else _files_of(ir))
     except ConversionFailed as failure:
         log = read_log(str(failure.log), "the converter's output") if failure.log.stat().st_size else None
         is_explained = log is not None and (log.runs[0].failed or not failure.status)
+        summary = f"{failure}." if failure.status else "The converter skipped a replacement."
         remedy = "Run the converter by hand, to see what it says."
         return Trial(
-            replace(
-                untried,
-                summary=f"{failure}." if failure.status else "The converter skipped a replacement.",
-                child_error=None if is_explained else "",
-                remedy=remedy,
-            ),
-            log=log,
+            replace(untried, summary=summary, child_error=None if is_explained else "", remedy=remedy), log=log
         )
+    except InputRejected as rejection:
+        summary = "TensorFlow takes none of the inputs that zoodoctor made up, so nothing was compared"
+        remedy = "The fault may be zoodoctor's, not the model's. Export it with fixed input shapes."
+        return Trial(replace(untried, converted=True, summary=summary, remedy=remedy, rejection=str(rejection)))
     except ChildFailed as failure:
-        remedy = (
-            "Raise --timeout."
-            if "did not end" in str(failure)
-            else "If memory is short, free some. Otherwise try another release, or the other --converter."
-        )
+        return Trial(_broken_off(replace(untried, converted=ir is not None), failure))
+
+
+def _broken_off(verification: Verification, failure: ChildFailed) -> Verification:
+    remedy = "Try another release, or the other --converter."
+    if "did not end" in str(failure):
+        remedy = "Raise --timeout."
+    elif "SIGKILL" in str(failure) or "Memory" in failure.last_words:
+        remedy = f"If memory is short, free some. {remedy}"
+    return replace(verification, summary=str(failure), child_error=failure.last_words, remedy=remedy)
+
+
+def _wants_cure(plain: Verification, bench: Bench) -> bool:
+    verifying = bench.verifying
+    if verifying.detection_output:
+        return True
+    # Other arguments of the user's cannot be carried into the script.
+    has_own_arguments = any(
+        "compress_to_fp16" not in word and word.startswith("-") for word in verifying.converter_args
+    )
+    if bench.tools.converter != "ovc" or verifying.ir or has_own_arguments or not bench.tools.has_both:
+        return False
+    if plain.agree:
+        return bool(bench.original.recipe.steps)
+    is_late = "did not end" in plain.summary
+    return not is_late and (not plain.converted or bool(plain.restored_by) or not bench.original.is_plain)
+
+
+def _with_cure(trial: Trial, bench: Bench) -> Trial:
+    plain = trial.verification
+    cured = find_cure(bench, plain_disagrees=plain.agree is False and bench.original.is_plain)
+    if cured is None:
+        if not bench.verifying.detection_output:
+            return trial
+        summary = "No IR with one [1,1,N,7] output could be shown to agree with TensorFlow"
+        remedy = "Give a picture in which the model finds something, with --image."
         return Trial(
-            replace(
-                untried, converted=ir is not None, summary=str(failure), child_error=failure.last_words, remedy=remedy
-            )
+            replace(plain, summary=summary, child_error="", remedy=remedy, cure=Cure((), False)), log=trial.log
         )
+    cure = Cure(cured.recipe.steps, True, cured.recipe.changes, cured.comparison.summary)
+    if bench.verifying.signature:  # the conversion that was asked for is this one
+        plain, trial = (
+            replace(plain, converted=True, agree=True, summary=f"{cure.summary}.", child_error=None),
+            replace(trial, log=None),
+        )
+    return Trial(replace(plain, cure=cure), _files_of(cured.ir), trial.log, cured.recipe.text)
 
 
 def _files_of(ir: Path) -> tuple[NewFile, ...]:
     return NewFile("ir", "model.xml", ir), NewFile("", "model.bin", ir.with_suffix(".bin"))
-
-
-def _replacements(bench: Bench) -> Path | list[Entry] | None:
-    """The user's JSON, else the one that the printed command names."""
-    plan, tools, conversion = bench.plan, bench.tools, bench.conversion
-    if tools.converter != "mo":
-        return None
-    if given := plan.given:
-        return given.file.path if given.file else Path(shipped_path(given.name, tools.release, None) or given.name)
-    if conversion.shipped_json and not conversion.setting.writes_repairs:
-        return Path(conversion.shipped_json)
-    return plan.cure.json if plan.cure else None
-
-
-def _judged(bench: Bench, ir: Path) -> Verification:
-    result = bench.compare(ir, "same")["same"]
-    shows_picture = bench.detects and (bench.verifying.image is None or bench.verifying.embed_image)
-    verification = Verification(
-        bench.tools.converter,
-        True,
-        result.agrees,
-        result.summary + ".",
-        DETECTION_TOLERANCES if bench.detects else VALUE_TOLERANCES,
-        result.compared,
-        result.matched,
-        original=result.original,
-        converted_detections=result.converted,
-        picture=as_data_uri(bench.picture) if shows_picture else None,
-        picture_size=bench.picture.size,
-        ir_was_given=bool(bench.verifying.ir),
-    )
-    if result.agrees:
-        return verification
-    if not result.compared and not result.has_strays:
-        summary = "TensorFlow detected nothing in the picture, so the comparison proves nothing"
-        return replace(
-            verification,
-            agree=None,
-            summary=summary,
-            remedy="Give a picture in which the model finds something, with --image.",
-        )
-    return _with_cause(verification, bench, ir, result)
-
-
-def _with_cause(verification: Verification, bench: Bench, ir: Path, result: Comparison) -> Verification:
-    for variation, other in bench.compare(ir, *_INPUT_CAUSES).items():
-        if _is_restored(other, result):
-            return replace(verification, restored_by=_INPUT_CAUSES[variation][0], remedy=_INPUT_CAUSES[variation][1])
-    plan = bench.plan
-    if not bench.verifying.ir:
-        is_regenerated = not (plan.given and plan.cure and plan.cure.json != plan.usable_entries)
-        if is_regenerated and _agrees(bench, _replacements(bench)):
-            if bench.detects and result.matched >= _ROUNDING_SHARE * result.compared and not result.has_strays:
-                return replace(verification, agree=True, summary=f"{result.summary} in FP16, and all of them in FP32.")
-            return replace(
-                verification,
-                restored_by="FP32 weights in place of FP16",
-                remedy=f"Some weights overflow FP16 or lose too much in it. Convert with {_FULL_PRECISION}.",
-            )
-        if not is_regenerated and plan.cure and _agrees(bench, plan.cure.json):
-            roles = listed(f"{new} for {old}" for old, new in plan.cure.successors.items())
-            cause = "the regenerated JSON" + (f", which has {roles} in that role" if roles else "")
-            return replace(verification, restored_by=cause, remedy="Convert with the regenerated JSON.")
-    remedy = (
-        "Neither channel order, normalisation nor precision explains it. Try the other --converter, "
-        "and attach the page that --html writes to a ticket."
-    )
-    return replace(verification, remedy=remedy)
-
-
-def _is_restored(other: Comparison, result: Comparison) -> bool:
-    nearly = other.matched >= _ROUNDING_SHARE * other.compared > result.matched and not other.has_strays
-    return other.agrees or nearly
-
-
-def _agrees(bench: Bench, replacements: Path | list[Entry] | None) -> bool:
-    try:
-        return bench.compare(bench.convert(replacements, _FULL_PRECISION), "same")["same"].agrees
-    except ConversionFailed:
-        return False

@@ -7,7 +7,7 @@ from zoodoctor.readers.files import File, Kind
 _EXPECTED = (
     (r"saved_model\.pb", Kind.SAVED_MODEL),
     (r"saved_model\.pbtxt", Kind.TEXT_SAVED_MODEL),
-    (r".*(graph|model|frozen).*\.pb", Kind.GRAPH),
+    (r"(?!.*debug_info).*(graph|model|frozen).*\.pb", Kind.GRAPH),
     (r".*graph\.pbtxt", Kind.TEXT_GRAPH),
     (r".*ckpt.*\.meta", Kind.META_GRAPH),
     (r"(.*ckpt.*|variables)\.index", Kind.CHECKPOINT_TABLE),
@@ -16,6 +16,8 @@ _EXPECTED = (
     (r".*(label|class|detection).*\.pbtxt", Kind.LABEL_MAP),
     (r".*\.(tf)?records?(-\d+-of-\d+)?", Kind.TFRECORD),
     (r".*\.(h5|hdf5)", Kind.HDF5),
+    (r".*\.keras", Kind.KERAS),
+    (r".*\.tflite", Kind.TFLITE),
 )
 _BY_SUFFIX = {
     ".pb": Kind.GRAPH,

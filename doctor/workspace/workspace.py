@@ -1,6 +1,7 @@
 """Everything found under PATH, sorted into exports, training folders, configs and data."""
 
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -197,6 +198,7 @@ class Workspace(Inventory):
         if isinstance(state, Damaged) or state.encoding_trouble:
             return True
         named = Path(os.path.abspath(state_file.path.parent / paths.slashed(state.latest.text).replace("\0", "")))
+        named = named.with_name(re.sub(r"(?<=.)-\?{5}-of-\d{5}$", "", named.name)) if named.name else named  # V1 shards
         return not named.name or not (self.checkpoint(named).exists or self.checkpoint(named).part(".meta"))
 
     def training_traces(self, exported: Checkpoint, folder: Path) -> list[Evidence]:

@@ -1,6 +1,29 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Rule, Severity, Sign, Stage, Trouble, converting, need, needs, paths
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Finding,
+    Fix,
+    Focus,
+    GraphModel,
+    IrModel,
+    KerasModel,
+    Model,
+    Node,
+    Plan,
+    Rule,
+    Severity,
+    Sign,
+    Stage,
+    Trouble,
+    Verification,
+    converting,
+    listed,
+    need,
+    needs,
+    paths,
+)
 
 _REGENERATED = "Convert with the JSON that zoodoctor regenerates from the model, or with ovc."
 _SWAP = (
@@ -46,24 +69,57 @@ class ConversionDisagrees(Rule):
     )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        plan, trial = needs.plan(case), case.verification
+        model, trial = needs.model(case), case.verification
+        if trial and trial.agree is False:
+            yield self._measured(case, model, trial)
+        elif (
+            not (trial and trial.agree)
+            and not isinstance(model, IrModel)
+            and case.command
+            and not case.export_is_from_the_api
+        ):
+            yield from self._foreseen(case, model)
+        if case.plan and case.plan.detector:
+            yield from self._with_a_json(case, case.plan)
+
+    def _measured(self, case: Case, model: Model, trial: Verification) -> Finding:
+        cause = f"; they agree with {trial.restored_by}" if trial.restored_by else ""
+        evidence = [Evidence(model.file.shown, None, trial.summary)]
+        if first := trial.first_divergence:
+            text = f"{first.tensor} ({first.operation}) is the first to differ, by {first.error:.0%}. {first.why}"
+            evidence.append(Evidence(model.file.shown, None, text.strip()))
+        return self.error(
+            f"The converted model gives other results than TensorFlow{cause}",
+            evidence,
+            converting(case, trial.remedy),
+            detail=trial.tolerances,
+            fault=trial.restored_by or "",
+            focus=Focus(failing=(first.tensor,)) if first else None,
+        )
+
+    def _foreseen(self, case: Case, model: Model) -> Iterator[Finding]:
+        if clamped := case.conversion and case.conversion.clamped_weights:
+            evidence = [Evidence(model.file.shown, None, f"{weight.name} holds {value:g}") for weight, value in clamped]
+            title = "A weight lies past FP16's range, and the converter clamps it to 65504 without a word"
+            fix = converting(case, "Keep the weights in FP32, with --compress_to_fp16=False.")
+            yield self.warning(title, evidence, fix, fault="clamped")
+        if stateful := _stateful(model):
+            title = "The model keeps state between calls, and its IR will not: only the first call agrees"
+            fix = Fix("Make the state an input and an output (stateful=False, initial_state, return_state=True).")
+            yield self.warning(title, [needs.node_evidence(model, stateful[0])], fix, fault="state")
+        if len(model.inputs) > 1:
+            names = listed(port.name for port in model.inputs)
+            title = "The IR may take its inputs in another order than the original, so feed them by name"
+            yield self.note(title, [Evidence(model.file.shown, None, names)], f"Name them: {names}.", fault="order")
+
+    def _with_a_json(self, case: Case, plan: Plan) -> Iterator[Finding]:
+        trial = case.verification
         if plan.cure and plan.first_class_id == 0 and (pipeline := plan.export.pipeline):
             yield self.note(
                 "Model Optimizer's IR will number the classes from 0, one below the label map",
                 [pipeline.document.evidence(pipeline.model.find("add_background_class") or pipeline.model)],
                 "Add 1 to each class id in the application; no JSON changes this. ovc keeps TensorFlow's ids.",
                 fault="ids from 0",
-            )
-        if trial and trial.agree is False:
-            cause = f"; they agree with {trial.restored_by}" if trial.restored_by else ""
-            evidence = Evidence(plan.model.file.shown, None, trial.summary)
-            title = f"The converted model gives other results than TensorFlow{cause}"
-            yield self.error(
-                title,
-                [evidence],
-                converting(case, trial.remedy),
-                detail=trial.tolerances,
-                fault=trial.restored_by or "",
             )
         if trial and trial.agree is not None:
             return
@@ -81,3 +137,15 @@ class ConversionDisagrees(Rule):
                     detail=_SWAP if is_swapped and plan.release.is_pip_package else "",
                     fault=problem.trouble.name,
                 )
+
+
+def _stateful(model: Model) -> list[Node]:
+    if isinstance(model, KerasModel) and model.content:
+        return [Node(layer.name, layer.kind) for layer in model.content.layers if layer.config.get("stateful")]
+    if not (isinstance(model, GraphModel) and model.served and model.served.is_inlined):
+        return []
+    needed = model.served.needed_nodes
+    if any("Random" in node.op for node in needed):  # the state is a seed
+        return []
+    read = {node.inputs[0] for node in needed if node.op == "ReadVariableOp" and node.inputs}
+    return [node for node in model.operations if node.op.startswith("Assign") and read & set(node.inputs[:1])]

@@ -93,7 +93,7 @@ class InputShapeWrong(Rule):
         Sign(
             (
                 "Argument shapes are inconsistent",
-"Input channels dimension of data batch is incompatible",
+                "Input channels dimension of data batch is incompatible",
                 "does not match filter input channel count",
                 "Requested output shape...is incompatible with input shape",
                 "Data batch and filters rank do not match",

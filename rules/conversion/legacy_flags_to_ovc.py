@@ -1,14 +1,17 @@
 import re
+from dataclasses import replace
 
-from zoodoctor.kit import Asked, Case, CommandLine, Hit, Rule, Sign, Stage, Tool, clues, listed, ovc_command
+from zoodoctor.kit import Advice, Asked, Case, Hit, Rule, Sign, Stage, Tool, clues, listed, ovc_command, rerun
 
 
-def _for_ovc(case: Case, hit: Hit) -> CommandLine | None:
-    typed = case.run.invocation.typed if case.run else None
-    if typed is None:
+def _for_ovc(case: Case, hit: Hit) -> Advice | None:
+    run = case.run
+    if run is None or run.invocation.typed is None or not run.invocation.source:
         return None
-    source = case.run.invocation.source if case.run else None
-    return ovc_command(source, Asked.of(typed)) if source else None
+    command = ovc_command(run.invocation.source, Asked.of(run.invocation.typed), case.log_shell.python)
+    advice = rerun(command, run, case.choice, case.log_shell)
+    # The second step names only the IR, whose path the first has been held to.
+    return replace(advice, steps=advice.steps + command.after) if advice.steps else advice
 
 
 class LegacyFlagsToOvc(Rule):

@@ -5,24 +5,24 @@ from zoodoctor.kit import (
     LATEST,
     Case,
     Finding,
+    Fix,
+    Obstacle,
     Outcome,
     Rule,
     Run,
+    Severity,
     Sign,
     Stage,
     Tool,
     Weight,
     clues,
+    curing,
     listed,
     need,
     needs,
     operation_remedy,
     operations,
-)
-
-_FIX = (
-    "Try the newest release first. Otherwise cut the graph before the operation with --output (or after it with "
-    "--input) and do that step in the application, export without it, or write an extension."
+    sentences,
 )
 
 
@@ -91,16 +91,31 @@ class UnsupportedOperation(Rule):
             yield self.error(title, [run.quote(hit.line)], fix, weight=Weight.WEAK, fault=" ".join(names))
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        model, _ = needs.frozen_model(case)
-        plan = needs.plan(case)
+        conversion = need(case.conversion, "no model")
+        model, is_graph = conversion.model, case.graph is not None
+        if is_graph and not conversion.takes_checkpoint:
+            needs.frozen_model(case)
         if case.run and case.run.is_conversion and case.run.outcome is Outcome.SUCCEEDED:
             return
-        conversion = need(case.conversion, "no model")
-        converter = conversion.by(case.choice.converter or ("mo" if plan.release.has_model_optimizer else "ovc"))
-        obstacles = converter.obstacles(model)
-        if unknown := {obstacle.node.op: obstacle.node for obstacle in obstacles}:
-            later = [op for op in unknown if operations.frontend_reads(op, LATEST)]
-            fix = f"ovc of OpenVINO {LATEST} reads {listed(later)}. " + _FIX if later else _FIX
-            title = f"OpenVINO {plan.choice} has no translation for {listed(unknown)}"
-            evidence = [model.evidence(node) for node in list(unknown.values())[:4]]
-            yield self.warning(title, evidence, fix, fault=" ".join(sorted(unknown)))
+        is_optimizer = is_graph and case.release.has_model_optimizer and case.choice.converter != "ovc"
+        obstacles = {o.node.op: o for o in conversion.by("mo" if is_optimizer else "ovc").obstacles(model)}
+        if not obstacles:
+            return
+        later = [o.first_release or LATEST for o in obstacles.values() if o.first_release or _is_read_today(o)]
+        fix = operation_remedy(obstacles, can_cut=is_optimizer)
+        if len(later) == len(obstacles):
+            fix = f"ovc of OpenVINO {max(later)} or later reads {listed(obstacles)}. Convert with that."
+        cure = None if is_optimizer or len(later) == len(obstacles) else curing(case, obstacles)
+        evidence = [needs.node_evidence(model, o.node) for o in list(obstacles.values())[:4]]
+        is_certain = all(o.is_certain for o in obstacles.values())
+        yield self.finding(
+            needs.unconvertible_severity(case) if is_certain else Severity.WARNING,
+            f"OpenVINO {case.choice} has no translation for {listed(obstacles)}",
+            evidence,
+            Fix(sentences(fix, cure.summary), cure.command) if cure else fix,
+            fault=" ".join(sorted(obstacles)),
+        )
+
+
+def _is_read_today(obstacle: Obstacle) -> bool:
+    return not obstacle.is_certain and operations.frontend_reads(obstacle.node.op, LATEST)

@@ -20,5 +20,8 @@ class VerificationIncomplete(Rule):
             yield self.error(trial.summary, evidence, trial.remedy, fault="child")
         elif trial.converted and trial.agree is None:
             yield self.warning(
-                trial.summary, [Evidence("TensorFlow", None, "no detection")], trial.remedy, fault="nothing"
+                trial.summary,
+                [Evidence("TensorFlow", None, trial.rejection or "no detection")],
+                trial.remedy,
+                fault="nothing",
             )

@@ -91,6 +91,8 @@ class GraphNotFrozen(Rule):
             yield self.error(
                 title, [model.evidence(node) for node in variables[:2]], _fix(case, export), fault="variables"
             )
+        elif case.conversion and case.conversion.takes_checkpoint:
+            return
         elif export.checkpoint and not workspace.holds_graph(export.folder):
             is_to_be_trained = bool(workspace.training.pipelines or export.is_training_output)
             yield self.finding(

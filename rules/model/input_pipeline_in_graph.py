@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Rule, Run, Sign, Stage, Weight, clues, listed, needs
+from zoodoctor.kit import Case, Finding, Fix, Rule, Run, Sign, Stage, Weight, clues, curing, listed, needs, sentences
 
 _FIX = (
     "Export again with a plain numeric input, and decode in the application: --input_type image_tensor for a detector. "
@@ -88,4 +88,6 @@ class InputPipelineInGraph(Rule):
             what = f"takes strings ({strings[0].name})" if strings else f"reads its own input ({readers[0].op})"
             title = f"{model.file.name} {what}, not a tensor of pixels"
             evidence = [model.evidence(node) for node in strings[:1] + readers[:1]]
-            yield self.finding(needs.unconvertible_severity(case), title, evidence, _FIX, fault="reader")
+            cure = curing(case, [node.op for node in readers]) if readers and not case.export_is_from_the_api else None
+            fix = Fix(sentences(_FIX, cure.summary), cure.command) if cure else _FIX
+            yield self.finding(needs.unconvertible_severity(case), title, evidence, fix, fault="reader")

@@ -1,6 +1,22 @@
 import re
+from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Hit, Rule, Sign, Stage
+from zoodoctor.kit import (
+    Case,
+    Evidence,
+    Finding,
+    Fix,
+    Hit,
+    KerasModel,
+    Rule,
+    Sign,
+    Stage,
+    converting,
+    export_code,
+    listed,
+    need,
+    paths,
+)
 
 _FIX = (
     "Load it with keras.saving.load_model, write a SavedModel with model.export(DIR), and convert DIR (Model "
@@ -48,3 +64,24 @@ class KerasFileNeedsExport(Rule):
             "Call model.export(DIR) for a SavedModel to convert; model.save takes only .keras and .h5.",
         ),
     )
+
+    def in_model(self, case: Case) -> Iterator[Finding]:
+        model = case.model
+        content = need(model.content if isinstance(model, KerasModel) else None, "no Keras file")
+        if model is None or not content.has_architecture:
+            return
+        fix, why = converting(case, "Export it as a SavedModel, and convert that."), ""
+        if content.holds_code:
+            own = listed(content.custom_layers) or "a Lambda layer"
+            why = f", and loading it runs code ({own})"
+            words = [case.shell.python, "-c", export_code(content, trusted=True), paths.not_a_flag(model.file.shown)]
+            classes = " Import its classes first, and name them in custom_objects." * bool(content.custom_layers)
+            lines = case.shell.chain(case.shell.join([*words, "saved_model"]), "ovc saved_model")
+            fix = Fix(f"If you trust the file, export it yourself.{classes} {lines}")
+        elif content.needs_keras_2 and not case.command:
+            why = ", and only Keras 2 loads it"
+            fix = Fix("Install tf-keras, of the same version as TensorFlow, and run zoodoctor again for the command.")
+        evidence = Evidence(model.file.shown, None, f"it is {model.file.kind.value}")
+        yield self.note(
+            f"No converter reads {model.file.name} before it is exported{why}", [evidence], fix, fault="file"
+        )

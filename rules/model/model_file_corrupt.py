@@ -21,7 +21,16 @@ from zoodoctor.kit import (
 )
 
 _COPY_AGAIN = "Copy or download the file again, in binary mode, and compare its size with the original's."
-_GRAPH_EXPECTED = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL, Kind.HDF5)
+_GRAPH_EXPECTED = (
+    Kind.GRAPH,
+    Kind.SAVED_MODEL,
+    Kind.META_GRAPH,
+    Kind.TEXT_GRAPH,
+    Kind.TEXT_SAVED_MODEL,
+    Kind.HDF5,
+    Kind.KERAS,
+    Kind.TFLITE,
+)
 
 
 class ModelFileCorrupt(Rule):
@@ -84,6 +93,11 @@ class ModelFileCorrupt(Rule):
         for file in workspace.files:
             if damage := _damage(case, workspace, file):
                 yield self._damaged(file, damage)
+        for folder in (found.folder.parent for found in workspace.checkpoints if found.is_saved_model_part):
+            if folder.is_relative_to(workspace.root) and not any(folder.glob("saved_model.pb*")):
+                evidence = Evidence(workspace.cache.shown(folder / "saved_model.pb"), None, "does not exist")
+                title = "The SavedModel has its variables, but saved_model.pb is missing"
+                yield self.error(title, [evidence], "Copy its whole folder again.", fault="no saved_model.pb")
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         if _ends_too_early(model := needs.plan(case).model):
@@ -101,7 +115,7 @@ class ModelFileCorrupt(Rule):
     def _damaged(self, file: File, damage: Damaged) -> Finding:
         evidence = Evidence(file.shown, damage.line, damage.reason)
         return self.error(
-            f"{file.name} is damaged or truncated",
+            f"{file.name} is {'incomplete' if 'are missing' in damage.reason else 'damaged or truncated'}",
             [evidence],
             _COPY_AGAIN,
             fault=f"{file.path.suffix} {file.kind.name}",
@@ -134,6 +148,8 @@ def _damage(case: Case, workspace: Workspace, file: File) -> Damaged | None:
         (other for other in (*workspace.files, *workspace.found.beside) if other.path == file.path.with_suffix(".bin")),
         None,
     )
+    if weights is None and ir.weights_size:
+        return Damaged(f"its weights are missing: {file.path.stem}.bin does not lie beside it")
     if weights and weights.size < ir.weights_size:
         return Damaged(f"it needs {ir.weights_size:,} bytes of weights, and {weights.name} has {weights.size:,}")
     return None

@@ -24,12 +24,12 @@ class NotADetector(Rule):
         ):
             return
         evidence = [Evidence(model.file.shown, None, str(unknown))]
-        if unknown.is_detector:
+        if unknown.is_detector and case.choice.converter != "ovc":
             title = f"No JSON can be derived for {model.file.name}: the roles of its nodes cannot be established"
             yield self.note(
                 title, evidence, converting(case, "Convert it with ovc, which needs no JSON."), fault="roles"
             )
-        else:
+        elif case.jsons or case.options.pipeline_config or case.options.select:
             title = f"{model.file.name} is not a detector of the Object Detection API"
             yield self.note(
                 title,

@@ -38,6 +38,7 @@ _USES = {
     Kind.TEXT_GRAPH: "Read it as text (--input_model_is_text), under a name that ends in .pbtxt.",
     Kind.META_GRAPH: "Name it after its checkpoint with .meta, and freeze it.",
     Kind.HDF5: "Load it with Keras and save it as a SavedModel.",
+    Kind.KERAS: "Load it with Keras and export it as a SavedModel.",
     Kind.TFLITE: "It is for the TensorFlow Lite runtime; ovc converts it under a name that ends in .tflite.",
     Kind.GZIP: "Unpack it first.",
     Kind.ZIP: "Unpack it first.",

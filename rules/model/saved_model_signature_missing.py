@@ -1,4 +1,21 @@
-from zoodoctor.kit import Alternative, Rule, Sign, Stage, Weight
+from collections.abc import Iterator
+
+from zoodoctor.kit import (
+    Alternative,
+    Case,
+    Evidence,
+    Finding,
+    Fix,
+    Rule,
+    Sign,
+    Stage,
+    Weight,
+    curing,
+    listed,
+    need,
+    needs,
+    sentences,
+)
 
 _SAVE = "Save it again with one: tf.saved_model.save(model, DIR, signatures={{'serving_default': concrete_function}})."
 
@@ -12,6 +29,7 @@ class SavedModelSignatureMissing(Rule):
 
     id = "saved-model-signature-missing"
     stage = Stage.GRAPH
+    explains = ("unsupported-operation", "input-pipeline-in-graph", "input-shape-undefined", "conversion-disagrees")
     signs = (
         Sign(
             (
@@ -49,3 +67,25 @@ class SavedModelSignatureMissing(Rule):
             alternatives=(Alternative("inference-input-mismatch", "compare the arguments' shapes with the options"),),
         ),
     )
+
+    def in_model(self, case: Case) -> Iterator[Finding]:
+        model = need(
+            case.graph if case.graph and case.graph.is_saved_model and case.graph.meta else None, "no SavedModel"
+        )
+        names, cure = model.signatures, curing(case)
+        fix = Fix(sentences(_SAVE.format(), cure.summary if cure else None), cure.command if cure else None)
+        if not names:
+            title = "The SavedModel has no signature, so ovc would say SUCCESS and write an empty IR"
+            yield self.error(title, [Evidence(model.file.shown, None, "it has no signature_def")], fix, fault="none")
+        elif len(names) > 1 and "serving_default" not in names:
+            title = f"The SavedModel has no default signature, so ovc would merge {listed(names)} into one model"
+            yield self.warning(
+                title, [Evidence(model.file.shown, None, f"signatures: {listed(names)}")], fix, fault="several"
+            )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for file, ir in needs.irs(case):
+            if not ir.layers or (ir.version >= 10 and not any(layer.type == "Result" for layer in ir.layers)):
+                title = f"{file.name} is an empty IR, which ovc writes for a SavedModel without a signature"
+                fix = f"Run `zoodoctor check` on the original. {_SAVE.format()}"
+                yield self.error(title, [Evidence(file.shown, ir.version_line, "it has no output")], fix, fault="empty")

@@ -90,8 +90,13 @@ class TrainingGraphFrozen(Rule):
         ]
         whole = model.meta.graph if model.meta and not model.is_saved_model else graph
         updates = [node for node in whole.of_op(_UPDATES) if node.inputs and whole.nodes[node.inputs[0]].op == "Const"]
-        switches = [node for node in graph.placeholders if node.dtype == "bool"]
-        if updates:
+        switches = [node for node in graph.placeholders if node.dtype == "bool" and not node.shape]
+        randoms = [node for node in served.needed_nodes if RANDOM_OPERATIONS.match(node.op)]
+        dropouts = [node for node in graph.of_op(["RandomUniform"]) if "dropout" in node.name.lower()]
+        if randoms:
+            title = f"Augmentation or dropout is still active in {model.file.name}: it has {randoms[0].op}"
+            yield self.error(title, [model.evidence(node) for node in randoms[:2]], _WITHOUT_TRAINING, fault="random")
+        elif updates:
             title = f"{model.file.name} updates weights that are now constants, so TensorFlow cannot import it"
             yield self.error(title, [model.evidence(node) for node in updates[:2]], _FIX, fault="updates")
         elif norms:
@@ -102,4 +107,8 @@ class TrainingGraphFrozen(Rule):
         elif switches:
             fix = f'Convert with --freeze_placeholder_with_value "{switches[0].name}->False". Better: {_FIX}'
             title = f"{model.file.name} has the boolean input {switches[0].name}, probably a training switch"
+            fix = _FIX if case.choice.converter == "ovc" or not case.release.has_model_optimizer else fix
             yield self.warning(title, [model.evidence(switches[0])], fix, fault="switch")
+        elif dropouts and not graph.of_op(["Switch", "PlaceholderWithDefault"]):
+            title = f"Dropout is still active in {model.file.name}, so its results are random"
+            yield self.warning(title, [model.evidence(dropouts[0])], _FIX, fault="dropout")

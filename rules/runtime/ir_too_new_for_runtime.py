@@ -117,9 +117,10 @@ class IrTooNewForRuntime(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         for file, ir in needs.irs(case):
-            newest_layer = max(ir.layers, key=lambda layer: layer.opset)
+            if (newest_layer := max(ir.layers, key=lambda layer: layer.opset, default=None)) is None:
+                continue
             needed = first_reading(ir.version, newest_layer.opset) or LATEST
-            if case.choice.is_default or needed <= case.release:
+            if case.choice.is_default or needed <= case.release or case.release > LATEST:
                 continue
             if ir.version > case.release.ir_version and not (ir.version == 7 and case.release.year >= 2020):
                 what, evidence = (

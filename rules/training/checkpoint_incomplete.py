@@ -82,7 +82,10 @@ class CheckpointIncomplete(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         workspace = needs.workspace(case)
         sources = list(workspace.training.fine_tune_checkpoints.values())
-        checkpoints = need(list(dict.fromkeys([*workspace.checkpoints, *sources])), "no checkpoint")
+        checkpoints = list(dict.fromkeys([*workspace.checkpoints, *sources]))
+        need(
+            checkpoints or any(model.lacks_variables for e in workspace.exports for model in e.models), "no checkpoint"
+        )
         for checkpoint in checkpoints:
             latest = newest([other for other in checkpoints if other.folder == checkpoint.folder])
             is_in_use = checkpoint in sources or checkpoint is latest or workspace.is_exported(checkpoint)

@@ -149,7 +149,7 @@ class CheckpointPrefixWrong(Rule):
             weight=Weight.LIKELY,
         ),
         Sign(
-            ('The "{path}" is not existing',),
+            ('The "{path}" is not existing file or directory',),
             "The converter was given the checkpoint's prefix, and it needs a file",
             "Give it {path}.meta (Model Optimizer: with --input_meta_graph).",
             when=lambda _, hit: re.search(r"\.ckpt(-\d+)?$", hit["path"]),

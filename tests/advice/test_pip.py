@@ -60,7 +60,7 @@ def test_every_install_resolves_on_its_python(installs, tmp_path):
 
 def test_a_python_that_cannot_work_gets_a_new_environment(log_of):
     fix = zoodoctor.log(log_of(api_failure("3.12", "ModuleNotFoundError: No module named 'lvis'"))).findings[0].fix
-    assert re.match(r"python3\.1[01] -m venv api2-env; api2-env/bin/python -m pip install tensorflow==", fix.command)
+    assert re.match(r"python3\.1[01] -m venv api2-env; api2-env/bin/python -m pip install .*tensorflow==", fix.command)
 
 
 def test_what_is_installed_is_held_in_place(log_of, tmp_path):

@@ -60,7 +60,12 @@ def in_a_shell(line, folder, *pythons):
     path = os.pathsep.join([*(str(Path(python).parent) for python in pythons), os.environ["PATH"]])
     variables = os.environ | {"PATH": path}
     return subprocess.run(
-        ["bash", "-c", line], cwd=folder, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+        ["bash", "-c", line],
+        cwd=folder,
+        env=variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
     )
 
 

@@ -1,6 +1,7 @@
 """ovc's command line."""
 
 import re
+from itertools import zip_longest
 
 from zoodoctor.base import paths
 from zoodoctor.commands.command_line import CommandLine, Option
@@ -10,22 +11,51 @@ OVC_CHANGES = (
     "Its outputs are TensorFlow's own (detection_boxes and so on), not one [1,1,N,7] DetectionOutput; it takes "
     "RGB; and runtimes before 2022.1 cannot read its IR."
 )
+_PREPROCESS = (
+    "import sys, openvino as ov; core = ov.Core(); core.set_property(dict(ENABLE_MMAP=False)); "
+    "p = ov.preprocess.PrePostProcessor(core.read_model(sys.argv[1])); "
+    "p.input(0).tensor().set_layout(ov.Layout('NHWC')); p.input(0).preprocess(){steps}; "
+    "ov.save_model(p.build(), sys.argv[1], {fp16})"
+)
 
 
-def ovc_command(source: str, asked: Asked) -> CommandLine:
+def ovc_command(source: str, asked: Asked, python: str = "python3") -> CommandLine:
+    """With a second step for the mean, scale and channel order, for which ovc has no option."""
     if paths.base_name(source) == "saved_model.pb":
         source = paths.parent(source)
-    options = []
-    if asked.output_dir or asked.name:
-        stem = asked.name or re.sub(r"\.\w+$", "", paths.base_name(source))
-        options.append(Option("--output_model", paths.joined(asked.output_dir or ".", f"{stem}.xml")))
-    inputs, shape = asked.inputs or "", (asked.shape or "").replace(" ", "")
-    if "," not in inputs and (inputs or shape):
-        options.append(Option("--input", inputs + shape.replace("(", "[").replace(")", "]")))
-    elif inputs:
+    options, steps = [], _preprocessing(asked)
+    stem = asked.name or re.sub(r"\.\w+$", "", paths.base_name(source)).strip(".") or "model"
+    xml = paths.joined(asked.output_dir or ".", f"{stem}.xml")
+    if asked.output_dir or asked.name or steps:
+        options.append(Option("--output_model", xml))
+    port = ":0" * source.endswith((".pb", ".pbtxt", ".meta"))
+    if inputs := _inputs(asked, port):
         options.append(Option("--input", inputs))
     if asked.outputs:
-        options.append(Option("--output", asked.outputs))
+        options.append(Option("--output", ",".join(_with_port(name, port) for name in asked.outputs.split(","))))
     if asked.fp16 is not None:
         options.append(Option("--compress_to_fp16", str(asked.fp16), joined=True))
-    return CommandLine(("ovc", source), tuple(options))
+    code = _PREPROCESS.format(steps=steps, fp16=asked.fp16 is not False)
+    return CommandLine(("ovc", source), tuple(options), after=((python, "-c", code, xml),) if steps else ())
+
+
+def _with_port(name: str, port: str) -> str:
+    return name if not name or re.search(r":\d+$", name) else name + port
+
+
+def _inputs(asked: Asked, port: str) -> str:
+    named = re.findall(r"([^,\[\s]+)\s*(\[[^\]]*\])?", asked.inputs or "")
+    shapes = [f"[{inner}]" for inner in re.findall(r"[\[(]([^\])]*)", asked.shape or "")]
+    ends = zip_longest(named, shapes, fillvalue="")
+    parts = (_with_port(end[0], port) + (end[1] or shape) if end else shape for end, shape in ends)
+    return ",".join(re.sub(r"(?<=\d)\s+(?=[-\d])", ",", part).replace(" ", "") for part in parts)
+
+
+def _preprocessing(asked: Asked) -> str:
+    """In Model Optimizer's order. Only numbers are taken over, since they become code."""
+    steps = ".reverse_channels()" * asked.reverses_channels
+    for step, text in (("mean", asked.mean), ("scale", asked.scales or asked.scale)):
+        inner = re.search(r"[\[(]([^\])]*)", text or "")
+        numbers = [float(n) for n in re.findall(r"-?\d{1,9}(?:\.\d+)?", inner[1] if inner else text or "")]
+        steps += f".{step}({numbers if len(numbers) > 1 else numbers[0]})" if numbers else ""
+    return steps

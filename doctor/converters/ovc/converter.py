@@ -1,15 +1,26 @@
 """ovc, from 2023.1 on. It is also the way out where an older Model Optimizer cannot convert a model."""
 
+import re
 from dataclasses import replace
 
+from zoodoctor.base import paths
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle, Setting
+from zoodoctor.converters.releases import FIRST_OVC, LATEST
 from zoodoctor.converters.request import Request
+from zoodoctor.detection.detectors import detector_of
+from zoodoctor.models.formats.keras import KerasModel
+from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
+from zoodoctor.readers.graph import Node
 
 from .command import ovc_command
+from .keras_export import doubtful_operations, export_code
+
+_STRING = 7
+_FROM_TOKENIZERS = re.compile(r"String|StaticRegex|Regex|Sentencepiece|Wordpiece|CaseFold|Ragged|LookupTable|Equal$")
 
 
 class Ovc:
@@ -17,17 +28,47 @@ class Ovc:
     rank = 2
 
     def __init__(self, setting: Setting) -> None:
-        self._release = setting.choice.release
+        self._setting = setting
+        self._release = setting.choice.release if setting.choice.release >= FIRST_OVC else LATEST
 
     def accepts(self, model: Model) -> bool:
-        return isinstance(model, GraphModel)
+        if isinstance(model, KerasModel):
+            content = model.content
+            loads = content and (not content.needs_keras_2 or "tf-keras" in self._setting.packages)
+            return bool(content and loads and content.has_architecture and not content.holds_code)
+        return isinstance(model, GraphModel) or (isinstance(model, TfliteModel) and not model.damage)
 
     def obstacles(self, model: Model) -> list[Obstacle]:
-        served = model.served if isinstance(model, GraphModel) else None
-        return operations.frontend_obstacles(served.varying_nodes, self._release) if served else []
+        if isinstance(model, TfliteModel):
+            found = operations.frontend_obstacles(model.operations, self._release, "tflite")
+        else:
+            nodes = _operations(model)
+            found = operations.frontend_obstacles(nodes, self._release)
+            if "openvino-tokenizers" in self._setting.packages:
+                found = [obstacle for obstacle in found if not _FROM_TOKENIZERS.match(obstacle.node.op)]
+            elif self._release <= LATEST:
+                found += [Obstacle(node) for node in nodes if _looks_up_strings(node)][:1]
+        return [replace(obstacle, is_certain=True) for obstacle in found]
 
     def command(self, request: Request) -> CommandLine:
-        return ovc_command(request.source, replace(request.asked, shape=None))
+        model, python, asked = request.model, self._setting.python, replace(request.asked, shape=None)
+        if detector_of(model):  # it takes bytes, and normalises them itself
+            asked = replace(asked, mean=None, scale=None, scales=None)
+        if not (isinstance(model, KerasModel) and model.content):
+            return ovc_command(request.source, asked, python)
+        folder = re.sub(r"\W", "_", paths.base_name(request.source).partition(".")[0]) + "_saved_model"
+        export = (python, "-c", export_code(model.content), request.source, folder)
+        return replace(ovc_command(folder, asked, python), before=(export,))
+
+
+def _operations(model: Model) -> list[Node]:
+    if isinstance(model, KerasModel) and model.content:
+        return doubtful_operations(model.content)
+    return model.served.needed_nodes if isinstance(model, GraphModel) and model.served else []
+
+
+def _looks_up_strings(node: Node) -> bool:
+    return node.op.startswith("LookupTableFind") and (keys := node.attr("Tin")) is not None and keys.type == _STRING
 
 
 CONVERTER = Ovc

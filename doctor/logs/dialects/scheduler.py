@@ -29,6 +29,6 @@ DIALECT = Dialect(
             "return code",
         ),
         *("non-zero", "signal", "SIG", "killed", "oom-", "oom_", "CANCELLED", " died", "crashed", "victed", "dumped)"),
- "make: ***",
+        "make: ***",
     ),
 )

@@ -1,11 +1,15 @@
 """An OpenVINO IR: the XML, with the weights in a .bin beside it."""
 
+import re
+
 from zoodoctor.base.prose import counted
 from zoodoctor.models.file_model import FileModel
 from zoodoctor.models.model import Port
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.graph import Node
-from zoodoctor.readers.ir import Ir, read_ir
+from zoodoctor.readers.ir import Ir, IrPort, read_ir
+
+_TYPES = {"FP": "float", "U": "uint", "I": "int"}
 
 
 class IrModel(FileModel[Ir]):
@@ -23,11 +27,22 @@ class IrModel(FileModel[Ir]):
 
     @property
     def inputs(self) -> list[Port]:
-        return [Port(layer.name) for layer in self.content.inputs] if self.content else []
+        layers = self.content.inputs if self.content else []
+        return [_port(layer.name, port) for layer in layers for port in layer.ports.values()]
+
+    @property
+    def outputs(self) -> list[Port]:
+        ends = self.content.outputs if self.content else []
+        return [_port(min(port.names.split(","), key=len) or layer.name, port) for layer, port in ends]
 
     @property
     def operations(self) -> list[Node]:
         return [Node(layer.name, layer.type) for layer in self.content.layers] if self.content else []
+
+
+def _port(name: str, port: IrPort) -> Port:
+    kind = re.sub(r"^(FP|U|I)(?=\d)", lambda match: _TYPES[match[1]], port.precision).lower()
+    return Port(name, kind or None, tuple(port.shape), re.sub(r"\W", "", port.layout))
 
 
 FORMAT = IrModel

@@ -1,6 +1,7 @@
 """A Keras file. Its operations are its layers."""
 
 from zoodoctor.models.file_model import FileModel
+from zoodoctor.models.model import Port
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.graph import Node
 from zoodoctor.readers.keras import KerasFile, read_keras
@@ -11,14 +12,22 @@ class KerasModel(FileModel[KerasFile]):
 
     @staticmethod
     def recognises(file: File) -> bool:
-        return file.kind is Kind.HDF5
+        return file.kind in (Kind.HDF5, Kind.KERAS)
 
     def read(self) -> KerasFile:
         return read_keras(self.file)
 
     @property
+    def inputs(self) -> list[Port]:
+        return [Port(*given) for given in self.content.inputs] if self.content else []
+
+    @property
+    def outputs(self) -> list[Port]:
+        return [Port(name) for name in self.content.outputs] if self.content else []
+
+    @property
     def operations(self) -> list[Node]:
-        return [Node(name, name) for name in self.content.layer_classes] if self.content else []
+        return [Node(layer.name, layer.kind) for layer in self.content.layers] if self.content else []
 
 
 FORMAT = KerasModel

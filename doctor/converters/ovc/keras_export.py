@@ -1,0 +1,40 @@
+"""The step that turns a Keras file into a SavedModel, and the operations that its layers will become."""
+
+from zoodoctor.readers.graph import Node
+from zoodoctor.readers.keras import KerasFile
+
+_LOAD = (
+    "import os, sys; os.environ['KERAS_BACKEND'] = 'tensorflow'; import keras; "
+    "m = keras.saving.load_model(sys.argv[1], compile=False{trust}); "
+)
+# model.export() leaves augmentation layers on.
+_WITHOUT_TRAINING = (
+    "import tensorflow as tf; a = keras.export.ExportArchive(); a.track(m); "
+    "a.add_endpoint('serve', lambda *x: m(list(x) if x[1:] else x[0], training=False), "
+    "[tf.TensorSpec(i.shape, i.dtype, i.name) for i in m.inputs]); a.write_out(sys.argv[2], verbose=False)"
+)
+_KERAS_2 = "import sys, tf_keras; tf_keras.models.load_model(sys.argv[1], compile=False).save(sys.argv[2])"
+_RESIZES = {"bicubic": "ResizeBicubic", "area": "ResizeArea", "bilinear": None, "nearest": None}
+
+
+def export_code(model: KerasFile, trusted: bool = False) -> str:
+    """For `python -c`, with the file and the folder as its arguments. `trusted` lets the file's own code run."""
+    if model.needs_keras_2:
+        return _KERAS_2
+    is_random = any(kind.startswith(("Rand", "Aug", "Gaussian", "Mix", "Cut")) for kind in model.layer_classes)
+    export = _WITHOUT_TRAINING if is_random else "m.export(sys.argv[2], verbose=False)"
+    return _LOAD.format(trust=", safe_mode=False" * trusted) + export
+
+
+def doubtful_operations(model: KerasFile) -> list[Node]:
+    """Those of Keras's own layers that become an operation which ovc may lack."""
+    nodes = []
+    for layer in model.layers:
+        if layer.kind == "Resizing":
+            method = str(layer.config.get("interpolation", "bilinear"))
+            is_filtered = layer.config.get("antialias") and method not in ("nearest", "area")
+            operation = "ScaleAndTranslate" if is_filtered else _RESIZES.get(method, "ScaleAndTranslate")
+            nodes += [Node(layer.name, operation)] if operation else []
+        elif layer.kind in ("TextVectorization", "StringLookup"):
+            nodes.append(Node(layer.name, "StringLookup"))
+    return nodes

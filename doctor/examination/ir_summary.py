@@ -1,0 +1,40 @@
+"""What an application needs to know of an IR."""
+
+from collections.abc import Iterator
+
+from zoodoctor.base.prose import listed
+from zoodoctor.converters.releases import LATEST, first_reading
+from zoodoctor.models.formats.ir import IrModel
+from zoodoctor.models.model import Port
+from zoodoctor.readers.ir import Ir
+
+_ROWS = "one row for each detection: image, class, score, xmin, ymin, xmax, ymax, as fractions; image -1 ends the list"
+_COLUMNS = "detection_boxes has ymin, xmin, ymax, xmax as fractions; the first num_detections rows count"
+_SIZED_BY_VALUES = ("NonMaxSuppression", "NonZero", "Unique", "Loop", "If")
+
+
+def ir_facts(model: IrModel, ir: Ir) -> Iterator[tuple[str, str]]:
+    picture = next((port for port in model.inputs if _layout(port)), None)
+    if picture:
+        is_reversed = ir.settings.get("reverse_input_channels", "").lower() == "true"
+        order = "reversed by the converter, so BGR for a model trained on RGB" if is_reversed else "not recorded"
+        yield "Picture", f"{picture.name} is {_layout(picture)}; channel order {order}"
+    if any(port.shape and port.shape[-1] == 7 and len(port.shape) == 4 for port in model.outputs):
+        yield "Reading", _ROWS
+    elif any("detection_boxes" in port.names for _, port in ir.outputs):
+        yield "Reading", _COLUMNS
+    opset = max((layer.opset for layer in ir.layers), default=0)
+    oldest = first_reading(ir.version, opset)
+    needed = f"OpenVINO {oldest} or later" if oldest else f"an OpenVINO after {LATEST}"
+    yield "Runtime", needed + (" up to 2021.4" if ir.version < 10 else f" (opset{opset})")
+    open_inputs = [f"the open dimensions of {port.name}" for port in model.inputs if -1 in (port.shape or ())]
+    layers = [f"its {kind} layers" for kind in _SIZED_BY_VALUES if any(layer.type == kind for layer in ir.layers)]
+    if open_inputs or layers:
+        yield "Devices", f"one that needs static shapes (NPU, MYRIAD) would refuse {listed(open_inputs + layers, 6)}"
+
+
+def _layout(port: Port) -> str | None:
+    shape = port.shape or ()
+    if len(shape) != 4 or port.layout:
+        return port.layout or None
+    return "NHWC, by its shape" if shape[3] in (1, 3) else "NCHW, by its shape" if shape[1] in (1, 3) else None

@@ -1,0 +1,116 @@
+"""A TensorFlow Lite model: its operators and tensors. The weights are located, and not loaded."""
+
+import json
+import mmap
+import struct
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from zoodoctor.base import limits
+from zoodoctor.base.errors import Damaged
+
+from .files import File
+from .graph import Node, Shape
+
+_TYPES = ("float32", "float16", "int32", "uint8", "int64", "string", "bool", "int16", "complex64", "int8", "float64")
+_CUSTOM = 32
+
+
+@dataclass(frozen=True)
+class LiteTensor:
+    name: str
+    dtype: str
+    shape: Shape
+    offset: int
+    size: int
+    """Of its values in the file. Zero for all but constants."""
+
+
+@dataclass(frozen=True)
+class LiteFile:
+    inputs: list[LiteTensor]
+    outputs: list[LiteTensor]
+    tensors: list[LiteTensor]
+    operators: list[Node]
+
+
+@cache
+def _operator_names() -> list[str]:
+    names: list[str] = json.loads((Path(__file__).parent / "data" / "tflite_operations.json").read_text())
+    return names
+
+
+class _Fields:
+    """A table of the schema, whose fields are asked for by their number."""
+
+    def __init__(self, data: Any, position: int) -> None:
+        from flatbuffers.table import Table  # late: it imports NumPy where there is one
+
+        self._data, self._table = data, Table(data, position)
+
+    def number(self, field: int, form: str) -> int:
+        offset = self._table.Offset(4 + 2 * field)
+        return int(struct.unpack_from(form, self._data, self._table.Pos + offset)[0]) if offset else 0
+
+    def span(self, field: int, width: int = 1) -> tuple[int, int]:
+        offset = self._table.Offset(4 + 2 * field)
+        start, count = (self._table.Vector(offset), self._table.VectorLen(offset)) if offset else (0, 0)
+        if start + count * width > len(self._data):
+            raise IndexError
+        return start, count
+
+    def _places(self, field: int) -> range:
+        start, count = self.span(field, 4)
+        if count > limits.NODES:
+            raise IndexError
+        return range(start, start + 4 * count, 4)
+
+    def integers(self, field: int) -> tuple[int, ...]:
+        return tuple(struct.unpack_from("<i", self._data, place)[0] for place in self._places(field))
+
+    def text(self, field: int) -> str:
+        start, count = self.span(field)
+        return str(self._data[start : start + min(count, 500)].decode(errors="replace"))
+
+    def tables(self, field: int) -> list["_Fields"]:
+        return [_Fields(self._data, self._table.Indirect(place)) for place in self._places(field)]
+
+
+def read_tflite(file: File) -> LiteFile:
+    with file.open() as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        try:
+            return _model(_Fields(data, struct.unpack_from("<I", data)[0]), file.size)
+        except (IndexError, TypeError, struct.error):
+            raise Damaged(f"its tables point past its {file.size:,} bytes, or at nothing") from None
+
+
+def _model(root: _Fields, size: int) -> LiteFile:
+    codes = [_operator(code) for code in root.tables(1)]
+    # Past 2 GB, the weights follow the tables and are given by offset and size.
+    buffers = [max(buffer.span(0), (buffer.number(1, "<Q"), buffer.number(2, "<Q"))) for buffer in root.tables(4)]
+    if any(start + length > size for start, length in buffers):
+        raise IndexError
+    graphs = root.tables(2)
+    tensors = [[_tensor(tensor, buffers) for tensor in graph.tables(0)] for graph in graphs]
+    operators = [
+        Node(own[(operator.integers(2) or (0,))[0]].name, codes[operator.number(0, "<I")])
+        for graph, own in zip(graphs, tensors, strict=True)
+        for operator in graph.tables(3)
+    ]
+    inputs, outputs = ([tensors[0][index] for index in graphs[0].integers(field)] for field in (1, 2))
+    return LiteFile(inputs, outputs, tensors[0], operators)
+
+
+def _operator(code: _Fields) -> str:
+    number, names = max(code.number(0, "<b"), code.number(3, "<i")), _operator_names()
+    if number == _CUSTOM:
+        return code.text(1)
+    return names[number] if 0 <= number < len(names) else f"operator {number}"
+
+
+def _tensor(tensor: _Fields, buffers: list[tuple[int, int]]) -> LiteTensor:
+    kind = tensor.number(1, "<B")
+    dtype = _TYPES[kind] if kind < len(_TYPES) else f"type {kind}"
+    return LiteTensor(tensor.text(3), dtype, tensor.integers(7) or tensor.integers(0), *buffers[tensor.number(2, "<I")])
