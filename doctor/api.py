@@ -3,10 +3,12 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options, VerifyOptions
+from zoodoctor.base.prose import sentences
 from zoodoctor.engine.catalogue import rule_named
 from zoodoctor.engine.report import Report
 from zoodoctor.examination.examine import run_examination
@@ -134,8 +136,18 @@ def _options(**given: Any) -> Options:
 
 def _examined(options: Options, verifying: VerifyOptions | None = None, ran: Ran | None = None) -> Report:
     try:
-        return run_examination(options, verifying, ran)
+        report = run_examination(options, verifying, ran)
+        return report if options.reproducer is None else _packed(report, options.reproducer)
     except OSError as error:
         raise Refusal(f"{error.filename or 'A file'} cannot be read or written: {error.strerror or error}.") from None
     except MemoryError:
         raise Refusal("There is not enough memory to examine this input.") from None
+
+
+def _packed(report: Report, path: str) -> Report:
+    from zoodoctor.reports.reproducer import with_reproducer  # late: it draws the page
+
+    try:
+        return with_reproducer(report, path)
+    except Refusal as refusal:
+        return replace(report, write_failure=sentences(report.write_failure, str(refusal)))

@@ -14,7 +14,11 @@ SCALARS = {
     FieldDescriptor.CPPTYPE_STRING: "string",
     FieldDescriptor.CPPTYPE_FLOAT: "float",
     FieldDescriptor.CPPTYPE_DOUBLE: "float",
+    FieldDescriptor.CPPTYPE_UINT32: "uint",
+    FieldDescriptor.CPPTYPE_INT64: "long",
 }
+ADDED_IN_2023 = {"SsdFeatureExtractor": {"use_hardswish": "bool"}}
+"""No package holds the protos of that year."""
 
 
 def short(descriptor) -> str:
@@ -31,7 +35,7 @@ def collect(message, messages: dict, enums: dict) -> None:
             collect(field.message_type, messages, enums)
         elif field.enum_type:
             kind = short(field.enum_type)
-            enums[kind] = [value.name for value in field.enum_type.values]
+            enums[kind] = {value.name: value.number for value in field.enum_type.values}
         else:
             kind = SCALARS.get(field.cpp_type, "int")
         fields[field.name] = kind + "[]" * (field.label == FieldDescriptor.LABEL_REPEATED)
@@ -41,4 +45,6 @@ if __name__ == "__main__":
     schema: dict[str, dict] = {"messages": {}, "enums": {}}
     for root in (pipeline_pb2.TrainEvalPipelineConfig, string_int_label_map_pb2.StringIntLabelMap):
         collect(root.DESCRIPTOR, schema["messages"], schema["enums"])
+    for message, fields in ADDED_IN_2023.items():
+        schema["messages"][message].update(fields)
     TARGET.write_text(json.dumps(schema, indent=1, sort_keys=True) + "\n")

@@ -6,10 +6,10 @@ from google.protobuf import descriptor_pb2
 from tensorflow.core.example import example_pb2
 from tensorflow.core.framework import variable_pb2
 from tensorflow.core.protobuf import saved_model_pb2, tensor_bundle_pb2
-from tensorflow.core.util import saved_tensor_slice_pb2
+from tensorflow.core.util import event_pb2, saved_tensor_slice_pb2
 
 TARGET = Path(__file__).resolve().parent.parent / "doctor/readers/data/tensorflow.binpb"
-MODULES = (saved_model_pb2, variable_pb2, tensor_bundle_pb2, saved_tensor_slice_pb2, example_pb2)
+MODULES = (saved_model_pb2, variable_pb2, tensor_bundle_pb2, saved_tensor_slice_pb2, example_pb2, event_pb2)
 
 
 def collect(file, found: dict[str, descriptor_pb2.FileDescriptorProto]) -> None:

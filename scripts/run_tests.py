@@ -31,7 +31,7 @@ def lint() -> None:
     shutil.copytree(ROOT / "doctor", layout / "zoodoctor")
     shutil.copytree(ROOT / "rules", layout / "zoodoctor" / "rules")
     run(PROGRAMS / "mypy", "--config-file", ROOT / "pyproject.toml", "-p", "zoodoctor", folder=layout)
-    run(PROGRAMS / "lint-imports", "--no-cache", "--config", ROOT / "pyproject.toml", folder=layout)
+    run(PROGRAMS / "lint-imports", "--no-cache", ROOT / "pyproject.toml", folder=layout)
 
 
 def main(arguments: list[str]) -> None:

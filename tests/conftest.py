@@ -37,6 +37,17 @@ def model(tmp_path_factory):
     return unpacked
 
 
+@pytest.fixture(scope="session")
+def current(tmp_path_factory):
+    """The folder of today's models in ../shared."""
+    if not SHARED.is_dir():
+        pytest.skip("../shared is not here")
+    folder = tmp_path_factory.mktemp("current")
+    with tarfile.open(SHARED / "current/models.tar.xz") as packed:
+        packed.extractall(folder, filter="data")
+    return folder / "models"
+
+
 @pytest.fixture
 def copy_of(model, tmp_path):
     yield lambda name, folder="model": Path(shutil.copytree(model(name), tmp_path / folder))

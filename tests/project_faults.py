@@ -248,3 +248,23 @@ FAULTS = {
     "a web page": Fault("not-a-model-file", overwriting(FROZEN, lambda _: b"<!DOCTYPE html>\n<html></html>", 1)),
     "a renamed SavedModel": Fault("not-a-model-file", renaming_the_saved_model),
 }
+
+
+def with_a_fourth_class(project):
+    edit(project / CONFIG, "num_classes: 3", "num_classes: 4")
+    shutil.rmtree(project / "training")
+    text = (project / LABELS).read_text()
+    (project / LABELS).write_text(f'{text}item {{ id: 4 name: "unseen" }}\n')
+    return LABELS, text.count("\n") + 1
+
+
+def evaluating_on_a_copy(project):
+    (evaluation,) = (path for path in project.glob("data/*.record") if path != project / RECORDS)
+    shutil.copyfile(project / RECORDS, evaluation)
+    return f"data/{evaluation.name}", None
+
+
+FAULTS |= {
+    "a class without examples": Fault("training-data-insufficient", with_a_fourth_class),
+    "evaluation on the training pictures": Fault("evaluation-data-leaks", evaluating_on_a_copy),
+}

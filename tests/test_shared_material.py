@@ -40,7 +40,7 @@ def test_every_labelled_log_gets_its_cause_and_its_fix():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["log-reports"])
+@pytest.mark.parametrize("kind", ["log-reports", "models", "projects", "text"])
 def test_the_cases_get_their_expected_answers(kind):
     variables = os.environ | {"ZOODOCTOR": str(Path(sys.executable).with_name("zoodoctor"))}
     command = [sys.executable, SHARED / "tools/run_cases.py", SHARED / "cases" / kind]

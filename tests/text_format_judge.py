@@ -7,7 +7,14 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, te
 from zoodoctor.training import schema
 
 Field = descriptor_pb2.FieldDescriptorProto
-SCALARS = {"int": Field.TYPE_INT64, "float": Field.TYPE_DOUBLE, "bool": Field.TYPE_BOOL, "string": Field.TYPE_STRING}
+SCALARS = {
+    "int": Field.TYPE_INT32,
+    "uint": Field.TYPE_UINT32,
+    "long": Field.TYPE_INT64,
+    "float": Field.TYPE_DOUBLE,
+    "bool": Field.TYPE_BOOL,
+    "string": Field.TYPE_STRING,
+}
 
 
 def flat(name):
@@ -34,7 +41,7 @@ def pool():
                 enums.add(base)
     for name in enums:
         values = file.message_type.add(name=f"Enum{flat(name)}").enum_type.add(name="Values")
-        for number, value in enumerate(schema.enum_values(name)):
+        for value, number in sorted(schema.enum_values(name).items(), key=lambda pair: pair[1]):
             values.value.add(name=value, number=number)
     descriptors = descriptor_pool.DescriptorPool()
     descriptors.Add(file)

@@ -31,6 +31,10 @@ class Conversion:
     def _converters(self) -> dict[str, Converter]:
         return {kind.name: kind(self.setting) for kind in all_converters()}
 
+    def release(self) -> None:
+        for name in ("_converters", "converter"):
+            vars(self).pop(name, None)
+
     def by(self, name: str) -> Converter:
         return self._converters[name]
 

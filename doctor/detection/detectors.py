@@ -26,3 +26,7 @@ def recognition_of(model: Model | None) -> Detector | RolesUnknown | None:
 def detector_of(model: Model | None) -> Detector | None:
     recognition = recognition_of(model)
     return recognition if isinstance(recognition, Detector) else None
+
+
+def forget(model: GraphModel) -> None:
+    _recognised.pop(model, None)

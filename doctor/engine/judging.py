@@ -30,15 +30,26 @@ def judge(case: Case) -> Verdicts:
         checks[rule.id] = (
             check if rule.id in selected else Check(rule.id, Status.SKIPPED, "left out by --select or --ignore")
         )
+    for view in case.views[1:]:
+        for rule in (rule for rule in all_rules().values() if rule.id in selected and rule.reads_models()):
+            check = _run(rule, view, in_files, {})
+            if checks[rule.id].status is not Status.CRASHED and check.status is not Status.SKIPPED:
+                checks[rule.id] = check
+        view.subjects[0].release()
     findings = merged(in_files)
     cause = None
     if case.run:
         findings, cause = with_log(findings, of_the_run(in_log[case], case.run), case)
+    logged_only = (
+        [f for f in findings if not any((f.rule, f.fault) == (g.rule, g.fault) for g in in_files)] if in_files else []
+    )
     independent = [f for view in case.other_runs if view.run for f in of_the_run(in_log[view], view.run)]
     findings += _not_yet_said(independent, findings)
     findings = [finding for finding in findings if finding.rule in selected]
     for finding in list(findings):
-        roots = (f for f in findings if f.severity is Severity.ERROR and f not in independent and explains(f, finding))
+        # What the log alone says hides nothing that the files show.
+        hiding = (f for f in findings if f.severity is Severity.ERROR and f not in independent and f not in logged_only)
+        roots = (f for f in hiding if explains(f, finding))
         if finding not in independent and (root := next(roots, None)):
             findings.remove(finding)
             checks[finding.rule] = Check(finding.rule, Status.SKIPPED, f"what it found follows from {root.rule}")
@@ -73,14 +84,13 @@ def _run(rule: Rule, case: Case, in_files: list[Finding] | None, in_log: dict[Ca
 
 
 def _read_files(rule: Rule, case: Case, findings: list[Finding]) -> str | None:
-    """Returns why the rule was skipped, if it was for the workspace and for every model."""
-    readings = [(rule.in_model, view) for view in case.views] if rule.reads_models() else []
-    readings.append((rule.in_files, case))
+    """Returns why the rule was skipped, if it was for the model and, with the leading one, for the workspace."""
+    name = case.subject.name if case.subject else ""
+    readings = [rule.in_model] * rule.reads_models() + [rule.in_files] * (not name)
     reasons = []
-    for read, view in readings:
-        name = view.subject.name if view.subject else ""
+    for read in readings:
         try:
-            for finding in read(view):
+            for finding in read(case):
                 if not name:
                     findings.append(finding)
                 elif finding.severity is not Severity.NOTE:

@@ -48,6 +48,23 @@ class Sketch:
 
 
 @dataclass(frozen=True)
+class Chart:
+    title: str
+    points: tuple[tuple[str, float], ...]
+    is_line: bool = False
+    marked: str = ""
+
+
+@dataclass(frozen=True)
+class Packing:
+    """What goes into a reproducer."""
+
+    files: dict[str, bytes]
+    remark: str
+    private_words: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Report:
     verdict: str
     findings: tuple[Finding, ...]
@@ -79,6 +96,12 @@ class Report:
     leads_with_ovc: bool = False
     """Model Optimizer is not installed, and ovc is."""
     explains_notes: bool = False
+    packing: Packing | None = field(default=None, repr=False)
+    charts: tuple[Chart, ...] = ()
+    next_step: tuple[str, str] | None = None
+    """For a project that has nothing to convert yet: what the command is for, and the command."""
+    outside: tuple[str, ...] = field(default=(), repr=False)
+    """Files that a config or a log named, outside the given paths. No shared report quotes them."""
 
     @property
     def alarms(self) -> list[Finding]:
@@ -115,6 +138,7 @@ class Report:
             "written": [{"kind": written.kind, "path": written.path} for written in self.written],
             "command": self.command,
             "ovc_command": self.ovc_command,
+            "next_command": self.next_step[1] if self.next_step else None,
             "openvino": {"release": self.release, "reason": self.release_reason},
             "summary": dict(self.summary),
             "notices": list(self.notices),

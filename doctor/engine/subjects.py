@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from zoodoctor.base import paths
@@ -12,7 +13,7 @@ from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.converter import OPTIONAL_PACKAGES, Setting
 from zoodoctor.converters.mo.given_json import GivenJson
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import detector_of, forget
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
@@ -38,6 +39,16 @@ class Subject:
     ovc_command: str | None = None
     """The other way out, where `command` runs Model Optimizer."""
 
+    def release(self) -> None:
+        """Lets go of the graphs of a model that does not lead, so that memory follows the largest and not the sum."""
+        if self.name:
+            if self.conversion:
+                self.conversion.release()
+            for model in self.export.models:
+                _ = model is self.model and model.damage
+                forget(model)
+                model.release()
+
     @property
     def choice(self) -> ReleaseChoice | None:
         return self.conversion.setting.choice if self.conversion else None
@@ -56,10 +67,9 @@ def find_subjects(
     shell: Shell,
     environment: Environment,
 ) -> list[Subject]:
-    """Every model of the owner's. A download or a training run is one only where there is nothing else."""
-    candidates = _candidates(workspace, run)
+    """Every model of the owner's. A training run is one only where there is no export, and a download only alone."""
     subjects: list[Subject] = []
-    for export, model in candidates:
+    for export, model in _candidates(workspace, run):
         means_optimizer = not subjects and (options.config or (run and run.tool is Tool.MODEL_OPTIMIZER))
         own_choice = choice if means_optimizer else choice_for(choice, model, export, environment)
         installation, writes = _installation(run, choice, shell), options.fix is not None
@@ -69,6 +79,7 @@ def find_subjects(
             own = tuple(given for given in jsons if given.file and given.file.path.parent == export.folder)
             conversion = Conversion(model, replace(setting, jsons=own)) if model else None
             subjects.append(Subject(export, conversion, workspace.cache.inside(model.path if model else export.folder)))
+            subjects[-1].release()
             continue
         line = _contradiction(run, model) if run and isinstance(model, GraphModel) else None
         setting = replace(setting, jsons=() if line and options.config is None else tuple(jsons))
@@ -84,7 +95,7 @@ def _may_need_packages(model: Model | None) -> bool:
     return model is not None and detector_of(model) is None
 
 
-def _candidates(workspace: Workspace, run: Run | None) -> list[tuple[Export, Model | None]]:
+def _candidates(workspace: Workspace, run: Run | None) -> Iterator[tuple[Export, Model | None]]:
     """The log's leads, else the owner's before a download, and the newest of those."""
     logged = paths.slashed(run.invocation.source or "").split("/") if run else []
 
@@ -94,19 +105,18 @@ def _candidates(workspace: Workspace, run: Run | None) -> list[tuple[Export, Mod
         return export.folder.name in logged[-3:], has_graph, export.is_owners, bool(export.pipeline), modified
 
     exports = sorted((e for e in workspace.exports if e.models or e.checkpoint), key=merit, reverse=True)
+    if workspace.training.pipelines and not (run and run.is_conversion) and not workspace.options.config:
+        exports = [export for export in exports if not export.is_download or workspace.starts_in(export)]
     exports = exports or [found for folder in workspace.training_folders if (found := workspace.run_of(folder))][:1]
-    candidates: list[tuple[Export, Model | None]] = []
     for export in exports:
-        if not candidates or (export.is_owners and workspace.holds_graph(export.folder)):
+        if export is exports[0] or (export.is_owners and workspace.holds_graph(export.folder)):
             best = _best_graph(export)
-            candidates.append((export, best))
+            yield export, best
             # A folder's SavedModel and meta graph are forms of one model; a second frozen graph is another.
             further = [m for m in export.models if m.file.kind is Kind.GRAPH and m is not best and export.is_owners]
-            candidates += [(replace(export, models=[model]), model) for model in further if _is_distinct(model, best)]
+            yield from [(replace(export, models=[model]), model) for model in further if _is_distinct(model, best)]
     others = [(Export(model.file.path.parent), model) for model in workspace.other_models]
-    return candidates + sorted(
-        others, key=lambda other: (other[1].file is not workspace.found.named, not other[1].inputs)
-    )
+    yield from sorted(others, key=lambda other: (other[1].file is not workspace.found.named, not other[1].inputs))
 
 
 def _is_distinct(model: GraphModel, best: GraphModel | None) -> bool:

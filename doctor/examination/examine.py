@@ -1,7 +1,7 @@
 """From options to a report: read, try out, judge, repair, and put it all together."""
 
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,9 +73,21 @@ def gather(options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = 
 def _examine(
     facts: Case, children: Children, trial: Trial | None = None, verifying: VerifyOptions | None = None
 ) -> Report:
+    folder = OutputFolder(facts.options.fix, lambda: _input_paths(facts)) if facts.options.fix else None
+    with folder.turn() if folder else nullcontext():
+        report, case = _judged(facts, children, folder, trial, verifying)
+    if facts.options.reproducer is None:
+        return report
+    from .packing import with_packing
+
+    return with_packing(report, case, children, trial)
+
+
+def _judged(
+    facts: Case, children: Children, folder: OutputFolder | None, trial: Trial | None, verifying: VerifyOptions | None
+) -> tuple[Report, Case]:
     extra = verifying.converter_args if verifying else ()
     options, workspace = facts.options, facts.workspace
-    folder = OutputFolder(options.fix, lambda: _input_paths(facts)) if options.fix else None
     writer = CommandWriter(workspace, options, facts.shell, folder, children, extra) if workspace else None
     log = trial.log if trial else facts.log
     case = replace(
@@ -96,7 +108,7 @@ def _examine(
         folder,
         writer.reserved if writer else {},
     )
-    return report_of(case, verdicts, repairs, writer.notices if writer else [], _input_paths(case))
+    return report_of(case, verdicts, repairs, writer.notices if writer else [], _input_paths(case)), case
 
 
 def _actions(findings: list[Finding], applicability: Applicability) -> list[Action]:

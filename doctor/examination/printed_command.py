@@ -44,6 +44,11 @@ class CommandWriter:
     notices: list[str] = field(default_factory=list)
 
     def with_commands(self, subject: Subject) -> Subject:
+        commanded = self._with_commands(subject)
+        subject.release()
+        return commanded
+
+    def _with_commands(self, subject: Subject) -> Subject:
         conversion = subject.conversion
         if conversion is None:
             return subject

@@ -1,5 +1,6 @@
 """Puts a case, its findings and its repairs together as a report."""
 
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -15,10 +16,15 @@ from zoodoctor.logs.log import MOST_FAILED_RUNS, Log
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.keras import KerasModel
+from zoodoctor.readers.files import File
 from zoodoctor.repairs.repairing import Repairs
+from zoodoctor.training.references import PathStatus
+from zoodoctor.workspace.next_step import next_step
+from zoodoctor.workspace.workspace import Workspace
 
-from .sketch import sketch_of
+from .sketch import sketch_around, sketch_of
 from .summary import failed_run_facts, this_machine_facts, what_was_found
+from .training_summary import charts_of
 
 
 def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[str], inputs: list[Path]) -> Report:
@@ -41,6 +47,9 @@ def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[st
         explains_notes=bool(
             case.options.select or case.options.verbose or (isinstance(case.model, KerasModel) and not case.command)
         ),
+        charts=tuple(charts_of(case)),
+        next_step=next_step(case.workspace, case.shell) if case.workspace and not case.verification else None,
+        outside=_outside(case),
         release=str(case.release),
         release_reason=case.choice.why,
         failed_run=failed_run_facts(case),
@@ -56,6 +65,28 @@ def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[st
         strict=case.options.strict,
         inputs=tuple(map(str, inputs)),
     )
+
+
+def _outside(case: Case) -> tuple[str, ...]:
+    options, workspace = case.options, case.workspace
+    given = {os.path.abspath(path) for path in (options.config, options.pipeline_config) if path}
+    files = [json.file for json in case.jsons if json.file]
+    if workspace:
+        given |= {
+            str(file.path) for file in (*workspace.files, *workspace.found.beside) if not _leaves(file, workspace)
+        }
+        files += [
+            file
+            for reference in workspace.training.references
+            if not reference.is_checkpoint
+            for file in workspace.training.files_of(reference)
+        ]
+    return tuple(dict.fromkeys(file.shown for file in files if str(file.path) not in given))
+
+
+def _leaves(file: File, workspace: Workspace) -> bool:
+    """By a link, in a folder that may be a stranger's."""
+    return file.path.is_symlink() and not file.path.resolve().is_relative_to(workspace.root.resolve())
 
 
 def _has_only_ovc(case: Case) -> bool:
@@ -108,6 +139,13 @@ def _reading(log: Log, findings: list[Finding]) -> str:
 
 def _notices(case: Case) -> list[str]:
     notices = list(case.workspace.found.passed_over.values())[:5] if case.workspace else []
+    references = case.workspace.training.references if case.workspace else []
+    if foreign := [
+        r.text
+        for r in references
+        if r.status is PathStatus.FOREIGN and case.workspace and not case.workspace.training.files_of(r)
+    ]:
+        notices.append(f"These lie on another machine, and were not checked: {listed(dict.fromkeys(foreign), 4)}.")
     if case.release > LATEST:
         notices.append(
             f"OpenVINO {case.release} is newer than {LATEST}, the last that zoodoctor knows, so nothing is said of "
@@ -137,6 +175,8 @@ def _notices(case: Case) -> list[str]:
 def _sketch(case: Case, findings: list[Finding]) -> Sketch | None:
     served = case.graph.served if case.graph else None
     focus = next((finding.focus for finding in findings if finding.focus and not finding.model), None)
+    if case.verification and (first := case.verification.first_divergence):
+        return sketch_around(first)
     if focus is None and case.run and (hit := case.run.find('for node "{node}"', 'propagation at "{node}"')):
         focus = Focus(failing=(hit["node"],))
     return sketch_of(served.graph, focus) if served and focus else None

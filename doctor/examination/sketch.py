@@ -3,6 +3,7 @@
 from zoodoctor.engine.finding import Focus
 from zoodoctor.engine.report import DrawnNode, Sketch
 from zoodoctor.readers.graph import Graph, reach
+from zoodoctor.verification.result import Divergence
 
 _MOST_NODES = 25
 _MOST_MISSING = 5
@@ -36,3 +37,11 @@ def sketch_of(graph: Graph, focus: Focus) -> Sketch | None:
     return Sketch(
         nodes, tuple(edges), tuple((name, successor) for name, successor in missing if successor and successor in parts)
     )
+
+
+def sketch_around(first: Divergence) -> Sketch:
+    """Of the frozen graph that `verify` compared, whose names may not be the file's own."""
+    sources, readers = list(dict.fromkeys(first.inputs))[:4], first.readers[:4]
+    nodes = [DrawnNode(name, "", "") for name in (*sources, *readers)]
+    edges = [(name, first.tensor, True) for name in sources] + [(first.tensor, name, True) for name in readers]
+    return Sketch((DrawnNode(first.tensor, first.operation, "failing"), *nodes), tuple(edges))

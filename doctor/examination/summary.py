@@ -20,6 +20,7 @@ from zoodoctor.version import __version__
 from zoodoctor.workspace.workspace import Workspace
 
 from .ir_summary import ir_facts
+from .training_summary import training_facts
 
 _UNKNOWN = "not in the log"
 _MINOR_OUTPUTS = ("raw_", "detection_multi", "detection_anchor", "detection_feat")
@@ -35,7 +36,7 @@ def what_was_found(case: Case, findings: list[Finding]) -> Facts:
         facts += _model(case)
         facts += [("Found", found)] if (found := _contents(workspace, case.model)) else []
         facts += _others(case, findings)
-        facts += _data(workspace)
+        facts += training_facts(workspace)
     if (
         (case.conversion and case.conversion.converter)
         or case.plan
@@ -65,9 +66,7 @@ def _model(case: Case) -> Iterator[tuple[str, str]]:
     classes = (class_count(detector) if not pipeline else None) or (pipeline.num_classes if pipeline else None)
     size = pipeline.fixed_size if pipeline else detector.resized_size if detector else None
     resizer = pipeline.aspect_resizer if pipeline else None
-    versions = [
-        found.meta.tensorflow for found in (export.models if export else ()) if found.meta and found.meta.tensorflow
-    ]
+    versions = [found.tensorflow for found in (export.models if export else ()) if found.tensorflow]
     parts = [
         f"{family} ({pipeline.extractor})" if family and pipeline and pipeline.extractor else family,
         classes and counted(classes, "class", "classes"),
@@ -101,6 +100,7 @@ def _others(case: Case, findings: list[Finding]) -> Iterator[tuple[str, str]]:
         faults = listed(dict.fromkeys(finding.rule for finding in findings if finding.model == name))
         described = dict(_model(view)).get("Model")
         outcome = faults or ("no fault found" if view.graph else "cannot be read")
+        view.subjects[0].release()
         yield f"Model {number}", f"{name}{f' ({described})' if described else ''}: {outcome}"
 
 
@@ -124,13 +124,6 @@ def _contents(workspace: Workspace, described: Model | None) -> str:
         parts.append((path, f"label map, {counted(len(labels.items), 'item')}"))
     parts += [(model.path, model.description) for model in workspace.other_models if model is not described]
     return listed((f"{workspace.cache.inside(path)} ({what})" for path, what in parts), 8)
-
-
-def _data(workspace: Workspace) -> Iterator[tuple[str, str]]:
-    if datasets := list(workspace.training.datasets.values()):
-        total, read = sum(dataset.records for dataset in datasets), sum(dataset.examined for dataset in datasets)
-        share = f"all {total:,}" if read == total else f"a sample of {read:,} of {total:,}"
-        yield "Records", f"{share} examples read, in {counted(len(datasets), 'file')}"
 
 
 def failed_run_facts(case: Case) -> Facts:

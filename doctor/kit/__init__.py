@@ -53,10 +53,11 @@ from zoodoctor.readers.graph import Node, shape_text
 from zoodoctor.readers.graph_files import GRAPH_KINDS
 from zoodoctor.readers.installed import Package, parse_version
 from zoodoctor.readers.replacement import ReplacementJson
-from zoodoctor.readers.textproto import Field
+from zoodoctor.readers.textproto import Field, whole_number
 from zoodoctor.repairs.actions import NewFile
 from zoodoctor.repairs.meta_graph import with_collections
 from zoodoctor.training import schema
+from zoodoctor.training.building import rejections, unsuitable_size
 from zoodoctor.training.checkpoints import PART_SUFFIX, Checkpoint, newest
 from zoodoctor.training.datasets import Dataset, Flaw
 from zoodoctor.training.document import Document
@@ -67,6 +68,8 @@ from zoodoctor.training.references import PathStatus, Reference
 from zoodoctor.training.weights import BACKBONE_SCOPES, OPTIMIZER_SLOT, Weights
 from zoodoctor.verification.result import Verification
 from zoodoctor.workspace.export import Export
+from zoodoctor.workspace.next_step import making_records
+from zoodoctor.workspace.training_files import Training
 from zoodoctor.workspace.workspace import Workspace
 
 from . import clues, imports, needs, pip, shapes, stages
@@ -81,11 +84,12 @@ __all__ = [
     "IrModel", "Job", "KerasModel", "Kind", "LabelMap", "Lack", "Model", "NewFile", "Node", "Obstacle", "Outcome",
     "Package", "Part", "PathStatus", "Pipeline", "Plan", "Problem", "Purpose", "Reference", "Release",
     "ReplacementJson", "RolesUnknown", "Rule", "Run", "Severity", "Shell", "Sign", "Skip", "Stage", "TextErrorKind",
-    "Tool", "Trouble", "Verbatim", "Verification", "Weight", "Weights", "Workspace", "advising", "class_count",
-    "clipped", "clues", "config_errors", "converting", "counted", "curing", "detector_of", "dotted", "entries",
-    "export_code", "first_reading", "flaws_of", "for_release", "gist", "imports", "indentation", "is_stray_word",
-    "line_break", "listed", "nearest", "need", "needs", "newest", "operation_remedy", "operations", "ovc_command",
-    "parse_release", "parse_version", "paths", "pip", "recognition_of", "rerun", "schema", "sentences", "shape_sizes",
-    "shape_text", "shapes", "shipped_json", "shipped_names", "size_text", "stages", "tensorflow_pythons",
-    "text_error_finding", "with_collections", "with_its_line",
+    "Tool", "Training", "Trouble", "Verbatim", "Verification", "Weight", "Weights", "Workspace", "advising",
+    "class_count", "clipped", "clues", "config_errors", "converting", "counted", "curing", "detector_of", "dotted",
+    "entries", "export_code", "first_reading", "flaws_of", "for_release", "gist", "imports", "indentation",
+    "is_stray_word", "line_break", "listed", "making_records", "nearest", "need", "needs", "newest",
+    "operation_remedy", "operations", "ovc_command", "parse_release", "parse_version", "paths", "pip",
+    "recognition_of", "rejections", "rerun", "schema", "sentences", "shape_sizes", "shape_text", "shapes",
+    "shipped_json", "shipped_names", "size_text", "stages", "tensorflow_pythons", "text_error_finding",
+    "unsuitable_size", "whole_number", "with_collections", "with_its_line",
 ]  # fmt: skip

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from zoodoctor.readers.text import code_page
+from zoodoctor.readers.text import encoding_of
 
 from .dialects import DIALECTS
 
@@ -105,7 +105,7 @@ def _decoded(data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        fallback = code_page(data)
+        fallback = encoding_of(data)
     # Python and the programs around it may each have written in their own encoding.
     return "\n".join(_decoded_line(line, fallback) for line in data.split(b"\n"))
 

@@ -79,12 +79,26 @@ class GraphModel:
     def signatures(self) -> list[str]:
         return [key for key in sorted(self.meta.signatures) if not key.startswith("__")] if self.meta else []
 
-    @property
+    def release(self) -> None:
+        """Keeps the few facts that are asked of every model. The graph is read again if it is needed."""
+        _ = self.parse_damage, self.tag_sets, self.lacks_variables, self.tensorflow
+        for name in ("_reading", "_serving"):
+            vars(self).pop(name, None)
+
+    @cached_property
+    def tag_sets(self) -> list[tuple[str, ...]]:
+        return [meta.tags for meta in self.metas]
+
+    @cached_property
+    def tensorflow(self) -> str | None:
+        return self.meta.tensorflow if self.meta else None
+
+    @cached_property
     def parse_damage(self) -> Damaged | None:
         """What shows without following the edges, which takes several times as long."""
         return self._reading if isinstance(self._reading, Damaged) else None
 
-    @property
+    @cached_property
     def damage(self) -> Damaged | None:
         return self.parse_damage or (self._serving if isinstance(self._serving, Damaged) else None)
 
@@ -110,7 +124,7 @@ class GraphModel:
         trains = any(re.search(r"Apply|Grad|Backprop|CrossEntropy|Summary", op) for op in counts)
         return self.file.kind is Kind.META_GRAPH and self.can_be_frozen and not trains and len(self.outputs) == 1
 
-    @property
+    @cached_property
     def lacks_variables(self) -> bool:
         has_some = bool(self.is_saved_model and self.meta and self.meta.graph.variables)
         return has_some and not (self.path / "variables" / "variables.index").exists()

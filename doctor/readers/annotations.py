@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,13 @@ class Annotation:
     corners: tuple[float, ...]
     picture_size: tuple[float, float] | None
     line: int | None = None
+
+    @property
+    def is_impossible(self) -> bool:
+        """Labelling tools differ by a pixel in where they count from."""
+        xmin, ymin, xmax, ymax = self.corners
+        width, height = self.picture_size or (xmax, ymax)
+        return not (-1 <= xmin < xmax <= width + 1 and -1 <= ymin < ymax <= height + 1)
 
 
 def read_annotations(file: File) -> list[Annotation]:
@@ -58,7 +66,7 @@ def _voc(data: bytes) -> Iterator[Annotation]:
     for item in root.iterfind("object"):
         if (box := item.find("bndbox")) is not None:
             corners = tuple(_number(box.findtext(corner), f"a box's {corner}") for corner in _CORNERS)
-            yield Annotation((item.findtext("name") or "").strip(), corners, size)
+            yield Annotation(re.sub(r"\s*\n\s*", "", item.findtext("name") or ""), corners, size)
 
 
 def _table(data: bytes) -> Iterator[Annotation]:
@@ -76,7 +84,7 @@ def _table(data: bytes) -> Iterator[Annotation]:
                 corners = tuple(_number(row.get(corner), corner, line) for corner in _CORNERS)
                 sides = [_number(row.get(side), side, line) for side in ("width", "height") if side in header]
                 size = (sides[0], sides[1]) if len(sides) == 2 else None
-                yield Annotation(row.get(named, "").strip(), corners, size, line)
+                yield Annotation(row.get(named, ""), corners, size, line)
     except csv.Error as error:
         raise Damaged(f"it is no valid CSV ({error})", rows.line_num) from None
 

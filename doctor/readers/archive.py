@@ -5,8 +5,9 @@ import shutil
 import tarfile
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from zoodoctor.base import limits, paths, progress
 from zoodoctor.base.errors import Damaged, Refusal
@@ -14,6 +15,8 @@ from zoodoctor.base.errors import Damaged, Refusal
 from .files import File, Kind
 
 _BROKEN = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, ValueError, NotImplementedError)
+_COUNTED_FROM = 2000
+"""Counting reads the archive a second time, which one with few members is spared."""
 
 
 class _Unpacker:
@@ -70,6 +73,8 @@ def _unzip(stream: IO[bytes], unpacker: _Unpacker) -> None:
 def _untar(stream: IO[bytes], unpacker: _Unpacker) -> None:
     with tarfile.open(fileobj=stream) as archive:
         for member in archive:
+            if unpacker.members == _COUNTED_FROM and archive.fileobj:
+                _hold_member_count(archive.fileobj, member.offset, unpacker.archive.shown)
             target = unpacker.admit(member.name, member.size, member.linkname if member.issym() else None)
             if member.isreg() and (source := archive.extractfile(member)):
                 unpacker.write(source, target)
@@ -77,3 +82,15 @@ def _untar(stream: IO[bytes], unpacker: _Unpacker) -> None:
         for _ in range(16):
             if archive.fileobj is None or not archive.fileobj.read(1 << 20):
                 break
+
+
+def _hold_member_count(stream: Any, position: int, shown: str) -> None:
+    """By the headers alone: tarfile takes twenty times as long over each."""
+    count = _COUNTED_FROM
+    with suppress(ValueError):  # the end, or a size that only tarfile can read
+        while True:
+            stream.seek(position)
+            header = stream.read(tarfile.BLOCKSIZE)
+            position += tarfile.BLOCKSIZE * (1 + -(-abs(int(header[124:136].strip(b"\0 "), 8)) // tarfile.BLOCKSIZE))
+            count += header[156:157] not in b"xgLK"
+            limits.hold_count(shown, count, limits.ARCHIVE_MEMBERS, "members")

@@ -15,6 +15,16 @@ _SKIPPED_FOLDERS = frozenset(
 )
 _SKIPPED_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".mp4", ".avi", ".py", ".pyc", ".so", ".dll")
 _CHECKOUT_TEMPLATES = ("samples", "configs", "data", "g3doc")
+_OTHER_RESEARCH = (
+    "attention_ocr",
+    "audioset",
+    "deeplab",
+    "delf",
+    "lfads",
+    "lstm_object_detection",
+    "slim",
+    "vid2depth",
+)
 
 
 @dataclass
@@ -62,7 +72,11 @@ def list_folder(root: Path, shown: str, deep: bool = True) -> Listing:
 
 
 def _holds_no_user_files(folder: Path) -> bool:
-    """Environments and caches; and the templates in a checkout of the Object Detection API."""
+    """Environments and caches; and what a clone of tensorflow/models brings along."""
     if folder.name in _SKIPPED_FOLDERS or any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta")):
         return True
+    if folder.name != "object_detection" and os.path.exists(folder.parent / "object_detection/protos/pipeline.proto"):
+        return folder.parent.name == "research" and (folder.name in _OTHER_RESEARCH or (folder / "README.md").exists())
+    if folder.name in ("official", "orbit", "community", "tutorials"):
+        return os.path.exists(folder.parent / "research/object_detection/protos/pipeline.proto")
     return folder.name in _CHECKOUT_TEMPLATES and os.path.exists(folder.parent / "protos" / "pipeline.proto")

@@ -88,13 +88,18 @@ class KerasFile:
 
 
 def read_keras(file: File) -> KerasFile:
-    text = _archived_config(file) if file.kind is Kind.KERAS else _embedded_config(file)
+    text = architecture_of(file)
     if text is None:
         return KerasFile(has_architecture=False)
     try:
         return _described(json.JSONDecoder().raw_decode(text)[0])
     except (ValueError, RecursionError, AttributeError, TypeError):
         raise Damaged("the model's description in it is not valid") from None
+
+
+def architecture_of(file: File) -> str | None:
+    """It starts with the model's JSON."""
+    return _archived_config(file) if file.kind is Kind.KERAS else _embedded_config(file)
 
 
 def _archived_config(file: File) -> str:

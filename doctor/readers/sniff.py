@@ -2,12 +2,13 @@
 
 import os
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
 from .files import File, Kind, open_regular
 from .protobuf_kinds import protobuf_kind
 from .table import TABLE_MAGIC
-from .text import looks_binary, unicode_encoding
+from .text import looks_binary
 from .tfrecord import starts_record
 
 _HEAD_BYTES = 32 << 10
@@ -55,8 +56,9 @@ def identify(path: Path, shown: str) -> File:
         kind = _marked_kind(head, stream.read()) or protobuf_kind(stream, size, head)
     if kind is Kind.ZIP and path.suffix == ".keras":
         kind = Kind.KERAS
-    if kind is None and not looks_binary(head):
-        kind = _text_kind(head.decode(unicode_encoding(head) or "utf-8", "replace"), path.suffix)
+    if kind is None and (not looks_binary(head) or head.startswith((BOM_UTF16_LE, BOM_UTF16_BE))):
+        # The marks of each kind are ASCII, so they show in any encoding once the other bytes are gone.
+        kind = _text_kind(head.replace(b"\0", b"").decode("ascii", "ignore"), path.suffix)
     return File(path, shown, kind or Kind.BINARY, size)
 
 

@@ -14,7 +14,9 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
-_ESCAPE = re.compile(r"\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|[abfnrtv\\'\"])")
+_ESCAPE = re.compile(
+    r"\\(?:[0-7]{1,3}|x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|[abfnrtv\\'\"])"
+)
 _CLOSERS = {"{": "}", "<": ">"}
 
 
@@ -37,6 +39,8 @@ class Field:
     value_start: int = 0
     children: list["Field"] = field(default_factory=list)
     closed: bool = True
+    is_listed: bool = False
+    """It stands in [ ]."""
 
     @property
     def quoted(self) -> bool:
@@ -73,8 +77,9 @@ class Field:
         return value if abs(value) < 1e18 else None
 
     def integer(self, path: str) -> int | None:
-        number = self.number(path)
-        return None if number is None else int(number)
+        number = whole_number(self.string(path))
+        value = self.number(path) if number is None else number
+        return int(value) if value is not None and abs(value) < 1e18 else None
 
     def flag(self, path: str, default: bool = False) -> bool:
         return self.string(path) in ("true", "True", "t", "1") if self.find(path) else default
@@ -85,9 +90,21 @@ class Field:
             yield from child.walk()
 
 
+def whole_number(text: str) -> int | None:
+    """Decimal, hexadecimal, or octal with a leading zero, as protobuf reads them."""
+    try:
+        return int(re.sub(r"^(-?)0(?=\d+$)", r"\g<1>0o", text[:100]), 0)
+    except ValueError:
+        return None
+
+
+def has_broken_escape(raw: str) -> bool:
+    return bool(re.search(r"\\[xuUN]", _ESCAPE.sub("", raw)))
+
+
 def _unescape(match: re.Match[str]) -> str:
     code = match[0][1:]
-    if code[0] in "xu":
+    if code[0] in "xuU":
         return chr(int(code[1:], 16))
     return chr(int(code, 8)) if code[0].isdigit() else codecs.decode(match[0], "unicode_escape")
 
@@ -129,10 +146,16 @@ def parse(text: str, shown: str, forgive_braces: bool = False) -> Field:
         if tokens.take(closer):
             block.end, block.closed = tokens.last_end, True
             open_blocks.pop()
+            if block.is_listed and not tokens.take("]"):
+                if not tokens.take(",") or tokens.token not in _CLOSERS:
+                    raise tokens.problem("']', or ',' and another block")
+                opened = _open_block(tokens, text, open_blocks[-1][0], block.name, tokens.start, is_listed=True)
+                open_blocks.append((open_blocks[-1][0].children[-1], opened))
+                continue
         elif not (forgive_braces and tokens.take("}")):
-            opened = _read_field(tokens, text, block)
-            if opened:
-                open_blocks.append((block.children[-1], opened))
+            closer = _read_field(tokens, text, block) or ""
+            if closer:
+                open_blocks.append((block.children[-1], closer))
                 limits.hold_count(shown, len(open_blocks), limits.NESTING, "levels of nesting")
                 continue
         _ = tokens.take(",") or tokens.take(";")
@@ -148,20 +171,27 @@ def _read_field(tokens: _Tokens, text: str, parent: Field) -> str | None:
         raise tokens.problem("a field name")
     tokens.advance()
     has_colon = tokens.take(":")
-    if closer := _CLOSERS.get(tokens.token):
-        parent.children.append(Field(name, start, len(text), value_start=tokens.start, closed=False))
-        tokens.advance()
-        return closer
-    if not has_colon:
+    is_list = tokens.take("[")
+    if tokens.token in _CLOSERS:
+        return _open_block(tokens, text, parent, name, start, is_list)
+    if not has_colon and not (is_list and tokens.token == "]"):
         raise ParseProblem(start, f"expected ':' or '{{' after {name[:60]}")
-    if not tokens.take("["):
-        parent.children.append(_read_value(tokens, text, name, start))
+    if is_list and tokens.take("]"):
         return None
-    while not tokens.take("]"):
+    while True:
         parent.children.append(_read_value(tokens, text, name, start))
-        if tokens.token != "]" and not tokens.take(","):
+        parent.children[-1].is_listed = is_list
+        if not is_list or tokens.take("]"):
+            return None
+        if not tokens.take(","):
             raise tokens.problem("',' or ']'")
-    return None
+
+
+def _open_block(tokens: _Tokens, text: str, parent: Field, name: str, start: int, is_listed: bool) -> str:
+    closer = _CLOSERS[tokens.token]
+    parent.children.append(Field(name, start, len(text), value_start=tokens.start, closed=False, is_listed=is_listed))
+    tokens.advance()
+    return closer
 
 
 def _read_value(tokens: _Tokens, text: str, name: str, start: int) -> Field:

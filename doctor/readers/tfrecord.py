@@ -1,5 +1,6 @@
 """TFRecord files and the examples in them."""
 
+import math
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ def starts_record(head: bytes) -> bool:
     return masked(crc32c(head[:8])) == int.from_bytes(head[8:12], "little")
 
 
-def read_records(file: File, byte_budget: int) -> Iterator[Record]:
+def read_records(file: File, byte_budget: int, largest: float = math.inf) -> Iterator[Record]:
     """Every record's frame is checked. Contents are read evenly through the file, up to about the budget."""
     share = min(1.0, byte_budget / max(file.size, 1))
     offset = number = spent = 0
@@ -45,7 +46,7 @@ def read_records(file: File, byte_budget: int) -> Iterator[Record]:
             if end > file.size:
                 raise Damaged(f"it is truncated in record {number:,}, at byte {offset:,}")
             data = None
-            if spent <= share * offset:
+            if spent <= share * offset and size <= largest:
                 limits.hold_size(f"Record {number} of {file.shown}", size, limits.RECORD_BYTES, "one record")
                 data = stream.read(size)
                 if masked(crc32c(data)) != struct.unpack("<I", stream.read(4))[0]:

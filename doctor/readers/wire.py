@@ -10,7 +10,8 @@ _SMALL_BYTES = 2048
 _WINDOW_BYTES = 16 << 10
 _FIXED_SIZES = {1: 8, 5: 4}
 _TENSOR = "tensorflow.TensorProto"
-_UNUSED = {"tensorflow.MetaGraphDef.object_graph_def", "tensorflow.GraphDef.debug_info"}
+_OBJECTS = "tensorflow.MetaGraphDef.object_graph_def"
+_UNUSED = {_OBJECTS, "tensorflow.GraphDef.debug_info"}
 
 
 def read_varint(data: bytes, position: int) -> tuple[int, int]:
@@ -79,7 +80,8 @@ class FieldReader:
 class WeightStripper:
     """Copies a serialised message without the values of its large tensors."""
 
-    def __init__(self, stream: BinaryIO, shown: str) -> None:
+    def __init__(self, stream: BinaryIO, shown: str, keeps_objects: bool = False) -> None:
+        self._unused = _UNUSED - {_OBJECTS} if keeps_objects else _UNUSED
         self._reader = FieldReader(stream)
         self._shown = shown
         self._kept = 0
@@ -101,7 +103,7 @@ class WeightStripper:
             field = descriptor.fields_by_number.get(tag >> 3) if after - body > _SMALL_BYTES else None
             if field is not None and (field.message_type is not None or descriptor.full_name == _TENSOR):
                 pieces.append(self._keep(copied, position))
-                if field.message_type is not None and field.full_name not in _UNUSED:
+                if field.message_type is not None and field.full_name not in self._unused:
                     inner = self.strip(field.message_type, body, after, depth + 1)
                     pieces += (varint(tag), varint(len(inner)), inner)
                 copied = after

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -44,6 +45,16 @@ class OutputFolder:
         self._inputs = inputs
         self._taken: set[str] = set()
         self._ours = read_manifest(self.path)
+        """As it was before the turn came, so that what another run wrote meanwhile is not written over."""
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Runs that share the folder choose their names and write one after the other."""
+        from filelock import FileLock
+
+        key = hashlib.sha256(os.fsencode(f"{Path.home()} {os.path.abspath(self.shown)}")).hexdigest()[:16]
+        with FileLock(os.path.join(tempfile.gettempdir(), f"zoodoctor.{key}.lock")):
+            yield
 
     def has_reserved(self, name: str) -> bool:
         return name in self._taken
@@ -75,9 +86,9 @@ class OutputFolder:
             raise Refusal(f"The folder {self.shown} cannot be written to: {reason}.") from None
         with whole_or_nothing(self.path / name, shown) as partial:
             _ = partial.write_bytes(source) if isinstance(source, bytes) else shutil.copyfile(source, partial)
-        self._ours[name] = digest
+        files = read_manifest(self.path) | {name: digest}
         with whole_or_nothing(self.path / MANIFEST_NAME, self.shown) as partial:
-            partial.write_text(json.dumps({"format": MANIFEST_FORMAT, "files": self._ours}, indent=1) + "\n")
+            partial.write_text(json.dumps({"format": MANIFEST_FORMAT, "files": files}, indent=1) + "\n")
 
     def _is_free(self, name: str, digest: str | None) -> bool:
         target = self.path / name

@@ -39,7 +39,7 @@ def repair(
         )
         if sure and not document.rests_on_a_guess:
             files.append(edited(document, sure, reserved.get(document.file.shown)))
-        if unsure or (sure and document.rests_on_a_guess):
+        if unsure and not document.rests_on_a_guess:
             unsafe.append(edited(document, sure + unsure))
     files += dict.fromkeys(action for action in safe if isinstance(action, NewFile))
     unsafe += dict.fromkeys(action for action in for_review if isinstance(action, NewFile))
@@ -60,6 +60,8 @@ def _write(file: NewFile, folder: OutputFolder, repairs: Repairs) -> str | None:
     content = file.content() if callable(file.content) else file.content
     source = content.encode(errors="replace") if isinstance(content, str) else content
     name = file.name
+    if name == "model.bin" and repairs.written:  # under the name that its XML got
+        name = paths.base_name(repairs.written[-1].path).removesuffix(".xml") + ".bin"
     if file.replaces and folder.has_reserved(name):
         name = f"{paths.base_name(paths.parent(file.replaces))}-{name}".removeprefix(".-")
     try:

@@ -12,6 +12,7 @@ from typing import Any
 from zoodoctor.base.prose import listed
 from zoodoctor.engine.report import Report
 
+from .outside import without_outside_content
 from .plain import printable
 
 _SECRET_WORD = r"[\w-]*(?:token|passw(?:or)?d|secret|api[_-]?key|access[_-]?key|credentials?|signature)[\w-]*"
@@ -29,17 +30,35 @@ _PATTERNS = (
         "secret",
         rf"""(?i)(?<![\w/-])[\w]{{0,40}}(?:token|passw(?:or)?d|secret|api_?key|access_?key)(?:_?id)?["']?\s*[=:]\s*{_VALUE}""",
     ),
+    (
+        "secret",
+        rf"""(?<![\w/-])(?:[A-Z][A-Z\d]{{0,30}}_){{1,5}}(?:KEY|PASS|PWD|PW|PASSPHRASE|AUTH|CREDENTIALS?|DSN|SAS|PAT)["']?\s*[=:]\s*{_VALUE}""",
+    ),
+    (
+        "secret",
+        rf"""(?i)(?<![\w/-])(?:[\w-]{{0,30}}[_-])?(?:(?:account|shared_?access|secret|private|api|auth|subscription|license|client|wandb)[_-]?key|passphrase|auth-token|cookie)["']?\s*[=:]\s*{_VALUE}""",
+    ),
+    ("secret", r"""(?<!\S)(?:-u|--user|--proxy-user)[ =]?["']?(?P<it>[^\s:"'/\\]{2,100}:[^\s"']+)"""),
     ("secret", r"(?i)\b(?:Bearer|Authorization: \w+) (?P<it>[\w.~+/=-]{8,})"),
     ("secret", r"\b(?P<it>(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abp]-|AKIA|AIza|eyJ)[\w.-]{12,})"),
     ("e-mail", r"(?P<it>(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})(?![\w:])"),
-    ("user", r"(?<![\w.+-])(?P<it>[a-z_][\w.-]{0,40})@[A-Za-z][\w.-]*(?=[:\s\]])"),
-    ("host", r"<user>@(?P<it>[A-Za-z][\w.-]*)"),
+    ("user", r"(?<![\w.+-])(?P<it>[A-Za-z_][\w.-]{0,40})@[A-Za-z][\w.-]*(?=[:\s\]])"),
+    ("user", r"(?m)^(?:\(\S+\) )?(?P<it>[^@\n<]{1,40})@[\w.-]+ (?:MINGW|MSYS|UCRT|CLANG)"),
+    ("host", r"<user>@(?P<it>\w[\w.-]*)"),
+    ("user", r"(?m)^(?:\(\S+\) )?[A-Za-z][\w.-]*:[^:\n/]{1,60} (?P<it>[A-Za-z][\w.-]*)[$#] "),
+    ("host", r"(?m)^(?:\(\S+\) )?(?P<it>[A-Za-z][\w.-]*):[^:\n/]{1,60} <user>[$#] "),
+    ("host", r"""(?i)\b(?:host|server)=["']?(?P<it>(?!localhost|127\.)\w[\w.-]*)"""),
+    # A site's own layer, such as users or a domain, may come between the homes and the name.
+    (
+        "user",
+        r"/(?:homes?\d?|Users)/(?:users?|staff|students?|people|ad|[a-z]|[A-Z][A-Z\d.-]+|\w+(?:\.\w+)+)[/\\](?P<it>[^\s\\/:\"'<>%,;)]+)(?=/|\s|$)",
+    ),
     (
         "user",
         rf"(?i)(?:[A-Z]:|/mnt/[a-z]|/cygdrive/[a-z]|(?<!\w)/[a-z]){_SEPARATOR}(?:Users|Documents and Settings)"
-        rf"{_SEPARATOR}(?P<it>[^\\/:\"'<>\n]{{1,40}}(?=[\\/])|[^\s\\/:\"'<>]+)",
+        rf"{_SEPARATOR}(?P<it>[^\\/:\"<>\n]{{1,40}}(?=[\\/])|[^\s\\/:\"'<>]+)",
     ),
-    ("user", rf"(?:^|(?<=[\\/%])|(?<=%2[Ff]))(?:home\d?|Users|media){_SEPARATOR}(?P<it>[^\s\\/:\"'<>%,;)]+)"),
+    ("user", rf"(?:^|(?<=[\\/%])|(?<=%2[Ff]))(?:homes?\d?|Users|media){_SEPARATOR}(?P<it>[^\s\\/:\"'<>%,;)]+)"),
     ("user", r"(?:(?<![\w/\\])~|pytest-of-)(?P<it>[A-Za-z][\w.-]*)(?=/)"),
     (
         "host",
@@ -48,15 +67,22 @@ _PATTERNS = (
     ),
     ("host", r"(?<![\w:\\>.])\\\\(?P<it>[\w.$-]+)\\"),
     ("host", rf"(?:://|<secret>@)(?!{_PUBLIC_HOSTS}|localhost)(?P<it>[\w-]+(?:\.[\w-]+)*)"),
-    ("host", r"(?<![\w.-])(?P<it>(?:10|172|192)(?:\.(?:25[0-5]|2[0-4]\d|1?\d?\d)){3})(?![\w.])"),
+    ("host", r"(?<![\w.-])(?P<it>(?:10|172|192)(?:\.(?:25[0-5]|2[0-4]\d|1?\d?\d)){3})(?!\w|\.\d)"),
+    (
+        "host",
+        r"(?i)(?:\b(?:to|at|from|on|address|ip|addr):? |\(')(?P<it>(?!127\.|0\.)\d{1,3}(?:\.\d{1,3}){3})(?!\w|\.\d)",
+    ),
 )
 _ORDINARY_WORDS = frozenset(
     {"root", "user", "users", "admin", "dev", "test", "home", "host", "localhost", "public", "data", "model", "models",
-     "train", "training", "intel", "openvino", "tensorflow", "python", "ubuntu", "work", "runner", "the", "default"}
+     "train", "training", "intel", "openvino", "tensorflow", "python", "ubuntu", "work", "runner", "the", "default",
+     "config", "ssd",
+     "pipeline", "input", "output", "graph", "json", "label", "checkpoint", "export", "ovc", "keras", "rcnn", "support",
+     "api", "image", "log", "run", "fix", "check", "front", "frozen", "saved", "mask", "object", "detection", "staff"}
 )  # fmt: skip
 """These go where a pattern finds them, but not wherever else they stand."""
 _LABELS = {"user": "user names", "host": "host names", "e-mail": "e-mail addresses", "secret": "secrets"}
-_NEVER_TEXT = ("picture", "inputs", "rule", "kind", "part", "action")
+_NEVER_TEXT = ("picture", "inputs", "rule", "kind", "part", "action", "outside", "packing")
 
 
 @dataclass(frozen=True)
@@ -80,7 +106,9 @@ class _Redactor:
             name for name in self._names if len(name) > 2 and name.lower() not in _ORDINARY_WORDS and not name.isdigit()
         ]
         alternatives = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-        self._known = re.compile(rf"(?<![A-Za-z<])(?:{alternatives})(?![a-z>])", re.IGNORECASE) if names else None
+        # A flag is stepped over whole, so that no name is found inside it.
+        pattern = rf"(?P<flag>(?<!\w)--[\w-]+)|(?<![A-Za-z<])(?:{alternatives})(?![a-z>])"
+        self._known = re.compile(pattern, re.IGNORECASE) if names else None
         self._kinds = {name.lower(): kind for name, kind in self._names.items()}
 
     def _by_patterns(self, text: str) -> str:
@@ -103,6 +131,8 @@ class _Redactor:
 
     def __call__(self, text: str) -> str:
         def hidden(match: re.Match[str]) -> str:
+            if match["flag"]:
+                return match[0]
             kind = self._kinds.get(match[0].lower(), "user")
             self.counts[kind] += 1
             return f"<{kind}>"
@@ -119,26 +149,27 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
     elif is_dataclass(value):
         for field in fields(value):
-            if field.name not in ("picture", "action"):
+            if field.name not in ("picture", "action", "packing"):
                 yield from _strings(getattr(value, field.name))
 
 
-def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+def mapped(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return change(value)
     if isinstance(value, tuple):
-        return tuple(_mapped(item, change) for item in value)
+        return tuple(mapped(item, change) for item in value)
     if is_dataclass(value) and not isinstance(value, type):
         # A finding's `fault` feeds the signature, which must not depend on who is redacted.
         names = [field.name for field in fields(value) if field.name not in (*_NEVER_TEXT, "fault")]
-        return replace(value, **{name: _mapped(getattr(value, name), change) for name in names})
+        return replace(value, **{name: mapped(getattr(value, name), change) for name in names})
     return value
 
 
 def shareable(report: Report, redact: bool) -> Shareable:
     """The report with control characters spelt out and, unless told otherwise, with names and secrets hidden."""
+    report = without_outside_content(report)
     redactor = _Redactor(list(dict.fromkeys(_strings(report)))) if redact else None
-    cleaned: Report = _mapped(report, lambda text: printable(redactor(text) if redactor else text, keep_lines=True))
+    cleaned: Report = mapped(report, lambda text: printable(redactor(text) if redactor else text, keep_lines=True))
     pairs = zip(report.changes, cleaned.changes, strict=True)
     altered = frozenset(after.name for before, after in pairs if before.content.replace("\r\n", "\n") != after.content)
     if redactor is None:

@@ -27,6 +27,8 @@ def next_command(report: Report) -> tuple[str, str] | None:
     errors = [finding for finding in report.findings if finding.severity is Severity.ERROR]
     if errors and errors[0].fix.command:
         return run_label(errors[0].fix), errors[0].fix.command
+    if report.next_step and not errors:
+        return report.next_step
     if report.command and (not errors or report.written):
         return "To convert, run", (report.leads_with_ovc and report.ovc_command) or report.command
     return None

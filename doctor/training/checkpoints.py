@@ -85,6 +85,28 @@ class Checkpoint:
     def is_whole(self) -> bool:
         return self.weights is not None and all(file and file.size >= size for _, file, size in self.shards())
 
+    @cached_property
+    def trained_steps(self) -> int | None:
+        """The trainer's own counter. The number in a TensorFlow 2 checkpoint's name only counts the saves."""
+        tensors = self.reading.tensors if isinstance(self.reading, Index) and self.is_whole else {}
+        counter = tensors.get("step/.ATTRIBUTES/VARIABLE_VALUE") or tensors.get("global_step")
+        data = self.bytes_of(counter) if counter and counter.size in (4, 8) else None
+        return int.from_bytes(data, "little") if data else None
+
+    def bytes_of(self, tensor: Tensor) -> bytes | None:
+        file = next((file for number, (_, file, _) in enumerate(self.shards()) if number == tensor.shard), None)
+        if file is None or tensor.offset < 0:
+            return None
+        with file.open() as stream:
+            stream.seek(tensor.offset)
+            return stream.read(min(tensor.size, limits.INDEX_BYTES))
+
+    def has_weights_of(self, other: "Checkpoint") -> bool:
+        """By the checksums in the two indexes."""
+        ours, theirs = ({t.name: t.checksum for t in c.weights.tensors} if c.weights else {} for c in (self, other))
+        shared = ours.keys() & theirs.keys()
+        return 2 * len(shared) > len(ours) and all(ours[name] == theirs[name] for name in shared)
+
     def altered_tensor(self) -> tuple[File, Tensor] | None:
         tensors = list(self.reading.tensors.values()) if isinstance(self.reading, Index) else []
         for number, (_, file, size) in enumerate(self.shards()):

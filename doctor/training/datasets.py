@@ -1,5 +1,6 @@
 """What a sample of a TFRecord file holds, and where its examples are flawed."""
 
+import hashlib
 import math
 from collections import Counter
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ _CORNERS = tuple(f"image/object/bbox/{corner}" for corner in ("xmin", "ymin", "x
 _TEXT, _LABEL, _MASK = "image/object/class/text", "image/object/class/label", "image/object/mask"
 _MOST_CLASSES = 10_000
 _ROUNDING = 1e-4
+SIZE_CLASSES = ("under 32 px", "32 to 96 px", "over 96 px")
 
 
 class Flaw(Enum):
@@ -30,6 +32,7 @@ class Flaw(Enum):
     BOX_AT_EDGE = auto()
     NO_MASKS = auto()
     MASK_SIZE = auto()
+    BOX_UNDER_A_PIXEL = auto()
 
 
 @dataclass
@@ -46,6 +49,16 @@ class Dataset:
     labels: dict[str, set[int]] = field(default_factory=dict)
     """The ids written beside each name; under "" those that have no name."""
     largest_image: tuple[int, int] = (0, 0)
+    boxes: Counter[str | int] = field(default_factory=Counter)
+    """By class name; by id where a box has no name."""
+    box_count: int = 0
+    sizes: Counter[str] = field(default_factory=Counter)
+    pictures: set[bytes] = field(default_factory=set)
+    """A digest of each."""
+
+    @property
+    def is_read_whole(self) -> bool:
+        return self.examined == self.records > 0 and not self.damage
 
     def note(self, flaw: Flaw, record: int, text: str) -> None:
         self.flaws.setdefault(flaw, f"record {record:,}: {text}")
@@ -90,6 +103,7 @@ def _examine(dataset: Dataset, number: int, data: bytes) -> None:
     if corners[0] and _MASK not in lists:
         dataset.note(Flaw.NO_MASKS, number, f"it has boxes, but no {_MASK}")
     _check_boxes(dataset, number, corners)
+    _measure_boxes(dataset, number, corners, size)
     _check_masks(dataset, number, lists.get(_MASK, []), size)
     _collect_classes(dataset, number, lists.get(_TEXT, []), lists.get(_LABEL, []))
 
@@ -103,6 +117,7 @@ def _check_image(dataset: Dataset, number: int, encoded: list[Any] | None) -> tu
     except Damaged as damage:
         dataset.note(Flaw.IMAGE, number, f"image/encoded {damage.reason}")
         return None
+    dataset.pictures.add(hashlib.sha1(encoded[0], usedforsecurity=False).digest())
     dataset.largest_image = max(dataset.largest_image, size or (0, 0), key=math.prod)
     return size
 
@@ -124,6 +139,20 @@ def _check_boxes(dataset: Dataset, number: int, corners: list[list[float]]) -> N
             dataset.note(Flaw.BOX_AT_EDGE, number, f"a box has no area ({shown})")
 
 
+def _measure_boxes(dataset: Dataset, number: int, corners: list[list[float]], size: tuple[int, int] | None) -> None:
+    dataset.box_count += len(corners[0])
+    for xmin, ymin, xmax, ymax in zip(*corners, strict=True) if size else ():
+        width, height = (xmax - xmin) * (size or (0, 0))[0], (ymax - ymin) * (size or (0, 0))[1]
+        dataset.sizes[size_class(width, height)] += 1
+        if 0 < min(width, height) < 0.99:
+            dataset.note(Flaw.BOX_UNDER_A_PIXEL, number, f"a box is {width:.2g} by {height:.2g} pixels")
+
+
+def size_class(width: float, height: float) -> str:
+    """COCO's, in pixels."""
+    return SIZE_CLASSES[(width * height >= 32**2) + (width * height >= 96**2)]
+
+
 def _check_masks(dataset: Dataset, number: int, masks: list[Any], size: tuple[int, int] | None) -> None:
     if not masks or not isinstance(masks[0], bytes) or size is None:
         return
@@ -141,6 +170,7 @@ def _collect_classes(dataset: Dataset, number: int, texts: list[Any], labels: li
         name = texts[index].decode(errors="replace") if texts and isinstance(texts[index], bytes) else ""
         if name not in dataset.labels and len(dataset.labels) >= _MOST_CLASSES:
             continue
+        dataset.boxes[name or (labels[index] if labels and isinstance(labels[index], int) else 0)] += 1
         if name:
             dataset.names.setdefault(name, number)
         ids = dataset.labels.setdefault(name, set())

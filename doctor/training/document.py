@@ -44,6 +44,8 @@ class Document:
     root: Field | None = None
     """None where an error that needs a decision stops the parser."""
     errors: list[TextError] = field(default_factory=list)
+    is_in_a_code_page: bool = False
+    """Its letters beyond ASCII are a guess, and are not quoted."""
 
     def evidence(self, at: Field | int) -> Evidence:
         """The line of the user's own file that holds a field or an offset."""
@@ -54,7 +56,8 @@ class Document:
                 if start <= index < end:
                     index = min(first + index - start, max(last - 1, first), len(theirs) - 1)
                     break
-        return Evidence(self.file.shown, index + 1, clipped(theirs[index].strip()))
+        line = re.sub(r"[^\x00-\x7f]", "?", theirs[index]) if self.is_in_a_code_page else theirs[index]
+        return Evidence(self.file.shown, index + 1, clipped(line.strip()))
 
     @property
     def rests_on_a_guess(self) -> bool:
@@ -84,11 +87,14 @@ def read_document(file: File, message: str) -> Document:
     decoded = decode(file.read(limits.CONFIG_BYTES, "a config or label map"))
     document = Document(file, message == schema.LABEL_MAP, decoded.text, decoded.text)
     if decoded.trouble:
+        document.is_in_a_code_page = not decoded.encoding.startswith("utf")
         what = f"the file {decoded.trouble}, which TensorFlow cannot read"
         # The code page is a guess, which matters unless only comments depend on it.
         is_guess = not decoded.encoding.startswith("utf") and not _COMMENT.sub(r"\1", decoded.text).isascii()
         first = (
-            0 if decoded.encoding.startswith("utf") else next(i for i, c in enumerate(decoded.text) if not c.isascii())
+            0
+            if decoded.encoding.startswith("utf")
+            else next((i for i, c in enumerate(decoded.text) if not c.isascii()), 0)
         )
         document.note(
             Mend(

@@ -5,18 +5,25 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from zoodoctor.base.prose import listed, nearest
-from zoodoctor.readers.textproto import Field
+from zoodoctor.readers.textproto import Field, has_broken_escape, whole_number
 
 from . import schema
 from .mends import Mend, TextErrorKind, with_its_line
 from .schema import Typed
 
 _SPELLINGS = {
-    "int": r"[+-]?(\d+|0[xX][0-9a-fA-F]+)",
     "float": r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?f?|inf(inity)?f?|nanf?)",
     "bool": r"true|false|True|False|t|f|0|1",
 }
-_WANTED = {"int": "a whole number", "float": "a number", "bool": "true or false", "string": "a quoted string"}
+_RANGES = {"int": range(-(2**31), 2**31), "uint": range(2**32), "long": range(-(2**63), 2**63)}
+_WANTED = {
+    "int": "a whole number",
+    "uint": "a whole number from 0 up",
+    "long": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "string": "a quoted string",
+}
 PATH_FIELDS = ("fine_tune_checkpoint", "input_path", "label_map_path")
 
 
@@ -63,28 +70,44 @@ def _wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
     if schema.is_message(kind) != (field.raw is None):
         form = f"{field.name} {{ ... }}" if field.raw else f"{field.name}: value"
         return rewritten(f"{field.name} has the wrong form", f"Write it as `{form}`.", None)
+    if field.is_listed and not schema.fields_of(typed.message)[field.name].endswith("[]"):
+        return rewritten(f"{field.name} takes one value, not a list", "Take the brackets away.", None)
     if field.raw is None:
         return None
     if kind == "string":
         if not field.quoted:
             return rewritten(f"{field.name} needs quotes around {field.raw}", "Add them.", f'"{field.raw}"')
         escapes = [escape for escape in re.findall(r"\\(.)", field.raw) if escape != "\\"]
-        harmful = "abfnrtvxuUN01234567" if field.name in PATH_FIELDS else "UN"
-        if any(escape in harmful for escape in escapes):
+        harmful = "abfnrtvxuUN01234567" if field.name in PATH_FIELDS else ""
+        if any(escape in harmful for escape in escapes) or has_broken_escape(field.raw):
             what = "a backslash in a path is read as an escape, which ruins the path"
             return rewritten(
                 what, "Write it with forward slashes.", re.sub(r"\\+", "/", field.raw), TextErrorKind.ESCAPE
             )
         return None
     values = schema.enum_values(kind)
-    spelling = _SPELLINGS[kind] if values is None else "|".join([*values, r"\d+"])
-    if re.fullmatch(spelling, field.raw):
+    if _is_valid(field.raw, kind):
         return None
-    guesses = (field.text.strip(), field.text.upper(), field.text.lower(), re.sub(r"\.0*$", "", field.text))
-    value = next((guess for guess in guesses if re.fullmatch(spelling, guess)), None)
+    guesses = (
+        field.text.strip(),
+        field.text.upper(),
+        field.text.lower(),
+        re.sub(r"\.0*$", "", field.text),
+        field.text.lstrip("0"),
+    )
+    value = next((guess for guess in guesses if _is_valid(guess, kind)), None)
     wanted = _WANTED[kind] if values is None else f"one of {listed(values, 8, 'or')}"
     remedy = f"Write {field.name}: {value}, without quotes." if value else f"Give it {wanted}."
     mend = rewritten(f"{field.name} must be {wanted}, not {field.raw[:60]}", remedy, value)
     if value and re.fullmatch(r"\d{1,3}\.000", field.text):  # the dot may separate thousands
-        return replace(mend, remedy=f"Write {value}000 or {value}, whichever you mean.", is_guess=True)
+        return replace(mend, remedy=f"Write {value}000 or {value}, whichever you mean.", text=None)
     return mend
+
+
+def _is_valid(raw: str, kind: str) -> bool:
+    number, values = whole_number(raw), schema.enum_values(kind)
+    if values is not None:
+        return raw in values or (number in values.values() and not re.match(r"-?0\d*[1-9]", raw))
+    return (
+        number is not None and number in _RANGES[kind] if kind in _RANGES else bool(re.fullmatch(_SPELLINGS[kind], raw))
+    )

@@ -29,11 +29,11 @@ class LabelMap:
         blocks = self.document.root.find_all("item") if self.document.root else []
         return [Item(b, b.integer("id"), _utf8(b.string("name")), _utf8(b.string("display_name"))) for b in blocks]
 
-    @property
+    @cached_property
     def highest_id(self) -> int:
         return max((item.id or 0 for item in self.items), default=0)
 
-    @property
+    @cached_property
     def names(self) -> set[str]:
         """The trainer looks a record's class up under both kinds of name."""
         return {name for item in self.items for name in (item.name, item.display_name) if name}
@@ -58,7 +58,7 @@ class LabelMap:
     @cached_property
     def is_sound(self) -> bool:
         """Whether other files can be held against it."""
-        flawed = self.crowded or self.unnumbered or self.repeating("id") or self.repeating("name")
+        flawed = self.crowded or self.unnumbered or self.repeating("name")
         unmended = any(not error.is_mended for error in self.document.errors)
         return (
             bool(self.items)

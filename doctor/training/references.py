@@ -45,6 +45,16 @@ class Reference:
         return self.field.name == "fine_tune_checkpoint"
 
     @property
+    def is_for_training(self) -> bool:
+        reader = self.pipeline.root.find("train_input_reader")
+        return reader is not None and reader.start <= self.field.start < reader.end
+
+    def suits(self, name: str) -> bool | None:
+        """Whether a file's name is of this reader's role. None where it does not tell."""
+        trains, evaluates = (bool(re.search(words, name.lower())) for words in ("train", r"test|val(?!ve)"))
+        return None if trains == evaluates else trains == self.is_for_training
+
+    @property
     def names_folder(self) -> bool:
         return self.status is PathStatus.FOUND and os.path.isdir(self.target)
 
@@ -55,7 +65,9 @@ class Reference:
     def spelling_of(self, path: Path) -> str:
         """Another file's path, written as this one is: absolute, or relative to the same folder."""
         is_absolute = paths.is_absolute(self.text) and self.status is not PathStatus.PLACEHOLDER
-        return paths.slashed(str(path) if is_absolute else os.path.relpath(path, self.base))
+        return paths.slashed(
+            str(path) if is_absolute or path.drive != self.base.drive else os.path.relpath(path, self.base)
+        )
 
 
 def is_placeholder(path: str) -> bool:

@@ -1,4 +1,4 @@
-"""The fields of pipeline.config and of label maps, as the Object Detection API of 2022 defines them."""
+"""The fields of pipeline.config and of label maps, as the Object Detection API defines them."""
 
 import json
 from collections.abc import Iterator
@@ -27,7 +27,9 @@ def _schema() -> dict[str, Any]:
 
 
 def fields_of(message: str) -> dict[str, str]:
-    """Each field's type: a message, an enum, `int`, `float`, `bool` or `string`; with `[]` if it may repeat."""
+    """Each field's type: a message, an enum, `int`, `uint`, `long`, `float`, `bool` or `string`; with `[]` if it may
+    repeat.
+    """
     fields: dict[str, str] = _schema()["messages"].get(message, {})
     return fields
 
@@ -40,8 +42,8 @@ def is_message(kind: str) -> bool:
     return kind in _schema()["messages"]
 
 
-def enum_values(kind: str) -> list[str] | None:
-    values: list[str] | None = _schema()["enums"].get(kind)
+def enum_values(kind: str) -> dict[str, int] | None:
+    values: dict[str, int] | None = _schema()["enums"].get(kind)
     return values
 
 

@@ -90,6 +90,15 @@ class Weights:
         return self.named(r"Mobilenet(V1/Conv2d_0|V2/Conv)/weights$")
 
     @cached_property
+    def depthwise_widths(self) -> list[int]:
+        """Of a MobileNet's own layers, the narrowest first."""
+        pattern = (
+            r"MobilenetV\d/(expanded_conv(_\d+)?/depthwise|Conv2d_\d+_depthwise)/depthwise_w"
+            r"|classification_backbone/.*depthwise_kernel"
+        )
+        return sorted(t.shape[2] for t in self.tensors if len(t.shape) == 4 and re.search(pattern, t.name))
+
+    @cached_property
     def class_head(self) -> Tensor | None:
         return self.named(_SSD_HEADS[1]) or self.named(_RFCN_HEADS[1]) or self.named(_RCNN_CLASS_HEAD)
 

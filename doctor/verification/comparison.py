@@ -141,7 +141,7 @@ def compare_values(gaps: list[dict[str, Any]]) -> Comparison:
         key, gap, when = row["key"], row["gap"], " on the second call" * row["call"]
         if gap is None:
             differing.setdefault(key, f"{key} is missing, of another shape or not finite{when}")
-        elif gap > max(1e-3, VALUE_TOLERANCE * row["largest"] * (row["step"] != 1), row["step"] * 1.01):
+        elif gap > max(1e-3, VALUE_TOLERANCE * row["largest"], row["step"] * 1.01):
             differing.setdefault(key, f"{key} differs by {gap:.3g}{when}")
     count = len({row["key"] for row in gaps})
     summary = "; ".join([f"{count - len(differing)} of {count} outputs agree", *list(differing.values())[:3]])

@@ -18,7 +18,7 @@ from .detection_output import detection_recipes
 from .original import Original, run_recipe
 from .script import Recipe
 
-_TRANSLATIONS = {
+TRANSLATIONS = {
     "CombinedNonMaxSuppression": "combined_non_max_suppression",
     "ResizeBicubic": "resize_bicubic",
     "ScaleAndTranslate": "scale_and_translate",
@@ -88,8 +88,8 @@ def _recipes(bench: Bench) -> Iterator[tuple[Recipe, bool]]:
         recipe = recipe.then(
             "graph = with_pixel_input(graph, outputs)", step="replace image decoding by a pixel input", change=change
         )
-    known = [op for op in missing if op in _TRANSLATIONS]
-    table = ", ".join(f"{op!r}: {_TRANSLATIONS[op]}" for op in known)
+    known = [op for op in missing if op in TRANSLATIONS]
+    table = ", ".join(f"{op!r}: {TRANSLATIONS[op]}" for op in known)
     converting = f"model = converted(graph, scratch{f', {{{table}}}' * bool(known)})"
     translating = f"translate {listed(known)}" * bool(known)
     unknown = [op for op in missing if op not in known and op not in _DECODERS]

@@ -1,6 +1,7 @@
 """What `verify` found out."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from zoodoctor.logs.log import Log
 from zoodoctor.repairs.actions import NewFile
@@ -81,5 +82,7 @@ class Trial:
     """The IR."""
     log: Log | None = None
     """Of a conversion that failed."""
+    failing_graph: tuple[Path, str] | None = None
+    """For a reproducer: the frozen model on which ovc failed, and a Python that can shrink it."""
     script: str | None = None
     """The one that built the cured IR."""

@@ -19,7 +19,7 @@ from zoodoctor.workspace.workspace import Workspace
 from .bench import Bench, ConversionFailed, InputRejected
 from .cures import find_cure
 from .explanation import judged, replacements_for
-from .original import NotRunnable, Preparation
+from .original import NotRunnable, Preparation, run_recipe
 from .result import Cure, Trial, Verification
 from .toolchain import Toolchain
 
@@ -55,7 +55,19 @@ def try_out(
             "converter's Python that has TensorFlow."
         )
     trial = _plain(bench, untried)
-    return _with_cure(trial, bench) if _wants_cure(trial.verification, bench) else trial
+    trial = _with_cure(trial, bench) if _wants_cure(trial.verification, bench) else trial
+    is_to_shrink = workspace.options.reproducer and trial.log and tools.converter == "ovc" and tools.has_both
+    return replace(trial, failing_graph=_frozen(bench)) if is_to_shrink else trial
+
+
+def _frozen(bench: Bench) -> tuple[Path, str] | None:
+    if (recipe := bench.original.frozen) is None:
+        return None
+    saving = recipe.then("Path(scratch, 'frozen.pb').write_bytes(graph.SerializeToString())", "return")
+    try:
+        return run_recipe(saving, bench.tools.python, bench.children, "Freezing") / "frozen.pb", bench.tools.python
+    except ChildFailed:
+        return None
 
 
 def _plain(bench: Bench, untried: Verification) -> Trial:
@@ -128,7 +140,7 @@ def _with_cure(trial: Trial, bench: Bench) -> Trial:
             replace(plain, converted=True, agree=True, summary=f"{cure.summary}.", child_error=None),
             replace(trial, log=None),
         )
-    return Trial(replace(plain, cure=cure), _files_of(cured.ir), trial.log, cured.recipe.text)
+    return Trial(replace(plain, cure=cure), _files_of(cured.ir), trial.log, script=cured.recipe.text)
 
 
 def _files_of(ir: Path) -> tuple[NewFile, ...]:

@@ -29,10 +29,12 @@ def _input(job: dict[str, Any], name: str, spec: Any, guess: tuple[int, int], ca
     kind = np.dtype(dtype.as_numpy_dtype)
     if sizes is None:
         sizes = {10: [1, None, None, 3], 2: [1, None, None, 1] if guess[0] > 1 else [1, 1]}.get(guess[1], [None])
-    if len(sizes) == 4 and sizes[3] == 3 and kind.kind in "fu":
+    if len(sizes) == 4 and sizes[3] == 3 and (kind.kind in "fu" or kind == np.int8):
         rows, columns = (np.arange(size or own) * own // (size or own) for size, own in zip(sizes[1:3], job["size"]))  # noqa: B905
         batch = np.repeat(pixels[rows][:, columns][None], sizes[0] or 1, 0)
         # A detector normalises by itself; other float models mostly want 0 to 1.
+        if kind == np.int8:
+            return (batch.astype(int) - 128).astype(kind)
         return (batch / (1 if job["detects"] or kind.kind == "u" else 255)).astype(kind)
     if not sizes and re.search("keep|rate|training|phase", name):  # so that dropout is off
         return kind.type("keep" in name)

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged, Refusal
 from zoodoctor.readers.archive import unpack
 from zoodoctor.readers.cache import FileCache
@@ -41,7 +42,7 @@ def discover(path_text: str, cleanup: ExitStack) -> Found:
         if path in found.passed_over:
             raise Refusal(found.passed_over[path])
         if path.name == "saved_model":
-            found.beside = found.cache.files_in(path.parent)
+            found.beside = list(filter(_is_context, found.cache.files_in(path.parent)))
         return found
     if not os.path.lexists(path) and os.path.isfile(f"{path}.index"):
         path, shown = Path(f"{path}.index"), f"{shown}.index"
@@ -58,7 +59,11 @@ def discover(path_text: str, cleanup: ExitStack) -> Found:
         files += cache.files_in(path.parent / "variables")
     if path.parent.name == "saved_model":
         beside += cache.files_in(path.parent.parent)
-    return Found(cache, files, [other for other in beside if other not in files], named=file)
+    return Found(cache, files, [other for other in beside if other not in files and _is_context(other)], named=file)
+
+
+def _is_context(neighbour: File) -> bool:
+    return neighbour.kind is not Kind.PIPELINE_CONFIG or neighbour.size <= limits.CONFIG_BYTES
 
 
 def _in_folder(root: Path, shown: str) -> Found:

@@ -7,6 +7,7 @@ from pathlib import Path
 from zoodoctor.base import paths
 from zoodoctor.base.errors import Damaged
 from zoodoctor.readers.annotations import Annotation, read_annotations
+from zoodoctor.readers.events import read_losses
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.training import schema
 from zoodoctor.training.checkpoints import PART_SUFFIX, Checkpoint
@@ -89,9 +90,28 @@ class Training:
             if file.kind is Kind.TFRECORD
         }
 
-    def datasets_of(self, pipeline: Pipeline) -> list[Dataset]:
-        files = [file for reference in self.named("input_path", pipeline) for file in self.files_of(reference)]
+    def datasets_of(self, pipeline: Pipeline, for_training: bool | None = None) -> list[Dataset]:
+        references = [r for r in self.named("input_path", pipeline) if for_training in (None, r.is_for_training)]
+        files = [file for reference in references for file in self.files_of(reference)]
         return [self.datasets[file.path] for file in dict.fromkeys(files) if file.path in self.datasets]
+
+    def whole_training_set(self, pipeline: Pipeline) -> list[Dataset]:
+        """Empty unless every record of it was read, which a claim of absence needs."""
+        references = [r for r in self.named("input_path", pipeline) if r.is_for_training]
+        datasets = self.datasets_of(pipeline, for_training=True)
+        is_there = all(r.status is PathStatus.FOUND for r in references)
+        is_read = len(datasets) == len({path for r in references for path in r.matches})
+        return datasets if is_there and is_read and all(dataset.is_read_whole for dataset in datasets) else []
+
+    @cached_property
+    def losses(self) -> dict[File, list[tuple[int, float]]]:
+        """Of each folder's runs together, under its last event file. An evaluation's are left out."""
+        folders: dict[Path, list[File]] = {}
+        for file in self._inventory.of_kind(Kind.EVENTS):
+            if not file.path.parent.name.startswith(("eval", "val")):
+                folders.setdefault(file.path.parent, []).append(file)
+        merged = {files[-1]: {s: v for f in files for s, v in read_losses(f).items()} for files in folders.values()}
+        return {file: sorted(losses.items()) for file, losses in merged.items() if losses}
 
     @cached_property
     def annotations(self) -> dict[File, list[Annotation] | Damaged]:

@@ -25,6 +25,7 @@ from .naming import TEXT_KINDS, is_trainers_graph, is_training_output, kind_by_n
 from .training_files import Training
 
 _SOURCE_ORDER = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL, Kind.TEXT_GRAPH, Kind.META_GRAPH)
+_ZOO_FOLDER = re.compile(r"(?i)pre[-_]?trained|_(coco|oid|kitti)\w*(_tpu|_gpu|_20\d\d|_sync)")
 
 
 def _read_config(file: File) -> Document:
@@ -35,6 +36,10 @@ class Workspace(Inventory):
     def __init__(self, found: Found, options: Options) -> None:
         super().__init__(found)
         self.options = options
+
+    @property
+    def train_dir(self) -> Path | None:
+        return Path(os.path.abspath(self.options.train_dir.replace("\0", ""))) if self.options.train_dir else None
 
     @cached_property
     def states(self) -> dict[File, State | Damaged]:
@@ -103,6 +108,10 @@ class Workspace(Inventory):
             export.is_download = is_source or bool(export.pipeline and export.pipeline.is_template)
         return list(self._exports.values())
 
+    def starts_in(self, export: Export) -> bool:
+        """PATH is that export itself, and no project around it."""
+        return export.folder == self.root
+
     def run_of(self, folder: Path) -> Export | None:
         """A training folder, seen as the model that its newest checkpoint holds."""
         checkpoint = newest([found for found in self.checkpoints if found.folder == folder])
@@ -160,7 +169,12 @@ class Workspace(Inventory):
         files = self.meant_as(Kind.PIPELINE_CONFIG)
         files += [file for file in self.found.beside if file.kind is Kind.PIPELINE_CONFIG and self._exports]
         pipelines = [Pipeline(self._document(file), self._purpose(file, files)) for file in files]
-        pipelines.sort(key=lambda pipeline: pipeline.document.file.path.parent in self.training_folders)
+        pipelines.sort(
+            key=lambda p: (
+                p.is_template and p.purpose is Purpose.EXPORT,
+                p.document.file.path.parent in self.training_folders,
+            )
+        )
         if given is None:
             return pipelines
         # The config that is passed takes the place of the ones it stands for.
@@ -172,6 +186,8 @@ class Workspace(Inventory):
         if file in self.found.beside:
             return Purpose.EXPORT
         export = self._exports.get(folder)
+        if export is None and self._is_left_over(file) and not all(map(self._is_left_over, configs)):
+            return Purpose.EXPORT
         named_otherwise = file.name != "pipeline.config" and sum(other.path.parent == folder for other in configs) > 1
         if export is None or named_otherwise:
             return Purpose.TRAINING
@@ -181,6 +197,15 @@ class Workspace(Inventory):
         trains_here |= export.checkpoint is not None and as_read.starts_from(export.checkpoint.prefix)
         is_only_choice = self.options.train_dir is not None and len(configs) == 1 and not self.options.pipeline_config
         return Purpose.TRAINING if trains_here or is_only_choice else Purpose.EXPORT
+
+    def _is_left_over(self, config: File) -> bool:
+        """A download's untouched config, or the copy that a trainer made before it failed."""
+        folder = config.path.parent
+        if Pipeline(self._document(config), Purpose.EXPORT).is_template:
+            return bool(_ZOO_FOLDER.search(self.cache.inside(folder))) and folder != self.root
+        is_run = folder == self.train_dir or any(map(is_training_output, self.cache.files_in(folder)))
+        is_copy = config.name == "pipeline.config" and "#" not in self._document(config).original
+        return is_run and is_copy and folder not in self.training_folders and folder != self.root
 
     @cached_property
     def training(self) -> Training:

@@ -20,6 +20,7 @@ from zoodoctor.kit import (
     Weight,
     Workspace,
     listed,
+    making_records,
     nearest,
     needs,
     paths,
@@ -177,7 +178,7 @@ class PathNotFound(Rule):
         needs.training_configs(case)
         references = [reference for reference in workspace.training.references if not reference.is_checkpoint]
         for reference in references:
-            yield from self._judge(workspace, reference)
+            yield from self._judge(case, workspace, reference)
         unchecked = (PathStatus.FOREIGN, PathStatus.UNANCHORED) if workspace.found.named else (PathStatus.FOREIGN,)
         if foreign := [reference.text for reference in workspace.training.references if reference.status in unchecked]:
             raise Skip(
@@ -185,7 +186,7 @@ class PathNotFound(Rule):
                 "so their existence was not checked"
             )
 
-    def _judge(self, workspace: Workspace, reference: Reference) -> Iterator[Finding]:
+    def _judge(self, case: Case, workspace: Workspace, reference: Reference) -> Iterator[Finding]:
         document, text, name = reference.pipeline.document, reference.text, reference.field.name
         evidence = [document.evidence(reference.field)]
         if reference.status is PathStatus.MISSING:
@@ -196,10 +197,13 @@ class PathNotFound(Rule):
                 if twin
                 else f"Create the file, or correct {name}. {_HOW}"
             )
+            making = None if twin else making_records(workspace, reference, case.shell)
             yield self.error(
                 f"{name} names {text}, which does not exist",
                 evidence,
-                Fix.repair(fix, edits, is_safe=is_safe),
+                Fix("Make it from the annotations, where TensorFlow is installed.", making)
+                if making
+                else Fix.repair(fix, edits, is_safe=is_safe),
                 fault=paths.base_name(text),
             )
         elif reference.status is PathStatus.UNANCHORED and workspace.found.named is None:
@@ -227,7 +231,9 @@ def _meant_file(workspace: Workspace, reference: Reference) -> tuple[str | None,
         *workspace.of_kind(kind),
         *(file for file in workspace.cache.files_in(reference.target.parent) if file.kind is kind),
     ]
-    by_name = {file.name: file.path for file in files}
+    by_name = {
+        file.name: file.path for file in files if kind is Kind.LABEL_MAP or reference.suits(file.name) is not False
+    }
     wanted = paths.base_name(reference.text).strip()
     guess = nearest(wanted, by_name, 0.6) or (next(iter(by_name)) if len(by_name) == 1 else None)
     if guess is None:

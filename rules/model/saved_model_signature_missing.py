@@ -7,6 +7,7 @@ from zoodoctor.kit import (
     Finding,
     Fix,
     Rule,
+    Severity,
     Sign,
     Stage,
     Weight,
@@ -77,10 +78,15 @@ class SavedModelSignatureMissing(Rule):
         if not names:
             title = "The SavedModel has no signature, so ovc would say SUCCESS and write an empty IR"
             yield self.error(title, [Evidence(model.file.shown, None, "it has no signature_def")], fix, fault="none")
-        elif len(names) > 1 and "serving_default" not in names:
+        elif len(names) > 1 and "serving_default" not in names and not (case.verification and case.verification.agree):
             title = f"The SavedModel has no default signature, so ovc would merge {listed(names)} into one model"
-            yield self.warning(
-                title, [Evidence(model.file.shown, None, f"signatures: {listed(names)}")], fix, fault="several"
+            severity = Severity.ERROR if case.verification and case.verification.agree is False else Severity.WARNING
+            yield self.finding(
+                severity,
+                title,
+                [Evidence(model.file.shown, None, f"signatures: {listed(names)}")],
+                fix,
+                fault="several",
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:

@@ -43,10 +43,10 @@ class ServeOnlyTags(Rule):
             model
             for export in needs.workspace(case).exports
             for model in export.models
-            if model.is_saved_model and model.meta and (export.pipeline or case.run or case.export_is_from_the_api)
+            if model.is_saved_model and model.tag_sets and (export.pipeline or case.run or case.export_is_from_the_api)
         ]
         for model in need(models, "no SavedModel of a detector"):
-            sets = [meta.tags for meta in model.metas]
+            sets = model.tag_sets
             if not any("train" in tags for tags in sets):
                 names = listed((f"[{', '.join(tags)}]" for tags in sets), joiner="and")
                 yield self.note(

@@ -1,6 +1,22 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Dataset, Evidence, Finding, LabelMap, Rule, Sign, Stage, listed, nearest, need, needs
+from zoodoctor.kit import (
+    Case,
+    Damaged,
+    Dataset,
+    Evidence,
+    Finding,
+    Kind,
+    LabelMap,
+    Rule,
+    Sign,
+    Stage,
+    Training,
+    listed,
+    nearest,
+    need,
+    needs,
+)
 
 
 class AnnotationLabelUnmapped(Rule):
@@ -36,6 +52,10 @@ class AnnotationLabelUnmapped(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         training = needs.workspace(case).training
+        if training.annotations:
+            yield from self._in_annotations(training)
+            if not training.datasets:
+                return
         needs.datasets(case)
         pairs = [(training.label_map_of(pipeline), training.datasets_of(pipeline)) for pipeline in training.pipelines]
         if not pairs and len(training.label_maps) == 1:
@@ -43,6 +63,20 @@ class AnnotationLabelUnmapped(Rule):
         sound = [(labels, dataset) for labels, datasets in pairs if labels and labels.is_sound for dataset in datasets]
         for labels, dataset in need(sound, "no sound label map that goes with the records"):
             yield from self._compare(labels, dataset)
+
+    def _in_annotations(self, training: Training) -> Iterator[Finding]:
+        maps = [labels for labels in training.label_maps.values() if labels.is_sound]
+        known = {name for labels in maps for name in labels.names}
+        strays: dict[tuple[str, Kind], Evidence] = {}
+        for file, boxes in training.annotations.items() if maps else ():
+            for box in () if isinstance(boxes, Damaged) else boxes:
+                if box.name and box.name not in known and (box.name, file.kind) not in strays:
+                    strays[box.name, file.kind] = Evidence(file.shown, box.line, f"has the class '{box.name}'")
+        if strays:
+            names = listed(dict.fromkeys(repr(name) for name, _ in strays))
+            title = f"The annotations have the class {names}, which {maps[0].document.file.name} lacks"
+            fix = "Make the spellings equal, spaces included, or add the class; then generate the records again."
+            yield self.warning(title, list(strays.values())[:6], fix, fault="in annotations")
 
     def _compare(self, labels: LabelMap, dataset: Dataset) -> Iterator[Finding]:
         document, shown = labels.document, dataset.file.shown
@@ -73,8 +107,8 @@ class AnnotationLabelUnmapped(Rule):
             yield self.error(
                 title, evidence, "Generate the records with the label map's ids, which start at 1.", fault="unknown id"
             )
-        elif zeroed := [name for name, numbers in dataset.labels.items() if 0 in numbers and name != "background"]:
-            title = f"The records give the class {listed(zeroed)} the background's id 0"
+        elif 0 in dataset.labels.get("", ()):  # beside class text, the ids are not read
+            title = "The records give boxes the background's id 0"
             evidence = [Evidence(shown, None, "image/object/class/label is 0")]
             yield self.warning(
                 title, evidence, "Generate the records with the label map's ids, which start at 1.", fault="id 0"

@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Flaw, Rule, Sign, Stage, needs
+from zoodoctor.kit import Case, Evidence, Finding, Flaw, Rule, Sign, Stage, needs
 
 _FIX = (
     "Divide by the decoded picture's width and height, order and clip the corners to 0..1, "
@@ -31,7 +31,14 @@ class BoxCoordinatesInvalid(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for dataset in needs.datasets(case):
+        annotations = needs.workspace(case).training.annotations
+        for file, boxes in annotations.items():
+            for box in [box for box in boxes if box.is_impossible][:1] if isinstance(boxes, list) else ():
+                corners = ", ".join(f"{corner:g}" for corner in box.corners)
+                evidence = Evidence(file.shown, box.line, f"xmin, ymin, xmax, ymax are {corners}")
+                title = f"{file.name} has a box that is empty, inside out or outside its picture"
+                yield self.warning(title, [evidence], "Correct it, and generate the records again.", fault="annotation")
+        for dataset in needs.workspace(case).training.datasets.values() if annotations else needs.datasets(case):
             if Flaw.BOX in dataset.flaws:
                 yield self.error(
                     f"{dataset.file.name} has boxes out of range", [dataset.evidence(Flaw.BOX)], _FIX, fault="boxes"

@@ -97,8 +97,7 @@ class CheckpointIncomplete(Rule):
                 )
         for export in workspace.exports:
             for model in export.models:
-                lacks_values = model.is_saved_model and model.meta and model.meta.graph.variables
-                if lacks_values and not workspace.checkpoint(model.file.path.parent / "variables" / "variables").exists:
+                if model.lacks_variables:
                     evidence = Evidence(
                         model.file.shown, None, "it has variables, and no variables/variables.index lies beside it"
                     )

@@ -155,6 +155,10 @@ def _difference(pipeline: Pipeline, weights: Weights) -> tuple[Field, str, str] 
             f"a {weights.backbone} model, and the config builds {extractor}",
             f"its backbone is {weights.backbone}",
         )
+    if (widths := _widths(pipeline)) and (difference := _other_width(widths, weights.depthwise_widths)):
+        multiplier = model.number("feature_extractor.depth_multiplier") or 1.0
+        text = f"narrower or wider than depth_multiplier {multiplier:g} builds"
+        return model.find("feature_extractor.depth_multiplier") or field, text, difference
     first = weights.first_layer
     if first and first.shape and wanted in ("mobilenet_v1", "mobilenet_v2"):
         multiplier = model.number("feature_extractor.depth_multiplier") or 1.0
@@ -168,3 +172,31 @@ def _difference(pipeline: Pipeline, weights: Weights) -> tuple[Field, str, str] 
                 f"{first.name} is {shape_text(first.shape)}",
             )
     return None
+
+
+def _widths(pipeline: Pipeline) -> list[int]:
+    """Of the depthwise layers that the config builds."""
+    multiplier = pipeline.model.number("feature_extractor.depth_multiplier") or 1.0
+    least = pipeline.model.integer("feature_extractor.min_depth") or 16
+    if pipeline.model.name != "ssd":
+        return []
+    if "mobilenet_v1" in pipeline.extractor:
+        return [max(int(width * multiplier), least) for width in (32, 64, 128, 128, 256, 256, *[512] * 6, 1024)]
+    blocks = (
+        (32, 16, 24, 24, *[32] * 3, *[64] * 4, *[96] * 3, *[160] * 3) if "mobilenet_v2" in pipeline.extractor else ()
+    )
+    return [
+        max(int(width * multiplier + 4) // 8 * 8, least) * (6 if index else 1) for index, width in enumerate(blocks)
+    ]
+
+
+def _other_width(built: list[int], saved: list[int]) -> str | None:
+    """The first layers are held at min_depth, so only the last ones tell."""
+    if len(saved) != len(built) or abs(max(saved) - max(built)) <= 0.12 * max(built):
+        return None
+    fitting = sum(ours == theirs for ours, theirs in zip(sorted(built), saved, strict=True))
+    multiplier = max(saved) / (1024 if len(saved) == 13 else 960)
+    return (
+        f"only {fitting} of its backbone's {len(saved)} blocks fit; it was made with a depth_multiplier near "
+        f"{multiplier:.2g}"
+    )

@@ -1,6 +1,7 @@
 import re
+from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Hit, Outcome, Rule, Severity, Sign, Stage, clues
+from zoodoctor.kit import Case, Evidence, Finding, Hit, Outcome, Rule, Severity, Sign, Stage, clues, need, needs, newest
 
 _FIX = (
     "TensorFlow 2 saves at step 0 and then every 1,000 steps. Train again with a --checkpoint_every_n that divides the "
@@ -48,3 +49,29 @@ class CheckpointUntrained(Rule):
             survives_success=True,
         ),
     )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        workspace = needs.workspace(case)
+        for folder in need(workspace.training_folders, "no training folder"):
+            saved = [found for found in workspace.checkpoints_in(folder) if found.trained_steps is not None]
+            first, last = next((found for found in saved if found.trained_steps == 0), None), newest(saved)
+            if first is None or last is None or first in workspace.training.fine_tune_checkpoints.values():
+                continue
+            evidence = [Evidence(first.shown, None, "its step is 0")]
+            if last.trained_steps == 0 and workspace.found.named is None:
+                fix = (
+                    "Unless it is still running, train again with a --checkpoint_every_n that divides "
+                    "num_steps: the trainer saves every 1,000 steps, and not at the end."
+                )
+                if first.weights and first.weights.generation == 1:
+                    fix = (
+                        "Let the trainer run until it saves again, or to its end. (TensorFlow 2 has "
+                        "--checkpoint_every_n.)"
+                    )
+                title = f"The only checkpoint in {workspace.cache.shown(folder)} is from step 0, and has learnt nothing"
+                yield self.warning(title, evidence, fix, fault="only step 0")
+            for export in workspace.exports if last.trained_steps else ():
+                if export.is_owners and export.checkpoint and export.checkpoint.has_weights_of(first):
+                    title = f"{workspace.cache.shown(export.folder)} holds the untrained weights of step 0"
+                    fix = f"Export {last.shown}, which is from step {last.trained_steps:,}."
+                    yield self.warning(title, evidence, fix, fault="exported step 0")

@@ -1,4 +1,6 @@
-from zoodoctor.kit import Rule, Sign, Stage, Tool, Weight
+from collections.abc import Iterator
+
+from zoodoctor.kit import Case, Finding, Rule, Sign, Stage, Tool, Weight, needs, unsuitable_size
 
 _MULTIPLE = (
     "Set the resizer's height and width to a multiple of 32, such as 320 or 640 (of 128 for EfficientDet "
@@ -43,3 +45,9 @@ class ImageSizeUnsuitable(Rule):
             weight=Weight.LIKELY,
         ),
     )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for pipeline in needs.training_configs(case):
+            if found := unsuitable_size(pipeline):
+                title = f"The model cannot take this size: {found.what}"
+                yield self.error(title, [pipeline.document.evidence(found.field)], found.remedy, fault="size")

@@ -128,7 +128,13 @@ class LabelMapInvalid(Rule):
     def _repeats(self, labels: LabelMap, recorded: dict[str, int]) -> Iterator[Finding]:
         document, name = labels.document, labels.document.file.name
         for key in ("id", "name"):
-            for item, earlier in labels.repeating(key)[:1]:
+            # Two names may share an id, unless the records keep the two apart.
+            pairs = [
+                (a, b)
+                for a, b in labels.repeating(key)
+                if key == "name" or len({recorded.get(a.name), recorded.get(b.name)} - {None}) > 1
+            ]
+            for item, earlier in pairs[:1]:
                 evidence = [document.evidence(found.block.find(key) or found.block) for found in (item, earlier)]
                 edits = _renumbering(labels, recorded) if key == "id" else ()
                 title = f"{name} uses the {key} {getattr(item, key)} twice"

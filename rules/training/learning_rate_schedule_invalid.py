@@ -1,6 +1,20 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Document, Edit, Field, Finding, Fix, Rule, Sign, Stage, needs, with_its_line
+from zoodoctor.kit import (
+    Case,
+    Document,
+    Edit,
+    Field,
+    Finding,
+    Fix,
+    Pipeline,
+    Rule,
+    Sign,
+    Stage,
+    needs,
+    whole_number,
+    with_its_line,
+)
 
 _COSINE = (
     ("total_steps", "warmup_steps", 4_000_000, 10_000),
@@ -43,6 +57,16 @@ class LearningRateScheduleInvalid(Rule):
                     yield from self._manual(pipeline.document, rate)
                 elif rate.name == "cosine_decay_learning_rate":
                     yield from self._cosine(pipeline.document, rate)
+                yield from self._early_end(pipeline, rate)
+
+    def _early_end(self, pipeline: Pipeline, rate: Field) -> Iterator[Finding]:
+        ends = [entry.find("step") for entry in rate.find_all("schedule")[-1:] if entry.number("learning_rate") == 0]
+        field = rate.find("total_steps") or next(iter(ends), None)
+        end, wanted = whole_number(field.text) if field else None, pipeline.root.integer("train_config.num_steps")
+        if field and end and wanted and end <= wanted * 2 / 3:
+            title = f"The learning rate reaches zero at step {end:,} of {wanted:,}, and nothing is learnt after that"
+            fix = f"Set {field.name} to {wanted}, or num_steps to {end}."
+            yield self.warning(title, [pipeline.document.evidence(field)], fix, fault="ends early")
 
     def _manual(self, document: Document, rate: Field) -> Iterator[Finding]:
         schedules, previous = rate.find_all("schedule"), 0

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from zoodoctor.kit import (
     Case,
+    Checkpoint,
     Evidence,
     Export,
     Finding,
@@ -57,7 +58,8 @@ class NumClassesMismatch(Rule):
             "no pipeline.config with num_classes",
         )
         runs = [run for folder in workspace.training_folders if (run := workspace.run_of(folder))]
-        trained = {run.checkpoint.weights.classes() for run in runs if run.checkpoint and run.checkpoint.weights}
+        saved = [run.checkpoint for run in runs if run.checkpoint]
+        trained = {found.weights.classes(): found for found in saved if found.weights}
         for pipeline in workspace.training.pipelines:
             yield from self._against_label_map(workspace, pipeline, trained)
         for export in (*workspace.exports, *runs):
@@ -71,7 +73,7 @@ class NumClassesMismatch(Rule):
                 yield from self._against_checkpoint(export)
 
     def _against_label_map(
-        self, workspace: Workspace, pipeline: Pipeline, trained: set[int | None]
+        self, workspace: Workspace, pipeline: Pipeline, trained: dict[int | None, Checkpoint]
     ) -> Iterator[Finding]:
         labels, field, count = (
             workspace.training.label_map_of(pipeline),
@@ -92,6 +94,13 @@ class NumClassesMismatch(Rule):
         is_plain = not has_gaps and (
             labels.highest_id in trained or len(names) == labels.highest_id or not (names or trained)
         )
+        is_contradicted = labels.highest_id not in trained and count in trained
+        caveat = (
+            f" {trained[count].shown} was trained with {count}, so another number needs a new training folder."
+            if is_contradicted
+            else ""
+        )
+        is_plain = is_plain and not is_contradicted
         is_short = count < labels.highest_id
         yield self.finding(
             Severity.ERROR if is_short else Severity.WARNING,
@@ -99,7 +108,8 @@ class NumClassesMismatch(Rule):
             evidence,
             Fix.repair(
                 f"Set num_classes: {labels.highest_id}, or "
-                + ("number the classes from 1 without gaps." if has_gaps else "correct the label map."),
+                + ("number the classes from 1 without gaps." if has_gaps else "correct the label map.")
+                + caveat,
                 (pipeline.document.set_value(field, str(labels.highest_id)),) if is_plain else (),
                 is_safe=True,
             ),

@@ -1,4 +1,6 @@
-from zoodoctor.kit import Rule, Sign, Stage, clues
+from collections.abc import Iterator
+
+from zoodoctor.kit import Case, Finding, Rule, Sign, Stage, clues, needs, rejections
 
 _COMPARE = "Take that block from the zoo's config for your model."
 
@@ -81,3 +83,9 @@ class PipelineConfigInvalid(Rule):
             "Use such a model, or export this one with exporter_main_v2.py and convert that.",
         ),
     )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for pipeline in needs.training_configs(case):
+            for found in rejections(pipeline) if all(error.is_mended for error in pipeline.document.errors) else ():
+                title = f"The trainer will reject {pipeline.document.file.name}: {found.what}"
+                yield self.error(title, [pipeline.document.evidence(found.field)], found.remedy, fault=found.field.name)

@@ -78,9 +78,10 @@ def _only_candidate(workspace: Workspace, reference: Reference) -> Path | None:
     name = paths.base_name(reference.text)
     if reference.is_checkpoint:
         downloads = [export.checkpoint for export in workspace.exports if export.is_download and export.checkpoint]
-        candidates = [found.prefix for found in downloads if found.prefix.name == name]
+        candidates = [found.prefix for found in downloads if found.prefix.name == name or "ckpt" not in name]
     elif reference.field.name == "label_map_path":
         candidates = [file.path for file in workspace.of_kind(Kind.LABEL_MAP)]
     else:
-        candidates = [file.path for file in workspace.of_kind(Kind.TFRECORD) if file.name == name]
+        records = workspace.of_kind(Kind.TFRECORD)
+        candidates = [f.path for f in records if f.name == name] or [f.path for f in records if reference.suits(f.name)]
     return candidates[0] if len(candidates) == 1 else None

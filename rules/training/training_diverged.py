@@ -1,4 +1,8 @@
-from zoodoctor.kit import Alternative, Rule, Sign, Stage, Weight
+import math
+from collections.abc import Iterator
+from statistics import median
+
+from zoodoctor.kit import Alternative, Case, Evidence, Finding, Rule, Sign, Stage, Weight, need, needs
 
 _FIX = (
     "Check the records' boxes with `zoodoctor check`, lower the learning rate (in proportion, if you cut the batch "
@@ -6,8 +10,11 @@ _FIX = (
 )
 
 
+_FEWEST_POINTS = 8
+
+
 class TrainingDiverged(Rule):
-    """The loss became NaN or infinite.
+    """The loss became NaN or infinite, or never fell.
 
     A steady rise before it points to a learning rate that is too high, often after the batch size was cut. One spike
     among normal losses points to a bad example. TensorFlow 2 logs `nan` and carries on.
@@ -39,3 +46,18 @@ class TrainingDiverged(Rule):
             weight=Weight.LIKELY,
         ),
     )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        for file, losses in need(needs.workspace(case).training.losses, "no event file with a loss").items():
+            values, last_step = [value for _, value in losses], losses[-1][0]
+            if not math.isfinite(values[-1]):
+                step = next(step for step, value in losses if not math.isfinite(value))
+                fix = "Lower the learning rate, check the boxes, and train again into an empty folder."
+                evidence = Evidence(file.shown, None, f"the loss is {values[-1]} at step {last_step:,}")
+                yield self.error(f"The loss became NaN or infinite at step {step:,}", [evidence], fix, fault="nan")
+            elif len(values) >= _FEWEST_POINTS and losses[0][0] <= last_step / 4:  # a resumed run may well be flat
+                start, end = max(values[:2]), median(values[-len(values) // 4 :])
+                if end >= 0.97 * start:
+                    evidence = Evidence(file.shown, None, f"it went from {start:.3g} to {end:.3g}")
+                    fix = "Check the learning rate, that the checkpoint is restored, and that the records have boxes."
+                    yield self.warning(f"The loss never fell in {last_step:,} steps", [evidence], fix, fault="flat")

@@ -1,4 +1,6 @@
-from zoodoctor.kit import Rule, Sign, Stage
+from collections.abc import Iterator
+
+from zoodoctor.kit import Case, Finding, Rule, Sign, Stage, need, needs, newest
 
 _FIX = "Raise num_steps above the checkpoint's step to train on, or train into a new, empty folder to start afresh."
 
@@ -20,3 +22,16 @@ class TrainingSkipped(Rule):
             survives_success=True,
         ),
     )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        pipeline = needs.training_configs(case)[0]
+        last = newest(needs.workspace(case).checkpoints_in(need(needs.workspace(case).train_dir, "no --train-dir")))
+        field, wanted = pipeline.root.find("train_config.num_steps"), pipeline.root.integer("train_config.num_steps")
+        if last and field and wanted and (last.trained_steps or 0) >= wanted:
+            yield self.warning(
+                f"{last.shown} is at step {last.trained_steps:,} and num_steps is {wanted:,}, so the trainer will do "
+                "nothing",
+                [pipeline.document.evidence(field)],
+                "Raise num_steps to go on, or train into an empty folder.",
+                fault="past num_steps",
+            )

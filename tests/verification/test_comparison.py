@@ -1,3 +1,4 @@
+from zoodoctor.verification.divergence import first_divergence
 import math
 
 import pytest
@@ -45,6 +46,22 @@ def test_no_detections_prove_nothing():
     assert (result.compared, result.agrees) == (0, False)
 
 
-@pytest.mark.parametrize(("values", "agrees"), [([10.1, 0], True), ([11, 0], False), ([10, math.inf], False)])
-def test_other_outputs_are_compared_by_value(values, agrees):
-    assert compare_values({"y": array([2], [10, 0])}, [array([2], values)], {"y": "y"}).agrees == agrees
+@pytest.mark.parametrize(("gap", "agrees"), [(0, True), (0.19, True), (0.21, False), (None, False)])
+def test_other_outputs_are_compared_by_value(gap, agrees):
+    assert compare_values([{"key": "y", "call": 0, "gap": gap, "largest": 10, "step": 0}]).agrees == agrees
+
+
+def chain(*errors):
+    rows = [{"name": f"n{i}", "op": "Relu", "inputs": [f"n{i - 1}"], "error": e} for i, e in enumerate(errors)]
+    return first_divergence([{"weight": 0, "overflows": False, **row} for row in rows])
+
+
+def test_the_first_divergence_is_where_the_error_jumps_and_stays():
+    assert chain(0, 0.001, 0.5, 0.6).tensor == "n2"
+    assert chain(0, 0.9, 0.001, 0.001, 0.3).tensor == "n4"  # a misplaced name harms nothing after it
+    assert chain(0, None, 0.015, 0.04).tensor == "n2"
+    assert chain(0, 0.001, 0.002) is None
+
+
+def test_errors_that_only_add_up_are_called_so():
+    assert "accumulate" in chain(0.001, 0.004, 0.009, 0.018, 0.03).why

@@ -24,13 +24,14 @@ def with_fixed_size(graph: Any, image: str, size: list[int]) -> None:
 def with_detection_output(graph: Any, scratch: str, size: list[int], roles: dict[str, str], **settings: Any) -> Any:
     """Cut at the box encodings and the scores, without the resizing loop; DetectionOutput does the rest."""
     with_fixed_size(graph, roles["image"], size)
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+    with tf.Graph().as_default() as imported, tf.compat.v1.Session() as session:
         tf.import_graph_def(graph, name="")
         fetched = [f"{roles['anchors']}:0", f"{roles['scores']}:0"]
         anchors, scores = session.run(fetched, {f"{roles['image']}:0": np.zeros([1, *size, 3])})
     stack = next(node for node in graph.node if node.name == roles["resized"])
-    stack.CopyFrom(tf.compat.v1.NodeDef(name=stack.name, op="Identity", input=[roles["pixels"]]))
-    stack.attr["T"].type = tf.float32.as_datatype_enum
+    stack.CopyFrom(tf.compat.v1.NodeDef(name=stack.name, op="Cast", input=[roles["pixels"]]))
+    stack.attr["SrcT"].type = imported.get_tensor_by_name(f"{roles['pixels']}:0").dtype.as_datatype_enum
+    stack.attr["DstT"].type = tf.float32.as_datatype_enum
     heads = tf.compat.v1.GraphDef()
     heads.CopyFrom(graph)
     without_control_edges(heads)

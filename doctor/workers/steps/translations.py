@@ -30,19 +30,26 @@ def combined_non_max_suppression(node: Any) -> list[Any]:
     boxes = ops.broadcast(ops.transpose(boxes, np.int64([0, 2, 1, 3])), joined(batch, classes, count, 4))
     scores = ops.reshape(ops.transpose(scores, np.int64([0, 2, 1])), joined(-1, 1, count), False)
     found = ops.non_max_suppression(ops.reshape(boxes, joined(-1, count, 4), False), scores, each, overlap, least)
-    kept = ops.slice(found.output(0), np.int64([0]), found.output(2), np.int64([1]), np.int64([0]))
-    nothing = np.float32(-60000)  # within FP16's range
-    sparse = ops.scatter_nd_update(ops.broadcast(nothing, ops.shape_of(scores)), kept, ops.gather_nd(scores, kept))
-    rows = ops.concat([ops.reshape(sparse, joined(batch, -1), False), ops.broadcast(nothing, joined(batch, total))], 1)
-    best = ops.topk(rows, ops.squeeze(total, np.int64(0)), 1, "max", "value", "i64", stable=True)
-    is_real = ops.greater(best.output(0), nothing)
-    real, places = ops.convert(is_real, "f32"), ops.select(is_real, best.output(1), np.int64(0))
-    corners = ops.gather(ops.reshape(boxes, joined(batch, -1, 4), False), places, np.int64(1), batch_dims=1)
+    valid = np.int64([0]), found.output(2), np.int64([1]), np.int64([0])
+    entry, box = (ops.gather(ops.slice(found.output(0), *valid), np.int64(column), np.int64(1)) for column in (0, 2))
+    score, nothing = ops.gather(ops.slice(found.output(1), *valid), np.int64(2), np.int64(1)), np.float32(-60000)
+    # Each picture takes its best from a row of all that were kept, padded to the total.
+    is_own = ops.equal(ops.unsqueeze(counting_to(batch, "i64"), np.int64(1)), ops.divide(entry, classes))
+    rows = ops.concat([ops.select(is_own, score, nothing), ops.broadcast(nothing, joined(batch, total))], 1)
+    best = ops.topk(rows, ops.squeeze(total, np.int64(0)), 1, "max", "value", "i64")
+    real = ops.convert(ops.greater(best.output(0), nothing), "f32")
+
+    def of_the_best(values: Any) -> Any:
+        padded = ops.concat([values, ops.broadcast(np.int64(0), total)], 0)
+        return ops.gather(padded, best.output(1), np.int64(0))
+
+    places = of_the_best(ops.add(ops.multiply(entry, count), box))
+    corners = ops.gather(ops.reshape(boxes, np.int64([-1, 4]), False), places, np.int64(0))
     corners = ops.clamp(corners, 0.0, 1.0) if node.get_attribute("clip_boxes", True) else corners
     results = (
         ops.multiply(corners, ops.unsqueeze(real, np.int64(2))),
-        ops.select(is_real, best.output(0), np.float32(0)),
-        ops.convert(ops.divide(places, count), "f32"),
+        ops.multiply(best.output(0), real),
+        ops.multiply(ops.convert(of_the_best(ops.mod(entry, classes)), "f32"), real),
         ops.convert(ops.reduce_sum(real, np.int64(1)), "i32"),
     )
     return [result.output(0) for result in results]

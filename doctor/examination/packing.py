@@ -1,0 +1,46 @@
+"""Gathers a reproducer's files, and the words that its page must not hold."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+
+from zoodoctor.base import paths
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.prose import sentences
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.report import Packing, Report
+from zoodoctor.reproducer.contents import contents_of
+from zoodoctor.verification.result import Trial
+from zoodoctor.workers.launcher import Children
+
+
+def with_packing(report: Report, case: Case, children: Children, trial: Trial | None) -> Report:
+    """A reproducer that cannot be made ends the writing, and not the diagnosis."""
+    try:
+        contents = contents_of(case, children, trial.failing_graph if trial else None)
+    except Refusal as refusal:
+        return replace(report, write_failure=sentences(report.write_failure, str(refusal)))
+    words = frozenset(word for word in _private_words(case) if word.strip("./\\ "))
+    return replace(report, packing=Packing(contents.files, contents.remark, words))
+
+
+def _private_words(case: Case) -> Iterator[str]:
+    options, workspace = case.options, case.workspace
+    named = (
+        options.log,
+        options.config,
+        options.pipeline_config,
+        options.train_dir,
+        case.run and case.run.invocation.source,
+    )
+    yield from (paths.parent(path) for path in named if isinstance(path, str))
+    yield from (path for path in (options.path, options.log, options.fix) if path)
+    if workspace is None:
+        return
+    yield from {os.path.dirname(file.shown) for file in workspace.cache.opened}
+    yield from (workspace.root.name, str(workspace.root))
+    yield from (field.text for pipeline in workspace.pipelines for field in pipeline.path_fields)
+    training = workspace.training
+    yield from (name for labels in training.label_maps.values() for name in labels.names)
+    yield from (name for dataset in training.datasets.values() for name in dataset.names)
+    yield from {box.name for boxes in training.annotations.values() if isinstance(boxes, list) for box in boxes}

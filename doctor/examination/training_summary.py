@@ -1,0 +1,70 @@
+"""What a project's data and runs look like, in words and as charts."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from zoodoctor.base.errors import Damaged
+from zoodoctor.base.prose import counted, listed
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.report import Chart
+from zoodoctor.training.checkpoints import newest
+from zoodoctor.training.datasets import SIZE_CLASSES, size_class
+from zoodoctor.workspace.workspace import Workspace
+
+_MOST_BARS = 25
+_MOST_POINTS = 300
+
+
+def _boxes(workspace: Workspace) -> tuple[Counter[str], Counter[str]]:
+    """By class and by size: of the training records, else of any, else of the annotations."""
+    training = workspace.training
+    classes: Counter[str] = Counter()
+    sizes: Counter[str] = Counter()
+    own = [dataset for pipeline in training.pipelines[:1] for dataset in training.datasets_of(pipeline, True)]
+    for dataset in own or training.datasets.values():
+        classes.update({key if isinstance(key, str) else f"id {key}": n for key, n in dataset.boxes.items()})
+        sizes.update(dataset.sizes)
+    for boxes in () if classes else training.annotations.values():
+        for box in () if isinstance(boxes, Damaged) else boxes:
+            classes[box.name] += 1
+            sizes[size_class(box.corners[2] - box.corners[0], box.corners[3] - box.corners[1])] += 1
+    return classes, sizes
+
+
+def training_facts(workspace: Workspace) -> Iterator[tuple[str, str]]:
+    if datasets := list(workspace.training.datasets.values()):
+        total, read = sum(dataset.records for dataset in datasets), sum(dataset.examined for dataset in datasets)
+        share = f"all {total:,}" if read == total else f"a sample of {read:,} of {total:,}"
+        yield "Records", f"{share} examples read, in {counted(len(datasets), 'file')}"
+    classes, sizes = _boxes(workspace)
+    if classes:
+        by_size = listed(f"{sizes[name]:,} {name}" for name in SIZE_CLASSES if sizes[name])
+        yield (
+            "Boxes",
+            "; ".join(filter(None, [listed((f"{n:,} {name}" for name, n in classes.most_common()), 6), by_size])),
+        )
+    if last := newest([found for found in workspace.checkpoints if found.folder in workspace.training_folders]):
+        yield from (
+            [("Trained", f"to step {last.trained_steps:,} ({last.shown})")] if last.trained_steps is not None else []
+        )
+
+
+def charts_of(case: Case) -> Iterator[Chart]:
+    if case.verification and case.verification.errors:
+        errors, first = case.verification.errors, case.verification.first_divergence
+        points = tuple((name, math.log10(max(error, 1e-7))) for name, error in errors)
+        yield Chart(
+            "Error of each tensor along the graph, in powers of ten", points, True, first.tensor if first else ""
+        )
+    if case.workspace is None:
+        return
+    classes, sizes = _boxes(case.workspace)
+    if classes:
+        yield Chart("Boxes per class", tuple(classes.most_common(_MOST_BARS)))
+        yield from [Chart("Box sizes", tuple((name, sizes[name]) for name in SIZE_CLASSES))] if sizes else []
+    for losses in list(case.workspace.training.losses.values())[:3]:
+        finite = [(f"step {step:,}", value) for step, value in losses if math.isfinite(value)]
+        yield from (
+            [Chart("Training loss", tuple(finite[:: len(finite) // _MOST_POINTS + 1]), True)] if finite[1:] else []
+        )

@@ -1,0 +1,1 @@
+"""A model without its weights, packed so that a maintainer can see it fail."""

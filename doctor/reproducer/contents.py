@@ -1,0 +1,169 @@
+"""The files of a reproducer, but for the report."""
+
+import json
+import lzma
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from zoodoctor import commands, workers
+from zoodoctor.base.errors import Damaged, Refusal
+from zoodoctor.base.prose import counted
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.converters.conversion import Conversion
+from zoodoctor.converters.mo.converter import ModelOptimizer
+from zoodoctor.converters.mo.flags import shipped_path
+from zoodoctor.converters.request import Request
+from zoodoctor.engine.case import Case
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.models.formats.keras import KerasModel
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.readers.checkpoint import OBJECT_GRAPH_KEY, Index
+from zoodoctor.readers.keras import architecture_of
+from zoodoctor.readers.sniff import identify
+from zoodoctor.readers.wire import read_varint
+from zoodoctor.training.pipeline import Pipeline
+from zoodoctor.workers.launcher import ChildFailed, Children
+
+from .weightless import weightless
+
+_KEPT_STRINGS = ("type", "fine_tune_checkpoint_type", "keras_initializer_by_name")
+_PRIVATE_SETTINGS = ("vocabulary", "idf_weights", "compile_config")
+
+
+@dataclass
+class Contents:
+    files: dict[str, bytes] = field(default_factory=dict)
+    remark: str = "It was not run."
+
+
+def contents_of(case: Case, children: Children, frozen: tuple[Path, str] | None = None) -> Contents:
+    """`frozen` is the graph on which `verify` saw ovc fail, and the Python that can shrink it."""
+    conversion, contents = case.conversion, Contents()
+    if conversion is None or not isinstance(conversion.model, GraphModel | KerasModel) or conversion.model.damage:
+        raise Refusal("A reproducer needs a TensorFlow graph, a SavedModel or a Keras file that can be read.")
+    variables: list[Any] = []
+    if frozen and _shrink(contents, *frozen, children):
+        command = CommandLine(("ovc", "model.pb"))
+    elif isinstance(conversion.model, KerasModel):
+        contents.files["keras.json"] = _keras(conversion.model)
+        command = CommandLine(("ovc", "saved_model"))
+    else:
+        variables = _add_graph(contents, conversion.model, case)
+        command = _command(contents, conversion, case)
+    if conversion.clamped_weights or (
+        case.verification and case.verification.agree is False and case.verification.first_divergence
+    ):
+        contents.remark = "The fault lies in the weights' values, so it cannot be reproduced without them."
+    contents.files["plan.json"] = json.dumps({"command": command.words(), "variables": variables}).encode()
+    contents.files["requirements.txt"] = _requirements(case, is_optimizer=command.program[0] != "ovc").encode()
+    contents.files["reproduce.py"] = Path(workers.__file__).with_name("reproduce.py").read_bytes()
+    return contents
+
+
+def _shrink(contents: Contents, graph: Path, python: str, children: Children) -> bool:
+    small = children.scratch / "weightless.pb"
+    small.write_bytes(weightless(identify(graph, graph.name)).SerializeToString())
+    try:
+        result = children.work("Shrinking", python, "shrink", graph=str(small))
+    except ChildFailed:
+        return False
+    if result["fails"]:
+        contents.files["model.pb"] = small.read_bytes()
+    contents.remark = (
+        f"Shrunk to {counted(result['nodes'], 'node')}, and seen to fail."
+        if result["fails"]
+        else "Its frozen graph was not seen to fail without the weights."
+    )
+    return bool(result["fails"])
+
+
+def _keras(model: KerasModel) -> bytes:
+    if model.content is None or model.content.holds_code or not model.content.has_architecture:
+        raise Refusal("No reproducer is made of a Keras file that holds code, or only weights.")
+
+    def emptied(item: dict[str, Any]) -> dict[str, Any]:
+        return {key: None if key in _PRIVATE_SETTINGS else value for key, value in item.items()}
+
+    return json.dumps(json.JSONDecoder(object_hook=emptied).raw_decode(architecture_of(model.file) or "")[0]).encode()
+
+
+def _add_graph(contents: Contents, model: GraphModel, case: Case) -> list[Any]:
+    """Returns the name, type and shape of each variable that reproduce.py must make."""
+    try:
+        data = weightless(model.file).SerializeToString()
+    except Damaged as damage:
+        raise Refusal(f"No reproducer can be made: {damage.reason}.") from None
+    if not model.is_saved_model:
+        contents.files["model.pb"] = data
+        return []
+    contents.files["saved_model/saved_model.pb.xz"] = lzma.compress(data, preset=3)
+    checkpoint = case.workspace.checkpoint(model.path / "variables" / "variables") if case.workspace else None
+    if checkpoint is None or not checkpoint.is_whole or not isinstance(checkpoint.reading, Index):
+        return []
+    tensors = checkpoint.reading.tensors
+    if OBJECT_GRAPH_KEY in tensors and (stored := checkpoint.bytes_of(tensors[OBJECT_GRAPH_KEY])):
+        contents.files["objects.bin"] = stored[read_varint(stored, 0)[1] + 4 :]  # after its length and a checksum
+    return [[tensor.name, tensor.dtype, tensor.shape] for tensor in tensors.values()]
+
+
+def _command(contents: Contents, conversion: Conversion, case: Case) -> CommandLine:
+    """The user's own attempt, with their JSON; else the conversion that the report advises."""
+    plan, setting = conversion.plan, replace(conversion.setting, installation=None)
+    source = "model.pb" if "model.pb" in contents.files else "saved_model"
+    request = Request(conversion.model, source, source == "model.pb", asked=replace(conversion.asked, name=None))
+    was_optimizer = bool(case.run and case.run.is_conversion and case.run.tool is not Tool.OVC) or bool(
+        plan and plan.given
+    )
+    if plan is None or not (
+        isinstance(conversion.converter, ModelOptimizer) or (was_optimizer and plan.release.has_model_optimizer)
+    ):
+        return conversion.by("ovc").command(request)
+    given = plan.given
+    if given and given.file and given.json and given.file.shown in _given_files(case):
+        contents.files["replacements.json"] = json.dumps(given.json.content, indent=4).encode()
+    elif given is None and plan.cure and not case.run:
+        contents.files["replacements.json"] = json.dumps(plan.cure.json, indent=4).encode()
+    shipped = shipped_path(given.name, plan.release, None) if given and given.file is None else None
+    request = replace(request, json="replacements.json" if "replacements.json" in contents.files else shipped)
+    if plan.export.pipeline:
+        contents.files["pipeline.config"] = _model_block(plan.export.pipeline).encode()
+        request = replace(request, pipeline="pipeline.config")
+    return ModelOptimizer(setting).command(request)
+
+
+def _given_files(case: Case) -> set[str]:
+    inside = {file.shown for file in case.workspace.files} if case.workspace else set()
+    return inside | {case.options.config or ""}
+
+
+def _model_block(pipeline: Pipeline) -> str:
+    """All that a converter reads of a config, without comments, paths and class names."""
+    text, model = pipeline.document.text, pipeline.root.find("model")
+    if model is None:
+        return ""
+    for private in reversed([f for f in model.walk() if f.quoted and f.name not in _KEPT_STRINGS]):
+        text = text[: private.value_start] + '""'.ljust(private.end - private.value_start) + text[private.end :]
+    return re.sub(r"#.*", "", text[model.start : model.end]) + "\n"
+
+
+def _requirements(case: Case, is_optimizer: bool) -> str:
+    release = case.release
+    if is_optimizer and not release.is_pip_package:
+        return f"# Model Optimizer {release} came with an installer. It needs Python 3.7 and:\n" + _pinned(
+            "mo-installer"
+        )
+    lines = _pinned("mo" if is_optimizer else "ovc").splitlines()
+    is_proved = any(re.match(rf"openvino=={release}\.", line) for line in lines) or (
+        not is_optimizer and case.choice.converter != "ovc" and case.choice.is_default
+    )
+    own = [f"openvino{'-dev' * is_optimizer}=={release}.*", f"tensorflow{release.tensorflow}"]
+    return "\n".join(lines if is_proved else own) + "\n"
+
+
+def _pinned(job: str) -> str:
+    table = json.loads((Path(commands.__file__).parent / "data" / "environments.json").read_text())
+    python, pins = next(iter(table[job].items()))
+    names = ("openvino", "tensorflow", "keras", "numpy") if job == "ovc" else pins
+    return f"# For Python {python}\n" + "".join(f"{name}=={pins[name]}\n" for name in names)

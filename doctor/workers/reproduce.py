@@ -1,0 +1,38 @@
+"""Converts the model in this folder, whose weights were replaced. First: pip install -r requirements.txt"""
+
+import json
+import lzma
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+os.environ.update(CI="true", KERAS_BACKEND="tensorflow")  # CI turns usage statistics off
+os.chdir(Path(__file__).resolve().parent)
+plan = json.loads(Path("plan.json").read_text())
+
+for packed in Path().rglob("*.xz"):
+    packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
+
+if plan["variables"]:
+    import tensorflow as tf
+
+    values = [
+        Path("objects.bin").read_bytes() if name == "_CHECKPOINTABLE_OBJECT_GRAPH"
+        else tf.constant(0.01, dtype, shape) if dtype.startswith("float")
+        else tf.zeros(shape, dtype)
+        for name, dtype, shape in plan["variables"]
+    ]  # fmt: skip
+    names = [name for name, _, _ in plan["variables"]]
+    prefix = "saved_model/variables/variables"
+    tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=[""] * len(names), tensors=values)
+
+if Path("keras.json").exists():
+    import keras
+
+    keras.models.model_from_json(Path("keras.json").read_text()).export("saved_model")
+
+program, *arguments = plan["command"]
+if program not in ("mo", "ovc"):
+    sys.exit(f"This release's Model Optimizer is no package. Run its own script:\n{program} {' '.join(arguments)}")
+sys.exit(subprocess.call([sys.executable, "-m", f"openvino.tools.{program}", *arguments]))

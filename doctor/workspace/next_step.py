@@ -1,0 +1,84 @@
+"""The command for the stage that a training project is at: make records, train, or export."""
+
+from pathlib import Path
+
+from zoodoctor import workers
+from zoodoctor.base import paths
+from zoodoctor.commands.shell import Shell
+from zoodoctor.readers.files import Kind
+from zoodoctor.training.checkpoints import Checkpoint, newest
+from zoodoctor.training.pipeline import Pipeline
+from zoodoctor.training.references import PathStatus, Reference
+
+from .workspace import Workspace
+
+_USUAL_INTERVAL = 1000
+
+
+def making_records(workspace: Workspace, reference: Reference, shell: Shell) -> str | None:
+    """Where one set of annotations has the role of the missing record file."""
+    training, labels = workspace.training, workspace.training.label_map_of(reference.pipeline)
+    if labels is None or reference.field.name != "input_path" or set("*?") & set(reference.text):
+        return None
+    for kinds in ((Kind.VOC,), (Kind.BOX_TABLE, Kind.COCO)):
+        sources = {f.path.parent if f.kind is Kind.VOC else f.path for f in training.annotations if f.kind in kinds}
+        if len(suited := [path for path in sources if reference.suits(workspace.cache.inside(path))]) == 1:
+            named = (suited[0], labels.document.file.path, reference.target)
+            script = str(Path(workers.__file__).with_name("make_records.py"))
+            return shell.join(
+                [shell.python, script, *(paths.not_a_flag(workspace.cache.shown(path)) for path in named)]
+            )
+    return None
+
+
+def next_step(workspace: Workspace, shell: Shell) -> tuple[str, str] | None:
+    """What it is for, and the command. None once the owner has an export, or where the paths lead elsewhere."""
+    pipeline = next(iter(workspace.training.pipelines), None)
+    has_export = any(export.is_owners and export.models for export in workspace.exports)
+    if pipeline is None or pipeline.generation is None or has_export or workspace.found.archive:
+        return None
+    last = newest(
+        [found for found in workspace.checkpoints if found.trained_steps and not workspace.is_exported(found)]
+    )
+    if last and last not in workspace.training.fine_tune_checkpoints.values() and not workspace.train_dir:
+        return f"To export step {last.trained_steps:,}, run", _exporting(workspace, pipeline, last, shell)
+    references = [r for r in workspace.training.references if r.pipeline is pipeline]
+    if not references or any(r.status is not PathStatus.FOUND for r in references):
+        return None
+    return "To train, run", _training(workspace, pipeline, references[0].base, shell)
+
+
+def _exporting(workspace: Workspace, pipeline: Pipeline, checkpoint: Checkpoint, shell: Shell) -> str:
+    shown = workspace.cache.shown
+    script, source = "exporter_main_v2", f"--trained_checkpoint_dir={shown(checkpoint.folder)}"
+    if pipeline.generation == 1:
+        script, source = "export_inference_graph", f"--trained_checkpoint_prefix={checkpoint.shown}"
+    flags = [
+        f"--pipeline_config_path={pipeline.shown}",
+        source,
+        f"--output_directory={shown(_unused(workspace.root / 'exported'))}",
+    ]
+    return shell.join([shell.python, "-m", f"object_detection.{script}", *flags])
+
+
+def _training(workspace: Workspace, pipeline: Pipeline, base: Path, shell: Shell) -> str:
+    """From the folder that the config's paths are relative to."""
+    folder = workspace.train_dir or next(iter(workspace.training_folders), None) or _unused(workspace.root / "training")
+    config, run = (
+        path.relative_to(base) if path.is_relative_to(base) else path for path in (pipeline.document.file.path, folder)
+    )
+    words = [
+        f"object_detection.model_main{'_tf2' * (pipeline.generation == 2)}",
+        f"--pipeline_config_path={config}",
+        f"--model_dir={run}",
+    ]
+    steps = pipeline.root.integer("train_config.num_steps") or _USUAL_INTERVAL
+    if pipeline.generation == 2 and steps % _USUAL_INTERVAL:  # or the last steps are never saved
+        words.append(f"--checkpoint_every_n={steps % _USUAL_INTERVAL if steps < _USUAL_INTERVAL else 100}")
+    line = shell.join([shell.python, "-m", *words])
+    return line if base == Path.cwd() else shell.chain(shell.join(["cd", str(base)]), line)
+
+
+def _unused(folder: Path) -> Path:
+    names = (folder.with_name(f"{folder.name}_{number}") if number > 1 else folder for number in range(1, 1000))
+    return next((path for path in names if not path.exists()), folder)

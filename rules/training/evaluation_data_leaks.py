@@ -1,0 +1,31 @@
+from collections.abc import Iterator
+
+from zoodoctor.kit import Case, Evidence, Finding, Rule, Stage, needs
+
+
+class EvaluationDataLeaks(Rule):
+    """Evaluation pictures are among the training ones, so the scores flatter the model.
+
+    Pictures are compared by their bytes, whatever their files are called. In large sets only a sample is compared.
+    """
+
+    id = "evaluation-data-leaks"
+    stage = Stage.DATA
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        training = needs.workspace(case).training
+        needs.datasets(case)
+        for pipeline in needs.training_configs(case):
+            trained = {picture for dataset in training.datasets_of(pipeline, True) for picture in dataset.pictures}
+            for dataset in training.datasets_of(pipeline, False):
+                if shared := len(dataset.pictures & trained):
+                    yield self.warning(
+                        f"Pictures of the evaluation set {dataset.file.name} are trained on too",
+                        [
+                            Evidence(
+                                dataset.file.shown, None, f"{shared:,} of the {len(dataset.pictures):,} that were read"
+                            )
+                        ],
+                        "Give train_input_reader and eval_input_reader records of different pictures.",
+                        fault="shared pictures",
+                    )
