@@ -182,6 +182,7 @@ FAULTS = {
     "the wrong checkpoint type": Fault(
         "checkpoint-type-wrong", fine_tuning(kind="classification", lines_later=1), True
     ),
+    "a checkpoint type of TensorFlow 2": Fault("checkpoint-type-wrong", fine_tuning(kind="full", lines_later=1), True),
     "another backbone": Fault(
         "checkpoint-model-mismatch", fine_tuning(then=replacing(CONFIG, "ssd_mobilenet_v2", "ssd_inception_v2"))
     ),

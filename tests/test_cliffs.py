@@ -18,7 +18,9 @@ def test_a_long_list_of_pairs_does_not_stall_a_log(log_of):
 
 
 def test_a_large_label_map_that_starts_at_zero_is_renumbered(tmp_path):
-    (labels := tmp_path / "label_map.pbtxt").write_text("".join(f'item {{\n id: {n}\n name: "c{n}"\n}}\n' for n in range(5000)))
+    (labels := tmp_path / "label_map.pbtxt").write_text(
+        "".join(f'item {{\n id: {n}\n name: "c{n}"\n}}\n' for n in range(5000))
+    )
     assert "id: 5000" in zoodoctor.check(labels).changes[0].content
 
 
@@ -47,7 +49,9 @@ def test_a_tar_with_too_many_members_is_refused_before_they_are_unpacked(tmp_pat
 
 
 def test_an_oversized_neighbour_is_no_reason_to_refuse(tmp_path):
-    (graph := tmp_path / "frozen_inference_graph.pb").write_bytes((RETRAINED / "frozen_inference_graph.pb").read_bytes())
+    (graph := tmp_path / "frozen_inference_graph.pb").write_bytes(
+        (RETRAINED / "frozen_inference_graph.pb").read_bytes()
+    )
     (tmp_path / "pipeline.config").write_text((RETRAINED / "pipeline.config").read_text() + "#" * limits.CONFIG_BYTES)
     assert zoodoctor.check(graph).exit_status < 2
 

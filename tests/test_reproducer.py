@@ -19,7 +19,9 @@ def unpacked(path):
 
 
 def reproduced(folder, python=sys.executable):
-    return subprocess.run([python, "reproduce.py"], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.run(
+        [python, "reproduce.py"], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
 
 
 def test_it_is_small_and_holds_no_weight_class_name_or_path(project, tmp_path):
@@ -30,10 +32,20 @@ def test_it_is_small_and_holds_no_weight_class_name_or_path(project, tmp_path):
     assert cli("check", project, "--reproducer", tmp_path / "bug.zip").status == 1
     _, content = unpacked(tmp_path / "bug.zip")
     graph = tf.compat.v1.GraphDef.FromString((project / "exported/frozen_inference_graph.pb").read_bytes())
-    tensors = (node.attr["value"].tensor for node in graph.node if node.op == "Const" and "Predictor" in node.name + "Predictor" * ("Extractor" in node.name))
-    weights = [tensor.tensor_content[:16] for tensor in tensors if tensor.dtype == 1 and len(set(tensor.tensor_content[:16])) > 8]
+    tensors = (
+        node.attr["value"].tensor
+        for node in graph.node
+        if node.op == "Const" and "Predictor" in node.name + "Predictor" * ("Extractor" in node.name)
+    )
+    weights = [
+        tensor.tensor_content[:16]
+        for tensor in tensors
+        if tensor.dtype == 1 and len(set(tensor.tensor_content[:16])) > 8
+    ]
     assert len(weights) > 100
-    assert [secret for secret in (*weights, b"turbine_crack", b"acme_secret", bytes(tmp_path)) if secret in content] == []
+    assert [
+        secret for secret in (*weights, b"turbine_crack", b"acme_secret", bytes(tmp_path)) if secret in content
+    ] == []
     assert (tmp_path / "bug.zip").stat().st_size < 1_000_000
 
 
@@ -54,7 +66,9 @@ def test_model_optimizer_fails_on_it_as_on_the_original(converter_python, tmp_pa
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "said"), [("op_svd", "Svd"), ("classifier_export", "SUCCESS"), ("keras3_file", "SUCCESS")])
+@pytest.mark.parametrize(
+    ("name", "said"), [("op_svd", "Svd"), ("classifier_export", "SUCCESS"), ("keras3_file", "SUCCESS")]
+)
 def test_ovc_treats_it_as_the_original(name, said, current, tmp_path):
     pytest.importorskip("openvino")
     zoodoctor.check(current / name, reproducer=tmp_path / "bug.zip")

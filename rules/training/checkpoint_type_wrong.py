@@ -1,5 +1,127 @@
-_FIX = (
-    'Set fine_tune_checkpoint_type: "detection" in train_config (old configs: from_detection_checkpoint: '
-    "true; CenterNet "
-    'before mid-2021: "fine_tune").'
+from collections.abc import Iterator
+
+from zoodoctor.kit import (
+    OPTIMIZER_SLOT,
+    Alternative,
+    Case,
+    Edit,
+    Finding,
+    Fix,
+    Hit,
+    Pipeline,
+    Rule,
+    Sign,
+    Stage,
+    Tool,
+    Weight,
+    clues,
+    indentation,
+    line_break,
+    need,
+    needs,
 )
+
+_FIX = (
+    'Set fine_tune_checkpoint_type: "detection" in train_config (old configs: from_detection_checkpoint: true; '
+    'CenterNet before mid-2021: "fine_tune").'
+)
+_TYPES = {1: ("detection", "classification"), 2: ("detection", "classification", "full")}
+"""What restore_map takes under TensorFlow 1, and restore_from_objects under 2."""
+
+
+def _is_rejected(pipeline: Pipeline, stated: str) -> bool:
+    was_once_right = stated == "fine_tune" and pipeline.model.name == "center_net"
+    return bool(stated) and stated not in _TYPES[pipeline.generation or 2] and not was_once_right
+
+
+def _lacks_scope(case: Case, hit: Hit) -> bool:
+    run = case.run
+    misses = (
+        [found["name"] for found in run.find_all("Variable [{name}] ...available in checkpoint", anywhere=True)]
+        if run
+        else []
+    )
+    weights = [name for name in misses if not OPTIMIZER_SLOT.search(name) and name != "global_step"]
+    if weights:
+        return "FeatureExtractor/" not in weights[0]
+    return clues.tool_is(Tool.TRAINER)(case, hit)
+
+
+class CheckpointTypeWrong(Rule):
+    """`fine_tune_checkpoint_type` does not say what the checkpoint is.
+
+    The field decides which names are looked up. Several zoo configs say `classification`, or nothing, while the
+    downloaded checkpoint is a whole detector. Use `full` only when the heads stay as they are.
+    """
+
+    id = "checkpoint-type-wrong"
+    stage = Stage.CHECKPOINT
+    avoid = "Removing fine_tune_checkpoint. That stops the error by training from scratch."
+    signs = (
+        Sign(
+            ("No variables to save",),
+            "None of the model's variables was found in the checkpoint, because it is read as a classifier's",
+            _FIX,
+            when=_lacks_scope,
+        ),
+        Sign(
+            (
+                "Python objects were not bound to checkpointed values",
+                "Python objects that were not bound to checkpointed values",
+                "Nothing except the root object matched a checkpointed value",
+            ),
+            "The checkpoint's objects do not bind to the model, as when a detector's is read as a classifier's",
+            _FIX,
+            when=clues.tool_is_not(Tool.EXPORTER),
+            weight=Weight.LIKELY,
+            alternatives=(
+                Alternative(
+                    "checkpoint-model-mismatch",
+                    'if the type is "detection" already, the checkpoint is of another model',
+                ),
+            ),
+        ),
+        Sign(
+            (
+                "has no attribute 'get_model'",
+                "Not supported fine_tune_checkpoint_type",
+                "Not supported fine tune checkpoint type",
+                "Checkpoint type ... not supported",
+                "Unknown fine tune checkpoint type",
+            ),
+            "This model does not support the fine_tune_checkpoint_type that the config gives",
+            _FIX,
+        ),
+    )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        pipelines = [pipeline for pipeline in needs.training_configs(case) if pipeline.fine_tune]
+        for pipeline in need(pipelines, "no config has a fine_tune_checkpoint"):
+            field = pipeline.root.find("train_config.fine_tune_checkpoint_type")
+            checkpoint = needs.workspace(case).training.fine_tune_checkpoints.get(pipeline)
+            weights, stated = checkpoint and checkpoint.weights, field.text if field else ""
+            actual = "classification" if weights and not weights.is_detector else "detection"
+            is_old_detection = pipeline.root.flag("train_config.from_detection_checkpoint")
+            effective = stated or ("detection" if is_old_detection else "classification")
+            said = f'is "{stated}"' if stated else f'is not set, which means "{effective}"'
+            if _is_rejected(pipeline, stated):
+                why = f"which the trainer of TensorFlow {pipeline.generation or 2} rejects"
+            elif checkpoint and weights and (effective == "classification") != (actual == "classification"):
+                why = f"but {checkpoint.shown} is a {'detector' if weights.is_detector else 'classifier'}'s"
+            else:
+                continue
+            yield self.error(
+                f"fine_tune_checkpoint_type {said}, {why}",
+                [pipeline.document.evidence(place) for place in [field or pipeline.fine_tune] if place],
+                Fix.repair(f'Set fine_tune_checkpoint_type: "{actual}".', _setting(pipeline, actual), is_safe=bool(weights)),
+                fault=actual,
+            )
+
+
+def _setting(pipeline: Pipeline, value: str) -> list[Edit]:
+    document = pipeline.document
+    if field := pipeline.root.find("train_config.fine_tune_checkpoint_type"):
+        return [document.set_string(field, value)]
+    start = pipeline.fine_tune.start if pipeline.fine_tune else 0
+    line = f'fine_tune_checkpoint_type: "{value}"{line_break(document.text)}{indentation(document.text, start)}'
+    return [Edit(pipeline.shown, start, start, line)]

@@ -8,11 +8,18 @@ from zoodoctor.readers.sniff import identify
 from zoodoctor.training import schema
 from zoodoctor.training.document import read_document
 
-VALUES = ["3", "0", "-1", "+4", "0x1F", "0X2", "017", "08", "00", "1.0", "1e3", "2147483648", "4294967296", "true", "2", "9",
-          "V2", "v2", '"a"', "'a' \"b\"", r'"\U0001F600"', r'"\U12"', r'"\u00e9"', "[1]", "[1, 2]", "[1,]", "inf", "1f"]  # fmt: skip
-FIELDS = ["batch_size", "num_batch_queue_threads", "sync_replicas", "gradient_clipping_by_norm", "fine_tune_checkpoint_type",
-          "fine_tune_checkpoint_version", "freeze_variables"]  # fmt: skip
-BLOCKS = ["{}", ": {}", "<>", ": [{}, {}]", "[{}]", ": [<>, {random_horizontal_flip {}}]", ": [{},]", ": [{} {}]", ": [{}", ": 3"]
+VALUES = [
+    "3", "0", "-1", "+4", "0x1F", "0X2", "017", "08", "00", "1.0", "1e3", "2147483648", "4294967296", "true", "2", "9",
+    "V2", "v2", '"a"', "'a' \"b\"", r'"\U0001F600"', r'"\U12"', r'"\u00e9"', "[1]", "[1, 2]", "[1,]", "inf", "1f",
+]  # fmt: skip
+FIELDS = [
+    "batch_size", "num_batch_queue_threads", "sync_replicas", "gradient_clipping_by_norm", "fine_tune_checkpoint_type",
+    "fine_tune_checkpoint_version", "freeze_variables",
+]  # fmt: skip
+BLOCKS = [
+    "{}", ": {}", "<>", ": [{}, {}]", "[{}]", ": [<>, {random_horizontal_flip {}}]", ": [{},]", ": [{} {}]", ": [{}",
+    ": 3",
+]  # fmt: skip
 
 
 def test_the_verdicts_and_the_numbers_are_protobufs(tmp_path):

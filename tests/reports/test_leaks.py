@@ -32,7 +32,9 @@ def test_an_address_before_a_full_stop_goes(log_of):
 
 @pytest.mark.parametrize("user", ["config", "ssd", "transformations"])
 def test_a_users_name_garbles_no_flag(user, log_of):
-    assert "--transformations_config ssd_v2_support.json" in shared(f"/home/{user}/x --transformations_config ssd_v2_support.json", log_of)
+    assert "--transformations_config ssd_v2_support.json" in shared(
+        f"/home/{user}/x --transformations_config ssd_v2_support.json", log_of
+    )
 
 
 def test_a_file_outside_the_given_paths_is_not_quoted(project, tmp_path):

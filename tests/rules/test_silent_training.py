@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from config_rejections import INNOCENT, REJECTED
+from config_rejections import INNOCENT, REJECTED, apply
 
 import zoodoctor
 from helpers import SHARED, alarms, cli, edit, needs_shared, write_records
@@ -105,7 +105,10 @@ def test_a_folder_that_is_past_num_steps(steps, expected, tf, project, tmp_path)
     assert ("training-skipped" in alarms(zoodoctor.check(project, train_dir=tmp_path / "run"))) == expected
 
 
-@pytest.mark.parametrize(("loss", "said"), [(lambda n: 9 / n, None), (lambda n: 5 + n % 2, "never fell"), (lambda n: 9 if n < 7 else math.nan, "NaN")])
+@pytest.mark.parametrize(
+    ("loss", "said"),
+    [(lambda n: 9 / n, None), (lambda n: 5 + n % 2, "never fell"), (lambda n: 9 if n < 7 else math.nan, "NaN")],
+)
 def test_the_loss_in_the_event_files(loss, said, tf, project):
     (project / "events").mkdir()
     with tf.io.TFRecordWriter(str(project / "events/events.out.tfevents.1")) as writer:
@@ -127,11 +130,11 @@ def test_a_learning_rate_that_ends_early(total, expected, project):
     assert alarms(zoodoctor.check(project)) == expected
 
 
-@pytest.mark.parametrize(("old", "new"), REJECTED + INNOCENT)
-def test_what_the_builders_reject(old, new, project):
-    edit(project / "pipeline.config", old, new)
+@pytest.mark.parametrize("name", REJECTED | INNOCENT)
+def test_what_the_builders_reject(name, project):
+    apply(name, project / "pipeline.config")
     found = set(alarms(zoodoctor.check(project))) & {"pipeline-config-invalid", "image-size-unsuitable"}
-    assert bool(found) == ((old, new) in REJECTED)
+    assert bool(found) == (name in REJECTED)
 
 
 def test_annotations_are_named_and_become_records(tf, project):
@@ -139,7 +142,10 @@ def test_annotations_are_named_and_become_records(tf, project):
 
     (folder := project / "images/train").mkdir(parents=True)
     Image.new("RGB", (64, 64)).save(folder / "a.png")
-    for text, rule in ((VOC.format("cog", 5), "annotation-label-unmapped"), (VOC.format(first_class(project), 45), "box-coordinates-invalid")):
+    for text, rule in (
+        (VOC.format("cog", 5), "annotation-label-unmapped"),
+        (VOC.format(first_class(project), 45), "box-coordinates-invalid"),
+    ):
         (folder / "a.xml").write_text(text)
         (finding,) = zoodoctor.check(project).alarms
         assert (finding.rule, finding.evidence[0].file) == (rule, str(folder / "a.xml"))
@@ -166,5 +172,7 @@ def test_the_next_command_follows_the_stage(project):
 
 def test_a_log_hides_no_finding_of_the_files(project, log_of):
     edit(project / "pipeline.config", "num_classes: 3", "num_classes: 2")
-    log = log_of("Traceback (most recent call last):\nOSError: Checkpoint is expected to be an object-based checkpoint.")
+    log = log_of(
+        "Traceback (most recent call last):\nOSError: Checkpoint is expected to be an object-based checkpoint."
+    )
     assert set(alarms(zoodoctor.check(project))) < set(alarms(zoodoctor.log(log, model=project)))

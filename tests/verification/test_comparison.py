@@ -1,9 +1,9 @@
-from zoodoctor.verification.divergence import first_divergence
 import math
 
 import pytest
 
 from zoodoctor.verification.comparison import compare_detections, compare_values
+from zoodoctor.verification.divergence import first_divergence
 
 
 def array(shape, values, *names):

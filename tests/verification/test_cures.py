@@ -27,19 +27,31 @@ def run_ir(ov, model, inputs):
 def translated(libraries, function, inputs, tmp_path):
     """What OpenVINO gives for a function, converted with all the shipped translations."""
     _, ov, tf = libraries
-    steps = {name: importlib.import_module(f"zoodoctor.workers.steps.{name}") for name in ("loading", "converting", "translations")}
+    steps = {
+        name: importlib.import_module(f"zoodoctor.workers.steps.{name}")
+        for name in ("loading", "converting", "translations")
+    }
     names = importlib.import_module("zoodoctor.verification.cures").TRANSLATIONS
     specs = [tf.TensorSpec([None, *value.shape[1:]], value.dtype, f"in{n}") for n, value in enumerate(inputs)]
     traced = tf.function(function).get_concrete_function(*specs)
-    graph, outputs = steps["loading"].ending_in(traced.graph.as_graph_def(), {f"out{n}": t.name for n, t in enumerate(traced.outputs)})
-    model = steps["converting"].converted(graph, str(tmp_path), {op: getattr(steps["translations"], name) for op, name in names.items()})
+    graph, outputs = steps["loading"].ending_in(
+        traced.graph.as_graph_def(), {f"out{n}": t.name for n, t in enumerate(traced.outputs)}
+    )
+    model = steps["converting"].converted(
+        graph, str(tmp_path), {op: getattr(steps["translations"], name) for op, name in names.items()}
+    )
     results = run_ir(ov, model, {f"in{n}": value for n, value in enumerate(inputs)})
     return [results[name] for name in outputs]
 
 
 @pytest.mark.parametrize(
     ("batch", "per_class_boxes", "settings"),
-    [(1, 1, (5, 8, 0.5, 0.3)), (3, 1, (4, 40, 0.3, 0.6)), (2, 3, (2, 9, 0.5, 0.1, True, False)), (2, 1, (5, 8, 0.5, 2.0))],
+    [
+        (1, 1, (5, 8, 0.5, 0.3)),
+        (3, 1, (4, 40, 0.3, 0.6)),
+        (2, 3, (2, 9, 0.5, 0.1, True, False)),
+        (2, 1, (5, 8, 0.5, 2.0)),
+    ],
 )
 def test_combined_suppression_for_any_batch_and_limits(batch, per_class_boxes, settings, libraries, tmp_path):
     np, _, tf = libraries
@@ -55,11 +67,16 @@ def test_combined_suppression_for_any_batch_and_limits(batch, per_class_boxes, s
 
 
 @pytest.mark.parametrize("size", [(7, 9), (40, 31)])
-@pytest.mark.parametrize(("method", "antialias"), [("bicubic", False), ("bicubic", True), ("bilinear", True), ("lanczos3", True), ("gaussian", False)])
+@pytest.mark.parametrize(
+    ("method", "antialias"),
+    [("bicubic", False), ("bicubic", True), ("bilinear", True), ("lanczos3", True), ("gaussian", False)],
+)
 def test_resizing_up_and_down(size, method, antialias, libraries, tmp_path):
     np, _, tf = libraries
     pictures = np.random.default_rng(1).random((2, 16, 20, 3), np.float32)
-    (actual,) = translated(libraries, lambda x: tf.image.resize(x, size, method, antialias=antialias), [pictures], tmp_path)
+    (actual,) = translated(
+        libraries, lambda x: tf.image.resize(x, size, method, antialias=antialias), [pictures], tmp_path
+    )
     np.testing.assert_allclose(actual, tf.image.resize(pictures, size, method, antialias=antialias), atol=3e-3)
 
 
@@ -69,7 +86,9 @@ def test_dilation_and_segment_means(libraries, tmp_path):
     pictures, kernel = seeded.normal(size=(5, 9, 8, 2)).astype("f"), seeded.normal(size=(3, 2, 2)).astype("f")
 
     def both(x):
-        return tf.nn.dilation2d(x, kernel, [1, 2, 1, 1], "SAME", "NHWC", [1] * 4), tf.math.segment_mean(x, [0, 0, 1, 3, 3])
+        return tf.nn.dilation2d(x, kernel, [1, 2, 1, 1], "SAME", "NHWC", [1] * 4), tf.math.segment_mean(
+            x, [0, 0, 1, 3, 3]
+        )
 
     for actual, expected in zip(translated(libraries, both, [pictures], tmp_path), both(pictures), strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-5)
@@ -79,7 +98,10 @@ def test_the_script_rebuilds_an_ir_that_agrees_and_the_reproducer_is_shrunk(libr
     np, ov, tf = libraries
     report = zoodoctor.verify(current / "yolo_combined_nms", fix=tmp_path / "fixed", reproducer=tmp_path / "bug.zip")
     script = written(report, "script")
-    assert (report.verification.converted, report.verification.cure.steps[-1]) == (False, "translate CombinedNonMaxSuppression")
+    assert (report.verification.converted, report.verification.cure.steps[-1]) == (
+        False,
+        "translate CombinedNonMaxSuppression",
+    )
     assert (str(script) in report.command, "import zoodoctor" in script.read_text()) == (True, False)
     subprocess.run([sys.executable, script, tmp_path / "again"], check=True, capture_output=True)
     picture = np.random.default_rng(4).random((1, 64, 64, 3), np.float32) * 255
