@@ -40,7 +40,7 @@ WANTED = [
     ),
     ("mo", "3.12", f"openvino-dev==2024.6.0 tensorflow==2.16.2 setuptools<81 {OPTIMIZER}"),
     *(("mo", python, f"openvino-dev==2024.6.0 tensorflow==2.15.1 {OPTIMIZER}") for python in ("3.9", "3.10")),
-    *(("api2", python, SECOND) for python in ("3.10", "3.9")),
+    *(("api2", python, SECOND) for python in ("3.10", "3.9", "3.11")),
     ("mo", "3.8", f"openvino-dev==2024.4.0 tensorflow==2.13.1 {OPTIMIZER}"),
     ("mo", "3.7", f"openvino-dev==2022.3.2 tensorflow==2.10.0 {OPTIMIZER}"),
     ("ovc", "3.8", "openvino tensorflow keras numpy"),

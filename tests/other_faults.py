@@ -27,6 +27,6 @@ def out_of_time(folder):
 
 OTHER_FAULTS = {
     "log-model-mismatch": log_of_another_model,
-    "not-a-detector": lambda folder: zoodoctor.check(plain_graph(folder)),
+    "not-a-detector": lambda folder: zoodoctor.check(plain_graph(folder), config="ssd_v2_support.json"),
     "verification-incomplete": out_of_time,
 }

@@ -92,7 +92,11 @@ def predicting_masks(project):
     training = text[text.index("train_config") :].replace(
         "train_input_reader {", "train_input_reader {\n  load_instance_masks: true"
     )
-    (project / CONFIG).write_text(f"model {{ faster_rcnn {{ num_classes: 3 {predictor} }} }}\n{training}")
+    parts = (
+        "feature_extractor { type: 'faster_rcnn_resnet50' } image_resizer { keep_aspect_ratio_resizer {} } "
+        "first_stage_anchor_generator { grid_anchor_generator {} }"
+    )
+    (project / CONFIG).write_text(f"model {{ faster_rcnn {{ num_classes: 3 {parts} {predictor} }} }}\n{training}")
     return RECORDS, None
 
 

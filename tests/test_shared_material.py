@@ -83,5 +83,6 @@ def test_every_real_file_and_folder_is_read_without_a_crash(folder):
 
 
 def test_a_zoo_download_lacks_only_the_files_that_were_left_out_for_size():
-    found = {rule for folder in REAL.glob("zoo/*") for rule in alarms(zoodoctor.check(folder))}
-    assert found <= {"checkpoint-incomplete", "graph-not-frozen"}
+    found = [finding for folder in REAL.glob("zoo/*") for finding in zoodoctor.check(folder).alarms]
+    others = [f.title for f in found if f.rule not in ("checkpoint-incomplete", "graph-not-frozen")]
+    assert set(others) == {"The SavedModel has its variables, but saved_model.pb is missing"}

@@ -16,11 +16,12 @@ _MESSAGE_START = r"""
   | -\ [A-Z][\w/\ ]{3,90}:\s
   | (?:[\w.]{1,80}\.)?[A-Z]\w{1,60}(?:Error|Exception)(?::|\ \(see\ above)
   | cv2\.error: | ERROR:\ [A-Z] | usage:[ ] | [\w.]{1,40}:\ error:[ ] | Exception\ ignored\ in | Successfully\ installed
-  | (?:Killed|Terminated|KeyboardInterrupt|\^C|Illegal\ instruction.{0,20})$
+  | (?:Killed|Terminated|KeyboardInterrupt|MemoryError|\^C|Illegal\ instruction.{0,20})$
 """
 _STARTS_MESSAGE = re.compile(rf"\s*(?:{_MESSAGE_START})", re.VERBOSE)
 _INNER_START = re.compile(rf"(?<=\S)\s+(?={_MESSAGE_START})", re.VERBOSE)
 _AWAITS_QUOTE = re.compile(r"(?:\[[^\]]*\] *)+|[IWEF]\d{4} .*\]|.*[:,]")
+_STATEMENT = re.compile(r"\s*[a-z_][\w.]{2,} = \w")
 _CONSOLE_WIDTHS = (79, 80, 100, 119, 120, 132)
 _LONGEST_JOIN = 100_000
 
@@ -56,7 +57,9 @@ def find_wrap(lines: list[str]) -> Wrap | None:
     is_ragged = sum(len(line) < width - 1 for line in breaks) > len(breaks) / 2
     if 50 <= by_words.width <= 132 and len(breaks) >= max(2, len(lines) / 8) and is_ragged:
         return by_words
-    return Wrap(width) if 40 <= width <= 300 and len(full) >= (1 if width in _CONSOLE_WIDTHS else 2) else None
+    # A lone full line before a line of code is as long as a console by chance.
+    is_usual = width in _CONSOLE_WIDTHS and not any(_STATEMENT.match(second) for _, second in pairs)
+    return Wrap(width) if 40 <= width <= 300 and len(full) >= (1 if is_usual else 2) else None
 
 
 def unwrapped(lines: Iterable[tuple[int, str, int]], wrap: Wrap) -> Iterator[RawLine]:

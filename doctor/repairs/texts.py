@@ -1,23 +1,27 @@
 """From edits to whole repaired files, and their diffs."""
 
 import difflib
+import operator
 from collections.abc import Iterable
+from itertools import takewhile
 
 from zoodoctor.base.evidence import Edit
 from zoodoctor.training.document import Document
 
 from .actions import Change, NewFile
 
+_MOST_COMPARISONS = 500_000
+"""difflib's time grows with the lines of a file times the lines that changed."""
+
 
 def applied(text: str, edits: Iterable[Edit]) -> str:
-    """Where two edits overlap, the first that was asked for stands."""
-    kept: list[Edit] = []
-    for edit in dict.fromkeys(edits):
-        if not any(edit.start < other.end and other.start < edit.end for other in kept):
-            kept.append(edit)
-    for edit in sorted(kept, key=lambda edit: (edit.start, edit.end), reverse=True):
-        text = text[: edit.start] + edit.text + text[edit.end :]
-    return text
+    """Where two edits overlap, the one that starts first stands, and of those the first that was asked for."""
+    pieces, reached = [], 0
+    for edit in sorted(dict.fromkeys(edits), key=lambda edit: (edit.start, edit.start < edit.end)):
+        if edit.start >= reached:
+            pieces += [text[reached : edit.start], edit.text]
+            reached = edit.end
+    return "".join(pieces) + text[reached:]
 
 
 def edited(document: Document, edits: Iterable[Edit], path: str | None = None) -> NewFile:
@@ -30,9 +34,23 @@ def edited(document: Document, edits: Iterable[Edit], path: str | None = None) -
 def change_of(file: NewFile, is_safe: bool = True) -> Change:
     name, text, diff = file.replaces or file.name, str(file.content), ""
     if file.before is not None:
-        lines = difflib.unified_diff(
-            file.before.splitlines(), text.splitlines(), name, f"{name} (repaired)", n=file.context_lines, lineterm=""
-        )
+        lines = _diff(file.before.splitlines(), text.splitlines(), name, file.context_lines)
         is_resaved = file.kind != "replacement-config"
         diff = "\n".join(lines) or "The text is the same; it is saved as plain UTF-8." * is_resaved
     return Change(file.kind, name, diff, text, is_safe=is_safe)
+
+
+def _diff(before: list[str], after: list[str], name: str, context: int) -> Iterable[str]:
+    """A change that runs through a long file is given as one hunk."""
+    start = _shared_lines(before, after)
+    end = _shared_lines(before[start:][::-1], after[start:][::-1])
+    old, new = before[start : len(before) - end], after[start : len(after) - end]
+    changed = sum(map(operator.ne, old, new)) if len(old) == len(new) else abs(len(new) - len(old))
+    if len(old) * changed <= _MOST_COMPARISONS:
+        return difflib.unified_diff(before, after, name, f"{name} (repaired)", n=context, lineterm="")
+    head = [f"--- {name}", f"+++ {name} (repaired)", f"@@ -{start + 1},{len(old)} +{start + 1},{len(new)} @@"]
+    return [*head, *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
+
+
+def _shared_lines(first: list[str], second: list[str]) -> int:
+    return sum(1 for _ in takewhile(bool, map(operator.eq, first, second)))

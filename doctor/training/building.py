@@ -48,14 +48,14 @@ def rejections(pipeline: Pipeline) -> Iterator[Rejection]:
             yield Rejection(field, f"{field.name} exists only under TensorFlow {generation}", "Replace or delete it.")
     if train is None:
         return
-    if not train.find("optimizer.*.learning_rate.*"):
+    if not pipeline.root.find("train_config.optimizer.*.learning_rate.*"):
         yield Rejection(
             train,
             "train_config lacks an optimizer with a learning_rate",
             "Copy that block from the model's own config.",
         )
     name = "load_all_detection_checkpoint_vars"
-    if pipeline.generation == 2 and train.flag(name):
+    if pipeline.generation == 2 and pipeline.root.flag(f"train_config.{name}"):
         yield Rejection(train.find(name) or train, f"TensorFlow 2's trainer refuses {name}", f"Delete {name}.")
 
 

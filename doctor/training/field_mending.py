@@ -12,7 +12,7 @@ from .mends import Mend, TextErrorKind, with_its_line
 from .schema import Typed
 
 _SPELLINGS = {
-    "float": r"(?i)[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?f?|inf(inity)?f?|nanf?)",
+    "float": r"(?i)(?!-?0\d)[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?f?|inf(inity)?f?|nanf?)",
     "bool": r"true|false|True|False|t|f|0|1",
 }
 _RANGES = {"int": range(-(2**31), 2**31), "uint": range(2**32), "long": range(-(2**63), 2**63)}

@@ -113,7 +113,9 @@ class CheckpointTypeWrong(Rule):
             yield self.error(
                 f"fine_tune_checkpoint_type {said}, {why}",
                 [pipeline.document.evidence(place) for place in [field or pipeline.fine_tune] if place],
-                Fix.repair(f'Set fine_tune_checkpoint_type: "{actual}".', _setting(pipeline, actual), is_safe=bool(weights)),
+                Fix.repair(
+                    f'Set fine_tune_checkpoint_type: "{actual}".', _setting(pipeline, actual), is_safe=bool(weights)
+                ),
                 fault=actual,
             )
 

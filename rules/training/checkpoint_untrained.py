@@ -53,12 +53,13 @@ class CheckpointUntrained(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         workspace = needs.workspace(case)
         for folder in need(workspace.training_folders, "no training folder"):
-            saved = [found for found in workspace.checkpoints_in(folder) if found.trained_steps is not None]
+            present = workspace.checkpoints_in(folder)
+            saved = [found for found in present if found.trained_steps is not None]
             first, last = next((found for found in saved if found.trained_steps == 0), None), newest(saved)
             if first is None or last is None or first in workspace.training.fine_tune_checkpoints.values():
                 continue
             evidence = [Evidence(first.shown, None, "its step is 0")]
-            if last.trained_steps == 0 and workspace.found.named is None:
+            if last.trained_steps == 0 and newest(present) in saved and workspace.found.named is None:
                 fix = (
                     "Unless it is still running, train again with a --checkpoint_every_n that divides "
                     "num_steps: the trainer saves every 1,000 steps, and not at the end."

@@ -85,6 +85,8 @@ class NumClassesMismatch(Rule):
         names = {name for dataset in workspace.training.datasets_of(pipeline) for name in dataset.names}
         if names - labels.names:
             return  # the label map is what lacks a class, and annotation-label-unmapped says so
+        if count == len(labels.items) and labels.repeating("id") and len(workspace.training.ids_in_records()) == count:
+            return  # the records keep those classes apart, and label-map-invalid says so
         highest = max(labels.items, key=lambda item: item.id or 0)
         evidence = [
             pipeline.document.evidence(field),

@@ -55,7 +55,7 @@ class TrainDirCollision(Rule):
 
     id = "train-dir-collision"
     stage = Stage.PATHS
-    explains = ("checkpoint-state-stale",)
+    explains = ("checkpoint-state-stale", "training-skipped")
     signs = (
         Sign(
             ("Key {name} not found in checkpoint", 'Tensor name "{name}" not found in checkpoint'),

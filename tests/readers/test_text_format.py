@@ -9,7 +9,7 @@ from zoodoctor.training import schema
 from zoodoctor.training.document import read_document
 
 VALUES = [
-    "3", "0", "-1", "+4", "0x1F", "0X2", "017", "08", "00", "1.0", "1e3", "2147483648", "4294967296", "true", "2", "9",
+    "3", "0", "-1", "+4", "0x1F", "0X2", "017", "08", "00", "1.0", "1e3", "2147483648", "4294967301", "true", "2", "9",
     "V2", "v2", '"a"', "'a' \"b\"", r'"\U0001F600"', r'"\U12"', r'"\u00e9"', "[1]", "[1, 2]", "[1,]", "inf", "1f",
 ]  # fmt: skip
 FIELDS = [

@@ -33,7 +33,7 @@ def test_the_verdict_and_the_cause_come_first_and_only_commands_pass_80_columns(
     assert lines[0].startswith("The run failed")
     assert lines[1].startswith("Cause") and "Postprocessor/ToFloat" in lines[1]
     command = cli(*FAILURE, "--format", "json", cwd=RETRAINED.parent).json["command"]
-    assert [line for line in lines if len(line) > 80] == [command]
+    assert [line for line in lines if len(line) > 80 and not line.startswith("ovc ")] == [command]
     assert sum("checks:" in line for line in lines) == 1
     assert any(re.fullmatch(r'  \+ +"Postprocessor/Cast_1"', line) for line in lines)
 

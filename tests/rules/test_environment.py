@@ -29,6 +29,7 @@ def test_an_environment_is_judged_from_its_metadata(packages, expected, tmp_path
 
 
 def ir(tmp_path, version, *layers):
+    layers += (("y", "Result", layers[0][2]),) * (version >= 10)
     rows = "".join(f'<layer id="0" name="{name}" type="{kind}" version="{opset}"/>\n' for name, kind, opset in layers)
     (tmp_path / "net.xml").write_text(
         f'<?xml version="1.0"?>\n<net name="n" version="{version}">\n<layers>\n{rows}</layers></net>'

@@ -22,10 +22,9 @@ def normalised(training):
     return lambda x: v1.nn.fused_batch_norm(x, [1.0] * 4, [0.0] * 4, *moments, is_training=training)[0]
 
 
-def test_a_classifier_is_plainly_no_detector_and_gets_no_json(tmp_path):
+def test_a_classifier_gets_no_detectors_note_and_no_json(tmp_path):
     report = zoodoctor.check(saved(tmp_path, tf.nn.softmax), fix=tmp_path / "fixed")
-    assert [(finding.rule, finding.severity.value) for finding in report.findings] == [("not-a-detector", "note")]
-    assert report.written == ()
+    assert (report.findings, report.written) == ((), ())
     assert "config" not in report.command
 
 
@@ -33,7 +32,7 @@ def test_a_detector_of_another_make_gets_ovc_and_no_guessed_json(tmp_path):
     def suppress(x):
         return tf.image.non_max_suppression(tf.reshape(tf.exp(x), [-1, 4]), tf.reshape(x[..., 0], [-1]), 5)
 
-    report = zoodoctor.check(saved(tmp_path, suppress))
+    report = zoodoctor.check(saved(tmp_path, suppress), openvino="2024.6")
     assert "cannot be established" in report.findings[0].title
     assert (report.changes, report.command.split()[0]) == ((), "ovc")
 

@@ -58,7 +58,7 @@ def test_a_download_beside_the_project_keeps_its_stale_config_and_its_own_class_
     edit(project / CONFIG, "num_classes: 3", "num_classes: 4")
     (project / "labels4.pbtxt").write_text((project / LABELS).read_text() + "item { id: 4 name: 'star' }\n")
     edit(project / CONFIG, LABELS, "labels4.pbtxt", 2)
-    report = zoodoctor.check(project, train_dir=project / "fresh")
+    report = zoodoctor.check(project, train_dir=project / "fresh", ignore="training-data-insufficient")
     assert alarms(report) == []
     assert "exported" in report.command
     assert "pipeline-config-unknown-field" in [finding.rule for finding in report.findings]

@@ -107,7 +107,7 @@ def test_a_folder_that_is_past_num_steps(steps, expected, tf, project, tmp_path)
 
 @pytest.mark.parametrize(
     ("loss", "said"),
-    [(lambda n: 9 / n, None), (lambda n: 5 + n % 2, "never fell"), (lambda n: 9 if n < 7 else math.nan, "NaN")],
+    [(lambda n: 9 / n, None), (lambda n: 5 + n % 2 / 10, "never fell"), (lambda n: 9 if n < 7 else math.nan, "NaN")],
 )
 def test_the_loss_in_the_event_files(loss, said, tf, project):
     (project / "events").mkdir()
@@ -126,7 +126,7 @@ def test_the_loss_in_the_event_files(loss, said, tf, project):
 def test_a_learning_rate_that_ends_early(total, expected, project):
     cosine = f"cosine_decay_learning_rate {{ total_steps: {total} warmup_steps: 10 }}"
     edit(project / "pipeline.config", "constant_learning_rate {\n          learning_rate: 0.002\n        }", cosine)
-    edit(project / "pipeline.config", "train_input_reader", "train_config { num_steps: 1000 } train_input_reader")
+    edit(project / "pipeline.config", "num_steps: 400", "num_steps: 1000")
     assert alarms(zoodoctor.check(project)) == expected
 
 

@@ -4,7 +4,7 @@ import pytest
 from project_faults import fine_tuning
 
 import zoodoctor
-from helpers import alarms
+from helpers import alarms, edit
 
 SSD_13 = "ssd_mobilenet_v2_tf1.13"
 
@@ -20,6 +20,7 @@ def test_the_train_dir_is_compared_as_a_place(spelling, project, monkeypatch):
 @pytest.mark.parametrize("folder", ["fresh", "training", "exported_2", "exported/run"])
 def test_another_train_dir_is_fine(folder, project):
     fine_tuning()(project)
+    edit(project / "pipeline.config", "num_steps: 400", "num_steps: 800")
     assert alarms(zoodoctor.check(project, train_dir=project / folder)) == []
 
 

@@ -33,7 +33,11 @@ TRIPS = [
     (1, "checkpoint-prefix-wrong", f"{EXPORT} {PREFIX}-999 --output_directory=out"),
     (1, "command-flags-wrong", f"{EXPORT} {PREFIX}-400 –output_directory=out"),
     (1, "train-dir-collision", f"{TRAIN} --model_dir=exported"),
-    (2, "command-flags-wrong", f"python3 -m object_detection.model_main_tf2 {CONFIG.replace('=', '==')} --model_dir=run"),
+    (
+        2,
+        "command-flags-wrong",
+        f"python3 -m object_detection.model_main_tf2 {CONFIG.replace('=', '==')} --model_dir=run",
+    ),
 ]
 
 
@@ -63,7 +67,10 @@ def test_the_builders_reject_what_we_say_they_do(generation, copy_of):
     verdicts, configs = {}, {}
     fine_tuning = 'fine_tune_checkpoint: "elsewhere/model.ckpt" fine_tune_checkpoint_type: "{}" num_steps'
     edits = {kind: ("num_steps", fine_tuning.format(kind)) for kind in ("detection", "full", "fine_tune", "Detection")}
-    edits["all variables"] = ("num_steps", f"load_all_detection_checkpoint_vars: true {fine_tuning.format('detection')}")
+    edits["all variables"] = (
+        "num_steps",
+        f"load_all_detection_checkpoint_vars: true {fine_tuning.format('detection')}",
+    )
     for name in [*REJECTED, *INNOCENT, *edits]:
         project = copy_of(PROJECT, name)
         edit(project / "pipeline.config", *edits[name]) if name in edits else apply(name, project / "pipeline.config")

@@ -5,7 +5,8 @@ from zoodoctor.logs.dialect import Dialect, Part
 _PREFIX = (
     r"PS [^>]{0,300}> ?|[A-Za-z]:\\[^>]{0,300}> ?|\[?[\w.-]+@[\w.-]+[: ][^$#%]{0,300}[$#%] ?|\$ |[➜❯] ?|!(?=[a-z.])"
 )
-PROMPT = rf"(?:\(\S+\) ?)*(?:{_PREFIX}|[$%+] ?)?\s*(?:& |sudo (?:-E )?|[A-Z_]+=\S* )*"
+_ENVIRONMENTS = r"(?:\([^\s()]+\) ?){0,3}"
+PROMPT = rf"{_ENVIRONMENTS}(?:{_PREFIX}|[$%+] ?)?\s*(?:& |sudo (?:-E )?|[A-Z_]+=\S* )*"
 _PROGRAMS = r"(?:python[\d.]*|py|pip[\d.]*|conda|mo|ovc|protoc|benchmark_app|\w+\.py)(?:\.exe)?"
 
 DIALECT = Dialect(
@@ -21,7 +22,7 @@ DIALECT = Dialect(
             | .{0,200}is\ not\ recognized\ as[ ] | Command\ '\S+'\ not\ found""",
         Part.COMMAND: rf"""
             (?-x:{PROMPT})(?:"[^"]{{0,300}}[\\/]|[^\s"]{{0,300}}[\\/])?{_PROGRAMS}"?\ +[^\s:=]
-            | (?-x:(?:\(\S+\) ?)*(?:{_PREFIX}))[\w./~&"]""",
+            | (?-x:{_ENVIRONMENTS}(?:{_PREFIX}))[\w./~&"]""",
     },
     deaths=r"(?:^|^\S+: (?:line )?\d+: +\d+ |^\[\d+\][+-]? +(?:\d+ )?|^zsh: )(?:Killed|Terminated|Segmentation fault"
     r"|Illegal (?:hardware )?instruction|Bus error|Floating point exception|Abort(?:ed| trap)?|Hangup|Quit"
