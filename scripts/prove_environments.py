@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TABLE = ROOT / "doctor/commands/data/environments.json"
 API = "tf-slim pillow matplotlib lxml scipy pandas contextlib2 cython six pycocotools lvis opencv-python pyyaml"
 FIRST = f"tensorflow==1.15.5 numpy<1.19 protobuf<3.21 h5py<3 {API} opencv-python<4.6 --only-binary=opencv-python"
+# TensorFlow 2.14 breaks tf-slim, and tensorflow-text 2.13 has no wheel for Python 3.11, so the API ends at 3.10.
 SECOND = (
     f"tensorflow==2.13.1 tf-models-official==2.13.2 numpy<1.24 protobuf==3.20.3 keras tensorflow-io gin-config {API}"
 )
@@ -40,7 +41,7 @@ WANTED = [
     ),
     ("mo", "3.12", f"openvino-dev==2024.6.0 tensorflow==2.16.2 setuptools<81 {OPTIMIZER}"),
     *(("mo", python, f"openvino-dev==2024.6.0 tensorflow==2.15.1 {OPTIMIZER}") for python in ("3.9", "3.10")),
-    *(("api2", python, SECOND) for python in ("3.10", "3.9", "3.11")),
+    *(("api2", python, SECOND) for python in ("3.10", "3.9")),
     ("mo", "3.8", f"openvino-dev==2024.4.0 tensorflow==2.13.1 {OPTIMIZER}"),
     ("mo", "3.7", f"openvino-dev==2022.3.2 tensorflow==2.10.0 {OPTIMIZER}"),
     ("ovc", "3.8", "openvino tensorflow keras numpy"),

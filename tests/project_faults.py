@@ -93,7 +93,7 @@ def predicting_masks(project):
         "train_input_reader {", "train_input_reader {\n  load_instance_masks: true"
     )
     parts = (
-        "feature_extractor { type: 'faster_rcnn_resnet50' } image_resizer { keep_aspect_ratio_resizer {} } "
+        "feature_extractor { type: 'faster_rcnn_resnet50' } image_resizer { fixed_shape_resizer {} } "
         "first_stage_anchor_generator { grid_anchor_generator {} }"
     )
     (project / CONFIG).write_text(f"model {{ faster_rcnn {{ num_classes: 3 {parts} {predictor} }} }}\n{training}")

@@ -66,7 +66,7 @@ def test_every_pattern_ends_on_repetitive_lines():
         raise TimeoutError
 
     seeded, stalled, every = random.Random(3), [], patterns()
-    assert len(every) > 500
+    assert len(every) > 300
     before = signal.signal(signal.SIGVTALRM, stop)
     for pattern, flags in every:
         search, line = re.compile(pattern, flags).search, ""

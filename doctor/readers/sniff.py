@@ -33,7 +33,7 @@ _TEXT_SHAPES = (
     (r"(?i)\A(?=[^\n]{0,300}\bxmin\b)(?=[^\n]{0,300}\bymax\b)[\w\" ]*[,;\t]", Kind.BOX_TABLE),
     (r'\A\{(?=[\s\S]*"(images|annotations|categories)"\s*:\s*\[)(?=[\s\S]*"(file_name|bbox)"\s*:)', Kind.COCO),
     # As keys, since a notebook or a saved report may quote these words.
-    (r"(?s)\A(//[^\n]*\s*)*[\[{].*[\"'“](match_kind[\"'”]\s*:|id[\"'”]\s*:\s*.ObjectDetectionAPI)",
+    (r"(?s)\A(//[^\n]*\n\s*)*[\[{].*[\"'“](match_kind[\"'”]\s*:|id[\"'”]\s*:\s*.ObjectDetectionAPI)",
      Kind.REPLACEMENT_JSON),
     (r'\A(\[\s*[\[{"\]]|\{\s*["}])', Kind.JSON),
     (r"\A(all_)?model_checkpoint_paths?\s*:", Kind.CHECKPOINT_STATE),

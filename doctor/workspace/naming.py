@@ -10,7 +10,7 @@ _EXPECTED = (
     (r"(?!.*debug_info).*(graph|model|frozen).*\.pb", Kind.GRAPH),
     (r".*graph\.pbtxt", Kind.TEXT_GRAPH),
     (r".*ckpt.*\.meta", Kind.META_GRAPH),
-    (r"(.*ckpt.*|variables)\.index", Kind.CHECKPOINT_TABLE),
+    (r"((?=.*ckpt).*|variables)\.index", Kind.CHECKPOINT_TABLE),
     (r"checkpoint", Kind.CHECKPOINT_STATE),
     (r".*(pipeline|ssd|rcnn|rfcn|efficientdet|center_?net).*\.config", Kind.PIPELINE_CONFIG),
     (r".*(label|class|detection).*\.pbtxt", Kind.LABEL_MAP),
