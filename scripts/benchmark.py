@@ -1,10 +1,9 @@
 """Measure zoodoctor and what it is compared with, in turns, in one run. docs/benchmark.md gives the method.
 
-python scripts/benchmark.py [ROUNDS]
+python scripts/benchmark.py [ROUNDS [GROUP ...]]
 """
 
 import compileall
-import gzip
 import importlib.util
 import os
 import statistics
@@ -13,23 +12,17 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MODELS = ROOT.parent / "shared" / "models"
 PROGRAMS = Path(sys.executable).parent
+ZOODOCTOR = PROGRAMS / "zoodoctor"
+CHECK, LOG, VERIFY = ([ZOODOCTOR, name] for name in ("check", "log", "verify"))
 BARE_LOOP = "import sys\nfor line in open(sys.argv[1], encoding='utf-8'): pass"
-LENGTHEN = """
-import sys
-from zoodoctor.readers.messages import message_class
-source, target, times = sys.argv[1:]
-graph = message_class("GraphDef").FromString(open(source, "rb").read())
-first = next(node for node in graph.node if node.op == "Relu6")
-for number in range(len(graph.node) * (int(times) - 1)):
-    first.input[0] = graph.node.add(name=f"FeatureExtractor/filler_{number}", op="Relu", input=first.input[:1]).name
-open(target, "wb").write(graph.SerializeToString())
-"""
 Command = list[str | Path]
+Rows = Iterator[tuple[str, Command, Command]]
 
 
 def measured(command: Command) -> tuple[float, float]:
@@ -37,7 +30,7 @@ def measured(command: Command) -> tuple[float, float]:
     start = time.perf_counter()
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in ((0, 1) if "log" in command else (0,)):
+    if os.waitstatus_to_exitcode(status) not in ((0, 1) if command[0] == ZOODOCTOR else (0,)):
         sys.exit(f"{command} failed")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
@@ -58,52 +51,68 @@ def unpacked(name: str, scratch: Path) -> Path:
     return scratch / name
 
 
-def lengthened(times: int, scratch: Path) -> Path:
-    """The bundled detector, with a longer backbone. Made in a child, since a child inherits this process's peak."""
-    source, folder = ROOT / "fixtures/retrained_ssd", scratch / f"nodes-{times}"
-    folder.mkdir()
-    (folder / "pipeline.config").write_bytes((source / "pipeline.config").read_bytes())
-    name = "frozen_inference_graph.pb"
-    subprocess.run([sys.executable, "-c", LENGTHEN, source / name, folder / name, str(times)], check=True)
-    return folder
+def made(kind: str, size: int, scratch: Path) -> Path:
+    target = scratch / f"{kind}-{size}"
+    command = [sys.executable, ROOT / "scripts/benchmark_inputs.py", kind, str(size), target]
+    subprocess.run(command, check=True, capture_output=True)
+    return target
 
 
-def long_log(megabytes: int, scratch: Path) -> Path:
-    """A real debug log, with its debug lines repeated ahead of its first error."""
-    lines = gzip.decompress((ROOT / "fixtures/logs/mo2019r2-retrained-ssd-debug.txt.gz").read_bytes()).splitlines(True)
-    cut = next(index for index, line in enumerate(lines) if b"Failed to match" in line)
-    chatter = b"".join(
-        line for line in lines if b"DEBUG ]" in line and b"Namespace(" not in line and b"to match" not in line
-    )
-    with (scratch / f"{megabytes}.txt").open("wb") as log:
-        log.writelines(lines[:cut])
-        while log.tell() < megabytes * 1_000_000:
-            log.write(chatter)
-        log.writelines(lines[cut:])
-    return Path(log.name)
-
-
-def main(scratch: Path, rounds: int) -> None:
-    # pip compiles what it installs, but not an editable install.
-    installed = importlib.util.find_spec("zoodoctor")
-    for folder in (ROOT / "rules", *((installed and installed.submodule_search_locations) or ())):
-        compileall.compile_dir(folder, quiet=1)
-    check, log = [PROGRAMS / "zoodoctor", "check"], [PROGRAMS / "zoodoctor", "log"]
+def exports(scratch: Path) -> Rows:
+    if not MODELS.is_dir():
+        return
     large, small = (
         unpacked(name, scratch) for name in ("ssd_resnet50_fpn_fixed_shape_tf1.14", "ssd_mobilenet_v2_renamed_tf1.14")
     )
     sizes = [sum(f.stat().st_size for f in folder.rglob("*") if f.is_file()) >> 20 for folder in (large, small)]
     show = [PROGRAMS / "saved_model_cli", "show", "--all", "--dir", large / "saved_model"]
-    nodes = [lengthened(times, scratch) for times in (100, 10)]
-    logs = [long_log(megabytes, scratch) for megabytes in (200, 20)]
-    print("| A against B | Time of A | Time of B | A/B | Memory of A | Memory of B | A/B |\n" + "|---" * 7 + "|")
-    compare(f"`saved_model_cli show --all` against `check`, {sizes[0]} MB export", show, [*check, large], rounds)
-    compare(f"`check`, {sizes[0]} MB against {sizes[1]} MB export", [*check, large], [*check, small], rounds)
-    compare("`check`, 100 against 10 times an SSD's nodes", [*check, nodes[0]], [*check, nodes[1]], rounds)
-    compare("`log` against a bare loop, 200 MB", [*log, logs[0]], [sys.executable, "-c", BARE_LOOP, logs[0]], rounds)
-    compare("`log`, 200 MB against 20 MB", [*log, logs[0]], [*log, logs[1]], rounds)
+    yield f"`saved_model_cli show --all` against `check`, {sizes[0]} MB export", show, [*CHECK, large]
+    yield f"`check`, {sizes[0]} MB against {sizes[1]} MB export", [*CHECK, large], [*CHECK, small]
+
+
+def logs(scratch: Path) -> Rows:
+    long, short = (made("log", megabytes, scratch) for megabytes in (200, 20))
+    yield "`log` against a bare loop, 200 MB", [*LOG, long], [sys.executable, "-c", BARE_LOOP, long]
+    yield "`log`, 200 MB against 20 MB", [*LOG, long], [*LOG, short]
+
+
+def growth(scratch: Path) -> Rows:
+    for command, kind, size, what in (
+        (LOG, "pairs", 2000, "pairs `(0,1)(1,2)…` in a line"),
+        (CHECK, "nodes", 100, "times an SSD's nodes"),
+        (CHECK, "annotations", 100_000, "Pascal VOC files"),
+        (CHECK, "classes", 20_000, "classes numbered from 0"),
+        (CHECK, "exports", 100, "exports"),
+    ):
+        more, fewer = ([*command, made(kind, count, scratch)] for count in (size, size // 10))
+        yield f"`{command[1]}`, {size:,} against {size // 10:,} {what}", more, fewer
+
+
+def formats(scratch: Path) -> Rows:
+    large, small = (made("dense", megabytes, scratch) for megabytes in (200, 20))
+    for suffix in ("keras", "tflite"):
+        file = [*CHECK, large / f"model.{suffix}"]
+        yield f"`check`, 200 MB `.{suffix}` against its SavedModel", file, [*CHECK, large / "saved_model"]
+        yield f"`check`, 200 MB against 20 MB `.{suffix}`", file, [*CHECK, small / f"model.{suffix}"]
+
+
+def placing(scratch: Path) -> Rows:
+    faulty, healthy = ([*VERIFY, made("resnet", faults, scratch)] for faults in (1, 0))
+    yield "`verify`, ResNet-50 with a fault to place and cure, against a healthy one", faulty, healthy
+
+
+def main(scratch: Path, rounds: int, chosen: list[str]) -> None:
+    # pip compiles what it installs, but not an editable install.
+    installed = importlib.util.find_spec("zoodoctor")
+    for folder in (ROOT / "rules", *((installed and installed.submodule_search_locations) or ())):
+        compileall.compile_dir(folder, quiet=1)
+    print("| A against B | Time of A | Time of B | A/B | Memory of A | Memory of B | A/B |
+" + "|---" * 7 + "|")
+    for group in (exports, logs, growth, formats, placing):
+        for row in group(scratch) if group.__name__ in chosen or not chosen else ():
+            compare(*row, rounds)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 5)
+        main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 5, sys.argv[2:])

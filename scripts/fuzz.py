@@ -49,11 +49,16 @@ def small_graph(message: str, as_text: bool = False) -> bytes:
     return str(whole[message]).encode() if as_text else bytes(whole[message].SerializeToString())
 
 
-def zipped() -> bytes:
+def zipped(files: dict[str, bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr("a/net.xml", IR)
+        for name, content in files.items():
+            archive.writestr(name, content)
     return buffer.getvalue()
+
+
+def small_file(name: str) -> list[bytes]:
+    return [(ROOT / "fixtures/small" / name).read_bytes()]
 
 
 project = partial(member, "ssd_trained_project_tf1.14")
@@ -70,13 +75,20 @@ READERS: dict[str, tuple[str, Callable[[], list[bytes]]]] = {
     "json": ("a.json", lambda: [zoodoctor.check(EXPORT).changes[0].content.encode()]),
     "ir": ("net.xml", lambda: [IR]),
     "keras": ("a.h5", lambda: [member("keras_lambda_py3.7", ".h5")]),
-    "archive": ("a.zip", lambda: [zipped(), gzip.compress(tarfile.TarInfo("a").tobuf())]),
+    "keras-config": ("a.keras", lambda: [zipfile.ZipFile(ROOT / "fixtures/small/model.keras").read("config.json")]),
+    "tflite": ("a.tflite", partial(small_file, "model.tflite")),
+    "events": ("events.out.tfevents.1", partial(small_file, "events.out.tfevents.1")),
+    "voc": ("a.xml", partial(small_file, "boxes.xml")),
+    "csv": ("a.csv", partial(small_file, "boxes.csv")),
+    "coco": ("a.json", partial(small_file, "boxes.json")),
+    "archive": ("a.zip", lambda: [zipped({"a/net.xml": IR}), gzip.compress(tarfile.TarInfo("a").tobuf())]),
     "log": ("a.txt", lambda: [path.read_bytes() for path in (ROOT / "tests/rules/examples").iterdir()]),
 }
 
 
 def examine(path: Path, data: bytes) -> None:
-    path.write_bytes(data)
+    # Bytes that are changed inside an archive would only ever fail its checksum.
+    path.write_bytes(zipped({"config.json": data, "model.weights.h5": b""}) if path.suffix == ".keras" else data)
     try:
         report = zoodoctor.log(path) if path.suffix == ".txt" else zoodoctor.check(path)
     except zoodoctor.Refusal:

@@ -29,6 +29,10 @@ SECOND += " pillow<10 opencv-python<4.12 opencv-python-headless<4.12 tensorflow-
 APPLICATION = "h5py pillow opencv-python matplotlib pandas scipy pyyaml setuptools<81"
 OPTIMIZER = "openvino numpy networkx defusedxml protobuf fastjsonschema"
 INSTALLER = "tensorflow==1.15.5 numpy<1.19 protobuf<3.21 networkx==2.3 defusedxml test-generator==0.1.1 requests"
+STRING_MODEL = (
+    "import tensorflow as tf; f = tf.function(lambda x: tf.strings.lower(x, 'utf-8')); "
+    "tf.saved_model.save(tf.Module(), 'strings', f.get_concrete_function(tf.TensorSpec([None], tf.string)))"
+)
 WANTED = [
     ("api1", "3.7", FIRST),
     *(("mo-installer", python, INSTALLER) for python in ("3.7", "3.6")),
@@ -45,6 +49,7 @@ WANTED = [
     ("mo", "3.8", f"openvino-dev==2024.4.0 tensorflow==2.13.1 {OPTIMIZER}"),
     ("mo", "3.7", f"openvino-dev==2022.3.2 tensorflow==2.10.0 {OPTIMIZER}"),
     ("ovc", "3.8", "openvino tensorflow keras numpy"),
+    *(("tokenizers", python, "openvino-tokenizers openvino tensorflow") for python in ("3.11", "3.12", "3.13", "3.10")),
 ]
 
 
@@ -64,6 +69,8 @@ def steps_of(job: str, python: Path, research: Path, scratch: Path) -> tuple[Pat
     project = unpacked("ssd_trained_project_tf1.14", scratch)
     if job == "ovc":
         return project, [[f"{python.parent}/ovc", "exported/saved_model", "--output_model=out/m.xml"]], "out/m.xml"
+    if job == "tokenizers":
+        return project, [[str(python), "-c", STRING_MODEL], [f"{python.parent}/ovc", "strings"]], "strings.xml"
     if job == "mo-installer":  # that converter is no package, so only its requirements can be tried here
         imports = "import tensorflow, networkx, defusedxml, generator; networkx.DiGraph().node"
         return project, [[str(python), "-c", imports]], "pipeline.config"

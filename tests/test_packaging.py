@@ -1,5 +1,6 @@
 """Installed as users install it: outside the checkout, in an environment of its own, with no TensorFlow."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -49,3 +50,20 @@ def test_the_base_install_diagnoses_and_repairs(version, source, built, tmp_path
     assert 'pip install ".[all]"' in run("verify", RETRAINED).stderr
     assert not {"doctor", "rules", "tensorflow"} & {path.name for path in tmp_path.glob("env/lib/*/site-packages/*")}
     shutil.rmtree(tmp_path / "env")
+
+
+def test_the_lowest_version_of_every_dependency_works(built, tmp_path):
+    needs = (ROOT / "pyproject.toml").read_text().partition("dependencies = [")[2].partition("]")[0]
+    (lowest := tmp_path / "lowest.txt").write_text("\n".join(re.findall(r'"(.+)"', needs)))
+    subprocess.run([python_of("3.10"), "-m", "venv", tmp_path / "env"], check=True)
+    python = tmp_path / "env/bin/python"
+    install = [sys.executable, "-m", "uv", "pip", "install", "--system-certs", "--python", python]
+    subprocess.run([*install, "--resolution=lowest-direct", "--only-binary=:all:", "-r", lowest], check=True)
+    subprocess.run([*install, "pytest", next(built.glob("*.whl"))], check=True)
+    tests = ["rules/test_project_faults.py", "logs/test_log_reader.py", "reports/test_markdown.py", "test_cli.py"]
+    command = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not mended_only and not very_many"]
+    run = subprocess.run([*command, *tests], cwd=ROOT / "tests", capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout[-3000:]
+    for command in (["check", ROOT / "fixtures/small/model.tflite"], ["check", RETRAINED, "--fix", "fixed"]):
+        outputs = ["--html", "a.html"]
+        subprocess.run([python, "-m", "zoodoctor", *command, *outputs], cwd=tmp_path, check=True, capture_output=True)

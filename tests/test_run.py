@@ -45,9 +45,8 @@ def test_a_missing_program_is_diagnosed():
 
 def test_it_knows_the_python_that_ran_and_examines_the_files_that_are_named():
     code = "import sys; sys.modules['lxml'] = None; raise ImportError(\"No module named 'lxml'\")"
-    result = cli(
-        "run", "--format", "json", *python(code), "--input_model", RETRAINED / "frozen_inference_graph.pb"
-    ).json
+    command = [sys.executable, "-c", code, "--input_model", RETRAINED / "frozen_inference_graph.pb"]
+    result = zoodoctor.run(command).to_dict()
     assert result["failed_run"]["Python"] == "{}.{}".format(*sys.version_info)
     assert sys.executable in result["findings"][0]["fix"]["command"]
     assert result["summary"]["Model"].startswith("SSD")

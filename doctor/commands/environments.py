@@ -15,6 +15,7 @@ class Job(Enum):
     MODEL_OPTIMIZER_2021 = "mo-2021"
     INSTALLED_MODEL_OPTIMIZER = "mo-installer"
     OVC = "ovc"
+    TOKENIZERS = "tokenizers"
 
     @property
     def description(self) -> str:
@@ -23,6 +24,7 @@ class Job(Enum):
             "api2": "the TensorFlow 2 Object Detection API",
             "mo": "Model Optimizer",
             "ovc": "ovc",
+            "tokenizers": "ovc on a model that handles strings",
         }.get(self.value, "this Model Optimizer")
 
 

@@ -88,7 +88,9 @@ def _judged(
 ) -> tuple[Report, Case]:
     extra = verifying.converter_args if verifying else ()
     options, workspace = facts.options, facts.workspace
-    writer = CommandWriter(workspace, options, facts.shell, folder, children, extra) if workspace else None
+    writer = (
+        CommandWriter(workspace, options, facts.shell, folder, children, extra, bool(verifying)) if workspace else None
+    )
     log = trial.log if trial else facts.log
     case = replace(
         facts,

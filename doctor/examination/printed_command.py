@@ -38,6 +38,7 @@ class CommandWriter:
     folder: OutputFolder | None
     children: Children
     extra_arguments: tuple[str, ...] = ()
+    is_verifying: bool = False
     actions: list[Edit | NewFile] = field(default_factory=list)
     reserved: dict[str, str] = field(default_factory=dict)
     """Where each corrected config will lie."""
@@ -127,7 +128,9 @@ class CommandWriter:
             made = freeze(freezing, self.children)
         except (NotFrozen, ChildFailed) as reason:
             said = f" ({reason.last_words})" if isinstance(reason, ChildFailed) and reason.last_words else ""
-            self.notices += [f"{model.file.shown} was not frozen: {reason}{said}."] if folder else []
+            # A SavedModel converts as it is, and verify reports on its own freezing.
+            is_missed = folder and (self.options.outputs or not (model.is_saved_model or self.is_verifying))
+            self.notices += [f"{model.file.shown} was not frozen: {reason}{said}."] if is_missed else []
             return None, False
         path = folder.reserve(FROZEN_NAME, made)
         self.actions.append(NewFile("frozen-graph", FROZEN_NAME, made, path=path))

@@ -108,7 +108,7 @@ def _graph(model: GraphModel) -> Iterator[tuple[str, str]]:
     served = model.served
     yield "Graph", model.file.shown + (f" ({counted(len(served.graph.nodes), 'node')})" if served else "")
     if len(model.signatures) > 1:
-        yield "Signatures", listed(model.signatures, 8)
+        yield "Signature", listed(model.signatures, 8)
     if served and served.outputs_are_certain and not model.lacks_signature:
         yield "Inputs", listed(model.inputs) or "none"
         yield "Outputs", listed(sorted(served.outputs, key=lambda name: name.startswith(_MINOR_OUTPUTS)), 5)

@@ -73,7 +73,7 @@ from zoodoctor.workspace.training_files import Training
 from zoodoctor.workspace.workspace import Workspace
 
 from . import clues, imports, needs, pip, shapes, stages
-from .operation_causes import curing, operation_remedy
+from .operation_causes import curing, operation_fix, operation_remedy
 from .text_errors import config_errors, is_stray_word, text_error_finding
 
 __all__ = [
@@ -88,7 +88,7 @@ __all__ = [
     "class_count", "clipped", "clues", "config_errors", "converting", "counted", "curing", "detector_of", "dotted",
     "entries", "export_code", "first_reading", "flaws_of", "for_release", "gist", "imports", "indentation",
     "is_stray_word", "line_break", "listed", "making_records", "nearest", "need", "needs", "newest",
-    "operation_remedy", "operations", "ovc_command", "parse_release", "parse_version", "paths", "pip",
+    "operation_fix", "operation_remedy", "operations", "ovc_command", "parse_release", "parse_version", "paths", "pip",
     "recognition_of", "rejections", "rerun", "schema", "sentences", "shape_sizes", "shape_text", "shapes",
     "shipped_json", "shipped_names", "size_text", "stages", "tensorflow_pythons", "text_error_finding",
     "unsuitable_size", "whole_number", "with_collections", "with_its_line",

@@ -5,12 +5,17 @@ from collections.abc import Iterable
 
 from zoodoctor.base import paths
 from zoodoctor.base.prose import sentences
+from zoodoctor.commands.environments import Job
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix
+from zoodoctor.engine.rule import advising
+
+from .pip import install
 
 CURABLE_OPERATIONS = (
     r"CombinedNonMaxSuppression|ResizeBicubic|ScaleAndTranslate|Dilation2D|SegmentMean|Decode(Jpeg|Png|Bmp|Image)"
 )
+_ON_STRINGS = r"String|.*Regex|Sentencepiece|Wordpiece|CaseFold|Ragged.*Sparse|LookupTable|HashTable"
 _CAUSES = (
     (r"Decode(Jpeg|Png|Bmp|Gif|Image)", "Export the model with a pixel input, and decode in the application."),
     (r"XlaCallModule", "The model was exported from Keras's JAX back end, as one opaque module. Export it again with "
@@ -21,8 +26,7 @@ _CAUSES = (
      "instead of the .tflite."),
     (r"(UNI|BI)DIRECTIONAL_SEQUENCE|LSTM$|RNN$|SVDF", "That is a fused TensorFlow Lite layer with state. Convert the "
      "original SavedModel, or write the .tflite with unroll=True."),
-    (r"String|.*Regex|Sentencepiece|Wordpiece|CaseFold|Ragged.*Sparse|LookupTable|HashTable", "Operations on strings "
-     "need the package openvino-tokenizers, of the same release as openvino."),
+    (_ON_STRINGS, "Operations on strings need the package openvino-tokenizers, of the same release as openvino."),
     (r"CombinedNonMaxSuppression", "Export with tf.image.non_max_suppression in place of "
      "CombinedNonMaxSuppression, or without that last step."),
     (r"ScaleAndTranslate|Resize(Bicubic|Area)", "Resize with the bilinear method and antialias=False, or in the "
@@ -42,10 +46,21 @@ def operation_remedy(names: Iterable[str], can_cut: bool) -> str:
     return sentences(*known) or general
 
 
+def operation_fix(case: Case, names: Iterable[str], summary: str) -> Fix:
+    """With the command that cures these operations under ovc, where there is one."""
+    found = list(names)
+    if found and all(re.match(_ON_STRINGS, name) for name in found):
+        return advising(case, summary, install(case, "openvino-tokenizers", "openvino", job=Job.TOKENIZERS))
+    cure = curing(case, found) if found else None
+    return Fix(sentences(summary, cure.summary), cure.command) if cure else Fix(summary)
+
+
 def curing(case: Case, operations: Iterable[str] = ()) -> Fix | None:
     """Points to `verify --fix`, unless that is what runs, or it has no cure for one of these operations."""
-    if case.verification or not case.model or not all(re.match(CURABLE_OPERATIONS, name) for name in operations):
+    if case.verification or not all(re.match(CURABLE_OPERATIONS, name) for name in operations):
         return None
+    if not case.model:
+        return Fix("Or run `zoodoctor verify MODEL --fix fixed`, which has a cure and keeps it only if it agrees.")
     archive = case.workspace.found.archive if case.workspace else None
     shown = (
         archive.shown

@@ -98,7 +98,7 @@ def _holding(case: Case, names: list[str], words: list[str], job: Job | None, sa
         found = (case.environment.package(name) for name in _HELD if name not in names)
         held = [f"{package.distribution}=={package.version}" for package in found if package]
         return Advice(((*command, *held),), f"{said}{', and holds ' * bool(held)}{listed(held, 5).replace('==', ' ')}.")
-    if job not in (None, Job.OVC):
+    if job not in (None, Job.OVC, Job.TOKENIZERS):
         return Advice(((*command, "numpy<2"),), f"{said}, and keeps NumPy below 2, which this TensorFlow needs.")
     listing = (*_pip(case), "list", "--format=freeze", Verbatim(">"), "installed.txt")
     return Advice((listing, (*command, "-c", "installed.txt")), f"{said}, and holds every installed version in place.")

@@ -42,7 +42,7 @@ _FROM_NAMESPACE = (
     "--input_checkpoint",
 )
 _UNSET = ("None", "False", "Not specified", "()", "FP32", "float", "- ")
-_CONTINUED = re.compile(r"\s+[\\^`]$|(?<=\S)\\$")
+_CONTINUED = re.compile(r"(?<!\s)\s+[\\^`]$|(?<=\S)\\$")
 _SHELL_SYNTAX = re.compile(r"""("[^"]*"|'[^']*')|(?:\s(?:[\d&]?>|<)|\||&|;).*""")
 
 
@@ -134,5 +134,5 @@ def _typed(lines: list[Line]) -> tuple[CommandLine | None, Line | None]:
         ):
             break
         text = f"{_CONTINUED.sub('', text)} {line.text.strip()}"
-    words = shell.split(_SHELL_SYNTAX.sub(r"\1", re.sub(r"\s+[\\^`]$", "", text)))
+    words = shell.split(_SHELL_SYNTAX.sub(r"\1", re.sub(r"\s[\\^`]$", "", text)))
     return CommandLine.of([word for word in words if word not in ("\\", "^", "`")]), lines[start]

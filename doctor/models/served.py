@@ -12,6 +12,7 @@ from .inlining import inlined
 SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike", "TensorArraySizeV3"})
 _NEVER_OUTPUTS = ("Const", "NoOp", "Assert", "Placeholder", "SaveV2", "RestoreV2")
 _BOOKKEEPING = ("Assign", "Apply", "ResourceApply", "IsVariableInit", "VarIsInit", "Variable", "VarHandle")
+_LOSSES = ("CrossEntropyWithLogits", "CTCLoss")
 _DETECTIONS = ("num_detections", "detection_", "raw_detection_")
 
 
@@ -92,3 +93,16 @@ def _likely_outputs(graph: Graph) -> tuple[list[str], bool]:
     weighted = reach(consumers, [node.name for node in graph.variables])
     candidates = [name for name in ends if name in fed and name in weighted]
     return candidates or ends, len(candidates) == 1
+
+
+def inference_outputs(served: Served) -> list[str]:
+    """The ends of a training graph that depend neither on a loss or a gradient, nor on the labels that a loss takes."""
+    graph = served.graph
+    consumers = graph.consumers()
+    weighted = reach(consumers, [node.name for node in graph.variables])
+    losses = [node for node in graph if node.op.endswith(_LOSSES)]
+    unweighted = [name for node in losses for name in node.inputs if name not in weighted]
+    labels = reach({node.name: node.inputs for node in graph}, unweighted)
+    sources = [node.name for node in graph if node.name.startswith("gradients") or node.op.endswith(_LOSSES)]
+    training = reach(consumers, sources + [node.name for node in graph.placeholders if node.name in labels])
+    return [name for name in served.output_nodes if name not in training] if losses else []

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
@@ -13,6 +13,7 @@ from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model, open_model
+from zoodoctor.models.served import inference_outputs
 from zoodoctor.models.side_effects import side_effects
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.sniff import identify
@@ -104,7 +105,7 @@ class Preparation:
                 "loading it would run its code" if content and content.holds_code else "it holds no model"
             )
         if content.needs_keras_2 and "tf-keras" not in self.conversion.setting.packages:
-            raise NotRunnable("only Keras 2 loads it; run: pip install tf-keras")
+            raise NotRunnable("only Keras 2 loads it, and tf-keras is not installed")
         function = "exported_by_keras_2" if content.needs_keras_2 else "exported"
         return recipe.then(
             f"path = {function}(path, scratch)", step="export the Keras file, without its training behaviour"
@@ -151,6 +152,13 @@ class Preparation:
 
     def _with_checkpoint(self, model: GraphModel, recipe: Recipe, outputs: Sequence[str]) -> Original:
         checkpoint = self.workspace.checkpoint_for(self.conversion.setting.export)
+        if (
+            not outputs
+            and model.served
+            and not model.can_be_frozen
+            and len(own := inference_outputs(model.served)) == 1
+        ):
+            outputs = own
         freezing = wanted_freezing(model, checkpoint, outputs)
         if freezing is None or checkpoint is None:
             raise NotRunnable("its graph cannot be followed")
@@ -159,7 +167,10 @@ class Preparation:
         tensors = {name: f"{name}:0" for name in freezing.outputs}
         call = f"frozen_checkpoint(path, {self._place(checkpoint.prefix)}, {tensors!r})"
         is_ready = self.conversion.takes_checkpoint and not outputs
-        return Original(frozen, replace(recipe, steps=() if is_ready else (f"freeze it at {listed(tensors)}",)), call)
+        switches = [port.name for port in frozen.inputs if port.shape == ()]
+        change = f"The IR still takes {listed(switches)}: feed 1 for a keep probability, and 0 for a rate or a flag."
+        step = f"freeze it at {listed(tensors)}" * (not is_ready)
+        return Original(frozen, recipe.then(step=step, change=change * bool(switches)), call)
 
 
 def run_recipe(recipe: Recipe, python: str, children: Children, what: str) -> Path:

@@ -5,7 +5,6 @@ from zoodoctor.kit import (
     LATEST,
     Case,
     Finding,
-    Fix,
     Obstacle,
     Outcome,
     Rule,
@@ -16,13 +15,12 @@ from zoodoctor.kit import (
     Tool,
     Weight,
     clues,
-    curing,
     listed,
     need,
     needs,
+    operation_fix,
     operation_remedy,
     operations,
-    sentences,
 )
 
 
@@ -88,7 +86,8 @@ class UnsupportedOperation(Rule):
             hit, names = found
             fix = operation_remedy(names, can_cut=run.tool is Tool.MODEL_OPTIMIZER and not run.mentions("FrontEnd API"))
             title = f"The converter cannot translate {listed(names, 6) or 'the operation of ' + hit['node']}"
-            yield self.error(title, [run.quote(hit.line)], fix, weight=Weight.WEAK, fault=" ".join(names))
+            advice = operation_fix(case, names, fix) if run.tool is Tool.OVC else fix
+            yield self.error(title, [run.quote(hit.line)], advice, weight=Weight.WEAK, fault=" ".join(names))
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         conversion = need(case.conversion, "no model")
@@ -105,14 +104,13 @@ class UnsupportedOperation(Rule):
         fix = operation_remedy(obstacles, can_cut=is_optimizer)
         if len(later) == len(obstacles):
             fix = f"ovc of OpenVINO {max(later)} or later reads {listed(obstacles)}. Convert with that."
-        cure = None if is_optimizer or len(later) == len(obstacles) else curing(case, obstacles)
         evidence = [needs.node_evidence(model, o.node) for o in list(obstacles.values())[:4]]
         is_certain = all(o.is_certain for o in obstacles.values())
         yield self.finding(
             needs.unconvertible_severity(case) if is_certain else Severity.WARNING,
             f"OpenVINO {case.choice} has no translation for {listed(obstacles)}",
             evidence,
-            Fix(sentences(fix, cure.summary), cure.command) if cure else fix,
+            fix if is_optimizer or len(later) == len(obstacles) else operation_fix(case, obstacles, fix),
             fault=" ".join(sorted(obstacles)),
         )
 

@@ -7,15 +7,18 @@ from zoodoctor.kit import (
     Finding,
     Fix,
     Hit,
+    Job,
     KerasModel,
     Rule,
     Sign,
     Stage,
+    advising,
     converting,
     export_code,
     listed,
     need,
     paths,
+    pip,
 )
 
 _FIX = (
@@ -80,7 +83,8 @@ class KerasFileNeedsExport(Rule):
             fix = Fix(f"If you trust the file, export it yourself.{classes} {lines}")
         elif content.needs_keras_2 and not case.command:
             why = ", and only Keras 2 loads it"
-            fix = Fix("Install tf-keras, of the same version as TensorFlow, and run zoodoctor again for the command.")
+            summary = "Install tf-keras, of the same version as TensorFlow, and run zoodoctor again for the command."
+            fix = advising(case, summary, pip.install(case, "tf-keras>=2.16", job=Job.OVC))
         evidence = Evidence(model.file.shown, None, f"it is {model.file.kind.value}")
         yield self.note(
             f"No converter reads {model.file.name} before it is exported{why}", [evidence], fix, fault="file"

@@ -16,23 +16,22 @@ JSON = "--transformations_config front/tf/ssd_support_api_v1.15.json"
 PIPELINE = "--tensorflow_object_detection_api_pipeline_config ssd/pipeline.config"
 SSD = "--input_model ssd/frozen_inference_graph.pb"
 TRIPS = {
-    "legacy-flags-to-ovc": ["ovc --input_model net.pb --output_dir out --data_type FP32", "ovc --saved_model_dir "
-                                                                                          "saved", "ovc net.pb "
-                                                                                                   "--input x "
-                                                                                                   "--input_shape "
-                                                                                                   "[1,8,8,3]"],
+    "legacy-flags-to-ovc": [
+        "ovc --input_model net.pb --output_dir out --data_type FP32",
+        "ovc --saved_model_dir saved",
+        "ovc net.pb --input x --input_shape [1,8,8,3]",
+    ],
     "not-a-model-file": ["ovc saved/saved_model.pb", "mo --input_model saved/saved_model.pb --use_legacy_frontend"],
     "checkpoint-prefix-wrong": ["ovc net.ckpt"],
     "input-shape-wrong": ["ovc net.pb --input x:0[1,3,8,8]", "mo --input_model net.pb --input_shape [1,3,8,8]"],
     "malformed-argument": ["mo --input_model net.pb --input_shape [1,8,8,3,]"],
     "option-not-in-release": ["mo --input_model net.pb --data_type FP16"],
-    "output-dir-not-writable": ["ovc net.pb --output_model "
-                                                                                 "/proc/ir/a.xml"],
+    "output-dir-not-writable": ["ovc net.pb --output_model /proc/ir/a.xml"],
     "serve-only-tags": ["mo --saved_model_dir saved --saved_model_tags train --use_legacy_frontend"],
     "pipeline-config-missing": [f"mo {SSD} {JSON}"],
     "unmatched-replacement-nodes": [f"mo {SSD} {PIPELINE} --transformations_config front/tf/ssd_v2_support.json"],
     "config-update-flag-misused": [f"mo {SSD} {PIPELINE} --tensorflow_custom_operations_config_update mine.json"],
-}  # fmt: skip
+}
 MAKE = """
 import tensorflow.compat.v1 as tf
 tf.disable_eager_execution()

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 import zoodoctor
-from helpers import LOGS, PROJECT, RETRAINED, alarms
+from helpers import FIXTURES, LOGS, PROJECT, RETRAINED, alarms
 
 ROUNDS = 12
 IR = '<?xml version="1.0"?>\n<net name="n" version="10">\n<layers>\n' + '<layer name="x" type="Add"/>\n' * 30
@@ -36,6 +36,16 @@ def zipped(name, data):
     return buffer.getvalue()
 
 
+SMALL = {
+    "model.keras": (truncated,),
+    "model.tflite": (truncated,),
+    "boxes.xml": (truncated,),
+    "boxes.csv": (),
+    "boxes.json": (truncated,),
+    "events.out.tfevents.1": (),
+}
+
+
 @pytest.fixture
 def samples(model):
     """Each file's name, its healthy content, and the wrecks that cannot leave it valid."""
@@ -57,6 +67,7 @@ def samples(model):
         "custom.json": (zoodoctor.check(RETRAINED).changes[0].content.encode(), (truncated, noisy)),
         "net.xml": ((IR + "</layers></net>").encode(), (truncated, noisy)),
         "model.h5": (next(model("keras_lambda_py3.7").glob("*.h5")).read_bytes(), (truncated,)),
+        **{name: ((FIXTURES / "small" / name).read_bytes(), fatal) for name, fatal in SMALL.items()},
         "labels.zip": (zipped("label_map.pbtxt", (project / "data/label_map.pbtxt").read_bytes()), (truncated, noisy)),
     }
 
@@ -66,7 +77,7 @@ NAMES += ["checkpoint", "pipeline.config", "label_map.pbtxt", "val.record", "cus
 
 
 @pytest.mark.parametrize("wreck", [truncated, flipped, noisy])
-@pytest.mark.parametrize("name", [*NAMES, "labels.zip"])
+@pytest.mark.parametrize("name", [*NAMES, *SMALL, "labels.zip"])
 def test_a_wrecked_file(name, wreck, samples, model, tmp_path):
     data, fatal = samples[name]
     if name.startswith("model.ckpt"):
