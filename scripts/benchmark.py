@@ -106,8 +106,7 @@ def main(scratch: Path, rounds: int, chosen: list[str]) -> None:
     installed = importlib.util.find_spec("zoodoctor")
     for folder in (ROOT / "rules", *((installed and installed.submodule_search_locations) or ())):
         compileall.compile_dir(folder, quiet=1)
-    print("| A against B | Time of A | Time of B | A/B | Memory of A | Memory of B | A/B |
-" + "|---" * 7 + "|")
+    print("| A against B | Time of A | Time of B | A/B | Memory of A | Memory of B | A/B |\n" + "|---" * 7 + "|")
     for group in (exports, logs, growth, formats, placing):
         for row in group(scratch) if group.__name__ in chosen or not chosen else ():
             compare(*row, rounds)

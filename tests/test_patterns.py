@@ -34,8 +34,8 @@ for *_, text in EXAMPLES:
 render_html(zoodoctor.log(sys.argv[1] + "/mo.txt", model=sys.argv[1]))
 print(json.dumps(sorted(seen)))
 """
-UNITS = ["a", "A", "1", " ", ".", "/", "\\", "-", "_", "a ", "a.", "a/", "a:", "a: ", "1,", "(0,1)", "[1]", "A=", "A=b ",
-         '"', "'a' ", "a@", "a-", "%", "\t", "=", "> ", "1.", "\n"]  # fmt: skip
+UNITS = ["a", "A", "1", " ", ".", "/", "\\", "-", "_", "a ", "a.", "a/", "a:", "a: ", "1,", "(0,1)", "[1]", "A=",
+         "A=b ", '"', "'a' ", "a@", "a-", "%", "\t", "=", "> ", "1.", "\n"]  # fmt: skip
 LENGTH = 600
 STALLED_AFTER = 10
 """Seconds of processor time. It only ends a search that would not end by itself; a sound one takes milliseconds."""
