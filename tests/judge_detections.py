@@ -41,8 +41,9 @@ def actual_rows(xml, pixels):
         x.transpose(0, 3, 1, 2) if x.ndim == 4 and p.shape[1] == 3 else x
         for x, p in zip(feed, model.inputs, strict=True)
     ]
-    (table,) = (output for output in model(feed).values() if output.shape[-1] == 7 and output.ndim == 4)
-    rows = table[0, 0][table[0, 0, :, 0] == 0, 1:]
+    (table,) = (output for output in model(feed).values() if output.shape[-1] == 7)
+    table = table.reshape(-1, 7)  # Model Optimizer flattens a Mask R-CNN's
+    rows = table[table[:, 0] == 0, 1:]
     return np.column_stack([rows[:, :2], rows[:, 2:].clip(0, 1)])
 
 

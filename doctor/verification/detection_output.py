@@ -42,7 +42,6 @@ def _roles(detector: Detector) -> dict[str, str | None]:
     transpose = flow.producers[stage.decoder][0]
     return {
         "image": block.image,
-        "pixels": block.pixels,
         "resized": block.stack,
         "boxes": flow.back_through(flow.producers[transpose][0], PASS_THROUGH)[-1],
         "scores": stage.activation,

@@ -77,7 +77,8 @@ def test_resizing_up_and_down(size, method, antialias, libraries, tmp_path):
     (actual,) = translated(
         libraries, lambda x: tf.image.resize(x, size, method, antialias=antialias), [pictures], tmp_path
     )
-    np.testing.assert_allclose(actual, tf.image.resize(pictures, size, method, antialias=antialias), atol=3e-3)
+    tolerance = 1e-2 if method == "gaussian" else 3e-3  # that kernel ends in a step, on which rounding decides
+    np.testing.assert_allclose(actual, tf.image.resize(pictures, size, method, antialias=antialias), atol=tolerance)
 
 
 def test_dilation_and_segment_means(libraries, tmp_path):
@@ -134,12 +135,14 @@ def test_a_clamped_weight_at_a_seeded_depth_is_placed_and_alone_kept_in_fp32(lib
     np.testing.assert_allclose(run_ir(ov, str(written(report, "ir")), x)[0], expected, atol=0.02 * abs(expected).max())
 
 
-def test_detection_output_is_static_and_gives_tensorflows_ten_best(libraries, tmp_path):
+@pytest.mark.parametrize("generation", [1, 2])
+def test_detection_output_is_static_and_gives_tensorflows_ten_best(generation, libraries, model, tmp_path):
+    export = RETRAINED if generation == 1 else model("ssd_mobilenet_v2_tf2.8")
     options = {"detection_output": True, "layout": "nchw", "converter_args": ["--compress_to_fp16=False"]}
-    xml = written(zoodoctor.verify(RETRAINED, fix=tmp_path, **options), "ir")
+    xml = written(zoodoctor.verify(export, fix=tmp_path, **options), "ir")
     kinds = {op.get_type_name() for op in libraries[1].Core().read_model(xml).get_ops()}
     assert kinds & {"DetectionOutput", "Loop", "If"} == {"DetectionOutput"}
-    assert judged_detections(sys.executable, RETRAINED, xml) == "10/10"
+    assert judged_detections(sys.executable, export, xml) == "10/10"
 
 
 def test_code_in_a_keras_file_is_left_to_the_user(libraries, current):

@@ -21,19 +21,27 @@ def with_fixed_size(graph: Any, image: str, size: list[int]) -> None:
             as_placeholder(node, node.attr["dtype"].type, [1, *size, 3])
 
 
+def without_resizing(graph: Any, image: str, resized: str, black: Any, white: Any) -> Any:
+    """The resizing loop may normalise too. What it makes of black and white gives that scale and offset."""
+    dtype = next(node for node in graph.node if node.name == image).attr["dtype"].type
+    with tf.Graph().as_default() as direct:
+        pixels = tf.compat.v1.placeholder(dtype, name=image)
+        with tf.name_scope("normalising"):
+            scaled, offset = tf.cast(pixels, tf.float32) * ((white - black) / 255), tf.constant(black)
+        tf.add(scaled, offset, name=resized)
+    added = [node for node in direct.as_graph_def().node if node.name != image]
+    return tf.compat.v1.GraphDef(node=added + [n for n in graph.node if n.name != resized], library=graph.library)
+
+
 def with_detection_output(graph: Any, scratch: str, size: list[int], roles: dict[str, str], **settings: Any) -> Any:
     """Cut at the box encodings and the scores, without the resizing loop; DetectionOutput does the rest."""
     with_fixed_size(graph, roles["image"], size)
-    with tf.Graph().as_default() as imported, tf.compat.v1.Session() as session:
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         tf.import_graph_def(graph, name="")
-        fetched = [f"{roles['anchors']}:0", f"{roles['scores']}:0"]
-        anchors, scores = session.run(fetched, {f"{roles['image']}:0": np.zeros([1, *size, 3])})
-    stack = next(node for node in graph.node if node.name == roles["resized"])
-    stack.CopyFrom(tf.compat.v1.NodeDef(name=stack.name, op="Cast", input=[roles["pixels"]]))
-    stack.attr["SrcT"].type = imported.get_tensor_by_name(f"{roles['pixels']}:0").dtype.as_datatype_enum
-    stack.attr["DstT"].type = tf.float32.as_datatype_enum
-    heads = tf.compat.v1.GraphDef()
-    heads.CopyFrom(graph)
+        fetched, image = [f"{roles[role]}:0" for role in ("anchors", "scores", "resized")], f"{roles['image']}:0"
+        anchors, scores, black = session.run(fetched, {image: np.zeros([1, *size, 3])})
+        white = session.run(fetched[-1], {image: np.full([1, *size, 3], 255)})
+    heads = without_resizing(graph, roles["image"], roles["resized"], black[0, 0, 0], white[0, 0, 0])
     without_control_edges(heads)
     heads = tf.compat.v1.graph_util.extract_sub_graph(heads, [roles["boxes"], roles["scores"]])
     model = converted(ending_in(heads, {"codes": f"{roles['boxes']}:0", "odds": f"{roles['scores']}:0"})[0], scratch)
