@@ -1,5 +1,6 @@
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from zoodoctor.kit import (
@@ -33,6 +34,10 @@ _SLOTS = re.compile(r"^(beta[12]_power|global_step)$")
 
 
 def _into_fresh_folder(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    return _fresh(command)
+
+
+def _fresh(command: CommandLine) -> CommandLine | None:
     flag = next((flag for flag in _DIRECTORY_FLAGS if command.value(flag)), None)
     return command.set(flag, (command.value(flag) or "").rstrip("/\\.") + "_new_run") if flag else None
 
@@ -123,6 +128,8 @@ class TrainDirCollision(Rule):
         findings = list(self._mixed_folders(workspace))
         if train_dir := case.options.train_dir or logged:
             findings[:0] = self._against_train_dir(workspace, train_dir)
+        if findings and logged and case.logged_command:
+            findings[0] = replace(findings[0], fix=advising(case, _FIX, _fresh(case.logged_command)))
         yield from findings
         if not train_dir and not workspace.exports:
             raise Skip("no --train-dir, and no download to look for training output in")
