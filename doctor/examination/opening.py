@@ -40,7 +40,7 @@ def find_jsons(options: Options, run: Run | None, workspace: Workspace | None, r
     if options.config is not None:
         return [_from_option(options.config, release)]
     lying = workspace.of_kind(Kind.REPLACEMENT_JSON) if workspace else []
-    if workspace and (named := workspace.found.named) and named.path.suffix == ".json":
+    if workspace and (named := workspace.found.named) and named.path.suffix == ".json" and named.kind is not Kind.COCO:
         lying = [named]
     if run is None or not run.is_conversion:
         return [read_given_json(file) for file in lying]

@@ -27,7 +27,7 @@ def _boxes(workspace: Workspace) -> tuple[Counter[str], Counter[str]]:
         sizes.update(dataset.sizes)
     for boxes in () if classes else training.annotations.values():
         for box in () if isinstance(boxes, Damaged) else boxes:
-            classes[box.name] += 1
+            classes[box.name or "without a class"] += 1
             sizes[size_class(box.corners[2] - box.corners[0], box.corners[3] - box.corners[1])] += 1
     return classes, sizes
 
@@ -39,7 +39,7 @@ def training_facts(workspace: Workspace) -> Iterator[tuple[str, str]]:
         yield "Records", f"{share} examples read, in {counted(len(datasets), 'file')}"
     classes, sizes = _boxes(workspace)
     if classes:
-        by_size = listed(f"{sizes[name]:,} {name}" for name in SIZE_CLASSES if sizes[name])
+        by_size = listed(f"{name}: {sizes[name]:,}" for name in SIZE_CLASSES if sizes[name])
         yield (
             "Boxes",
             "; ".join(filter(None, [listed((f"{n:,} {name}" for name, n in classes.most_common()), 6), by_size])),

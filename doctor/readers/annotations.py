@@ -75,6 +75,8 @@ def _table(data: bytes) -> Iterator[Annotation]:
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         header = [name.strip().lower() for name in next(rows)]
+        if not {"xmin", "ymax"} <= {word for name in header for word in re.findall(r"\w+", name)}:
+            raise Damaged("its first line is not the header, which scripts that make records expect there", 1)
         named = next((name for name in _CLASS_COLUMNS if name in header), "")
         for cells in rows:
             if any(map(str.strip, cells)):

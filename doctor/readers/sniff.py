@@ -31,6 +31,8 @@ _TEXT_SHAPES = (
     (r"\A(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<net\s[^>]*version", Kind.IR),
     (r"\A(<\?xml[^>]*>\s*)?<annotation[\s>]", Kind.VOC),
     (r"(?i)\A(?=[^\n]{0,300}\bxmin\b)(?=[^\n]{0,300}\bymax\b)[\w\" ]*[,;\t]", Kind.BOX_TABLE),
+    # A spreadsheet's title, or its sep= line, may stand above the header.
+    (r"(?im)\A(.*\n){1,4}(?=.*\bxmin\b)(?=.*\bymax\b)\w+([,;\t]\w+){4,}\r?$", Kind.BOX_TABLE),
     (r'\A\{(?=[\s\S]*"(images|annotations|categories)"\s*:\s*\[)(?=[\s\S]*"(file_name|bbox)"\s*:)', Kind.COCO),
     # As keys, since a notebook or a saved report may quote these words.
     (r"(?s)\A(//[^\n]*\n\s*)*[\[{].*[\"'“](match_kind[\"'”]\s*:|id[\"'”]\s*:\s*.ObjectDetectionAPI)",

@@ -55,7 +55,11 @@ def rejections(pipeline: Pipeline) -> Iterator[Rejection]:
             "Copy that block from the model's own config.",
         )
     name = "load_all_detection_checkpoint_vars"
-    if pipeline.generation == 2 and pipeline.root.flag(f"train_config.{name}"):
+    # Until 2020, TensorFlow 1 ran the Keras extractors too, from its own kind of checkpoint.
+    is_from_then = "model.ckpt" in train.string("fine_tune_checkpoint") and not train.find(
+        "fine_tune_checkpoint_version"
+    )
+    if pipeline.generation == 2 and not is_from_then and pipeline.root.flag(f"train_config.{name}"):
         yield Rejection(train.find(name) or train, f"TensorFlow 2's trainer refuses {name}", f"Delete {name}.")
 
 

@@ -9,7 +9,7 @@ import pytest
 from config_rejections import INNOCENT, REJECTED, apply
 
 import zoodoctor
-from helpers import SHARED, alarms, cli, edit, needs_shared, write_records
+from helpers import FIXTURES, SHARED, alarms, cli, edit, needs_shared, write_records
 from zoodoctor.reports.html import render_html
 
 VOC = (
@@ -155,6 +155,18 @@ def test_annotations_are_named_and_become_records(tf, project):
     command = zoodoctor.check(project).alarms[0].fix.command
     subprocess.run([sys.executable, *command.split()[1:]], check=True, capture_output=True)
     assert dict(zoodoctor.check(project).summary)["Boxes"].startswith(f"1 {first_class(project)}")
+
+
+@pytest.mark.parametrize("name", ["boxes.csv", "boxes.json", "boxes.xml"])
+def test_a_healthy_annotation_file_alone(name):
+    report = zoodoctor.check(FIXTURES / "small" / name)
+    assert (report.findings, dict(report.summary)["Boxes"][:6]) == ((), "1 disc")
+
+
+@pytest.mark.parametrize("above", ["sep=,\n", "My boxes\n\n"])
+def test_a_line_above_a_tables_header_is_named(above, tmp_path):
+    (tmp_path / "boxes.csv").write_text(above + (FIXTURES / "small/boxes.csv").read_text())
+    assert "not the header" in zoodoctor.check(tmp_path / "boxes.csv").alarms[0].evidence[0].text
 
 
 def test_two_names_may_share_an_id(project):

@@ -65,7 +65,7 @@ def shortened(project, generation):
 @both
 def test_the_builders_reject_what_we_say_they_do(generation, copy_of):
     verdicts, configs = {}, {}
-    fine_tuning = 'fine_tune_checkpoint: "elsewhere/model.ckpt" fine_tune_checkpoint_type: "{}" num_steps'
+    fine_tuning = 'fine_tune_checkpoint: "elsewhere/ckpt-0" fine_tune_checkpoint_type: "{}" num_steps'
     edits = {kind: ("num_steps", fine_tuning.format(kind)) for kind in ("detection", "full", "fine_tune", "Detection")}
     edits["all variables"] = (
         "num_steps",
