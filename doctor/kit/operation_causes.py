@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from zoodoctor.base import paths
 from zoodoctor.base.prose import sentences
+from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix
@@ -15,6 +17,7 @@ from .pip import install
 CURABLE_OPERATIONS = (
     r"CombinedNonMaxSuppression|ResizeBicubic|ScaleAndTranslate|Dilation2D|SegmentMean|Decode(Jpeg|Png|Bmp|Image)"
 )
+_CURE = "Or let `zoodoctor verify --fix` cure it: that keeps an IR only if it agrees."
 _ON_STRINGS = r"String|.*Regex|Sentencepiece|Wordpiece|CaseFold|Ragged.*Sparse|LookupTable|HashTable"
 _CAUSES = (
     (r"Decode(Jpeg|Png|Bmp|Gif|Image)", "Export the model with a pixel input, and decode in the application."),
@@ -52,7 +55,7 @@ def operation_fix(case: Case, names: Iterable[str], summary: str) -> Fix:
     if found and all(re.match(_ON_STRINGS, name) for name in found):
         return advising(case, summary, install(case, "openvino-tokenizers", "openvino", job=Job.TOKENIZERS))
     cure = curing(case, found) if found else None
-    return Fix(sentences(summary, cure.summary), cure.command) if cure else Fix(summary)
+    return replace(cure, summary=sentences(summary, cure.summary)) if cure else Fix(summary)
 
 
 def curing(case: Case, operations: Iterable[str] = ()) -> Fix | None:
@@ -60,7 +63,9 @@ def curing(case: Case, operations: Iterable[str] = ()) -> Fix | None:
     if case.verification or not all(re.match(CURABLE_OPERATIONS, name) for name in operations):
         return None
     if not case.model:
-        return Fix("Or run `zoodoctor verify MODEL --fix fixed`, which has a cure and keeps it only if it agrees.")
+        logged = case.run.subject if case.run else None
+        steps = (("zoodoctor", "verify", paths.not_a_flag(logged), "--fix", "fixed"),) if logged else ()
+        return advising(case, _CURE, Advice(steps))
     archive = case.workspace.found.archive if case.workspace else None
     shown = (
         archive.shown
@@ -70,4 +75,4 @@ def curing(case: Case, operations: Iterable[str] = ()) -> Fix | None:
         else case.model.file.shown
     )
     words = ["zoodoctor", "verify", paths.not_a_flag(shown or "."), "--fix", "fixed"]
-    return Fix("Or let `zoodoctor verify --fix` cure it: that keeps an IR only if it agrees.", case.shell.join(words))
+    return Fix(_CURE, case.shell.join(words))

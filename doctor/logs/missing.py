@@ -52,7 +52,7 @@ def missing_in(failure: Failure) -> Missing | None:
         if match[1] == "module":
             return Missing(Lack.NAME, name, called_on(source, name))
         return Missing(Lack.ATTRIBUTE, name, match[1].rpartition(".")[0], match[1].rpartition(".")[2], suggestion)
-    if match := re.search(rf"(\w{1, 200})\(\) got an unexpected keyword argument {_QUOTED}", text):
+    if match := re.search(rf"\b(\w+)\(\) got an unexpected keyword argument {_QUOTED}", text):
         called = called_on(source, r"\w+" if match[1].startswith("__") else match[1])
         return Missing(Lack.KEYWORD, match[2].rstrip("."), called, match[1], suggestion)
     if match := re.search(f"NameError: (?:global )?name {_QUOTED} is not defined", text):

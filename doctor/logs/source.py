@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Refusal
-from zoodoctor.readers.text import encoding_of, looks_binary
+from zoodoctor.readers.text import looks_binary
 
 from .dialects.python import CELL_MARK
 
@@ -34,8 +34,8 @@ class Source:
         if head.startswith(b"\x1f\x8b"):
             blocks = self._gunzipped(_Reader(chain([head], blocks)))
             head = next(blocks, b"")
-        found = encoding_of(head[:2000])
-        self.encoding = found if found.startswith("utf") and found != "utf-8" else None
+        found = json.detect_encoding(head)  # which form of Unicode; a code page is a matter for each line
+        self.encoding = None if found == "utf-8" else found
         if self.encoding:
             blocks = _as_utf8(chain([head], blocks), self.encoding)
             head = next(blocks, b"")

@@ -20,6 +20,7 @@ _IGNORED = string.whitespace + "*`"
 _SQUEEZE = str.maketrans(string.ascii_uppercase + "'‘’“”„", string.ascii_lowercase + '"' * 6, _IGNORED)
 _LONGEST_GAP = 600
 _MOST_TRIES = 2000
+_BLOCK = 6
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,15 @@ class Transcript:
         self.lines = lines
         squeezed = [line.text.translate(_SQUEEZE) for line in lines]
         self._text = "".join(squeezed)
+        self._blocks = set(re.findall(f".{{{_BLOCK}}}", self._text))
         self._is_flattened = len(lines) > 0 and lines[0].number == lines[-1].number and sum(map(len, squeezed)) > 300
         self._starts = [0, *accumulate(map(len, squeezed))]
 
     def find_all(self, phrase: str, anywhere: bool = False) -> Iterator[Hit]:
         """Unless `anywhere`, a phrase within a warning, a notice or a quoted line of code does not count."""
-        if phrase[:5].translate(_SQUEEZE).partition("{")[0].partition(".")[0] not in self._text:
-            return
         literals, gaps = _pieces(phrase)
+        if self._lacks(max(literals, key=len)):
+            return
         leading = not literals[0]
         position = -1
         for _ in range(_MOST_TRIES):
@@ -85,6 +87,11 @@ class Transcript:
                 end = found + len(literal)
             else:
                 yield Hit(self.lines[index], values, sum(map(len, literals)))
+
+    def _lacks(self, literal: str) -> bool:
+        """Without a search: wherever a long literal stands, it covers one of the text's blocks."""
+        starts = range(_BLOCK if len(literal) >= 2 * _BLOCK - 1 else 0)
+        return bool(starts) and self._blocks.isdisjoint([literal[start : start + _BLOCK] for start in starts])
 
     def _counts(self, phrase: str, line: Line) -> bool:
         """Where the line breaks are lost, a whole sentence counts in whatever it has run into."""

@@ -77,6 +77,11 @@ class _Fields:
     def tables(self, field: int) -> list["_Fields"]:
         return [_Fields(self._data, self._table.Indirect(place)) for place in self._places(field)]
 
+    def release(self) -> None:
+        """Reading a table maps the weights around it too, which need not stay in memory."""
+        if hasattr(mmap, "MADV_DONTNEED"):
+            self._data.madvise(mmap.MADV_DONTNEED)
+
 
 def read_tflite(file: File) -> LiteFile:
     with file.open() as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -89,7 +94,10 @@ def read_tflite(file: File) -> LiteFile:
 def _model(root: _Fields, size: int) -> LiteFile:
     codes = [_operator(code) for code in root.tables(1)]
     # Past 2 GB, the weights follow the tables and are given by offset and size.
-    buffers = [max(buffer.span(0), (buffer.number(1, "<Q"), buffer.number(2, "<Q"))) for buffer in root.tables(4)]
+    buffers = []
+    for buffer in root.tables(4):
+        buffers.append(max(buffer.span(0), (buffer.number(1, "<Q"), buffer.number(2, "<Q"))))
+        buffer.release()
     if any(start + length > size for start, length in buffers):
         raise IndexError
     graphs = root.tables(2)

@@ -13,7 +13,7 @@ from zoodoctor.workers.launcher import ChildFailed
 from .bench import Bench, ConversionFailed
 from .comparison import DETECTION_TOLERANCES, VALUE_TOLERANCES, Comparison
 from .divergence import first_divergence
-from .original import run_recipe
+from .original import written_recipe
 from .picture import as_data_uri
 from .result import Verification
 
@@ -124,13 +124,14 @@ def _placed(verification: Verification, bench: Bench, ir: Path) -> Verification:
     job = {"arrays": bench.job["arrays"], "inputs": bench.expected["inputs"]}
     # Only a frozen graph's names are sure to survive in an IR, so one of our own is made again from that.
     lines = ["model = converted(graph, scratch)"]
-    if bench.verifying.ir or bench.original.model.file.kind is Kind.GRAPH:
+    if bench.verifying.ir:
         lines = ["Path(scratch, 'frozen.pb').write_bytes(graph.SerializeToString())", "return"]
+    is_frozen = bench.original.model.file.kind is Kind.GRAPH
+    script = None if is_frozen else written_recipe(frozen.then(*lines), bench.children)
+    job["script"] = script and str(script)
+    job["graph"] = str(script.with_name("frozen.pb") if script else bench.original.model.path)
+    job["ir"] = str(script.with_name("model.xml") if script and len(lines) == 1 else ir)
     try:
-        is_frozen = bench.original.model.file.kind is Kind.GRAPH
-        folder = None if is_frozen else run_recipe(frozen.then(*lines), bench.tools.python, bench.children, "Freezing")
-        job["graph"] = str(folder / "frozen.pb" if folder else bench.original.model.path)
-        job["ir"] = str(folder / "model.xml" if folder and len(lines) == 1 else ir)
         rows = bench.children.work("The comparison", bench.tools.python, "compare_inside", **job)
     except ChildFailed:
         return verification

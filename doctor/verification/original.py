@@ -173,9 +173,15 @@ class Preparation:
         return Original(frozen, recipe.then(step=step, change=change * bool(switches)), call)
 
 
+def written_recipe(recipe: Recipe, children: Children) -> Path:
+    """The script, in a folder of its own."""
+    script = Path(tempfile.mkdtemp(dir=children.scratch), "script.py")
+    script.write_text(recipe.text, encoding="utf-8")
+    return script
+
+
 def run_recipe(recipe: Recipe, python: str, children: Children, what: str) -> Path:
     """The folder that holds its IR, and whatever it made on the way."""
-    folder = Path(tempfile.mkdtemp(dir=children.scratch))
-    (folder / "script.py").write_text(recipe.text, encoding="utf-8")
-    children.work(what, python, "run_script", script=str(folder / "script.py"), folder=str(folder))
-    return folder
+    script = written_recipe(recipe, children)
+    children.work(what, python, "run_script", script=str(script), folder=str(script.parent))
+    return script.parent

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import runpy
 import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -46,16 +47,12 @@ def _sources(node: Any) -> list[str]:
 def _error(expected: Any, actual: Any) -> float | None:
     """The converter may have moved a name to the same values with the channels first."""
     forms = [actual, np.moveaxis(actual, 1, -1)] if actual.ndim > 2 else [actual]
-    gaps = [
-        np.abs(np.nan_to_num(form.astype(np.float64) - expected, nan=1e9)).max()
-        for form in forms
-        if form.shape == expected.shape and form.size
-    ]
-    return (
-        float(min(min(gaps) / max(np.abs(np.nan_to_num(expected.astype(np.float64))).max(), 1e-3), 1e6))
-        if gaps
-        else None
-    )
+    expected = expected.astype(np.result_type(expected, np.float32), copy=False)
+    gaps = [np.abs(form - expected).max() for form in forms if form.shape == expected.shape and form.size]
+    if not gaps:
+        return None
+    largest = np.fmax.reduce(np.abs(expected), axis=None, initial=1e-3)
+    return float(min(np.nan_to_num(np.nan_to_num(gaps, nan=1e9).min() / largest, nan=1e6), 1e6))
 
 
 def _largest_weight(node: Any, nodes: dict[str, Any]) -> float:
@@ -67,6 +64,9 @@ def _largest_weight(node: Any, nodes: dict[str, Any]) -> float:
 
 
 def _compared(job: dict[str, Any]) -> list[dict[str, Any]]:
+    if job["script"]:  # it freezes the model; here, so that TensorFlow starts once
+        folder = str(Path(job["script"]).parent)
+        runpy.run_path(job["script"])["main"](folder, folder)
     graph, model = tf.compat.v1.GraphDef.FromString(Path(job["graph"]).read_bytes()), ov.Core().read_model(job["ir"])
     ports = {_plain(name): port for op in model.get_ordered_ops() for port in op.outputs() for name in port.get_names()}
     ordered, saved = _outside_loops(graph), np.load(job["arrays"])
@@ -77,7 +77,10 @@ def _compared(job: dict[str, Any]) -> list[dict[str, Any]]:
     def value_for(*known: str) -> Any:
         return next((given[_plain(name).lower()] for name in known if _plain(name).lower() in given), saved["in_0_0"])
 
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+    unoptimised = tf.compat.v1.ConfigProto()  # for one run, optimising costs more than it saves
+    unoptimised.graph_options.rewrite_options.disable_meta_optimizer = True
+    unoptimised.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+    with tf.Graph().as_default(), tf.compat.v1.Session(config=unoptimised) as session:
         tf.import_graph_def(graph, name="")
         feed = {f"{node.name}:0": value_for(node.name) for node in graph.node if node.op == "Placeholder"}
         expected = session.run({name: f"{name}:0" for name in names}, feed)

@@ -39,11 +39,12 @@ class ServeOnlyTags(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
+        is_logged = case.run and case.run.mentions("tags", "tag-set", "tag set")
         models = [
             model
             for export in needs.workspace(case).exports
             for model in export.models
-            if model.is_saved_model and model.tag_sets and (export.pipeline or case.run or case.export_is_from_the_api)
+            if model.is_saved_model and model.tag_sets and (export.pipeline or is_logged or case.export_is_from_the_api)
         ]
         for model in need(models, "no SavedModel of a detector"):
             sets = model.tag_sets

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import zoodoctor
-from helpers import RETRAINED, SHARED, alarms, cli
+from helpers import LOGS, RETRAINED, SHARED, alarms, cli
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.ovc.command import ovc_command
 from zoodoctor.converters.releases import parse_release
@@ -54,6 +54,11 @@ def test_each_recorded_verdict_is_predicted(current):
 @pytest.mark.parametrize("name", CAUSES)
 def test_the_cause_behind_the_operation_is_named(name, current):
     assert CAUSES[name] in zoodoctor.check(current / name).alarms[0].fix.summary
+
+
+def test_the_log_of_a_curable_failure_points_to_verify():
+    fix = zoodoctor.log(LOGS / "ovc2026.5-combined-nms.txt").findings[0].fix
+    assert fix.command == "zoodoctor verify fixtures/yolo --fix fixed"
 
 
 def test_the_release_decides_and_an_unknown_one_gets_no_limits(current):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import zoodoctor
-from helpers import RETRAINED, judged_detections, written
+from helpers import FIXTURES, RETRAINED, judged_detections, written
 
 pytestmark = pytest.mark.slow
 
@@ -95,9 +95,9 @@ def test_dilation_and_segment_means(libraries, tmp_path):
         np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
-def test_the_script_rebuilds_an_ir_that_agrees_and_the_reproducer_is_shrunk(libraries, current, tmp_path):
+def test_the_script_rebuilds_an_ir_that_agrees_and_the_reproducer_is_shrunk(libraries, tmp_path):
     np, ov, tf = libraries
-    report = zoodoctor.verify(current / "yolo_combined_nms", fix=tmp_path / "fixed", reproducer=tmp_path / "bug.zip")
+    report = zoodoctor.verify(FIXTURES / "yolo", fix=tmp_path / "fixed", reproducer=tmp_path / "bug.zip")
     script = written(report, "script")
     assert (report.verification.converted, report.verification.cure.steps[-1]) == (
         False,
@@ -106,7 +106,7 @@ def test_the_script_rebuilds_an_ir_that_agrees_and_the_reproducer_is_shrunk(libr
     assert (str(script) in report.command, "import zoodoctor" in script.read_text()) == (True, False)
     subprocess.run([sys.executable, script, tmp_path / "again"], check=True, capture_output=True)
     picture = np.random.default_rng(4).random((1, 64, 64, 3), np.float32) * 255
-    expected = tf.saved_model.load(str(current / "yolo_combined_nms")).signatures["serving_default"](image=picture)
+    expected = tf.saved_model.load(str(FIXTURES / "yolo")).signatures["serving_default"](image=picture)
     actual = run_ir(ov, str(tmp_path / "again/model.xml"), picture)
     for name in ("scores", "count"):
         np.testing.assert_allclose(actual[name], expected[name], atol=0.01)

@@ -69,13 +69,14 @@ def ending_in(graph: Any, outputs: dict[str, str]) -> tuple[Any, list[str]]:
 
 
 def frozen_signature(path: str, key: str) -> tuple[Any, list[str]]:
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+    """As convert_variables_to_constants_v2 does, without the new function, which takes most of its time."""
+    from tensorflow.python.framework import convert_to_constants as freezing
 
     loaded = tf.saved_model.load(path)
     function = loaded.signatures[key]
-    frozen = convert_variables_to_constants_v2(function, lower_control_flow=False, aggressive_inlining=True)
-    tensors = dict(zip(sorted(function.structured_outputs), (tensor.name for tensor in frozen.outputs)))  # noqa: B905
-    return ending_in(frozen.graph.as_graph_def(), tensors)
+    inlined = freezing._FunctionConverterDataInEager(function, lower_control_flow=False, aggressive_inlining=True)
+    tensors = dict(zip(sorted(function.structured_outputs), (tensor.name for tensor in function.outputs)))  # noqa: B905
+    return ending_in(freezing._replace_variables_by_constants(inlined)[0], tensors)
 
 
 def frozen_session(path: str, tags: list[str], outputs: dict[str, str]) -> tuple[Any, list[str]]:
