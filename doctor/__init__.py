@@ -1,4 +1,4 @@
-"""Tells you why a TensorFlow detection model will not fine-tune, load or convert to OpenVINO."""
+"""Tells you why a TensorFlow model will not fine-tune, load, convert to OpenVINO or run there."""
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.evidence import Evidence

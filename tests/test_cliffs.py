@@ -24,6 +24,7 @@ def test_a_large_label_map_that_starts_at_zero_is_renumbered(tmp_path):
     assert "id: 5000" in zoodoctor.check(labels).changes[0].content
 
 
+@pytest.mark.slow
 def test_memory_follows_the_largest_export(tmp_path):
     peaks = []
     for count in (2, 2, 8):

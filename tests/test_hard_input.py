@@ -77,6 +77,7 @@ PAST_A_LIMIT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
 def test_input_past_a_limit_is_refused_under_a_cap_on_time_and_memory(name, tmp_path):
     command, make = PAST_A_LIMIT[name]

@@ -44,7 +44,7 @@ def test_a_missing_program_is_diagnosed():
 
 
 def test_it_knows_the_python_that_ran_and_examines_the_files_that_are_named():
-    code = "import sys; sys.modules['lxml'] = None; raise ImportError(\"No module named 'lxml'\")"
+    code = "raise ImportError(\"No module named 'PIL'\")"
     command = [sys.executable, "-c", code, "--input_model", RETRAINED / "frozen_inference_graph.pb"]
     result = zoodoctor.run(command).to_dict()
     assert result["failed_run"]["Python"] == "{}.{}".format(*sys.version_info)

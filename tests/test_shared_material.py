@@ -70,6 +70,7 @@ def test_configs_and_label_maps_get_the_real_parsers_verdict(tmp_path):
     assert differing == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folder", ["zoo", "user", "ir", "custom_json"])
 def test_every_real_file_and_folder_is_read_without_a_crash(folder):
     examined = 0
@@ -82,6 +83,7 @@ def test_every_real_file_and_folder_is_read_without_a_crash(folder):
     assert examined >= 2
 
 
+@pytest.mark.slow
 def test_a_zoo_download_lacks_only_the_files_that_were_left_out_for_size():
     found = [finding for folder in REAL.glob("zoo/*") for finding in zoodoctor.check(folder).alarms]
     others = [f.title for f in found if f.rule not in ("checkpoint-incomplete", "graph-not-frozen")]

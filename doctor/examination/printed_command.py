@@ -129,7 +129,8 @@ class CommandWriter:
         except (NotFrozen, ChildFailed) as reason:
             said = f" ({reason.last_words})" if isinstance(reason, ChildFailed) and reason.last_words else ""
             # A SavedModel converts as it is, and verify reports on its own freezing.
-            is_missed = folder and (self.options.outputs or not (model.is_saved_model or self.is_verifying))
+            is_spare = self.is_verifying or (model.is_saved_model and isinstance(reason, ChildFailed))
+            is_missed = folder and (self.options.outputs or not is_spare)
             self.notices += [f"{model.file.shown} was not frozen: {reason}{said}."] if is_missed else []
             return None, False
         path = folder.reserve(FROZEN_NAME, made)

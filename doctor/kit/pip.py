@@ -64,11 +64,10 @@ def install(case: Case, *requirements: str, job: Job | None = None, adds: bool =
     newest = max(environments(Job.OVC))
     is_newer = is_added and python is not None and python > newest
     pins = [proven_versions(requirement, newest if is_newer else python, job) for requirement in requirements]
-    if is_added and job is None and not all(versions for _, versions in pins):
-        python = None  # no job's environment is at stake, so pip may pick among the proven versions
-        pins = [proven_versions(requirement, None, None) for requirement in requirements]
     if not all(versions for _, versions in pins):
-        able = (one for one in Job if all(_has(one, requirement) for requirement in requirements))
+        if is_added and job is None and all(name in _WITHOUT_NUMPY for name, _ in pins):
+            return Advice()  # a whole new environment would be out of all proportion
+        able = (one for one in (Job.API_2, *Job) if all(_has(one, requirement) for requirement in requirements))
         fallback = job if job and all(_has(job, requirement) for requirement in requirements) else next(able, None)
         return new_environment(case, fallback) if fallback else Advice()
     words = [f"{name}>={versions[-1]}" if is_newer else _spelt(name, versions, python) for name, versions in pins]

@@ -59,3 +59,8 @@ def test_a_file_known_by_name_is_the_one_that_the_release_ships(name, converter_
     folder = next(Path(converter_python).parent.parent.glob("lib/*/site-packages/openvino/tools/mo/front/tf"))
     real = json.loads((folder / name).read_text())
     assert essentials(shipped_json(name, LAST_MODEL_OPTIMIZER).entries) == essentials(real)
+
+
+@pytest.mark.parametrize(("release", "program"), [("2021.3", "mo_tf.py"), ("2021.4", "mo"), ("2022.1", "mo")])
+def test_the_program_is_the_one_that_the_release_installs(release, program, tmp_path):
+    assert zoodoctor.check(RETRAINED, openvino=release, fix=tmp_path).command.split()[0] == program

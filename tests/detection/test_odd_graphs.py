@@ -41,6 +41,7 @@ def rewire(graph, seeded):
             node.input[0] = seeded.choice(graph.node).name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ssd_mobilenet_v2_fixed_shape_tf1.15", "faster_rcnn_inception_v2_tf1.14"])
 def test_a_rewired_detector_gets_a_json_that_fits_or_none(name, model, tmp_path):
     healthy = read_meta_graphs(identify(model(name) / GRAPH, GRAPH))[0].graph_def

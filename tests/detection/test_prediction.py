@@ -30,6 +30,7 @@ def test_each_shipped_json_is_predicted_as_the_converter_took_it(name, model):
     assert set(plan.fitting_shipped) == {config for config, (_, is_right, _) in recorded.items() if is_right}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ssd_mobilenet_v2_tf1.13", "faster_rcnn_inception_v2_tf1.14"])
 def test_check_fails_exactly_the_pairs_that_failed(name, model):
     found = {config: bool(alarms(zoodoctor.check(model(name), config=config))) for config in RECORD[name]}

@@ -23,6 +23,7 @@ def test_only_the_unmatched_point_of_the_users_json_changes(tmp_path):
     assert regenerated(RETRAINED, config=tmp_path / "mine.json") == theirs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["faster_rcnn_inception_v2_tf1.14", "ssd_mobilenet_v2_fixed_shape_tf1.15"])
 def test_each_release_gets_a_json_that_fits_it_or_the_name_of_a_later_release(name, model, tmp_path):
     for release in [r for r in RELEASES if r.has_model_optimizer and 2018 < r.year < 2023][::2]:
@@ -65,6 +66,7 @@ def test_roles_are_found_by_structure_and_not_by_name(name, model, tmp_path):
     assert starts(tmp_path) == [[names[point] for point in points] for points in starts(model(name))]
 
 
+@pytest.mark.slow
 @needs_shared
 def test_every_real_detector_gets_a_json_that_passes_the_matcher(tmp_path):
     graphs = [path for pattern in ("*.meta", "tiny-frozen-ssd/**/*.pb") for path in SHARED.rglob(pattern)]

@@ -20,6 +20,7 @@ def test_the_users_text_stays_text(hostile_case):
     assert page.count("<pre>") == rendered("log", RETRAINED / "mo.txt", "--model", RETRAINED).count("<pre>")
 
 
+@pytest.mark.slow
 def test_a_report_with_very_many_findings_fits_a_github_issue(crowded_project):
     text = cli("check", crowded_project, "--format", "markdown").out
     assert (len(text) < 65_536, "left out for size" in text) == (True, True)

@@ -7,6 +7,8 @@ import pytest
 
 from helpers import LOGS, RETRAINED, cli
 
+pytestmark = pytest.mark.slow
+
 playwright = pytest.importorskip("playwright.sync_api")
 FAILURE = ["log", RETRAINED / "mo.txt", "--model", RETRAINED]
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]

@@ -56,6 +56,7 @@ def test_the_users_text_stays_text(hostile_case):
     assert not re.search("[\x07\x9b]|\x1b]", shown)
 
 
+@pytest.mark.slow
 def test_slow_work_shows_progress_on_a_terminal_only():
     code = """
 import sys, time

@@ -23,6 +23,7 @@ def test_a_note_becomes_an_error_once_a_log_runs_into_it(model, log_of):
     assert "325 variables" in report.findings[0].detail
 
 
+@pytest.mark.slow
 def test_a_training_graph_is_not_frozen(model):
     report = zoodoctor.check(model(PROJECT) / "training/graph.pbtxt")
     assert (alarms(report), report.command) == (["graph-not-frozen"], None)

@@ -23,6 +23,7 @@ def test_one_fault_gives_one_finding_at_its_place(name, project):
     assert (str(project / file), line) in [(evidence.file, evidence.line) for evidence in report.findings[0].evidence]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FAULTS, ids=with_its_rule)
 def test_a_fault_is_mended_only_where_no_decision_is_needed(name, project, tmp_path):
     file, _ = FAULTS[name].plant(project)

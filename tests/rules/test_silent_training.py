@@ -137,6 +137,7 @@ def test_what_the_builders_reject(name, project):
     assert bool(found) == (name in REJECTED)
 
 
+@pytest.mark.slow
 def test_annotations_are_named_and_become_records(tf, project):
     from PIL import Image
 

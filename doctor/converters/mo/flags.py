@@ -13,8 +13,8 @@ SOURCE_FLAGS = ("--input_model", "-m", "-w", "--saved_model_dir", "--input_meta_
 
 
 def model_optimizer(release: Release, installation: str | None, python: str) -> tuple[str, ...]:
-    """An installer's setupvars script puts mo_tf.py on the PATH."""
-    if release.is_pip_package:
+    """An installer's setupvars script puts mo_tf.py on the PATH. 2021.4 came both ways, and pip's is `mo`."""
+    if release.is_pip_package or (release == Release(2021, 4) and not installation):
         return ("mo",)
     return (
         (python, paths.joined(installation, "mo_tf.py"))
