@@ -1,3 +1,4 @@
+import pytest
 from markdown_it import MarkdownIt
 
 from helpers import RETRAINED, cli
