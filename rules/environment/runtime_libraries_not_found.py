@@ -23,6 +23,13 @@ class RuntimeLibrariesNotFound(Rule):
             "Install the system's libpython{version} package, or use a Python that was built with --enable-shared.",
         ),
         Sign(
+            tuple(
+                f'package configuration file provided by "{name}' for name in ("OpenVINO", "InferenceEngine", "ngraph")
+            ),
+            "CMake cannot find OpenVINO",
+            "Run setupvars in this shell before cmake, or set OpenVINO_DIR to the folder with its .cmake files.",
+        ),
+        Sign(
             ("DLL load failed",),
             "Windows cannot load OpenVINO's libraries",
             f"{_FIX} Install the Visual C++ runtime too.",

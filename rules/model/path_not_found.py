@@ -98,6 +98,13 @@ class PathNotFound(Rule):
     stage = Stage.PATHS
     signs = (
         Sign(
+            ("Windows fatal exception: access violation",),
+            "TensorFlow crashed while opening a file, as it does on Windows where the file does not exist",
+            "Check label_map_path and the other paths in the config; `zoodoctor check` on the project does that.",
+            context=("_preread_check",),
+            weight=Weight.LIKELY,
+        ),
+        Sign(
             _CONVERTER_NOT_FOUND,
             "The converter cannot find or read {path}",
             "Correct the path, and quote it if it has spaces. --input_model takes a file; --saved_model_dir takes the "

@@ -19,7 +19,8 @@ DIALECT = Dialect(
             | \s*(?:E\ +)?(?:[\w.]{1,120}\.)?(?:\w{0,60}(?:Error|Exception|Failure)|error)(?::|\ \(see\ above|\s*$)
             | \s*(?:ERROR|FATAL|FAILED|CRITICAL|Fatal|fatal)\b | \s*Error\b(?!\ (?:rate|count|bar|margin|metric))
             | \S+:\ error:[ ] | [\d:,.\ /T-]{8,30}[\w.\ |-]{0,40}?[\[\ |-](?:ERROR|CRITICAL|FATAL)\b
-            | (?:\w+\ ){1,3}failed(?:[:.!]|$|\ with\b|\ due\b) | Windows\ fatal\ exception""",
+            | (?:\w+\ ){1,3}failed(?:[:.!]|$|\ with\b|\ due\b) | Windows\ fatal\ exception
+            | CMake\ Error""",
         Part.SOURCE: r"""
             \s*File\ "?.{1,400}?(?:",\ line\ |:\d+(?:,\ in\ |$)) | .{1,400}?(?:\.pyx?|>)\ in\ [\w<] | \ *-+>\ *\d+[ ]
             | \ {2,}\d+(?:\ |$) | \s*raise[ ] | (?:Cell|Input)\ In\ ?\[""",
