@@ -80,8 +80,7 @@ def edit(path, old, new, count=1):
 
 def write_records(path, change):
     """Rewrite a TFRecord file with TensorFlow, passing the features of its third example through `change`."""
-    import tensorflow as tf
-
+    tf = pytest.importorskip("tensorflow")
     examples = [tf.train.Example.FromString(record.numpy()) for record in tf.data.TFRecordDataset(str(path))]
     change(examples[2].features.feature)
     with tf.io.TFRecordWriter(str(path)) as writer:

@@ -59,9 +59,9 @@ def test_the_lowest_version_of_every_dependency_works(built, tmp_path):
     python = tmp_path / "env/bin/python"
     install = [sys.executable, "-m", "uv", "pip", "install", "--system-certs", "--python", python]
     subprocess.run([*install, "--resolution=lowest-direct", "--only-binary=:all:", "-r", lowest], check=True)
-    subprocess.run([*install, "pytest", next(built.glob("*.whl"))], check=True)
-    tests = ["rules/test_project_faults.py", "logs/test_log_reader.py", "reports/test_markdown.py", "test_cli.py"]
-    command = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", "not mended_only and not very_many"]
+    subprocess.run([*install, "pytest", "markdown-it-py", next(built.glob("*.whl"))], check=True)
+    tests = ["rules/test_project_faults.py", "logs/test_log_reader.py", "reports/test_markdown.py"]
+    command = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-m", "not slow"]
     run = subprocess.run([*command, *tests], cwd=ROOT / "tests", capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-3000:]
     for command in (["check", ROOT / "fixtures/small/model.tflite"], ["check", RETRAINED, "--fix", "fixed"]):

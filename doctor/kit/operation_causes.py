@@ -18,7 +18,7 @@ CURABLE_OPERATIONS = (
     r"CombinedNonMaxSuppression|ResizeBicubic|ScaleAndTranslate|Dilation2D|SegmentMean|Decode(Jpeg|Png|Bmp|Image)"
 )
 _CURE = "Or let `zoodoctor verify --fix` cure it: that keeps an IR only if it agrees."
-_ON_STRINGS = r"String|.*Regex|Sentencepiece|Wordpiece|CaseFold|Ragged.*Sparse|LookupTable|HashTable"
+_ON_STRINGS = r"String|.*Regex|Sentencepiece|Wordpiece|CaseFold|Ragged|LookupTable|HashTable"
 _CAUSES = (
     (r"Decode(Jpeg|Png|Bmp|Gif|Image)", "Export the model with a pixel input, and decode in the application."),
     (r"XlaCallModule", "The model was exported from Keras's JAX back end, as one opaque module. Export it again with "

@@ -31,7 +31,8 @@ def next_command(report: Report) -> tuple[str, str] | None:
         return report.next_step
     if report.command and (not errors or report.written):
         return "To convert, run", (report.leads_with_ovc and report.ovc_command) or report.command
-    return None
+    fix = next((finding.fix for finding in report.findings if finding.fix.command), None)
+    return (run_label(fix), fix.command) if fix and fix.command and not report.alarms else None
 
 
 def shown_changes(report: Report) -> list[Change]:

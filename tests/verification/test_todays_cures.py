@@ -21,7 +21,8 @@ def by_keras(tf, folder, values):
 
 
 def by_function(tf, folder, values):
-    return tf.saved_model.load(str(folder)).encode(values)
+    loaded = tf.saved_model.load(str(folder))  # it owns the variables
+    return loaded.encode(values)
 
 
 def by_jpeg(tf, folder, pixels):
