@@ -36,7 +36,7 @@ class DrawnNode:
     name: str
     op: str
     part: str
-    """`failing`, `matched`, `missing`, `successor`, or empty for a neighbour."""
+    """Words among `failing`, `first`, `matched`, `missing` and `successor`, or empty for a neighbour."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class Chart:
     points: tuple[tuple[str, float], ...]
     is_line: bool = False
     marked: str = ""
+    is_logarithmic: bool = False
+    """The values are powers of ten."""
 
 
 @dataclass(frozen=True)

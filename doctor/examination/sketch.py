@@ -44,4 +44,4 @@ def sketch_around(first: Divergence) -> Sketch:
     sources, readers = list(dict.fromkeys(first.inputs))[:4], first.readers[:4]
     nodes = [DrawnNode(name, "", "") for name in (*sources, *readers)]
     edges = [(name, first.tensor, True) for name in sources] + [(first.tensor, name, True) for name in readers]
-    return Sketch((DrawnNode(first.tensor, first.operation, "failing"), *nodes), tuple(edges))
+    return Sketch((DrawnNode(first.tensor, first.operation, "failing first"), *nodes), tuple(edges))

@@ -54,9 +54,8 @@ def charts_of(case: Case) -> Iterator[Chart]:
     if case.verification and case.verification.errors:
         errors, first = case.verification.errors, case.verification.first_divergence
         points = tuple((name, math.log10(max(error, 1e-7))) for name, error in errors)
-        yield Chart(
-            "Error of each tensor along the graph, in powers of ten", points, True, first.tensor if first else ""
-        )
+        title = "Relative error of each tensor along the graph, on a logarithmic scale"
+        yield Chart(title, points, True, first.tensor if first else "", is_logarithmic=True)
     if case.workspace is None:
         return
     classes, sizes = _boxes(case.workspace)

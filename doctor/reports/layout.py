@@ -16,6 +16,7 @@ _CAPTIONS = {
     "successor": "takes its place",
     "failing": "the run stopped here",
     "failing successor": "takes its place; run stopped",
+    "failing first": "first to differ",
     "matched": "matched",
 }
 

@@ -99,6 +99,12 @@ def test_the_picture_shows_the_lost_point_and_its_successor_among_few_nodes(open
     assert page.evaluate(overflowing) == 0
 
 
+def test_no_label_is_overlaid_by_the_box_below_it(opened):
+    page = opened(FAILURE)
+    row, button = (page.locator(selector).first.bounding_box() for selector in (".bar", ".bar button"))
+    assert button["y"] + button["height"] <= row["y"] + row["height"] + 1
+
+
 def test_dark_mode_is_for_screens_only(opened):
     page = opened(FAILURE, color_scheme="dark")
     background = "getComputedStyle(document.body).backgroundColor"

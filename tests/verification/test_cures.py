@@ -115,9 +115,10 @@ def test_the_script_rebuilds_an_ir_that_agrees_and_the_reproducer_is_shrunk(libr
     assert [node.op for node in graph.node if node.op not in ("Const", "Placeholder")] == ["CombinedNonMaxSuppression"]
 
 
-def test_a_clamped_weight_at_a_seeded_depth_is_placed_and_alone_kept_in_fp32(libraries, tmp_path):
+@pytest.mark.parametrize("seed", [1, 5, 7])
+def test_a_clamped_weight_at_a_seeded_depth_is_placed_and_alone_kept_in_fp32(seed, libraries, tmp_path):
     np, ov, tf = libraries
-    seeded, depth = np.random.default_rng(5), random.Random(5).randrange(5, 35)
+    seeded, depth = np.random.default_rng(seed), random.Random(seed).randrange(5, 35)
     with tf.Graph().as_default() as graph:
         flow = tf.compat.v1.placeholder(tf.float32, [1, 64], "x")
         for index in range(40):
