@@ -120,7 +120,7 @@ def test_a_clamped_weight_at_a_seeded_depth_is_placed_and_alone_kept_in_fp32(see
     np, ov, tf = libraries
     seeded, depth = np.random.default_rng(seed), random.Random(seed).randrange(5, 35)
     with tf.Graph().as_default() as graph:
-        flow = tf.compat.v1.placeholder(tf.float32, [1, 64], "x")
+        flow = tf.compat.v1.placeholder(tf.float32, [8, 64], "x")
         for index in range(40):
             kernel = np.linalg.qr(seeded.normal(size=(64, 64)))[0].astype("f")
             kernel[3, 4] = 3e5 if index == depth else kernel[3, 4]
@@ -131,7 +131,7 @@ def test_a_clamped_weight_at_a_seeded_depth_is_placed_and_alone_kept_in_fp32(see
     first = report.to_dict()["verification"]["first_divergence"]
     assert (first["tensor"], first["operation"], "clamped" in first["why"]) == (f"dense_{depth}", "MatMul", True)
     assert written(report, "ir").with_suffix(".bin").stat().st_size < 42 * 64 * 64 * 2
-    x = seeded.random((1, 64), np.float32)
+    x = seeded.random((8, 64), np.float32)
     expected = tf.compat.v1.Session(graph=graph).run(flow, {"x:0": x})
     np.testing.assert_allclose(run_ir(ov, str(written(report, "ir")), x)[0], expected, atol=0.02 * abs(expected).max())
 
