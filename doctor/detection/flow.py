@@ -17,25 +17,15 @@ BATCH_STACKS = frozenset({"Pack", "TensorArrayGatherV3", "TensorListStack"})
 
 class Flow:
     def __init__(self, graph: Graph, image: str) -> None:
-        import networkx as nx  # late: it takes longer to import than a log takes to judge
-
         self.graph = graph
         self.image = image
         self.producers = {node.name: node.inputs for node in graph}
         self.consumers = graph.consumers()
         shapes = {node.name for node in graph.of_op(SHAPE_READERS)}
         carrying = reach(self.consumers, [image], stop_at=shapes) - shapes
-        self.values: nx.DiGraph[str] = nx.DiGraph()
-        """The nodes whose value depends on the pixels, and the edges between them."""
-        self.values.add_node(image)
-        self.values.add_edges_from(
-            (source, node.name)
-            for node in graph
-            if node.name in carrying
-            for source in node.inputs
-            if source in carrying
-        )
-        self._forward = nx.to_dict_of_lists(self.values)
+        self.values = carrying
+        """The nodes whose value depends on the pixels."""
+        self._forward = {name: [r for r in dict.fromkeys(self.consumers[name]) if r in carrying] for name in carrying}
         self._backward = {name: [s for s in self.producers[name] if s in carrying] for name in carrying}
         self.layers = {
             node.name
@@ -78,24 +68,30 @@ class Flow:
         """The last learned layers on the ways to a node."""
         return reach(self._backward, [name], self.layers) & self.layers
 
+    # networkx has these two, but importing it takes a fifth of the time of a whole `check`.
     def path(self, start: str, end: str) -> list[str]:
-        import networkx as nx
-
-        return nx.bidirectional_shortest_path(self.values, start, end)
+        """A shortest way of the values."""
+        before, reached = {start: start}, [start]
+        for name in reached:  # the list grows meanwhile
+            for reader in self.value_readers(name) if end not in before else ():
+                if reader not in before:
+                    before[reader] = name
+                    reached.append(reader)
+        way = [end]
+        while way[-1] != start:
+            way.append(before[way[-1]])
+        return way[::-1]
 
     def unavoidable(self, start: str, end: str) -> list[str]:
-        """The nodes that every way of the values from `start` to `end` passes, in order."""
-        import networkx as nx
-
-        between = self.fed_by([start]) & self.feeding([end])
-        edges: nx.DiGraph[str] = nx.DiGraph(
-            (source, name) for name in between for source in self._backward[name] if source in between
-        )
-        dominators = nx.immediate_dominators(edges, start)
-        chain = [end]
-        while chain[-1] != start:
-            chain.append(dominators[chain[-1]])
-        return chain[::-1]
+        """The nodes that every way of the values from `start` to `end` passes: those that no detour gets around."""
+        places = {name: index for index, name in enumerate(self.path(start, end))}
+        seen, farthest, chain = set(places), 0, []
+        for name, index in places.items():
+            chain += [name] if index >= farthest else []
+            detours = reach(self._forward, self.value_readers(name), seen)
+            farthest = max([farthest, *(places.get(other, 0) for other in detours)])
+            seen |= detours
+        return chain
 
     def back_through(self, name: str, ops: frozenset[str]) -> list[str]:
         """The node, then each first input for as long as the node before is one of `ops`."""
