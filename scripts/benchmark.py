@@ -28,9 +28,11 @@ Rows = Iterator[tuple[str, Command, Command]]
 def measured(command: Command) -> tuple[float, float]:
     """Wall seconds and peak megabytes of one whole process."""
     start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    complaint = child.stderr.read() if child.stderr else b""
     _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in ((0, 1) if command[0] == ZOODOCTOR else (0,)):
+    # Status 1 is a finding, but also a crash, which would be the faster.
+    if os.waitstatus_to_exitcode(status) not in ((0, 1) if command[0] == ZOODOCTOR and not complaint else (0,)):
         sys.exit(f"{command} failed")
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 

@@ -123,7 +123,7 @@ def test_a_crashed_rule_is_reported_and_the_others_still_run(monkeypatch, capsys
 def test_check_and_log_import_neither_tensorflow_nor_openvino():
     code = "import sys, zoodoctor; zoodoctor.log(sys.argv[1], model=sys.argv[2]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code, DEBUG_LOG, RETRAINED], text=True).split()
-    assert {"networkx", "tensorflow", "openvino", "numpy"} & set(modules) == {"networkx"}
+    assert {"networkx", "tensorflow", "openvino", "numpy"} & set(modules) == set()
 
 
 def test_version_help_rules_and_explain():

@@ -126,8 +126,8 @@ class GraphModel:
 
     @cached_property
     def lacks_variables(self) -> bool:
-        has_some = bool(self.is_saved_model and self.meta and self.meta.graph.variables)
-        return has_some and not (self.path / "variables" / "variables.index").exists()
+        has_none = self.is_saved_model and not (self.path / "variables" / "variables.index").exists()
+        return bool(has_none and self.meta and self.meta.graph.variables)
 
     @property
     def lacks_signature(self) -> bool:

@@ -1,10 +1,9 @@
 """Wrapped, styled lines for a terminal. Nothing here reads markup, and no long word is ever broken."""
 
+import os
+import shutil
 import sys
 import textwrap
-
-from rich.console import Console
-from rich.text import Text
 
 from .plain import printable
 
@@ -15,15 +14,16 @@ class Page:
     """Collects the lines, and prints them in one write."""
 
     def __init__(self) -> None:
-        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self.width = max(30, min(self._console.width, _WIDEST))
-        self._text = Text()
+        self.width = max(30, min(shutil.get_terminal_size().columns, _WIDEST))
+        self._pieces: list[tuple[str, str]] = []
+        """Each is a text and its style."""
 
     def gap(self) -> None:
-        self._text.append("\n")
+        self._pieces.append(("\n", ""))
 
     def verbatim(self, text: str, style: str = "") -> None:
-        self._text.append(printable(text), style).append("\n")
+        self._pieces.append((printable(text), style))
+        self.gap()
 
     def paragraph(
         self, text: str, style: str = "", lead: str = "", lead_style: str = "", indent: int | None = None
@@ -39,15 +39,22 @@ class Page:
         if len(lead) + len(first) > self.width and len(lead) > len(hanging):
             wrapper.initial_indent = hanging
             first, rest = "", wrapper.wrap(text)
-        self._text.append(lead if first else lead.rstrip(), lead_style).append("\n".join([first, *rest]), style).append(
-            "\n"
-        )
+        self._pieces += [(lead if first else lead.rstrip(), lead_style), ("\n".join([first, *rest]), style)]
+        self.gap()
 
     def show(self) -> None:
+        if not sys.stdout.isatty() and "FORCE_COLOR" not in os.environ:
+            sys.stdout.write("".join(text for text, _ in self._pieces).expandtabs())
+            return
+        from rich.console import Console  # late: a pipe gets no styles
+        from rich.text import Text
+
+        console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        styled = Text.assemble(*self._pieces)
         # Captured, because Rich would end the program by itself on a closed pipe.
-        with self._console.capture() as captured:
-            self._console.print(self._text, end="")
-        if self._console.legacy_windows:
-            self._console.print(self._text, end="")
+        with console.capture() as captured:
+            console.print(styled, end="")
+        if console.legacy_windows:
+            console.print(styled, end="")
         else:
             sys.stdout.write(captured.get())
