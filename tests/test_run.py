@@ -71,6 +71,7 @@ def test_on_a_terminal_the_command_has_one_and_gets_ctrl_c():
     assert b"saving" in seen
 
 
+@pytest.mark.slow
 def test_a_long_run_takes_no_more_memory(capfd):
     peaks = []
     for lines in (60_000, 400_000):

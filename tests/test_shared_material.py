@@ -22,6 +22,7 @@ UNDECIDABLE = {"tutorial-tf2-index-and-type"}
 """The trainer prints the same for a TensorFlow 1 checkpoint and for a path that ends in .index."""
 
 
+@pytest.mark.slow
 def test_every_labelled_log_gets_its_cause_and_its_fix():
     cases = sorted([*SHARED.glob("logs/*/*/case.json"), *SHARED.glob("cases/labelled-logs/*/*/case.json")])
     assert len(cases) > 280

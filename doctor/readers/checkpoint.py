@@ -13,7 +13,7 @@ from .table import crc32c, masked, read_table
 from .text import decode
 
 OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
-_CHUNK_BYTES = 1 << 20
+_CHUNK_BYTES = 64 << 10  # a larger block gets fresh pages from the system each time
 
 
 @dataclass(frozen=True)

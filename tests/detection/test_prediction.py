@@ -15,6 +15,7 @@ from zoodoctor.examination.examine import gather
 RECORD = json.loads((FIXTURES / "mo-2024.6-verdicts.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RECORD)
 def test_each_shipped_json_is_predicted_as_the_converter_took_it(name, model):
     with ExitStack() as cleanup:

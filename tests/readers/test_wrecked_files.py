@@ -76,6 +76,7 @@ NAMES = ["frozen_inference_graph.pb", "saved_model.pb", "model.ckpt.meta", "mode
 NAMES += ["checkpoint", "pipeline.config", "label_map.pbtxt", "val.record", "custom.json", "net.xml", "model.h5"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wreck", [truncated, flipped, noisy])
 @pytest.mark.parametrize("name", [*NAMES, *SMALL, "labels.zip"])
 def test_a_wrecked_file(name, wreck, samples, model, tmp_path):
