@@ -4,11 +4,11 @@ python scripts/benchmark.py [ROUNDS [GROUP ...]]
 """
 
 import compileall
-import importlib.util
 import os
 import statistics
 import subprocess
 import sys
+import sysconfig
 import tarfile
 import tempfile
 import time
@@ -104,10 +104,9 @@ def placing(scratch: Path) -> Rows:
 
 
 def main(scratch: Path, rounds: int, chosen: list[str]) -> None:
-    # pip compiles what it installs, but not an editable install.
-    installed = importlib.util.find_spec("zoodoctor")
-    for folder in (ROOT / "rules", *((installed and installed.submodule_search_locations) or ())):
-        compileall.compile_dir(folder, quiet=1)
+    # uv and editable installs leave no bytecode, and a TensorFlow without any would flatter zoodoctor.
+    for folder in (ROOT / "doctor", ROOT / "rules", sysconfig.get_path("purelib")):
+        compileall.compile_dir(folder, quiet=2, workers=0)
     print("| A against B | Time of A | Time of B | A/B | Memory of A | Memory of B | A/B |\n" + "|---" * 7 + "|")
     for group in (exports, logs, growth, formats, placing):
         for row in group(scratch) if group.__name__ in chosen or not chosen else ():
