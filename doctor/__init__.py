@@ -1,12 +1,12 @@
 """Tells you why a TensorFlow model will not fine-tune, load, convert to OpenVINO or run there."""
 
-from zoodoctor.base.errors import Refusal
-from zoodoctor.base.evidence import Evidence
-from zoodoctor.engine.finding import Finding, Fix, Severity
-from zoodoctor.engine.report import Report
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-from .api import check, log, run, verify
 from .version import __version__
+
+if TYPE_CHECKING:
+    from .api import Evidence, Finding, Fix, Refusal, Report, Severity, check, log, run, verify
 
 __all__ = [
     "Evidence",
@@ -21,3 +21,16 @@ __all__ = [
     "run",
     "verify",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        """The engine loads at its first use, so that the command can tune Python for the loading."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(".api", __name__), name)

@@ -7,15 +7,19 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from zoodoctor.base.errors import Refusal
+from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.base.prose import sentences
 from zoodoctor.engine.catalogue import rule_named
+from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.report import Report
 from zoodoctor.examination.examine import run_examination
 from zoodoctor.examination.running import Ran, run_command
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+__all__ = ["Evidence", "Finding", "Fix", "Refusal", "Report", "Severity", "check", "log", "run", "verify"]
 
 PathLike = str | os.PathLike[str]
 

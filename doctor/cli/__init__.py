@@ -1,5 +1,23 @@
 """Arguments in, exit status out."""
 
-from .program import main
+import atexit
+import gc
+import io
+import sys
+from collections.abc import Sequence
 
-__all__ = ["main"]
+from .arguments import build_parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    parsed = build_parser().parse_args(arguments)
+    if arguments is None:
+        # Modules and graphs are many small objects that live to the end, so searching them for cycles is wasted time.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+    from .program import carry_out  # late: --help needs none of it
+
+    return carry_out(parsed, owns_process=arguments is None)

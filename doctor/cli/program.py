@@ -1,14 +1,11 @@
 """Runs one command, and prints what it found."""
 
 import argparse
-import atexit
-import gc
-import io
 import json
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,19 +26,12 @@ _NOT_FOR_THE_API = ("subcommand", "format", "html", "no_redact", "quiet")
 _INTERRUPTED = 130
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    parsed = build_parser().parse_args(arguments)
-    if arguments is None:
+def carry_out(parsed: argparse.Namespace, *, owns_process: bool) -> int:
+    if owns_process:
         # Ending by an exception lets the scratch folders and child processes be cleared away.
         for name in ("SIGTERM", "SIGHUP"):
             if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:  # nohup
                 signal.signal(getattr(signal, name), signal.default_int_handler)
-        # Graphs are many small objects that live to the end, and searching them for cycles is wasted time, at exit too.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     try:
         status = _run(parsed)
         sys.stdout.flush()

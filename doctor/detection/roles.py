@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from zoodoctor.models.served import Served
 
@@ -27,8 +28,7 @@ class RolesUnknown(Exception):
         self.is_detector = is_detector
 
 
-@dataclass(frozen=True)
-class Preprocessing:
+class Preprocessing(NamedTuple):
     """image -> cast -> `before` -> split -> resize each picture -> stack -> `after` -> backbone."""
 
     image: str
@@ -43,8 +43,7 @@ class Preprocessing:
     """What else leaves the block: the true size of each picture."""
 
 
-@dataclass(frozen=True)
-class HeadTensor:
+class HeadTensor(NamedTuple):
     """One tensor in its several layouts, from the heads onwards."""
 
     layers: tuple[str, ...]
@@ -53,8 +52,7 @@ class HeadTensor:
     """The consumer that a JSON should name for it."""
 
 
-@dataclass(frozen=True)
-class DetectorStage:
+class DetectorStage(NamedTuple):
     decoder: str
     boxes: HeadTensor
     logits: HeadTensor
@@ -64,8 +62,7 @@ class DetectorStage:
     clips_before_nms: bool
 
 
-@dataclass(frozen=True)
-class Proposals:
+class Proposals(NamedTuple):
     stage: DetectorStage
     anchors: str
     normalised: str
@@ -75,8 +72,7 @@ class Proposals:
     """The final boxes, where they crop the features a second time."""
 
 
-@dataclass(frozen=True)
-class Pooling:
+class Pooling(NamedTuple):
     """A block of R-FCN that pools one position-sensitive score map, picture by picture."""
 
     scores: str
@@ -84,8 +80,7 @@ class Pooling:
     pooled: str
 
 
-@dataclass(frozen=True)
-class Masks:
+class Masks(NamedTuple):
     boxes: str
     classes: tuple[str, ...]
     crop: str

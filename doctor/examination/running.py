@@ -7,8 +7,9 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options
@@ -24,8 +25,7 @@ _ASK_PYTHON = "import json, sys; print(json.dumps([sys.version_info[:2], sys.pat
 _MODEL_SUFFIXES = (".xml", ".pb", ".pbtxt", ".meta", ".h5", ".keras", ".tflite", ".config")
 
 
-@dataclass(frozen=True)
-class Ran:
+class Ran(NamedTuple):
     execution: Execution
     environment: Environment | None
     """That of the Python that ran, if it was one."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoodoctor.base.prose import clipped
 from zoodoctor.commands.command_line import CommandLine
@@ -86,8 +86,7 @@ def unsupported_operations(run: Run) -> tuple[Hit, list[str]] | None:
     return None
 
 
-@dataclass(frozen=True)
-class PipRefusal:
+class PipRefusal(NamedTuple):
     hit: Hit
     package: str
     requirement: str

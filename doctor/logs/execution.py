@@ -1,11 +1,10 @@
 """What is known of a run that zoodoctor started itself, and that a pasted log loses."""
 
 import signal
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Execution:
+class Execution(NamedTuple):
     words: tuple[str, ...]
     status: int
     """Negative for a signal."""

@@ -1,7 +1,7 @@
 """The command behind a run: as it was typed, or rebuilt from the banner of arguments."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoodoctor.base import paths
 from zoodoctor.commands import shell
@@ -46,8 +46,7 @@ _CONTINUED = re.compile(r"(?<!\s)\s+[\\^`]$|(?<=\S)\\$")
 _SHELL_SYNTAX = re.compile(r"""("[^"]*"|'[^']*')|(?:\s(?:[\d&]?>|<)|\||&|;).*""")
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(NamedTuple):
     tool: Tool
     typed: CommandLine | None
     typed_at: Line | None

@@ -3,9 +3,8 @@
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from zoodoctor.base import progress
 from zoodoctor.base.errors import Refusal
@@ -32,8 +31,7 @@ _LOG_WORDS = (
 )
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(NamedTuple):
     shown: str
     runs: tuple[Run, ...]
     """Those that are judged: each whose failure stands, the latest first; and the last one."""

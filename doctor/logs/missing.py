@@ -1,8 +1,8 @@
 """What a failure says is missing: a module, a name in one, an attribute or a keyword; and whose it would be."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from .failures import Failure
 
@@ -19,8 +19,7 @@ class Lack(Enum):
     KEYWORD = "keyword"
 
 
-@dataclass(frozen=True)
-class Missing:
+class Missing(NamedTuple):
     lack: Lack
     name: str
     module: str = ""

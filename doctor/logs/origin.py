@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.releases import LAST_MODEL_OPTIMIZER, LATEST, OLDEST, RELEASES, Python, Release, parse_release
@@ -35,8 +35,7 @@ _PYTHON = (
 _INSTALLATION = r"""(?:[A-Za-z]:\\[^"'<>\t\n]{0,200}?|(?<![\w/.$~])/[^\s"']{0,200}?)model[_-]optimizer(?=[\\/>])"""
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     releases: tuple[Release, Release] | None
     """The first and last release that the log allows."""
     release_clue: str

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from .skimming import RawLine
 
@@ -26,8 +26,7 @@ _CONSOLE_WIDTHS = (79, 80, 100, 119, 120, 132)
 _LONGEST_JOIN = 100_000
 
 
-@dataclass(frozen=True)
-class Wrap:
+class Wrap(NamedTuple):
     width: int
     at_words: bool = False
 

@@ -109,7 +109,7 @@ class GraphModel:
     @property
     def is_unfrozen(self) -> bool:
         """It has variables and none of their values."""
-        return not self.is_saved_model and self.meta is not None and bool(self.meta.graph.variables)
+        return not self.is_saved_model and self.meta is not None and bool(self.meta.variables)
 
     @property
     def can_be_frozen(self) -> bool:
@@ -127,7 +127,7 @@ class GraphModel:
     @cached_property
     def lacks_variables(self) -> bool:
         has_none = self.is_saved_model and not (self.path / "variables" / "variables.index").exists()
-        return bool(has_none and self.meta and self.meta.graph.variables)
+        return bool(has_none and self.meta and self.meta.variables)
 
     @property
     def lacks_signature(self) -> bool:
@@ -137,7 +137,7 @@ class GraphModel:
     def lacks_collections(self) -> bool:
         meta = self.meta
         is_meta = self.file.kind is Kind.META_GRAPH
-        return bool(is_meta and meta and not meta.collections.get("trainable_variables") and meta.graph.variables)
+        return bool(is_meta and meta and not meta.collections.get("trainable_variables") and meta.variables)
 
     @property
     def is_for_opencv(self) -> bool:

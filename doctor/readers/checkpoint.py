@@ -1,7 +1,7 @@
 """A checkpoint's index (V2, object-based, or the single file of V1) and the state file named `checkpoint`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged
@@ -16,8 +16,7 @@ OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _CHUNK_BYTES = 64 << 10  # a larger block gets fresh pages from the system each time
 
 
-@dataclass(frozen=True)
-class Tensor:
+class Tensor(NamedTuple):
     name: str
     shape: Shape
     dtype: str
@@ -27,8 +26,7 @@ class Tensor:
     checksum: int = 0
 
 
-@dataclass(frozen=True)
-class Index:
+class Index(NamedTuple):
     tensors: dict[str, Tensor]
     shards: int
     """Zero for the V1 format, whose values lie in the same file."""
@@ -42,8 +40,7 @@ class Index:
         return max((t.offset + t.size for t in (*self.tensors.values(), *self.slices) if t.shard == shard), default=0)
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     text: str
     latest: textproto.Field
     listed: list[textproto.Field]

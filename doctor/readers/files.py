@@ -2,10 +2,9 @@
 
 import os
 import stat
-from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Refusal
@@ -46,8 +45,7 @@ class Kind(Enum):
     BINARY = "binary data of no known format"
 
 
-@dataclass(frozen=True)
-class File:
+class File(NamedTuple):
     path: Path
     shown: str
     """The path as the user would type it."""

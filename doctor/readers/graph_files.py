@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoodoctor.base import limits, progress
 from zoodoctor.base.errors import Damaged
 
 from . import messages
 from .files import File, Kind
-from .graph import Graph, node_of
+from .graph import VARIABLE_OPS, Graph, Node, node_of
 from .text_graph import read_text_message
 from .wire import WeightStripper
 
@@ -23,8 +23,7 @@ _MESSAGES = {
 GRAPH_KINDS = frozenset(_MESSAGES)
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     inputs: dict[str, str]
     outputs: dict[str, str]
     """Each maps the signature's key to the name of a tensor."""
@@ -47,6 +46,11 @@ class MetaGraph:
         nodes = {node.name: node for node in map(node_of, self.graph_def.node)}
         functions = {function.signature.name: function for function in self.graph_def.library.function}
         return Graph(nodes, functions, self.lines)
+
+    @cached_property
+    def variables(self) -> list[Node]:
+        """Found without building the graph, which most of an export's files never need."""
+        return [node_of(node) for node in self.graph_def.node if node.op in VARIABLE_OPS]
 
     @property
     def signature(self) -> Signature | None:

@@ -8,8 +8,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged
@@ -37,15 +36,13 @@ _KERAS_LAYERS = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class LambdaLayer:
+class LambdaLayer(NamedTuple):
     name: str
     pythons: Versions | None
     """The first and last Python that write this layout of bytecode."""
 
 
-@dataclass(frozen=True)
-class KerasLayer:
+class KerasLayer(NamedTuple):
     name: str
     kind: str
     config: dict[str, Any]
@@ -53,8 +50,7 @@ class KerasLayer:
     """The file says so, as Keras 3 does."""
 
 
-@dataclass(frozen=True)
-class KerasFile:
+class KerasFile(NamedTuple):
     has_architecture: bool
     layer_classes: tuple[str, ...] = ()
     lambdas: tuple[LambdaLayer, ...] = ()

@@ -1,15 +1,14 @@
 """Bytes to text, however an editor or a console saved them."""
 
 import codecs
-from dataclasses import dataclass
+from typing import NamedTuple
 
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp850", "cp1251",
               "cp866", "cp1253", "cp1256", "gb18030", "cp932", "cp949", "big5")  # fmt: skip
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1a\x1b"))
 
 
-@dataclass(frozen=True)
-class Decoded:
+class Decoded(NamedTuple):
     text: str
     encoding: str
 

@@ -3,10 +3,9 @@
 import json
 import mmap
 import struct
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged
@@ -18,8 +17,7 @@ _TYPES = ("float32", "float16", "int32", "uint8", "int64", "string", "bool", "in
 _CUSTOM = 32
 
 
-@dataclass(frozen=True)
-class LiteTensor:
+class LiteTensor(NamedTuple):
     name: str
     dtype: str
     shape: Shape
@@ -28,8 +26,7 @@ class LiteTensor:
     """Of its values in the file. Zero for all but constants."""
 
 
-@dataclass(frozen=True)
-class LiteFile:
+class LiteFile(NamedTuple):
     inputs: list[LiteTensor]
     outputs: list[LiteTensor]
     tensors: list[LiteTensor]

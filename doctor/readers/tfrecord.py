@@ -3,8 +3,7 @@
 import math
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged
@@ -16,8 +15,7 @@ from .table import crc32c, masked
 _HEADER_BYTES = 12
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     number: int
     offset: int
     data: bytes | None

@@ -3,8 +3,7 @@
 import math
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from .files import File
 from .wire import FieldReader
@@ -17,8 +16,7 @@ _KEPT_SHARE = 0.75
 """OpenVINO leaves a constant in FP32 where this share of it is out of range."""
 
 
-@dataclass(frozen=True)
-class StoredWeight:
+class StoredWeight(NamedTuple):
     name: str
     file: File
     offset: int

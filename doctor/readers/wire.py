@@ -61,6 +61,19 @@ class FieldReader:
             raise Damaged(f"it breaks off in the field at byte {position:,}") from None
         return tag, self._window_start + offset, self._window_start + offset + size
 
+    def skip_small(self, position: int, end: int) -> tuple[int, int]:
+        """Steps over a run of short messages, as most nodes are. Gives the position after it, and their number."""
+        window, offset, count = self._window, position - self._window_start, 0
+        last = min(end - self._window_start, len(window))
+        while 0 <= offset < last - 3 and (tag := window[offset]) & 0x87 == 2 and tag > 7:
+            low, high = window[offset + 1], window[offset + 2]
+            size, header = (low, 2) if low < 0x80 else (low & 0x7F | high << 7, 3)
+            if size > _SMALL_BYTES or offset + header + size > last:
+                break
+            offset += header + size
+            count += 1
+        return self._window_start + offset, count
+
     def bodies(self, span: tuple[int, int], number: int, *inner: int) -> Iterator[tuple[int, int]]:
         """The span of each length-delimited field that this path of field numbers leads to."""
         position = span[0]
@@ -107,7 +120,8 @@ class WeightStripper:
                     inner = self.strip(field.message_type, body, after, depth + 1)
                     pieces += (varint(tag), varint(len(inner)), inner)
                 copied = after
-            position = after
+            position, skipped = self._reader.skip_small(after, end)
+            fields += skipped
         pieces.append(self._keep(copied, end))
         return b"".join(pieces)
 

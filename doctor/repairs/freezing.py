@@ -3,8 +3,8 @@
 import importlib.util
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from zoodoctor.base import progress
 from zoodoctor.base.prose import listed
@@ -22,8 +22,7 @@ class NotFrozen(Exception):
     """The message says what freezing would take."""
 
 
-@dataclass(frozen=True)
-class Freezing:
+class Freezing(NamedTuple):
     model: GraphModel
     checkpoint: Checkpoint | None
     outputs: list[str]

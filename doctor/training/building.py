@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoodoctor.base.prose import listed
 from zoodoctor.readers.textproto import Field
@@ -28,8 +27,7 @@ _LAST_BACKBONE_LEVEL = 5
 _SMALLEST_SIDE = 33
 
 
-@dataclass(frozen=True)
-class Rejection:
+class Rejection(NamedTuple):
     field: Field
     what: str
     remedy: str

@@ -3,6 +3,7 @@
 import difflib
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.evidence import Edit, Evidence
@@ -24,8 +25,7 @@ _MENDING_BUDGET = 4 * limits.MB
 """Characters parsed while mending, so that a huge file full of errors cannot take minutes."""
 
 
-@dataclass(frozen=True)
-class TextError:
+class TextError(NamedTuple):
     kind: TextErrorKind
     what: str
     remedy: str

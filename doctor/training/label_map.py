@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from zoodoctor.readers.textproto import Field
 
 from .document import Document
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     block: Field
     id: int | None
     name: str

@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoodoctor.readers.textproto import Field
 
@@ -47,8 +46,7 @@ def enum_values(kind: str) -> dict[str, int] | None:
     return values
 
 
-@dataclass(frozen=True)
-class Typed:
+class Typed(NamedTuple):
     field: Field
     kind: str | None
     """None for a field that its message does not have."""

@@ -62,7 +62,7 @@ class EmptyVariableCollections(Rule):
         for export, model in need(metas, "no exported meta graph"):
             if not model.lacks_collections or model.meta is None:
                 continue
-            variables = model.meta.graph.variables
+            variables = model.meta.variables
             weights = export.checkpoint.weights if export.checkpoint else None
             count = weights.count if weights else sum(node.elements for node in variables)
             held = f"{counted(len(variables), 'variable')} with {count:,} weights"

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from zoodoctor.converters.releases import Release
 from zoodoctor.detection.preprocessing import common_scope
@@ -18,8 +18,7 @@ from .replacements import Settings, head_names_fit
 from .working_graph import WorkingGraph
 
 
-@dataclass(frozen=True)
-class Region:
+class Region(NamedTuple):
     """A part of the graph to be replaced: its points by role, and what must stay on either side."""
 
     kind: str

@@ -2,13 +2,12 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .working_graph import WorkingGraph
 
 
-@dataclass(frozen=True)
-class Fence:
+class Fence(NamedTuple):
     starts: list[str]
     ends: list[str]
     region: set[str]

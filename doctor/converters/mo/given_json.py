@@ -1,6 +1,6 @@
 """The replacement JSON that the user converts with."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoodoctor.base import paths
 from zoodoctor.base.errors import Damaged
@@ -8,8 +8,7 @@ from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.replacement import ReplacementJson, read_replacement_json
 
 
-@dataclass(frozen=True)
-class GivenJson:
+class GivenJson(NamedTuple):
     shown: str
     json: ReplacementJson | None
     file: File | None = None

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Refusal
@@ -24,8 +25,7 @@ class Trouble(Enum):
     INCOMPLETE = "a part of the detector that no entry replaces"
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     trouble: Trouble
     entry: Entry | None
     text: str

@@ -1,8 +1,9 @@
 """What converting the chosen model with the chosen release comes to, and the JSON that would make it right."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from zoodoctor.base import progress
 from zoodoctor.base.evidence import Edit
@@ -40,8 +41,7 @@ _TURNING_POINTS = (
 """The releases from which a JSON can do something new."""
 
 
-@dataclass(frozen=True)
-class NoJsonFits:
+class NoJsonFits(NamedTuple):
     reason: str
     first_release: Release | None
     """The first Model Optimizer that a JSON can make convert the graph."""

@@ -1,7 +1,7 @@
 """Whether the node in each slot that a replacement reads really plays that slot's part."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoodoctor.detection.flow import PASS_THROUGH
 from zoodoctor.detection.roles import Detector, DetectorStage, HeadTensor
@@ -12,8 +12,7 @@ from .replacements import Settings, nearest_bias, reads_anchors
 from .working_graph import WorkingGraph
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(NamedTuple):
     role: str
     """Completes "the node that ..."."""
     fits: Callable[[str], bool]

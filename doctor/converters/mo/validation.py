@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoodoctor.base.prose import nearest
 from zoodoctor.converters.releases import ID_PREFIX, REPLACEMENTS
@@ -21,8 +20,7 @@ _REQUIRED_ATTRIBUTES = {
 _LONGEST_PATTERN = 1000
 
 
-@dataclass(frozen=True)
-class JsonFlaw:
+class JsonFlaw(NamedTuple):
     entry: Entry | None
     text: str
     value: str | None = None
