@@ -3,9 +3,8 @@
 import importlib
 import pkgutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 from zoodoctor import converters
 from zoodoctor.commands.command_line import CommandLine
@@ -21,8 +20,7 @@ from .request import Request
 OPTIONAL_PACKAGES = ("openvino-tokenizers", "tf-keras")
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """What a conversion depends on, besides the model."""
 
     choice: ReleaseChoice
@@ -36,8 +34,7 @@ class Setting:
     """Which of OPTIONAL_PACKAGES are installed."""
 
 
-@dataclass(frozen=True)
-class Obstacle:
+class Obstacle(NamedTuple):
     """An operation that the converter cannot translate."""
 
     node: Node

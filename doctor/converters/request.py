@@ -1,7 +1,7 @@
 """What is to be converted and how, in no converter's spelling."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.models.model import Model
@@ -12,8 +12,7 @@ def shape_sizes(shape: str) -> list[int]:
     return [int(size) for size in re.findall(r"-?\d{1,9}", shape)]
 
 
-@dataclass(frozen=True)
-class Asked:
+class Asked(NamedTuple):
     """What the user wants of a conversion, apart from its files."""
 
     output_dir: str | None = None
@@ -50,8 +49,7 @@ class Asked:
         )
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """Paths are as the command is to spell them."""
 
     model: Model

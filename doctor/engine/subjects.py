@@ -77,12 +77,12 @@ def find_subjects(
         setting = Setting(own_choice, export, (), writes, installation, shell.python, packages)
         if subjects:
             own = tuple(given for given in jsons if given.file and given.file.path.parent == export.folder)
-            conversion = Conversion(model, replace(setting, jsons=own)) if model else None
+            conversion = Conversion(model, setting._replace(jsons=own)) if model else None
             subjects.append(Subject(export, conversion, workspace.cache.inside(model.path if model else export.folder)))
             subjects[-1].release()
             continue
         line = _contradiction(run, model) if run and isinstance(model, GraphModel) else None
-        setting = replace(setting, jsons=() if line and options.config is None else tuple(jsons))
+        setting = setting._replace(jsons=() if line and options.config is None else tuple(jsons))
         conversion = Conversion(model, setting) if model else None
         if conversion and run and run.is_conversion:
             conversion = replace(conversion, logged=run.invocation.arguments)

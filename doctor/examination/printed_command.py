@@ -64,8 +64,8 @@ class CommandWriter:
             return replace(subject, command=self._line(conversion.converter.command(request), subject, needs_fix))
         other = self._line(conversion.by(Ovc.name).command(request), subject, needs_fix, is_main=False)
         config = regenerated or self._existing_json(conversion, plan)
-        request = replace(
-            request, json=config or os.path.join(DEFAULT_FIX_FOLDER, JSON_NAME), pipeline=self._pipeline(plan)
+        request = request._replace(
+            json=config or os.path.join(DEFAULT_FIX_FOLDER, JSON_NAME), pipeline=self._pipeline(plan)
         )
         line = self._line(conversion.converter.command(request), subject, needs_fix or config is None)
         return replace(subject, command=line, ovc_command=other)
@@ -80,12 +80,12 @@ class CommandWriter:
         if model.served is None or model.is_for_tflite or not (takes_numbers or frozen):
             return None
         if frozen and not model.served.is_inlined:
-            return replace(request, source=frozen, is_frozen_copy=True)
+            return request._replace(source=frozen, is_frozen_copy=True)
         if not model.is_unfrozen or (can_freeze and conversion.takes_checkpoint):
             return request
         if self.options.fix or not can_freeze:
             return None
-        return replace(request, source=os.path.join(DEFAULT_FIX_FOLDER, FROZEN_NAME), is_frozen_copy=True)
+        return request._replace(source=os.path.join(DEFAULT_FIX_FOLDER, FROZEN_NAME), is_frozen_copy=True)
 
     def _regenerated_json(self, plan: Plan, subject: Subject) -> str | None:
         """Its path, if it is written."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from .dialect import Part
@@ -138,9 +138,9 @@ class _Parser:
         if frame:
             self._frames.append(frame)
         elif self._frames and (marked := re.match(r" *-+> *\d+ (.*)", line.text)):
-            self._frames[-1] = replace(self._frames[-1], source=marked[1].strip())
+            self._frames[-1] = self._frames[-1]._replace(source=marked[1].strip())
         elif self._frames and not self._frames[-1].source and line.part is Part.SOURCE:
-            self._frames[-1] = replace(self._frames[-1], source=line.text.strip())
+            self._frames[-1] = self._frames[-1]._replace(source=line.text.strip())
         if line.part is Part.SOURCE:
             self._last_source = line
 

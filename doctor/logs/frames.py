@@ -1,7 +1,7 @@
 """A traceback's frames, and the package that each lies in."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoodoctor.base import paths
 
@@ -24,8 +24,7 @@ _PLACES = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     path: str
     function: str = ""
     source: str = ""

@@ -3,7 +3,7 @@
 import json
 import lzma
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -110,9 +110,9 @@ def _add_graph(contents: Contents, model: GraphModel, case: Case) -> list[Any]:
 
 def _command(contents: Contents, conversion: Conversion, case: Case) -> CommandLine:
     """The user's own attempt, with their JSON; else the conversion that the report advises."""
-    plan, setting = conversion.plan, replace(conversion.setting, installation=None)
+    plan, setting = conversion.plan, conversion.setting._replace(installation=None)
     source = "model.pb" if "model.pb" in contents.files else "saved_model"
-    request = Request(conversion.model, source, source == "model.pb", asked=replace(conversion.asked, name=None))
+    request = Request(conversion.model, source, source == "model.pb", asked=conversion.asked._replace(name=None))
     was_optimizer = bool(case.run and case.run.is_conversion and case.run.tool is not Tool.OVC) or bool(
         plan and plan.given
     )
@@ -126,10 +126,10 @@ def _command(contents: Contents, conversion: Conversion, case: Case) -> CommandL
     elif given is None and plan.cure and not case.run:
         contents.files["replacements.json"] = json.dumps(plan.cure.json, indent=4).encode()
     shipped = shipped_path(given.name, plan.release, None) if given and given.file is None else None
-    request = replace(request, json="replacements.json" if "replacements.json" in contents.files else shipped)
+    request = request._replace(json="replacements.json" if "replacements.json" in contents.files else shipped)
     if plan.export.pipeline:
         contents.files["pipeline.config"] = _model_block(plan.export.pipeline).encode()
-        request = replace(request, pipeline="pipeline.config")
+        request = request._replace(pipeline="pipeline.config")
     return ModelOptimizer(setting).command(request)
 
 

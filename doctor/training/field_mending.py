@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from zoodoctor.base.prose import listed, nearest
 from zoodoctor.readers.textproto import Field, has_broken_escape, whole_number
@@ -100,7 +99,7 @@ def _wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
     remedy = f"Write {field.name}: {value}, without quotes." if value else f"Give it {wanted}."
     mend = rewritten(f"{field.name} must be {wanted}, not {field.raw[:60]}", remedy, value)
     if value and re.fullmatch(r"\d{1,3}\.000", field.text):  # the dot may separate thousands
-        return replace(mend, remedy=f"Write {value}000 or {value}, whichever you mean.", text=None)
+        return mend._replace(remedy=f"Write {value}000 or {value}, whichever you mean.", text=None)
     return mend
 
 

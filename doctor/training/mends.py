@@ -1,7 +1,7 @@
 """An error in a text-format file, and the text with that error mended."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 
 class TextErrorKind(Enum):
@@ -12,8 +12,7 @@ class TextErrorKind(Enum):
     REMOVED_FIELD = auto()
 
 
-@dataclass(frozen=True)
-class Mend:
+class Mend(NamedTuple):
     kind: TextErrorKind
     offset: int
     what: str

@@ -3,9 +3,9 @@
 import glob
 import os
 import re
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
+from typing import NamedTuple
 
 from zoodoctor.base import paths
 from zoodoctor.readers.cache import names_in
@@ -27,8 +27,7 @@ class PathStatus(Enum):
     PLACEHOLDER = auto()
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     pipeline: Pipeline
     field: Field
     status: PathStatus
@@ -91,7 +90,7 @@ def resolve(pipeline: Pipeline, root: Path) -> list[Reference]:
     references = [_reference(pipeline, field, bases, root, is_anchored) for field in pipeline.path_fields]
     if any(r.status is PathStatus.FOUND and paths.is_absolute(r.text) for r in references):
         # One absolute path that exists shows that the config was written for this machine.
-        return [replace(r, status=PathStatus.MISSING) if _is_local_spelling(r) else r for r in references]
+        return [r._replace(status=PathStatus.MISSING) if _is_local_spelling(r) else r for r in references]
     return references
 
 
@@ -104,17 +103,17 @@ def _reference(pipeline: Pipeline, field: Field, bases: list[Path], root: Path, 
     missing = Reference(pipeline, field, PathStatus.MISSING, bases[0])
     text = field.text
     if paths.is_remote(text) or (paths.is_windows(text) and os.name != "nt"):
-        return replace(missing, status=PathStatus.PLACEHOLDER if is_placeholder(text) else PathStatus.FOREIGN)
+        return missing._replace(status=PathStatus.PLACEHOLDER if is_placeholder(text) else PathStatus.FOREIGN)
     for base in bases:
         if matches := _matches(field, base):
             return Reference(pipeline, field, PathStatus.FOUND, base, tuple(matches))
     if is_placeholder(text):
-        return replace(missing, status=PathStatus.PLACEHOLDER)
+        return missing._replace(status=PathStatus.PLACEHOLDER)
     if text.startswith("~") or not paths.is_absolute(text):
-        return missing if is_anchored or text.startswith("~") else replace(missing, status=PathStatus.UNANCHORED)
+        return missing if is_anchored or text.startswith("~") else missing._replace(status=PathStatus.UNANCHORED)
     deepest = next(parent for parent in (missing.target, *missing.target.parents) if os.path.isdir(parent))
     is_here = deepest.is_relative_to(root) or (len(deepest.parts) > 2 and deepest in missing.target.parents[:2])
-    return missing if is_here else replace(missing, status=PathStatus.FOREIGN)
+    return missing if is_here else missing._replace(status=PathStatus.FOREIGN)
 
 
 def _matches(field: Field, base: Path) -> list[Path]:

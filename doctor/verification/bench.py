@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -93,7 +92,7 @@ class Bench:
         command = [self.tools.python, "-m", f"openvino.tools.{program}", *arguments]
         command += [*self.verifying.converter_args, *extra]
         log = folder / "converter.log"
-        status = replace(self.children, scratch=folder).run("The conversion", command, log)
+        status = self.children._replace(scratch=folder).run("The conversion", command, log)
         if status < 0:
             raise ChildFailed(f"The converter {ending(status)}")
         ir = next(folder.rglob("*.xml"), None)

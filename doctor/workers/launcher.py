@@ -5,9 +5,8 @@ import os
 import signal
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from zoodoctor.base.errors import Refusal
 
@@ -24,8 +23,7 @@ class ChildFailed(Exception):
         self.last_words = last_words
 
 
-@dataclass(frozen=True)
-class Children:
+class Children(NamedTuple):
     scratch: Path
     timeout: float
 

@@ -1,7 +1,6 @@
 """What converting the chosen model with the chosen release comes to, and the JSON that would make it right."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -163,7 +162,7 @@ class Plan:
     def _cure_on(self, release: Release) -> Regenerated | None:
         assert self.detector is not None and self.working is not None
         try:
-            return regenerate(self.detector, self.working, replace(self.settings, release=release), [])
+            return regenerate(self.detector, self.working, self.settings._replace(release=release), [])
         except NoJson:
             return None
 

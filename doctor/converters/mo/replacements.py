@@ -1,7 +1,7 @@
 """What each of Model Optimizer's detection replacements looks up, adds and deletes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from zoodoctor.converters.releases import Release
 from zoodoctor.detection.flow import BIASES
@@ -20,8 +20,7 @@ _LOST = "(disconnected)"
 _BEFORE_RESHAPE = ("Identity", "FakeQuantWithMinMaxVars")
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     """What the replacements take from pipeline.config and the release."""
 
     release: Release

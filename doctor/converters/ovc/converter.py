@@ -48,12 +48,12 @@ class Ovc:
                 found = [obstacle for obstacle in found if not _FROM_TOKENIZERS.match(obstacle.node.op)]
             elif self._release <= LATEST:
                 found += [Obstacle(node) for node in nodes if _looks_up_strings(node)][:1]
-        return [replace(obstacle, is_certain=True) for obstacle in found]
+        return [obstacle._replace(is_certain=True) for obstacle in found]
 
     def command(self, request: Request) -> CommandLine:
-        model, python, asked = request.model, self._setting.python, replace(request.asked, shape=None)
+        model, python, asked = request.model, self._setting.python, request.asked._replace(shape=None)
         if detector_of(model):  # it takes bytes, and normalises them itself
-            asked = replace(asked, mean=None, scale=None, scales=None)
+            asked = asked._replace(mean=None, scale=None, scales=None)
         if not (isinstance(model, KerasModel) and model.content):
             return ovc_command(request.source, asked, python)
         folder = re.sub(r"\W", "_", paths.base_name(request.source).partition(".")[0]) + "_saved_model"
