@@ -15,6 +15,7 @@ from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.report import Report
 from zoodoctor.examination.examine import run_examination
 from zoodoctor.examination.running import Ran, run_command
+from zoodoctor.readers.manifest import written_so_far
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -135,6 +136,7 @@ def _options(**given: Any) -> Options:
             given[key] = os.fspath(value)
     if given.get("shell") not in (None, "posix", "cmd", "powershell"):
         raise Refusal(f"The shell is posix, cmd or powershell, not {given['shell']}.")
+    given.setdefault("replaceable", written_so_far(given.get("fix")))
     return Options(**given)
 
 

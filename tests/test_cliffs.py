@@ -57,6 +57,18 @@ def test_an_oversized_neighbour_is_no_reason_to_refuse(tmp_path):
     assert zoodoctor.check(graph).exit_status < 2
 
 
+def test_a_file_that_another_run_wrote_meanwhile_is_kept(tmp_path):
+    for name in ("cat", "dog"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "label_map.pbtxt").write_text(f'item {{ id: 0 name: "{name}" }}')
+    fixed = tmp_path / "fixed"
+    other_run = [sys.executable, "-m", "zoodoctor", "check", tmp_path / "cat/label_map.pbtxt", "--fix", fixed]
+    zoodoctor.run(other_run, model=tmp_path / "dog/label_map.pbtxt", fix=fixed)
+    assert "cat" in (fixed / "label_map.pbtxt").read_text()
+    assert "dog" in (fixed / "label_map-2.pbtxt").read_text()
+
+
+@pytest.mark.slow
 def test_runs_that_share_a_folder_keep_every_file(tmp_path):
     children = []
     for number in range(4):

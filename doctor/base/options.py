@@ -21,6 +21,8 @@ class Options:
     strict: bool = False
     verbose: bool = False
     reproducer: str | None = None
+    replaceable: tuple[tuple[str, str], ...] = ()
+    """The manifest of the `fix` folder when this run began. What another run writes meanwhile is not written over."""
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,8 @@ def gather(options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = 
 def _examine(
     facts: Case, children: Children, trial: Trial | None = None, verifying: VerifyOptions | None = None
 ) -> Report:
-    folder = OutputFolder(facts.options.fix, lambda: _input_paths(facts)) if facts.options.fix else None
+    fix, replaceable = facts.options.fix, dict(facts.options.replaceable)
+    folder = OutputFolder(fix, replaceable, lambda: _input_paths(facts)) if fix else None
     with folder.turn() if folder else nullcontext():
         report, case = _judged(facts, children, folder, trial, verifying)
     if facts.options.reproducer is None:

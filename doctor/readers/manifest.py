@@ -15,3 +15,7 @@ def read_manifest(folder: Path) -> dict[str, str]:
         return {str(name): str(digest) for name, digest in files.items()}
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return {}
+
+
+def written_so_far(folder: str | None) -> tuple[tuple[str, str], ...]:
+    return tuple(read_manifest(Path(folder)).items()) if folder else ()

@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -39,13 +39,12 @@ def _digest(source: bytes | Path) -> str:
 
 
 class OutputFolder:
-    def __init__(self, shown: str, inputs: Callable[[], Iterable[Path]]) -> None:
+    def __init__(self, shown: str, replaceable: Mapping[str, str], inputs: Callable[[], Iterable[Path]]) -> None:
         self.shown, self.path = shown, Path(shown)
         self.notices: list[str] = []
         self._inputs = inputs
         self._taken: set[str] = set()
-        self._ours = read_manifest(self.path)
-        """As it was before the turn came, so that what another run wrote meanwhile is not written over."""
+        self._replaceable = replaceable
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -69,7 +68,8 @@ class OutputFolder:
         shown = os.path.join(self.shown, chosen)
         if chosen != name and name not in self._taken:
             self.notices.append(
-                f"{os.path.join(self.shown, name)} is an input or not zoodoctor's, so the repair is in {shown}."
+                f"{os.path.join(self.shown, name)} is an input, another run's or not zoodoctor's, "
+                f"so the repair is in {shown}."
             )
         self._taken.add(chosen)
         return shown
@@ -101,7 +101,8 @@ class OutputFolder:
         present = _digest(target)
         if present == digest:
             return True
-        return self._ours.get(name) == present and os.path.realpath(target) not in map(os.path.realpath, self._inputs())
+        is_ours = self._replaceable.get(name) == present
+        return is_ours and os.path.realpath(target) not in map(os.path.realpath, self._inputs())
 
 
 def _names(name: str) -> Iterator[str]:

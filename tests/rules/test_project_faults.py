@@ -16,6 +16,7 @@ def with_its_rule(name):
 
 
 @pytest.mark.parametrize("name", FAULTS, ids=with_its_rule)
+@pytest.mark.slow
 def test_one_fault_gives_one_finding_at_its_place(name, project):
     file, line = FAULTS[name].plant(project)
     report = zoodoctor.check(project)
@@ -49,6 +50,7 @@ def test_protobuf_rejects_each_syntax_fault_and_reads_its_repair_as_the_original
         assert load(written(zoodoctor.check(project, fix=tmp_path / "fixed"), "pipeline-config")) == original
 
 
+@pytest.mark.slow
 def test_every_lost_brace_is_put_back_where_it_was(project):
     lines = (project / CONFIG).read_text().splitlines(keepends=True)
     closers = [index for index, line in enumerate(lines) if line.strip() == "}"]
