@@ -1,5 +1,3 @@
-import sys
+from zoodoctor.cli import run_and_exit
 
-from zoodoctor.cli import main
-
-sys.exit(main())
+run_and_exit()

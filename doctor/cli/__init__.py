@@ -1,10 +1,12 @@
 """Arguments in, exit status out."""
 
-import atexit
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
 
 from zoodoctor.readers.manifest import written_so_far
 
@@ -21,7 +23,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         # Modules and graphs are many small objects that live to the end, so searching them for cycles is wasted time.
         gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     from .program import carry_out  # late: --help needs none of it
 
     return carry_out(parsed, owns_process=arguments is None)
+
+
+def run_and_exit() -> NoReturn:
+    """The command itself. Files and children are closed by now, and freeing each object would only take time."""
+    status = main()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)

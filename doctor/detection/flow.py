@@ -20,7 +20,7 @@ class Flow:
         self.graph = graph
         self.image = image
         self.producers = {node.name: node.inputs for node in graph}
-        self.consumers = graph.consumers()
+        self.consumers = graph.consumers
         shapes = {node.name for node in graph.of_op(SHAPE_READERS)}
         carrying = reach(self.consumers, [image], stop_at=shapes) - shapes
         self.values = carrying

@@ -15,7 +15,8 @@ from zoodoctor.engine.finding import Applicability, Finding
 from zoodoctor.engine.judging import judge
 from zoodoctor.engine.report import Report
 from zoodoctor.engine.subjects import find_subjects
-from zoodoctor.logs.log import read_log
+from zoodoctor.logs.execution import Execution
+from zoodoctor.logs.log import Log
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.readers.installed import read_environment
 from zoodoctor.repairs.folder import OutputFolder
@@ -59,15 +60,19 @@ def gather(options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = 
     python, environment, shell = stated_python(options), read_environment(options.environment), local_shell(options)
     execution, environment = (ran.execution, ran.environment or environment) if ran else (None, environment)
     workspace = None if options.path is None else open_workspace(options.path, options, cleanup)
-    log = (
-        None if options.log is None else read_log(options.log, "the command's output" if execution else None, execution)
-    )
+    log = None if options.log is None else _read_log(options.log, execution)
     run = log.runs[0] if log else None
     choice = choice or choose_release(options, run, environment)
     jsons = find_jsons(options, run, workspace, choice.release)
     subjects = find_subjects(workspace, run, choice, jsons, options, shell, environment) if workspace else []
     choice = subjects[0].choice or choice if subjects else choice
     return Case(options, environment, shell, choice, python, workspace, log, run, tuple(jsons), tuple(subjects))
+
+
+def _read_log(path: str, execution: Execution | None) -> Log:
+    from zoodoctor.logs.reading import read_log  # late: a check seldom has a log
+
+    return read_log(path, "the command's output" if execution else None, execution)
 
 
 def _examine(

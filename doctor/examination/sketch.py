@@ -11,7 +11,7 @@ _MOST_MATCHED = 10
 
 
 def sketch_of(graph: Graph, focus: Focus) -> Sketch | None:
-    consumers = graph.consumers()
+    consumers = graph.consumers
     missing = focus.missing[:_MOST_MISSING]
     parts = {name: "missing" for name, _ in missing}
     parts |= {successor: "successor" for _, successor in missing if successor in graph.nodes and successor}

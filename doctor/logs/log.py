@@ -1,23 +1,10 @@
-"""A whole log: its runs, and which of their failures still stand."""
+"""A whole log: the runs that are judged, and how much of it was read."""
 
 import re
-import sys
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
-from zoodoctor.base import progress
-from zoodoctor.base.errors import Refusal
-from zoodoctor.readers.files import open_regular
-
-from .cleaning import cleaned
-from .dialect import Part, Tool
-from .execution import Execution
-from .lines import Line, classified
+from .dialect import Part
 from .run import Run
-from .runs import Outcome, RunLines, split_runs
-from .skimming import Skimmer
-from .source import Source
 
 MOST_FAILED_RUNS = 20
 _LOG_WORDS = (
@@ -50,92 +37,3 @@ class Log(NamedTuple):
         lines = (line for run in self.runs for line in run.lines)
         is_marked = any(line.part is not Part.PLAIN or re.search(_LOG_WORDS, line.text[:500]) for line in lines)
         return is_marked or self.is_notebook or self.runs[0].execution is not None
-
-
-def read_log(path: str, shown: str | None = None, execution: Execution | None = None) -> Log:
-    if path == "-":
-        if sys.stdin is None:
-            raise Refusal("Standard input is closed.")
-        return _read(sys.stdin.buffer, "standard input", None)
-    # A shell's <(command) is a pipe with a writer; only a pipe that lies in a folder may block for ever.
-    with open(path, "rb") if re.fullmatch(r"/dev/(fd/\d+|stdin)", path) else open_regular(Path(path), path) as stream:
-        return _read(stream, shown or path, execution)
-
-
-def _read(stream: IO[bytes], shown: str, execution: Execution | None) -> Log:
-    progress.doing(f"Reading {shown}")
-    source = Source(stream, shown, is_own_capture=execution is not None)
-    skimmer = Skimmer(source.chunks())
-    lines, was_utf16 = classified(cleaned(skimmer.lines())), (source.encoding or "").startswith("utf-16")
-    ledger = _Ledger()
-    for found in _as_one_run(lines, execution) if execution else split_runs(lines):
-        ledger.add(Run(shown, found, was_utf16, execution))
-    return Log(
-        shown,
-        ledger.judged(),
-        max(ledger.count, 1),
-        skimmer.line_count,
-        tuple(ledger.undone),
-        ledger.dropped,
-        skimmer.has_skipped,
-        source.was_cut_short,
-        source.is_notebook,
-    )
-
-
-def _as_one_run(lines: Iterable[Line], execution: Execution) -> Iterator[RunLines]:
-    """The exit status says how it ended, whatever it printed."""
-    run = RunLines()
-    for line in lines:
-        run.add(Line(line.number, line.text, Part.PLAIN) if line.part is Part.COMMAND else line)
-    end = run.last.number + 1 if run.last else 1
-    if execution.was_interrupted:
-        run.outcome = Outcome.INTERRUPTED
-    elif execution.status:
-        run.add(Line(end, execution.ending, Part.DEATH))
-    elif not (run.outcome is Outcome.FAILED and run.is_over):  # a wrapper script may swallow its tool's status
-        run.outcome, run.settled_at = Outcome.SUCCEEDED, end
-    yield run
-
-
-class _Ledger:
-    def __init__(self) -> None:
-        self.count = self.dropped = 0
-        self.undone: list[int] = []
-        self._failed: list[Run] = []
-        self._last: Run | None = None
-
-    def add(self, run: Run) -> None:
-        is_telling = run.outcome is not Outcome.UNKNOWN or (run.has_start and len(run.lines) > 1)
-        self.count += is_telling
-        if is_telling or self._last is None or (self._last.outcome is Outcome.UNKNOWN and run.lines):
-            self._last = run
-        if run.failed:
-            self._failed.append(run)
-            if len(self._failed) > MOST_FAILED_RUNS:
-                self.dropped += 1
-                del self._failed[0]
-        elif run.outcome in (Outcome.SUCCEEDED, Outcome.UNDER_WAY):
-            for earlier in [earlier for earlier in self._failed if _undoes(run, earlier)]:
-                self._failed.remove(earlier)
-                self.undone[-9:] = [*self.undone[-9:], earlier.lines[0].number]
-
-    def judged(self) -> tuple[Run, ...]:
-        assert self._last is not None
-        return tuple(dict.fromkeys([*reversed(self._failed), self._last]))
-
-
-def _undoes(later: Run, earlier: Run) -> bool:
-    """Only a success of the same tool on the same subject does."""
-    if later.tool is not earlier.tool or later.tool is Tool.OTHER:
-        return False
-    if later.outcome is Outcome.UNDER_WAY and earlier.has_died:  # it may be killed at the same step again
-        return False
-    if later.tool is Tool.PIP:
-        installed = re.findall(r"([\w.-]+?)-\d\S*", later.text.rpartition("Successfully installed")[2])
-        said = " ".join(failure.message for failure in earlier.failures).lower().replace("_", "-")
-        return any(re.search(rf"(?<![\w-]){re.escape(n.lower().replace('_', '-'))}(?![\w-])", said) for n in installed)
-    first, second = earlier.subject, later.subject
-    if first is None or second is None:
-        return True
-    return f"/{first}".endswith(f"/{second}") or f"/{second}".endswith(f"/{first}")

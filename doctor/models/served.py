@@ -33,7 +33,7 @@ class Served:
         """Those that depend on the input's values. A converter folds the others into constants."""
         graph = self.graph
         shapes = {node.name for node in graph.of_op(SHAPE_READERS)}
-        varying = reach(graph.consumers(), [node.name for node in graph.placeholders], shapes)
+        varying = reach(graph.consumers, [node.name for node in graph.placeholders], shapes)
         return [node for node in graph if node.name in varying]
 
     @cached_property
@@ -88,7 +88,7 @@ def _likely_outputs(graph: Graph) -> tuple[list[str], bool]:
     # An unfrozen graph also ends in its saver, its initialisers and whatever else its author computed.
     if detections := [name for name in ends if name.startswith(_DETECTIONS)]:
         return detections, True
-    consumers = graph.consumers()
+    consumers = graph.consumers
     fed = reach(consumers, [node.name for node in graph.placeholders if node.dtype != "string"])
     weighted = reach(consumers, [node.name for node in graph.variables])
     candidates = [name for name in ends if name in fed and name in weighted]
@@ -98,7 +98,7 @@ def _likely_outputs(graph: Graph) -> tuple[list[str], bool]:
 def inference_outputs(served: Served) -> list[str]:
     """The ends of a training graph that depend neither on a loss or a gradient, nor on the labels that a loss takes."""
     graph = served.graph
-    consumers = graph.consumers()
+    consumers = graph.consumers
     weighted = reach(consumers, [node.name for node in graph.variables])
     losses = [node for node in graph if node.op.endswith(_LOSSES)]
     unweighted = [name for node in losses for name in node.inputs if name not in weighted]

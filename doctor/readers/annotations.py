@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
-from xml.etree import ElementTree
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged
@@ -54,6 +53,8 @@ def _voc(data: bytes) -> Iterator[Annotation]:
         raise Damaged("it is empty", 1)
     if b"<!ENTITY" in data:
         raise Damaged("it declares XML entities, which no labelling tool writes", 1)
+    from xml.etree import ElementTree  # late: an export has no annotations
+
     try:
         root = ElementTree.fromstring(data)
     except ElementTree.ParseError as error:

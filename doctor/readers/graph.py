@@ -4,7 +4,7 @@ import hashlib
 import math
 import struct
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -114,7 +114,8 @@ class Graph:
     def variables(self) -> list[Node]:
         return self.of_op(VARIABLE_OPS)
 
-    def consumers(self) -> dict[str, list[str]]:
+    @cached_property
+    def consumers(self) -> Mapping[str, Sequence[str]]:
         """Who reads each node's data."""
         consumers: dict[str, list[str]] = {name: [] for name in self.nodes}
         for node in self:

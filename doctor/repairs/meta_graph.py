@@ -16,7 +16,7 @@ def with_collections(model: GraphModel) -> bytes:
     """Serialised protobufs merge when they are joined, so the original's bytes stay as they are."""
     assert model.meta is not None
     graph = model.meta.graph
-    consumers = graph.consumers()
+    consumers = graph.consumers
     addition = message_class("MetaGraphDef")()
     for node in graph.variables:
         is_learned = (node.dtype or "").startswith("float") and not (

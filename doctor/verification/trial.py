@@ -8,7 +8,7 @@ from pathlib import Path
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.converters.conversion import Conversion
-from zoodoctor.logs.log import read_log
+from zoodoctor.logs.reading import read_log
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.files import open_regular
 from zoodoctor.repairs.actions import NewFile

@@ -6,7 +6,7 @@ import pytest
 
 import zoodoctor
 from helpers import RETRAINED, alarms, cli
-from zoodoctor.logs.log import read_log
+from zoodoctor.logs.reading import read_log
 
 UNSUPPORTED = "[ ERROR ]  -- No conversion rule found for operations: Svd\n"
 CONVERTED = "[ SUCCESS ] XML file: out.xml\n[ SUCCESS ] BIN file: out.bin\n"

@@ -16,7 +16,7 @@ class WorkingGraph:
         self.ops = {node.name: node.op for node in graph}
         self.inputs = {node.name: node.inputs for node in graph}
         """A producer that is no longer in `ops` was deleted, and the input is lost."""
-        self.readers: dict[str, Sequence[str]] = dict(graph.consumers())
+        self.readers: dict[str, Sequence[str]] = dict(graph.consumers)
         self.controls = {node.name: node.controls for node in graph if node.controls}
         self.waiters: dict[str, list[str]] = {}
         for name, controls in self.controls.items():
