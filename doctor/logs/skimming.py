@@ -7,7 +7,7 @@ counted, so the numbers stay true.
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
 from zoodoctor.readers.text import encoding_of
 
@@ -37,7 +37,7 @@ class Skimmer:
 
     def lines(self) -> Iterator[RawLine]:
         for number, data in self._passages():
-            yield from enumerate(_decoded(data).split("\n")[:-1], number)
+            yield from enumerate(_text_lines(data), number)
 
     def _passages(self) -> Iterator[_Passage]:
         opening = list(islice(self._chunks, _SHORT_LOG_CHUNKS + 1))
@@ -101,17 +101,9 @@ def _windows(chunk: bytes, landmarks: list[int], owed: int) -> list[tuple[int, i
     return windows
 
 
-def _decoded(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        fallback = encoding_of(data)
-    # Python and the programs around it may each have written in their own encoding.
-    return "\n".join(_decoded_line(line, fallback) for line in data.split(b"\n"))
-
-
-def _decoded_line(line: bytes, fallback: str) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode(fallback, "replace")
+def _text_lines(data: bytes) -> Iterator[str]:
+    """Stretch by stretch: each program writes in its own encoding, and pages of ASCII drown a few other letters."""
+    for is_ascii, stretch in groupby(data.split(b"\n")[:-1], bytes.isascii):
+        lines = list(stretch)
+        encoding = "ascii" if is_ascii else encoding_of(b"\n".join(lines))
+        yield from (line.decode(encoding, "replace") for line in lines)

@@ -26,9 +26,17 @@ def test_an_encoding_changes_nothing(encoding, pack, log_of):
 @pytest.mark.parametrize(
     ("encoding", "folder"), [("cp1252", "Modèles"), ("cp1251", "Рабочий стол"), ("gb18030", "我的模型文件")]
 )
-def test_a_legacy_code_page_keeps_the_users_path(encoding, folder, log_of):
-    log = f'[ ERROR ]  The "C:\\{folder}\\frozen.pb" is not existing file\r\n'
+@pytest.mark.parametrize("before", ["", SUCCESS], ids=["alone", "after pages of ASCII"])
+def test_a_legacy_code_page_keeps_the_users_path(encoding, folder, before, log_of):
+    log = f'{before}[ ERROR ]  The "C:\\{folder}\\frozen.pb" is not existing file\r\n'
     assert folder in zoodoctor.log(log_of(log.encode(encoding))).findings[0].title
+
+
+@pytest.mark.parametrize("other", [b"Expected identifier, got: \xe6", "Рабочий стол".encode("cp866"), b"\xff\xfeab"])
+def test_a_line_in_another_encoding_leaves_the_rest_whole(other, log_of):
+    log = other + '\nstep 2\n[ ERROR ]  The "/data/José/frozen.pb" is not existing file\n'.encode()
+    finding = zoodoctor.log(log_of(b"step 1\n" + log)).findings[0]
+    assert ("José" in finding.title, finding.evidence[0].line) == (True, 4)
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
