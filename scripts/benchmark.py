@@ -3,13 +3,11 @@
 python scripts/benchmark.py [ROUNDS [GROUP ...]]
 """
 
-import compileall
 import os
 import statistics
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
@@ -26,7 +24,7 @@ Rows = Iterator[tuple[str, Command, Command]]
 
 
 def measured(command: Command) -> tuple[float, float]:
-    """Wall seconds and peak megabytes of one whole process."""
+    """Wall seconds and peak megabytes of one process. It inherits our peak, so heavy work is left to children."""
     start = time.perf_counter()
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     complaint = child.stderr.read() if child.stderr else b""
@@ -48,8 +46,8 @@ def compare(title: str, first: Command, second: Command, rounds: int) -> None:
 
 
 def unpacked(name: str, scratch: Path) -> Path:
-    with tarfile.open(MODELS / f"{name}.tar.xz") as archive:
-        archive.extractall(scratch, filter="data")
+    archive = MODELS / f"{name}.tar.xz"
+    subprocess.run([sys.executable, "-m", "tarfile", "--filter", "data", "-e", archive, scratch], check=True)
     return scratch / name
 
 
@@ -105,8 +103,8 @@ def placing(scratch: Path) -> Rows:
 
 def main(scratch: Path, rounds: int, chosen: list[str]) -> None:
     # uv and editable installs leave no bytecode, and a TensorFlow without any would flatter zoodoctor.
-    for folder in (ROOT / "doctor", ROOT / "rules", sysconfig.get_path("purelib")):
-        compileall.compile_dir(folder, quiet=2, workers=0)
+    folders = (ROOT / "doctor", ROOT / "rules", sysconfig.get_path("purelib"))
+    subprocess.run([sys.executable, "-m", "compileall", "-qq", "-j0", *folders], check=False)
     print("| A against B | Time of A | Time of B | A/B | Memory of A | Memory of B | A/B |\n" + "|---" * 7 + "|")
     for group in (exports, logs, growth, formats, placing):
         for row in group(scratch) if group.__name__ in chosen or not chosen else ():
