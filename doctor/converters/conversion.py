@@ -84,11 +84,8 @@ class Conversion:
     @property
     def asked(self) -> Asked:
         """The user's wishes that still make sense for this model. Their folders may be another machine's."""
-        asked = (
-            Asked.of(_inert(self.logged))
-            if self.logged
-            else Asked()._replace(output_dir=None, inputs=None, outputs=None)
-        )
+        asked = Asked.of(_inert(self.logged)) if self.logged else Asked()
+        asked = asked._replace(output_dir=None, inputs=None, outputs=None)
         asked = asked._replace(fp16=False) if self.clamped_weights else asked
         return asked if self._fits_input(asked.shape or "") else asked._replace(shape=None)
 
