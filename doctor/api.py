@@ -136,7 +136,8 @@ def _options(**given: Any) -> Options:
             given[key] = os.fspath(value)
     if given.get("shell") not in (None, "posix", "cmd", "powershell"):
         raise Refusal(f"The shell is posix, cmd or powershell, not {given['shell']}.")
-    given.setdefault("replaceable", written_so_far(given.get("fix")))
+    if "replaceable" not in given:  # the command reads it sooner, before the engine loads
+        given["replaceable"] = written_so_far(given.get("fix"))
     return Options(**given)
 
 

@@ -12,12 +12,6 @@ _FIX = (
 _FEWEST_POINTS = 8
 
 
-def _middle(values: list[float]) -> float:
-    from statistics import median  # late: few checks have a loss to read
-
-    return median(values)
-
-
 class TrainingDiverged(Rule):
     """The loss became NaN or infinite, or never fell.
 
@@ -61,7 +55,9 @@ class TrainingDiverged(Rule):
                 evidence = Evidence(file.shown, None, f"the loss is {values[-1]} at step {last_step:,}")
                 yield self.error(f"The loss became NaN or infinite at step {step:,}", [evidence], fix, fault="nan")
             elif len(values) >= _FEWEST_POINTS and losses[0][0] <= last_step / 4:  # a resumed run may well be flat
-                start, end = max(values[:2]), _middle(values[-len(values) // 4 :])
+                from statistics import median  # late: few checks have a loss to read
+
+                start, end = max(values[:2]), median(values[-len(values) // 4 :])
                 if end >= 0.97 * start:
                     evidence = Evidence(file.shown, None, f"it went from {start:.3g} to {end:.3g}")
                     fix = "Check the learning rate, that the checkpoint is restored, and that the records have boxes."
