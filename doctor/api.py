@@ -10,10 +10,10 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.base.prose import sentences
-from zoodoctor.engine.catalogue import rule_named
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.report import Report
 from zoodoctor.examination.examine import run_examination
+from zoodoctor.examination.preflight import check_before_running
 from zoodoctor.examination.running import Ran, run_command
 from zoodoctor.readers.manifest import written_so_far
 
@@ -112,10 +112,10 @@ def run(
         raise Refusal("Give the command to run after --, as in: zoodoctor run -- ovc model")
     with tempfile.TemporaryDirectory(prefix="zoodoctor-") as scratch:
         given = _options(path=model, log=save_log or os.path.join(scratch, "output.txt"), **options)
-        for name in given.select + given.ignore:  # before a run of hours, not after it
-            rule_named(name)
+        words = list(map(os.fspath, command))
+        check_before_running(words, given)
         try:
-            ran, given = run_command(list(map(os.fspath, command)), given, 2 if to_stderr else 1)
+            ran, given = run_command(words, given, 2 if to_stderr else 1)
         except OSError as error:
             raise Refusal(f"{given.log} cannot be written: {error.strerror}.") from None
         return _examined(given, ran=ran)

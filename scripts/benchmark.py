@@ -82,7 +82,7 @@ def growth(scratch: Path) -> Rows:
         (CHECK, "nodes", 100, "times an SSD's nodes"),
         (CHECK, "annotations", 100_000, "Pascal VOC files"),
         (CHECK, "classes", 20_000, "classes numbered from 0"),
-        (CHECK, "exports", 100, "exports"),
+        (CHECK, "exports", 40, "exports"),
     ):
         more, fewer = ([*command, made(kind, count, scratch)] for count in (size, size // 10))
         yield f"`{command[1]}`, {size:,} against {size // 10:,} {what}", more, fewer

@@ -32,15 +32,19 @@ def one_graph_node(name: str) -> bytes:
     return graph.SerializeToString()
 
 
-def one_lite_node(number: int) -> bytes:
+def one_lite_node(number: int, has_sizes: bool) -> bytes:
+    """With `has_sizes`, a second input holds two integers, without which some translators never finish."""
     model, graph, node, code = lite.ModelT(), lite.SubGraphT(), lite.OperatorT(), lite.OperatorCodeT()
-    graph.tensors = [lite.TensorT(), lite.TensorT()]
-    for tensor, name in zip(graph.tensors, "xy", strict=True):
+    graph.tensors = [lite.TensorT(), lite.TensorT(), lite.TensorT()]
+    for tensor, name in zip(graph.tensors, ("x", "y", "sizes"), strict=True):
         tensor.name, tensor.shape = name, [1, 4, 4, 3]
-    graph.inputs, graph.outputs = node.inputs, node.outputs = [0], [1]
+    sizes, values = graph.tensors[2], lite.BufferT()
+    sizes.shape, sizes.type, sizes.buffer, values.data = [2], lite.TensorType.INT32, 1, [4, 0, 0, 0, 4, 0, 0, 0]
+    graph.inputs, graph.outputs = [0], [1]
+    node.inputs, node.outputs = [0, 2] if has_sizes else [0], [1]
     code.builtinCode, code.deprecatedBuiltinCode = number, min(number, 127)
     graph.operators, model.subgraphs, model.operatorCodes = [node], [graph], [code]
-    model.buffers, model.version = [lite.BufferT()], 3
+    model.buffers, model.version = [lite.BufferT(), values], 3
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
@@ -56,7 +60,8 @@ def main(folder: Path) -> None:
             Path(scratch, f"{name}.pb").write_bytes(one_graph_node(name))
         for number, name in builtins.items():
             if name not in ("CUSTOM", "PLACEHOLDER_FOR_GREATER_OP_CODES"):
-                Path(scratch, f"{name}.tflite").write_bytes(one_lite_node(number))
+                Path(scratch, f"{name}.tflite").write_bytes(one_lite_node(number, has_sizes=False))
+                Path(scratch, f"{name}.sized.tflite").write_bytes(one_lite_node(number, has_sizes=True))
         for environment in sorted(folder.iterdir()):
             release = ".".join(environment.name.split(".")[:2])
             probe = [environment / "bin/python", ROOT / "scripts/probe_frontends.py", scratch]

@@ -1,6 +1,7 @@
 """Print the operations that this Python's OpenVINO has a translator for. make_operations_table.py runs it.
 
 Each is tried as a model of one node. Most of those fail, and only the message says whether a translator was found.
+Some translators only leave a mark for a later pass, and the conversion is then called incomplete. That counts as none.
 """
 
 import json
@@ -13,7 +14,7 @@ os.environ["CI"] = "true"
 
 from openvino.frontend import FrontEndManager
 
-NO_TRANSLATOR = re.compile("No conversion rule found|[Nn]o translator found")
+NO_TRANSLATOR = re.compile("No conversion rule found|[Nn]o translator found|translation is incomplete")
 
 
 def has_translator(frontend, model: Path) -> bool:
@@ -37,7 +38,9 @@ def translated(framework: str, models: list[Path]) -> list[str]:
         with open(reading, "rb") as pipe:
             answers += pipe.read()
         answers += b"1" * bool(os.waitpid(child, 0)[1])
-    return [model.stem for model, answer in zip(models, answers, strict=False) if answer == ord("1")]
+    names = [model.name.partition(".")[0] for model in models]
+    refused = {name for name, answer in zip(names, answers, strict=False) if answer == ord("0")}
+    return sorted(set(names) - refused)
 
 
 if __name__ == "__main__":

@@ -87,3 +87,26 @@ def test_the_saved_log_never_replaces_an_input(tmp_path):
     (tmp_path / "a.txt").write_text("mine")
     assert cli("run", "--save-log", "a.txt", "--", "cat", "a.txt", cwd=tmp_path).status == 2
     assert (tmp_path / "a.txt").read_text() == "mine"
+
+
+def test_without_a_terminal_one_interrupt_stays_one():
+    code = "import time\ntry:\n print('ready', flush=True); time.sleep(60)\n"
+    code += "except KeyboardInterrupt:\n time.sleep(1.5); print('SAVED')"
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [sys.executable, "-m", "zoodoctor", "run", *python(code)]
+    for send in (os.killpg, os.kill):
+        child = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True, preexec_fn=heed
+        )
+        assert child.stdout.readline() == b"ready\n"
+        send(child.pid, signal.SIGINT)
+        assert child.communicate(timeout=60)[0].startswith(b"SAVED\n")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--openvino", "1999"], ["--select", "no-such-rule"], ["--model", "absent"], ["--html", "/dev/null/a.html"]],
+)
+def test_a_bad_option_is_refused_before_the_command_runs(options, tmp_path):
+    assert cli("run", *options, *python("open('ran', 'w')"), cwd=tmp_path).status == 2
+    assert not (tmp_path / "ran").exists()

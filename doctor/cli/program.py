@@ -15,6 +15,7 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.prose import sentences
 from zoodoctor.engine.catalogue import all_rules, rule_named
 from zoodoctor.engine.report import Report, Status
+from zoodoctor.examination.preflight import check_writable
 from zoodoctor.repairs.actions import Written
 from zoodoctor.repairs.folder import whole_or_nothing
 from zoodoctor.reports import rule_pages, terminal
@@ -80,6 +81,7 @@ def _examine(parsed: argparse.Namespace) -> int:
     options = {key: value for key, value in vars(parsed).items() if key not in _NOT_FOR_THE_API}
     if is_run := parsed.subcommand == "run":
         options |= {"command": parsed.command[parsed.command[:1] == ["--"] :], "to_stderr": parsed.format != "text"}
+        check_writable("--html", parsed.html)
     with progress.shown_when_slow(sys.stderr.isatty() and not is_run):
         report = functions[parsed.subcommand](**options)
     if parsed.html is not None:

@@ -1,6 +1,7 @@
 """Sets of pins that have been installed and run, for each job and Python. scripts/prove_environments.py writes them."""
 
 import json
+from collections.abc import Collection
 from enum import Enum
 from functools import cache
 from pathlib import Path
@@ -34,9 +35,24 @@ def _table() -> dict[str, dict[str, Pins]]:
     return table
 
 
-def environments(job: Job) -> dict[tuple[int, int], Pins]:
-    """By Python. The first is the one to recommend."""
-    return {(3, int(python[2:])): pins for python, pins in _table().get(job.value, {}).items()}
+@cache
+def _read_platforms() -> dict[str, dict[str, list[str]]]:
+    table: dict[str, dict[str, list[str]]] = json.loads((Path(__file__).parent / "data/platforms.json").read_text())
+    return table
+
+
+def environments(job: Job, platforms: Collection[str] = ()) -> dict[tuple[int, int], Pins]:
+    """Return the job's sets that install from wheels on all of `platforms`, by Python. The first is recommended."""
+    return {
+        (3, int(python[2:])): pins
+        for python, pins in _table().get(job.value, {}).items()
+        if set(platforms) <= set(_read_platforms()[job.value][python])
+    }
+
+
+def list_platforms(job: Job) -> list[str]:
+    """Return the platforms on which some set of the job installs."""
+    return list(dict.fromkeys(name for names in _read_platforms()[job.value].values() for name in names))
 
 
 def proven_versions(requirement: str, python: tuple[int, int] | None, job: Job | None) -> tuple[str, list[str]]:

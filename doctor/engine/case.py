@@ -6,6 +6,7 @@ from functools import cached_property
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.options import Options
 from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.platforms import detect_platform
 from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.conversion import Conversion
@@ -63,6 +64,13 @@ class Case:
     def knows_environment(self) -> bool:
         """Whether `environment` is the one that the advice is for. A pasted log may come from any machine."""
         return self.run is None or bool(self.options.environment or self.run.execution)
+
+    @property
+    def platforms(self) -> tuple[str, ...]:
+        """The platforms that an installation command must resolve on."""
+        if self.run and not self.knows_environment:
+            return self.run.origin.platforms
+        return (detect_platform(),)
 
     @property
     def interpreter(self) -> str:

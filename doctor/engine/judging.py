@@ -11,6 +11,8 @@ from .finding import Finding, Severity
 from .report import Check, Status
 from .rule import Rule, Skip
 
+_LOG_ONLY = ", and only a log shows it"
+
 
 @dataclass
 class Verdicts:
@@ -74,7 +76,10 @@ def _run(rule: Rule, case: Case, in_files: list[Finding] | None, in_log: dict[Ca
         for view, candidates in in_log.items():
             candidates.extend(rule.in_log(view, view.run) if view.run else ())
         reason = None if in_files is None else _read_files(rule, case, in_files)
-        if reason and not (case.run and rule.reads_logs()):
+        if reason and case.run and rule.reads_logs():
+            # A log that is silent on a fault does not show that the fault is absent.
+            return Check(rule.id, Status.SKIPPED, f"the log has no sign of it, and {reason}".removesuffix(_LOG_ONLY))
+        if reason:
             return Check(rule.id, Status.SKIPPED, reason)
     except (Refusal, MemoryError):
         raise

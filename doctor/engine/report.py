@@ -87,6 +87,8 @@ class Report:
     verification: Verification | None = None
     write_failure: str | None = None
     """Why a file that was asked for could not be written."""
+    is_unconvertible: bool = False
+    """Nothing is wrong with the file, and yet no command converts it."""
     strict: bool = False
     inputs: tuple[str, ...] = field(default=(), repr=False)
     """Every file that was looked at, so that no output is written over one."""
@@ -115,6 +117,8 @@ class Report:
             return self.command_status
         if self.write_failure or self.with_status(Status.CRASHED):
             return 2
+        if self.strict and self.is_unconvertible:
+            return 1
         return int(any(self.strict or finding.severity is Severity.ERROR for finding in self.alarms))
 
     @property

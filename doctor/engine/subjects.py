@@ -13,7 +13,7 @@ from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.converter import OPTIONAL_PACKAGES, Setting
 from zoodoctor.converters.mo.given_json import GivenJson
-from zoodoctor.detection.detectors import detector_of, forget
+from zoodoctor.detection.detectors import detector_of
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
@@ -44,10 +44,7 @@ class Subject:
         if self.name:
             if self.conversion:
                 self.conversion.release()
-            for model in self.export.models:
-                _ = model is self.model and model.damage
-                forget(model)
-                model.release()
+            self.export.unload()
 
     @property
     def choice(self) -> ReleaseChoice | None:

@@ -7,8 +7,9 @@ from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.prose import listed, sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
-from zoodoctor.repairs.actions import NewFile
+from zoodoctor.repairs.actions import FileSet, NewFile
 from zoodoctor.repairs.folder import OutputFolder
+from zoodoctor.repairs.repairing import read_content
 from zoodoctor.verification.result import Trial
 from zoodoctor.verification.script import SCRIPT_NAME
 
@@ -17,15 +18,17 @@ from .printed_command import DEFAULT_FIX_FOLDER
 
 def with_proved_command(
     case: Case, trial: Trial, verifying: VerifyOptions, folder: OutputFolder | None
-) -> tuple[Case, tuple[NewFile, ...]]:
+) -> tuple[Case, tuple[FileSet, ...]]:
     """And the files that --fix writes."""
-    result, subject, files = trial.verification, case.subject, trial.files
+    result, subject, files = trial.verification, case.subject, ()
     if subject is None:
         return case, files
+    if folder and trial.files and (result.agree is not False or trial.script or result.converter != "ovc"):
+        made = (*trial.files, *([NewFile("script", SCRIPT_NAME, trial.script)] if trial.script else []))
+        places = folder.reserve_together({file.name: read_content(file) for file in made})
+        files = (FileSet(tuple(replace(file, path=places[file.name]) for file in made), (SCRIPT_NAME,)),)
     if trial.script and folder:
-        path = folder.reserve(SCRIPT_NAME, script := trial.script.encode())
-        files += (NewFile("script", SCRIPT_NAME, lambda: script, path=path),)
-        command = case.shell.join([case.shell.python, paths.not_a_flag(path), "ir"])
+        command = case.shell.join([case.shell.python, paths.not_a_flag(places[SCRIPT_NAME]), "ir"])
     elif trial.script:
         command = case.shell.join(_again(case, verifying))
     elif result.converter == "ovc" and not verifying.ir and (result.agree is False or trial.log):

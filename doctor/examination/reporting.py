@@ -62,6 +62,7 @@ def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[st
         reading=_reading(case.log, findings) if case.log else None,
         examined_files=case.workspace is not None,
         command_status=case.run.execution.exit_status if case.run and case.run.execution else None,
+        is_unconvertible=_is_unconvertible(case),
         strict=case.options.strict,
         inputs=tuple(map(str, inputs)),
     )
@@ -94,6 +95,11 @@ def _has_only_ovc(case: Case) -> bool:
     return bool(is_open and case.environment.package("openvino"))
 
 
+def _is_unconvertible(case: Case) -> bool:
+    is_source = case.model is not None and not isinstance(case.model, IrModel) and not case.graph
+    return is_source and not case.command and not case.run and not case.verification
+
+
 def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     counts = Counter(finding.severity for finding in findings)
     tally = ", ".join(counted(counts[severity], severity.value) for severity in Severity if counts[severity])
@@ -117,8 +123,9 @@ def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     elif run:
         headline = f"No failure in this log, but the run {run.outcome.value}"
     else:
-        is_blocked = case.model and not case.command and not isinstance(case.model, IrModel) and not case.graph
-        headline = "No fault found, but it cannot be converted as it is" if is_blocked else "No fault found"
+        headline = (
+            "No fault found, but it cannot be converted as it is" if _is_unconvertible(case) else "No fault found"
+        )
     return f"{headline} ({tally})." if tally else f"{headline}."
 
 

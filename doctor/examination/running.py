@@ -34,9 +34,6 @@ class Ran(NamedTuple):
 def run_command(words: Sequence[str], options: Options, output: int) -> tuple[Ran, Options]:
     """Its output goes to `options.log`. Returns the options with the files that the command names."""
     assert options.log is not None
-    named = [word.rpartition("=")[2] for word in words]
-    if os.path.exists(options.log) and any(os.path.exists(n) and os.path.samefile(n, options.log) for n in named):
-        raise Refusal(f"--save-log {options.log} is one of the inputs, and inputs are never changed.")
     with open(options.log, "wb") as log:
         status = run_live(words, log, output)
     environment = None if options.environment else _environment_of(words[0])

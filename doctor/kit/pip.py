@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from zoodoctor.base.prose import dotted, listed
 from zoodoctor.commands.advice import Advice
-from zoodoctor.commands.environments import Job, Pins, environments, proven_versions
+from zoodoctor.commands.environments import Job, Pins, environments, list_platforms, proven_versions
+from zoodoctor.commands.platforms import describe_platform
 from zoodoctor.commands.shell import Shell, Verbatim
 from zoodoctor.converters.releases import Python, Release
 from zoodoctor.engine.case import Case
@@ -12,6 +13,8 @@ from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
 
 _HELD = ("tensorflow", "numpy", "protobuf", "keras", "openvino")
+_FEW_WHEELS = ("tensorflow", "tensorflow-io", "tf-models-official", "openvino", "openvino-dev", "openvino-tokenizers")
+"""These have no wheel for some platforms, and cannot be built by pip."""
 _WITHOUT_NUMPY = ("pillow", "pyyaml", "lxml", "six", "cython", "contextlib2", "defusedxml", "networkx", "setuptools",
                   "gin-config", "test-generator", "fastjsonschema", "requests", "tf-slim", "numpy",
                   "protobuf")  # fmt: skip
@@ -70,6 +73,9 @@ def install(case: Case, *requirements: str, job: Job | None = None, adds: bool =
         able = (one for one in (Job.API_2, *Job) if all(_has(one, requirement) for requirement in requirements))
         fallback = job if job and all(_has(job, requirement) for requirement in requirements) else next(able, None)
         return new_environment(case, fallback) if fallback else Advice()
+    for name, versions in pins:
+        if name in _FEW_WHEELS and not is_newer and not _has_wheel(case, name, versions[-1], python):
+            return new_environment(case, job if job and _has(job, name) else next(j for j in Job if _has(j, name)))
     words = [f"{name}>={versions[-1]}" if is_newer else _spelt(name, versions, python) for name, versions in pins]
     said = listed(word.replace("==", " ") for word in words)
     if not is_added:
@@ -77,6 +83,12 @@ def install(case: Case, *requirements: str, job: Job | None = None, adds: bool =
             ((*_pip(case), "install", "--no-deps", *words),), f"This installs {said}, and changes nothing else."
         )
     return _holding(case, [name for name, _ in pins], words, job, f"This installs {said}")
+
+
+def _has_wheel(case: Case, name: str, version: str, python: Python | None) -> bool:
+    """Whether the pin is part of a set that resolves on the user's platform."""
+    rows = (row for job in Job for row in environments(job, case.platforms).items())
+    return any(python in (None, row_python) and pins.get(name) == version for row_python, pins in rows)
 
 
 def _has(job: Job, requirement: str) -> bool:
@@ -106,7 +118,7 @@ def _holding(case: Case, names: list[str], words: list[str], job: Job | None, sa
 def set_up(case: Case, job: Job) -> Advice:
     """The job's whole set: in this environment where its Python is known to do, else in a new one."""
     python = python_of(case)
-    pins = environments(job).get(python) if python else None
+    pins = environments(job, case.platforms).get(python) if python else None
     if pins is None:
         return new_environment(case, job)
     upgrade = [(*_pip(case), "install", "--upgrade", "pip")] if python and python <= _OLD_PIP else []
@@ -114,7 +126,9 @@ def set_up(case: Case, job: Job) -> Advice:
 
 
 def new_environment(case: Case, job: Job) -> Advice:
-    rows, python, folder = environments(job), python_of(case), f"{job.value}-env"
+    rows, python, folder = environments(job, case.platforms), python_of(case), f"{job.value}-env"
+    if not rows:
+        return _name_other_platforms(case, job)
     version = python if python in rows else next(iter(rows))
     if case.log_shell is Shell.POSIX:
         base, own = (f"python{dotted(version)}", "-m"), f"{folder}/bin/python"
@@ -128,6 +142,18 @@ def new_environment(case: Case, job: Job) -> Advice:
         f"This makes {folder}, for which Python {dotted(version)} must be installed, with {_proven(rows[version], job)}"
     )
     return Advice(steps, f"{why}{made}.{api}")
+
+
+def _name_other_platforms(case: Case, job: Job) -> Advice:
+    here = " or ".join(describe_platform(name) for name in case.platforms if name not in list_platforms(job))
+    way = "a container (docker run --platform linux/amd64) or Google Colab"
+    if case.platforms == ("windows-x86_64",):
+        way = "WSL 2 (wsl --install)"
+    elsewhere = listed(map(describe_platform, list_platforms(job)), 6)
+    return Advice(
+        remark=f"No set of packages for {job.description} is known to install on {here or 'every Mac'}. One does on "
+        f"{elsewhere}. Run this step there, for instance in {way}, where zoodoctor prints the command."
+    )
 
 
 def _proven(pins: Pins, job: Job) -> str:

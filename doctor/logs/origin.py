@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
+from zoodoctor.commands.platforms import infer_platforms
 from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.releases import LAST_MODEL_OPTIMIZER, LATEST, OLDEST, RELEASES, Python, Release, parse_release
 
@@ -46,6 +47,7 @@ class Origin(NamedTuple):
     shell: Shell | None
     installation: str | None
     """The folder of an old Model Optimizer."""
+    platforms: tuple[str, ...]
 
     @property
     def release(self) -> Release | None:
@@ -70,6 +72,7 @@ def read_origin(text: str, was_utf16: bool) -> Origin:
         system,
         shell,
         installation[0].replace("\\\\", "\\") if installation and " -" not in installation[0] else None,
+        infer_platforms(system, text),
     )
 
 

@@ -7,9 +7,9 @@ counted, so the numbers stay true.
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 
-from zoodoctor.readers.text import encoding_of
+from zoodoctor.readers.text import decode
 
 from .dialects import DIALECTS
 
@@ -37,7 +37,7 @@ class Skimmer:
 
     def lines(self) -> Iterator[RawLine]:
         for number, data in self._passages():
-            yield from enumerate(_text_lines(data), number)
+            yield from enumerate(decode(data).text.split("\n")[:-1], number)
 
     def _passages(self) -> Iterator[_Passage]:
         opening = list(islice(self._chunks, _SHORT_LOG_CHUNKS + 1))
@@ -55,21 +55,28 @@ class Skimmer:
 
     def _middle(self, chunks: Iterator[bytes], last: deque[bytes]) -> Iterator[_Passage]:
         """The final chunks are left in `last`."""
-        from ahocorasick_rs import BytesAhoCorasick, MatchKind  # one pass finds all the landmarks
-
-        landmarks = [landmark.encode() for dialect in DIALECTS for landmark in dialect.landmarks]
-        search = BytesAhoCorasick(landmarks, MatchKind.LeftmostFirst).find_matches_as_indexes
+        landmarks = {landmark.encode() for dialect in DIALECTS for landmark in dialect.landmarks}
         for later in chunks:
             last.append(later)
             if len(last) <= _LAST_CHUNKS:
                 continue
             chunk, position = last.popleft(), 0
-            for start, end in _windows(chunk, [found[1] for found in search(chunk)], self._owed):
+            for start, end in _windows(chunk, list(_find_all(chunk, landmarks)), self._owed):
                 self._whole(chunk[position:start])
                 yield self._whole(chunk[start:end])
                 position = end
             self._whole(chunk[position:])
             self._owed = position - len(chunk)
+
+
+def _find_all(chunk: bytes, landmarks: set[bytes]) -> Iterator[int]:
+    import stringzilla  # ten times as fast as bytes.find
+
+    for landmark in landmarks:
+        position = stringzilla.find(chunk, landmark)
+        while position >= 0:
+            yield position
+            position = stringzilla.find(chunk, landmark, position + 1)
 
 
 def _first_and_last(passages: Iterator[_Passage]) -> Iterator[_Passage]:
@@ -99,11 +106,3 @@ def _windows(chunk: bytes, landmarks: list[int], owed: int) -> list[tuple[int, i
             end = max(end, earlier_end)
         windows.append((start, end))
     return windows
-
-
-def _text_lines(data: bytes) -> Iterator[str]:
-    """Stretch by stretch: each program writes in its own encoding, and pages of ASCII drown a few other letters."""
-    for is_ascii, stretch in groupby(data.split(b"\n")[:-1], bytes.isascii):
-        lines = list(stretch)
-        encoding = "ascii" if is_ascii else encoding_of(b"\n".join(lines))
-        yield from (line.decode(encoding, "replace") for line in lines)

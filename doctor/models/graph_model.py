@@ -81,7 +81,13 @@ class GraphModel:
 
     def release(self) -> None:
         """Keeps the few facts that are asked of every model. The graph is read again if it is needed."""
-        _ = self.parse_damage, self.tag_sets, self.lacks_variables, self.tensorflow
+        if "_reading" not in vars(self):
+            return
+        kept = ["parse_damage", "tag_sets", "lacks_variables", "tensorflow"]
+        if "_serving" in vars(self):
+            kept.append("damage")
+        for name in kept:
+            getattr(self, name)
         for name in ("_reading", "_serving"):
             vars(self).pop(name, None)
 

@@ -14,8 +14,9 @@ from zoodoctor.base.errors import Damaged
 from .files import File, Kind
 from .text import decode
 
-_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _CLASS_COLUMNS = ("class", "label", "name", "classname", "class_name")
+_PICTURE_COLUMNS = ("filename", "file_name", "image", "image_name", "image_path", "path", "file", "image_id")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +36,27 @@ class Annotation:
         return not (-1 <= xmin < xmax <= width + 1 and -1 <= ymin < ymax <= height + 1)
 
 
+_Entry = tuple[str, Annotation | None]
+"""A picture's name, and one of its boxes. A picture may have none."""
+
+
 def read_annotations(file: File) -> list[Annotation]:
-    data = file.read(limits.ANNOTATION_BYTES, "an annotation file")
+    return [box for _, box in _read_entries(file) if box]
+
+
+def read_pictures(file: File) -> dict[str, list[Annotation]]:
+    """The boxes of each picture, under the name that the file gives it."""
+    pictures: dict[str, list[Annotation]] = {}
+    for name, box in _read_entries(file):
+        boxes = pictures.setdefault(name, [])
+        if box:
+            boxes.append(box)
+    return pictures
+
+
+def _read_entries(file: File) -> Iterator[_Entry]:
     reader = {Kind.COCO: _coco, Kind.BOX_TABLE: _table}.get(file.kind, _voc)
-    return list(reader(data))
+    return reader(file.read(limits.ANNOTATION_BYTES, "an annotation file"))
 
 
 def _number(text: object, what: str, line: int | None = None) -> float:
@@ -48,7 +66,7 @@ def _number(text: object, what: str, line: int | None = None) -> float:
         raise Damaged(f"{what} is {f'{str(text)[:40]!r}, not a number' if text else 'missing'}", line) from None
 
 
-def _voc(data: bytes) -> Iterator[Annotation]:
+def _voc(data: bytes) -> Iterator[_Entry]:
     if not data.strip():
         raise Damaged("it is empty", 1)
     if b"<!ENTITY" in data:
@@ -64,13 +82,15 @@ def _voc(data: bytes) -> Iterator[Annotation]:
     size = None
     if root.find("size") is not None:
         size = _number(root.findtext("size/width"), "the width"), _number(root.findtext("size/height"), "the height")
+    picture = (root.findtext("filename") or "").strip()
+    yield picture, None
     for item in root.iterfind("object"):
         if (box := item.find("bndbox")) is not None:
-            corners = tuple(_number(box.findtext(corner), f"a box's {corner}") for corner in _CORNERS)
-            yield Annotation(re.sub(r"\s*\n\s*", "", item.findtext("name") or ""), corners, size)
+            corners = tuple(_number(box.findtext(corner), f"a box's {corner}") for corner in CORNERS)
+            yield picture, Annotation(re.sub(r"\s*\n\s*", "", item.findtext("name") or ""), corners, size)
 
 
-def _table(data: bytes) -> Iterator[Annotation]:
+def _table(data: bytes) -> Iterator[_Entry]:
     text = decode(data).text
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -79,30 +99,36 @@ def _table(data: bytes) -> Iterator[Annotation]:
         if not {"xmin", "ymax"} <= {word for name in header for word in re.findall(r"\w+", name)}:
             raise Damaged("its first line is not the header, which scripts that make records expect there", 1)
         named = next((name for name in _CLASS_COLUMNS if name in header), "")
+        picture_column = next((name for name in _PICTURE_COLUMNS if name in header), "")
         for cells in rows:
             if any(map(str.strip, cells)):
                 row, line = dict(zip(header, cells, strict=False)), rows.line_num
-                if not any(row.get(corner) for corner in _CORNERS) and len(cells) == len(header):
-                    continue  # a picture without objects
-                corners = tuple(_number(row.get(corner), corner, line) for corner in _CORNERS)
+                picture = row.get(picture_column, "").strip()
+                if not any(row.get(corner) for corner in CORNERS) and len(cells) == len(header):
+                    yield picture, None
+                    continue
+                corners = tuple(_number(row.get(corner), corner, line) for corner in CORNERS)
                 sides = [_number(row.get(side), side, line) for side in ("width", "height") if side in header]
                 size = (sides[0], sides[1]) if len(sides) == 2 else None
-                yield Annotation(row.get(named, ""), corners, size, line)
+                yield picture, Annotation(row.get(named, ""), corners, size, line)
     except csv.Error as error:
         raise Damaged(f"it is no valid CSV ({error})", rows.line_num) from None
 
 
-def _coco(data: bytes) -> Iterator[Annotation]:
+def _coco(data: bytes) -> Iterator[_Entry]:
     try:
         content: Any = json.loads(decode(data).text)
         names = {category["id"]: str(category["name"]) for category in content["categories"]}
         sizes = {p["id"]: (float(p["width"]), float(p["height"])) for p in content["images"] if "width" in p}
+        files = {picture["id"]: str(picture.get("file_name", "")) for picture in content["images"]}
+        yield from ((name, None) for name in files.values())
         for item in content.get("annotations", ()):
             if item.get("bbox"):
                 x, y, width, height = map(float, item["bbox"])
                 if item["category_id"] not in names:
                     raise Damaged(f"a box has the category_id {item['category_id']}, which its categories lack")
-                yield Annotation(names[item["category_id"]], (x, y, x + width, y + height), sizes.get(item["image_id"]))
+                box = Annotation(names[item["category_id"]], (x, y, x + width, y + height), sizes.get(item["image_id"]))
+                yield files.get(item["image_id"], ""), box
     except json.JSONDecodeError as error:
         raise Damaged(f"its JSON is broken ({error.msg})", error.lineno) from None
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError, OverflowError) as error:

@@ -14,7 +14,11 @@ from zoodoctor.base.errors import Damaged, Refusal
 
 from .files import File, Kind
 
-_BROKEN = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, ValueError, NotImplementedError)
+_BROKEN = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMAError, ValueError)
+UNREADABLE_COMPRESSION = (
+    "is compressed by a method that Python cannot unpack, such as Deflate64, which Windows uses for large files. "
+    "Unpack it, and give the folder."
+)
 _COUNTED_FROM = 2000
 """Counting reads the archive a second time, which one with few members is spared."""
 
@@ -53,6 +57,8 @@ def unpack(archive: File, folder: Path) -> None:
     try:
         with archive.open() as stream:
             (_unzip if archive.kind is Kind.ZIP else _untar)(stream, unpacker)
+    except NotImplementedError:
+        raise Refusal(f"{archive.shown} {UNREADABLE_COMPRESSION}") from None
     except RuntimeError:
         raise Refusal(f"{archive.shown} is encrypted. Unpack it, and give the folder.") from None
     except (*_BROKEN, OSError) as error:

@@ -31,6 +31,8 @@ class Kind(Enum):
     EVENTS = "a TensorBoard event file"
     HDF5 = "a Keras HDF5 file"
     KERAS = "a Keras archive"
+    KERAS_FOLDER = "the config of a Keras model that was saved as a folder"
+    KERAS_FOLDER_WEIGHTS = "the weights of a Keras model that was saved as a folder"
     TFLITE = "a TensorFlow Lite model"
     ONNX = "an ONNX model"
     IR = "an OpenVINO IR"

@@ -14,6 +14,8 @@ _SKIPPED_FOLDERS = frozenset(
     {"__pycache__", "__MACOSX", "node_modules", "site-packages", "dist-packages", "test_data", "testdata"}
 )
 _SKIPPED_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".mp4", ".avi", ".py", ".pyc", ".so", ".dll")
+_CHECKPOINT_PARTS = (".index", ".meta", ".data-")
+"""The files of a checkpoint whose prefix is its folder."""
 _CHECKOUT_TEMPLATES = ("samples", "configs", "data", "g3doc")
 _OTHER_RESEARCH = (
     "attention_ocr",
@@ -52,7 +54,8 @@ def list_folder(root: Path, shown: str, deep: bool = True) -> Listing:
         entries_seen += len(entries)
         limits.hold_count(shown, entries_seen, limits.FOLDER_ENTRIES, "files and folders")
         for entry in entries:
-            if entry.name.startswith(".") or entry.name.lower().endswith(_SKIPPED_SUFFIXES):
+            is_hidden = entry.name.startswith(".") and not entry.name.startswith(_CHECKPOINT_PARTS)
+            if is_hidden or entry.name.lower().endswith(_SKIPPED_SUFFIXES):
                 continue
             path = folder / entry.name
             entry_shown = entry.name if folder_shown == "." else os.path.join(folder_shown, entry.name)

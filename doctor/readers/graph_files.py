@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from zoodoctor.base import limits, progress
+from zoodoctor.base import limits, paths, progress
 from zoodoctor.base.errors import Damaged
 
 from . import messages
@@ -40,6 +40,10 @@ class MetaGraph:
     collections: dict[str, int] = field(default_factory=dict)
     signatures: dict[str, Signature] = field(default_factory=dict)
     is_object_based: bool = False
+    loader_nodes: tuple[str, ...] = ()
+    """Those that a SavedModel's loader runs: they restore the variables and fill the tables."""
+    file_name_nodes: tuple[str, ...] = ()
+    """Those that the loader feeds with the paths of the model's own checkpoint and assets."""
 
     @cached_property
     def graph(self) -> Graph:
@@ -95,7 +99,41 @@ def _described(meta: Any, lines: dict[str, int]) -> MetaGraph:
     object_based = "__saved_model_init_op" in signatures and any(
         node.op.endswith("PartitionedCall") for node in meta.graph_def.node
     )
-    return MetaGraph(meta.graph_def, lines, tuple(info.tags), version, collections, signatures, object_based)
+    loading = _list_loader_nodes(meta), _list_file_name_nodes(meta)
+    return MetaGraph(meta.graph_def, lines, tuple(info.tags), version, collections, signatures, object_based, *loading)
+
+
+def _list_loader_nodes(meta: Any) -> tuple[str, ...]:
+    names = [meta.saver_def.restore_op_name]
+    for key in ("saved_model_main_op", "legacy_init_op"):
+        if key in meta.collection_def:
+            names += meta.collection_def[key].node_list.value
+    if "__saved_model_init_op" in meta.signature_def:
+        names += [tensor.name for tensor in meta.signature_def["__saved_model_init_op"].outputs.values()]
+    return tuple(name.partition(":")[0] for name in names if name)
+
+
+def _list_file_name_nodes(meta: Any) -> tuple[str, ...]:
+    assets = list(meta.asset_file_def)
+    if not assets and "saved_model_assets" in meta.collection_def:
+        packed = meta.collection_def["saved_model_assets"].any_list.value
+        assets = [messages.parse("AssetFileDef", item.value) for item in packed]
+    inside = [asset for asset in assets if not paths.is_absolute(asset.filename) and ".." not in asset.filename]
+    names = [meta.saver_def.filename_tensor_name, *(asset.tensor_info.name for asset in inside)]
+    return tuple(name.partition(":")[0] for name in names if name)
+
+
+def read_object_functions(file: File) -> list[str]:
+    """The functions that a SavedModel's Python objects hold."""
+    if file.kind is Kind.TEXT_SAVED_MODEL:
+        model, _ = read_text_message(file, "SavedModel")
+    else:
+        with file.open() as stream:
+            descriptor = messages.message_class("SavedModel").DESCRIPTOR
+            model = messages.parse(
+                "SavedModel", WeightStripper(stream, file.shown, True).strip(descriptor, 0, file.size)
+            )
+    return [name for meta in model.meta_graphs for name in meta.object_graph_def.concrete_functions]
 
 
 def _tensor_names(tensors: Any) -> dict[str, str]:

@@ -2,17 +2,18 @@
 
 import base64
 import json
-import mmap
 import re
-import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from zoodoctor.base import limits
-from zoodoctor.base.errors import Damaged
+from zoodoctor.base.errors import Damaged, Refusal
 
+from .archive import UNREADABLE_COMPRESSION
 from .files import File, Kind
 from .graph import Shape
 
@@ -28,12 +29,12 @@ _MAKE_CELL = (135, 94, 97)
 """It comes before RESUME in a function that has a comprehension or a closure."""
 _RUNNING_CODE = frozenset({"Lambda", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer"})
 _GONE_FROM_KERAS_3 = re.compile(r"TFOpLambda|SlicingOpLambda|TensorFlowOpLayer|LocallyConnected\dD|ThresholdedReLU")
-_KERAS_LAYERS = re.compile(
-    r"\w+[123]D(Transpose)?|\w*(Normalization|Dropout|Attention|ReLU|RNN|LSTM|GRU|OpLayer|OpLambda|Lookup|Crop|Dense)"
-    r"|Random\w+|InputLayer|Sequential|Functional|Model|Lambda|Activation|Softmax|ELU|Flatten|Reshape|Permute|Masking"
-    r"|Add|Subtract|Multiply|Average|Maximum|Minimum|Concatenate|Dot|Embedding|Bidirectional|TimeDistributed|Identity"
-    r"|RepeatVector|Rescaling|Resizing|GaussianNoise|ActivityRegularization|TextVectorization|CategoryEncoding"
-)
+
+
+@cache
+def _read_built_in_classes() -> dict[str, frozenset[str]]:
+    table = json.loads((Path(__file__).parent / "data" / "keras_classes.json").read_text())
+    return {kind: frozenset(names) for kind, names in table.items()}
 
 
 class LambdaLayer(NamedTuple):
@@ -47,7 +48,8 @@ class KerasLayer(NamedTuple):
     kind: str
     config: dict[str, Any]
     is_built_in: bool
-    """The file says so, as Keras 3 does."""
+    is_operation: bool = False
+    """A call of keras.ops, which a config lists among the layers."""
 
 
 class KerasFile(NamedTuple):
@@ -61,15 +63,21 @@ class KerasFile(NamedTuple):
     foreign: tuple[str, ...] = ()
     """Classes and functions that the file itself marks as no part of Keras."""
     is_keras_2: bool = False
+    has_bytecode: bool = False
+    """Somewhere in its config, as an activation or a layer's function."""
 
     @property
     def custom_layers(self) -> list[str]:
-        unmarked = (layer.kind for layer in self.layers if not layer.is_built_in)
-        return list(dict.fromkeys([*self.foreign, *(kind for kind in unmarked if not _KERAS_LAYERS.fullmatch(kind))]))
+        return list(dict.fromkeys([*self.foreign, *(layer.kind for layer in self.layers if not layer.is_built_in)]))
+
+    @property
+    def has_own_code(self) -> bool:
+        """Code that stands in the file, or that the file names by a path. No option lets it run."""
+        return self.has_bytecode or bool(_RUNNING_CODE.intersection(self.layer_classes))
 
     @property
     def holds_code(self) -> bool:
-        return bool(self.custom_layers or _RUNNING_CODE.intersection(self.layer_classes))
+        return bool(self.custom_layers) or self.has_own_code
 
     @property
     def needs_keras_2(self) -> bool:
@@ -84,17 +92,21 @@ class KerasFile(NamedTuple):
 
 
 def read_keras(file: File) -> KerasFile:
-    text = architecture_of(file)
+    text = read_architecture(file)
     if text is None:
         return KerasFile(has_architecture=False)
     try:
-        return _described(json.JSONDecoder().raw_decode(text)[0])
+        return _described(json.loads(text))
     except (ValueError, RecursionError, AttributeError, TypeError):
         raise Damaged("the model's description in it is not valid") from None
 
 
-def architecture_of(file: File) -> str | None:
-    """It starts with the model's JSON."""
+def read_architecture(file: File) -> str | None:
+    """The model's JSON. None where the file holds weights alone."""
+    if file.kind is Kind.KERAS_FOLDER:
+        if not any(file.path.parent.glob("model.weights.*")):
+            raise Damaged("no weights lie beside it")
+        return file.read(limits.IR_BYTES, "a model's config").decode(errors="replace")
     return _archived_config(file) if file.kind is Kind.KERAS else _embedded_config(file)
 
 
@@ -107,24 +119,30 @@ def _archived_config(file: File) -> str:
             return archive.read("config.json").decode(errors="replace")
     except KeyError:
         raise Damaged("it holds no config.json") from None
+    except NotImplementedError:
+        raise Refusal(f"{file.shown} {UNREADABLE_COMPRESSION}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise Damaged(f"it is cut short or no whole zip archive ({error})") from None
 
 
 def _embedded_config(file: File) -> str | None:
-    """HDF5 stores the model's JSON as one plain string, so no HDF5 library is needed to find it."""
-    with file.open() as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        _check_length(data[:64], file.size)
-        start = data.find(b'{"class_name": ') if data.find(b"model_config") >= 0 else -1
-        return data[start : start + limits.CONFIG_BYTES].decode(errors="replace") if start >= 0 else None
+    import h5py  # late: it loads NumPy
+
+    try:
+        with file.open() as stream, h5py.File(stream, "r") as content:
+            config = content.attrs.get("model_config")
+    except (OSError, RuntimeError, KeyError, TypeError, ValueError, OverflowError) as error:
+        if sizes := re.search(r"truncated file: eof = (\d+).*stored_eof = (\d+)", str(error)):
+            raise Damaged(f"it ends after {file.size:,} of its {int(sizes[2]):,} bytes") from None
+        raise Damaged(f"HDF5 cannot read it ({error})") from None
+    if config is None:
+        return None
+    return config.decode(errors="replace") if isinstance(config, bytes) else str(config)
 
 
 def _described(model: dict[str, Any]) -> KerasFile:
-    found = list(_layers(model))
-    layers = tuple(
-        KerasLayer(str(one["config"].get("name")), str(one.get("class_name")), one["config"], _is_keras(one))
-        for one in found
-    )
+    objects = list(_walk(model))
+    layers = tuple(_describe_layer(item) for key, item in objects if _is_layer(key, item))
     lambdas = [
         LambdaLayer(layer.name, _pythons(layer.config.get("function")))
         for layer in layers
@@ -139,25 +157,58 @@ def _described(model: dict[str, Any]) -> KerasFile:
         tuple(lambdas),
         layers,
         tuple((layer.name, str(layer.config.get("dtype")), _batch_shape(layer)) for layer in inputs),
-        tuple(_ends(config.get("output_layers")) or [layer.name for layer in layers[-1:]]),
-        tuple(dict.fromkeys(_foreign(model))),
+        tuple(_ends(config.get("output_layers")) or _name_last_layer(model)),
+        tuple(dict.fromkeys(_list_foreign(objects))),
         any("batch_input_shape" in layer.config for layer in layers),
+        any(item.get("class_name") == "__lambda__" for _, item in objects),
     )
+
+
+def _walk(item: Any, key: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Every mapping in a config, with the key that it stands under. Wrappers and cells hold layers too."""
+    if isinstance(item, dict):
+        yield key, item
+        if item.get("class_name") in ("__numpy__", "__tensor__"):
+            return
+        for name, value in item.items():
+            if name != "compile_config":  # the optimiser and the loss are not loaded for a conversion
+                yield from _walk(value, name)
+    elif isinstance(item, list):
+        for entry in item:
+            yield from _walk(entry, key)
+
+
+def _is_layer(key: str, item: dict[str, Any]) -> bool:
+    config = item.get("config")
+    if not key or "class_name" not in item or not isinstance(config, dict):
+        return False
+    return key in ("layers", "config") or "trainable" in config or item["class_name"] in _RUNNING_CODE
+
+
+def _describe_layer(item: dict[str, Any]) -> KerasLayer:
+    kind, config, classes = str(item["class_name"]), item["config"], _read_built_in_classes()
+    is_operation = kind in classes["operations"] and "trainable" not in config
+    # HDF5 files do not say which module a class came from.
+    is_built_in = _is_keras(item) if "module" in item else is_operation or kind in classes["layers"]
+    return KerasLayer(str(config.get("name")), kind, config, is_built_in, is_operation)
+
+
+def _name_last_layer(model: dict[str, Any]) -> list[str]:
+    config = model.get("config")
+    layers = config.get("layers", []) if isinstance(config, dict) else config or []
+    return [str(layer["config"].get("name")) for layer in layers[-1:] if isinstance(layer.get("config"), dict)]
 
 
 def _is_keras(item: dict[str, Any]) -> bool:
     return str(item.get("module")).partition(".")[0] == "keras"
 
 
-def _foreign(item: Any) -> Iterator[str]:
-    if isinstance(item, dict):
-        if "registered_name" in item and "module" in item and not _is_keras(item):
-            name = item.get("config") if item.get("class_name") == "function" else item.get("class_name")
-            yield from [str(name)] if item["module"] != "builtins" or item["registered_name"] != "function" else []
-        # The optimiser and the loss are not loaded for a conversion.
-        item = [value for key, value in item.items() if key != "compile_config"]
-    for inner in item if isinstance(item, list) else ():
-        yield from _foreign(inner)
+def _list_foreign(objects: list[tuple[str, dict[str, Any]]]) -> Iterator[str]:
+    for _, item in objects:
+        if "registered_name" not in item or "module" not in item or _is_keras(item):
+            continue
+        if item["module"] != "builtins" or item["registered_name"] != "function":
+            yield str(item.get("config") if item.get("class_name") == "function" else item.get("class_name"))
 
 
 def _batch_shape(layer: KerasLayer) -> Shape:
@@ -175,24 +226,6 @@ def _ends(ends: Any) -> list[str]:
 
 def _opens_with_resume(code: bytes) -> bool:
     return next((opcode for opcode in code[::2] if opcode not in _MAKE_CELL), 0) in _OPENING_OPCODES
-
-
-def _check_length(superblock: bytes, size: int) -> None:
-    if len(superblock) < 64:
-        raise Damaged("it ends within its header")
-    end_at = {0: 40, 1: 44}.get(superblock[8], 28)
-    expected = struct.unpack_from("<Q", superblock, end_at)[0]
-    if expected > size:
-        raise Damaged(f"it ends after {size:,} of its {expected:,} bytes")
-
-
-def _layers(model: Any) -> Iterator[dict[str, Any]]:
-    config = model.get("config")
-    layers = config.get("layers") if isinstance(config, dict) else config
-    for layer in layers if isinstance(layers, list) else ():
-        if isinstance(layer, dict) and isinstance(layer.get("config"), dict):
-            yield layer
-            yield from _layers(layer)
 
 
 def _pythons(function: Any) -> Versions | None:

@@ -4,6 +4,7 @@ import os
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
+from typing import BinaryIO
 
 from .files import File, Kind, open_regular
 from .protobuf_kinds import protobuf_kind
@@ -12,8 +13,11 @@ from .text import looks_binary
 from .tfrecord import starts_record
 
 _HEAD_BYTES = 32 << 10
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_LARGEST_USER_BLOCK = 64 << 20
+_KERAS_FOLDER_PARTS = {"config.json": Kind.KERAS_FOLDER, "model.weights.h5": Kind.KERAS_FOLDER_WEIGHTS}
 _MAGIC = (
-    (b"\x89HDF\r\n\x1a\n", 0, Kind.HDF5),
+    (_HDF5, 0, Kind.HDF5),
     (b"TFL3", 4, Kind.TFLITE),
     (b"\x1f\x8b\x08", 0, Kind.GZIP),
     (b"PK\x03\x04", 0, Kind.ZIP),
@@ -56,12 +60,35 @@ def identify(path: Path, shown: str) -> File:
             return File(path, shown, Kind.VOC, size)
         stream.seek(max(0, size - len(TABLE_MAGIC)))
         kind = _marked_kind(head, stream.read()) or protobuf_kind(stream, size, head)
+        if kind is None and _has_user_block(stream, size):
+            kind = Kind.HDF5
+    if path.name in _KERAS_FOLDER_PARTS and _is_keras_folder(path.parent):
+        kind = _KERAS_FOLDER_PARTS[path.name]
     if kind is Kind.ZIP and path.suffix == ".keras":
         kind = Kind.KERAS
     if kind is None and (not looks_binary(head) or head.startswith((BOM_UTF16_LE, BOM_UTF16_BE))):
         # The marks of each kind are ASCII, so they show in any encoding once the other bytes are gone.
         kind = _text_kind(head.replace(b"\0", b"").decode("ascii", "ignore"), path.suffix)
     return File(path, shown, kind or Kind.BINARY, size)
+
+
+def _has_user_block(stream: BinaryIO, size: int) -> bool:
+    """HDF5 may start after a block of the user's, whose length is a power of two from 512 on."""
+    offset = 512
+    while offset < min(size, _LARGEST_USER_BLOCK):
+        stream.seek(offset)
+        if stream.read(len(_HDF5)) == _HDF5:
+            return True
+        offset *= 2
+    return False
+
+
+def _is_keras_folder(folder: Path) -> bool:
+    metadata = folder / "metadata.json"
+    if not (metadata.is_file() and (folder / "config.json").is_file()):
+        return False
+    with open_regular(metadata, str(metadata)) as stream:
+        return b'"keras_version"' in stream.read(_HEAD_BYTES)
 
 
 def _marked_kind(head: bytes, tail: bytes) -> Kind | None:

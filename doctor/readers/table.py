@@ -4,6 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import fastcrc
+
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged
 
@@ -20,9 +22,7 @@ def masked(checksum: int) -> int:
 
 
 def crc32c(data: bytes, so_far: int = 0) -> int:
-    import google_crc32c
-
-    return int(google_crc32c.extend(so_far, data))
+    return fastcrc.crc32.iscsi(data, so_far)
 
 
 def read_table(stream: BinaryIO, size: int) -> Iterator[tuple[bytes, bytes]]:

@@ -24,15 +24,11 @@ class Decoded(NamedTuple):
         return "is saved in a code page, not as UTF-8"
 
 
-def encoding_of(data: bytes) -> str:
+def decode(data: bytes) -> Decoded:
     import chardet  # late: it takes a while to load
 
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
-    return codecs.lookup(found["encoding"] or "utf-8").name
-
-
-def decode(data: bytes) -> Decoded:
-    encoding = encoding_of(data)
+    encoding = codecs.lookup(found["encoding"] or "utf-8").name
     return Decoded(data.decode(encoding, "replace"), encoding)
 
 

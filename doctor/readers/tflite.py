@@ -100,7 +100,11 @@ def _model(root: _Fields, size: int) -> LiteFile:
     graphs = root.tables(2)
     tensors = [[_tensor(tensor, buffers) for tensor in graph.tables(0)] for graph in graphs]
     operators = [
-        Node(own[(operator.integers(2) or (0,))[0]].name, codes[operator.number(0, "<I")])
+        Node(
+            own[(operator.integers(2) or (0,))[0]].name,
+            codes[operator.number(0, "<I")],
+            tuple(own[index].name for index in operator.integers(1) if index >= 0),
+        )
         for graph, own in zip(graphs, tensors, strict=True)
         for operator in graph.tables(3)
     ]

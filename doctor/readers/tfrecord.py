@@ -61,3 +61,8 @@ def read_features(data: bytes) -> dict[str, list[Any]]:
         kind = feature.WhichOneof("kind")
         features[key] = getattr(feature, kind).value[:] if kind else []
     return features
+
+
+def frame_record(data: bytes) -> bytes:
+    length = struct.pack("<Q", len(data))
+    return length + struct.pack("<I", masked(crc32c(length))) + data + struct.pack("<I", masked(crc32c(data)))

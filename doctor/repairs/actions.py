@@ -9,7 +9,7 @@ from pathlib import Path
 class NewFile:
     kind: str
     name: str
-    content: str | Path | Callable[[], bytes]
+    content: str | Path | Callable[[], bytes | Path]
     """Text is shown as a diff too. A function is called only if the file is written."""
     replaces: str | None = None
     """The user's file that it takes the place of."""
@@ -17,6 +17,15 @@ class NewFile:
     context_lines: int = 2
     path: str | None = None
     """Where a command already names it."""
+
+
+@dataclass(frozen=True)
+class FileSet:
+    """Files that are of use only together, such as an IR and the script that rebuilds it."""
+
+    files: tuple[NewFile, ...]
+    outdates: tuple[str, ...] = ()
+    """Names that an earlier set may have left, and that would now seem to belong to this one."""
 
 
 @dataclass(frozen=True)

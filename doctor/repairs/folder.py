@@ -6,11 +6,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
+from zoodoctor.base.prose import listed
 from zoodoctor.readers.manifest import MANIFEST_FORMAT, MANIFEST_NAME, read_manifest
 
 
@@ -60,35 +61,55 @@ class OutputFolder:
 
     def reserve(self, name: str, source: bytes | Path | None = None) -> str:
         """The path that a file will get, which has another name if its own is taken."""
-        digest = None if source is None else _digest(source)
-        try:
-            chosen = next(candidate for candidate in _names(name) if self._is_free(candidate, digest))
-        except (OSError, ValueError):
-            chosen = name  # writing fails too, and says why
-        shown = os.path.join(self.shown, chosen)
-        if chosen != name and name not in self._taken:
-            self.notices.append(
-                f"{os.path.join(self.shown, name)} is an input, another run's or not zoodoctor's, "
-                f"so the repair is in {shown}."
-            )
-        self._taken.add(chosen)
-        return shown
+        return self.reserve_together({name: source})[name]
 
-    def write(self, shown: str, source: bytes | Path) -> None:
-        """To a path that was reserved."""
-        name, digest = os.path.basename(shown), _digest(source)
+    def reserve_together(self, sources: Mapping[str, bytes | Path | None]) -> dict[str, str]:
+        """If one of the names is taken, all get the same number: an XML finds its weights by its own name."""
+        digests = {name: None if source is None else _digest(source) for name, source in sources.items()}
+        try:
+            number = next(
+                n for n in count(1) if all(self._is_free(_number(name, n), digests[name]) for name in digests)
+            )
+        except (OSError, ValueError):
+            number = 1  # writing fails too, and says why
+        paths = {name: os.path.join(self.shown, _number(name, number)) for name in sources}
+        blocked = [name for name in sources if number > 1 and name not in self._taken]
+        if blocked := [name for name in blocked if not self._is_free(name, digests[name])]:
+            self.notices.append(
+                f"{os.path.join(self.shown, blocked[0])} is an input, another run's or not zoodoctor's, "
+                f"so the repair is in {listed(paths.values(), 9)}."
+            )
+        self._taken.update(map(os.path.basename, paths.values()))
+        return paths
+
+    def write_together(self, sources: Mapping[str, bytes | Path], outdated: Iterable[str] = ()) -> None:
+        """To paths that were reserved: all of them, or none. `outdated` files are removed if zoodoctor wrote them."""
+        digests = {os.path.basename(shown): _digest(source) for shown, source in sources.items()}
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            if (self.path / name).is_file() and _digest(self.path / name) == digest:
-                return
+            is_there = {name: (self.path / name).is_file() and _digest(self.path / name) == digest
+                        for name, digest in digests.items()}  # fmt: skip
+            stale = [name for name in outdated if (self.path / name).is_file() and self._is_free(name, None)]
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
             raise Refusal(f"The folder {self.shown} cannot be written to: {reason}.") from None
-        with whole_or_nothing(self.path / name, shown) as partial:
-            _ = partial.write_bytes(source) if isinstance(source, bytes) else shutil.copyfile(source, partial)
-        files = read_manifest(self.path) | {name: digest}
-        with whole_or_nothing(self.path / MANIFEST_NAME, self.shown) as partial:
-            partial.write_text(json.dumps({"format": MANIFEST_FORMAT, "files": files}, indent=1) + "\n")
+        fresh = {shown: source for shown, source in sources.items() if not is_there[os.path.basename(shown)]}
+        if not fresh and not stale:
+            return
+        manifest = {name: digest for name, digest in read_manifest(self.path).items() if name not in stale}
+        manifest |= {name: digest for name, digest in digests.items() if not is_there[name]}
+        text = json.dumps({"format": MANIFEST_FORMAT, "files": manifest}, indent=1) + "\n"
+        # No file takes its place until every one of them is written in full.
+        with ExitStack() as staged:
+            staged.enter_context(whole_or_nothing(self.path / MANIFEST_NAME, self.shown)).write_text(text)
+            for shown, source in fresh.items():
+                partial = staged.enter_context(whole_or_nothing(self.path / os.path.basename(shown), shown))
+                if isinstance(source, bytes):
+                    partial.write_bytes(source)
+                else:
+                    shutil.copyfile(source, partial)
+            for name in stale:
+                (self.path / name).unlink()
 
     def _is_free(self, name: str, digest: str | None) -> bool:
         target = self.path / name
@@ -105,7 +126,6 @@ class OutputFolder:
         return is_ours and os.path.realpath(target) not in map(os.path.realpath, self._inputs())
 
 
-def _names(name: str) -> Iterator[str]:
-    yield name
+def _number(name: str, number: int) -> str:
     stem, dot, suffix = name.partition(".")
-    yield from (f"{stem}-{number}{dot}{suffix}" for number in count(2))
+    return name if number == 1 else f"{stem}-{number}{dot}{suffix}"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zoodoctor.base import progress
 from zoodoctor.base.prose import listed
 from zoodoctor.models.graph_model import GraphModel
-from zoodoctor.models.side_effects import side_effects
+from zoodoctor.models.side_effects import find_side_effects
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.checkpoints import Checkpoint
 from zoodoctor.workers.launcher import Children
@@ -60,7 +60,7 @@ def wanted_freezing(model: GraphModel, checkpoint: Checkpoint | None, named_outp
         raise NotFrozen(
             f"its outputs are ambiguous; name them with --outputs (it ends in {listed(model.served.outputs, 3)})"
         )
-    if operations := side_effects(model, outputs):
+    if operations := find_side_effects(model, outputs):
         raise NotFrozen(
             f"it has {listed(operations)}, which could reach outside the model, so TensorFlow is not given it"
         )
@@ -72,7 +72,7 @@ def freeze(freezing: Freezing, children: Children, python: str | None = None) ->
         raise NotFrozen(f"that needs TensorFlow; in zoodoctor's folder, run {TENSORFLOW_EXTRA}")
     progress.doing(f"Freezing {freezing.model.file.shown} with TensorFlow")
     target = children.scratch / FROZEN_NAME
-    checkpoint = str(freezing.checkpoint.prefix) if freezing.checkpoint else None
+    checkpoint = freezing.checkpoint.location if freezing.checkpoint else None
     job = {
         "checkpoint": checkpoint,
         "outputs": freezing.outputs,

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from zoodoctor.base import paths
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.evidence import Edit
 from zoodoctor.training.document import Document
 
-from .actions import Change, NewFile, Written
+from .actions import Change, FileSet, NewFile, Written
 from .folder import OutputFolder
 from .texts import change_of, edited
 
-Action = Edit | NewFile
+Action = Edit | NewFile | FileSet
 
 
 @dataclass
@@ -47,6 +48,9 @@ def repair(
         path = _write(file, folder, repairs) if folder and not repairs.write_failure else None
         if isinstance(file.content, str):
             repairs.changes.append(replace(change_of(file), path=path))
+    for together in (action for action in safe if isinstance(action, FileSet)):
+        if folder and not repairs.write_failure:
+            _write_set(together, folder, repairs)
     repairs.changes += [change_of(file, is_safe=False) for file in unsafe if isinstance(file.content, str)]
     if folder:
         repairs.notices += folder.notices
@@ -55,21 +59,27 @@ def repair(
     return repairs
 
 
-def _write(file: NewFile, folder: OutputFolder, repairs: Repairs) -> str | None:
-    """A folder that cannot be written to ends the writing, and not the diagnosis."""
+def read_content(file: NewFile) -> bytes | Path:
     content = file.content() if callable(file.content) else file.content
-    source = content.encode(errors="replace") if isinstance(content, str) else content
+    return content.encode(errors="replace") if isinstance(content, str) else content
+
+
+def _write(file: NewFile, folder: OutputFolder, repairs: Repairs) -> str | None:
     name = file.name
-    if name == "model.bin" and repairs.written:  # under the name that its XML got
-        name = paths.base_name(repairs.written[-1].path).removesuffix(".xml") + ".bin"
     if file.replaces and folder.has_reserved(name):
         name = f"{paths.base_name(paths.parent(file.replaces))}-{name}".removeprefix(".-")
+    source = read_content(file)
+    placed = replace(file, path=file.path or folder.reserve(name, source), content=lambda: source)
+    _write_set(FileSet((placed,)), folder, repairs)
+    return None if repairs.write_failure else placed.path
+
+
+def _write_set(together: FileSet, folder: OutputFolder, repairs: Repairs) -> None:
+    """A folder that cannot be written to ends the writing, and not the diagnosis."""
+    placed = {file.path: file for file in together.files if file.path}
     try:
-        path = file.path or folder.reserve(name, source)
-        folder.write(path, source)
+        folder.write_together({path: read_content(file) for path, file in placed.items()}, together.outdates)
     except Refusal as refusal:
         repairs.write_failure = str(refusal)
-        return None
-    if file.kind:
-        repairs.written.append(Written(file.kind, path))
-    return path
+        return
+    repairs.written += [Written(file.kind, path) for path, file in placed.items() if file.kind]

@@ -14,45 +14,32 @@ from zoodoctor.engine.report import Report
 
 from .outside import without_outside_content
 from .plain import printable
+from .secrets import find_secrets
 
-_SECRET_WORD = r"[\w-]*(?:token|passw(?:or)?d|secret|api[_-]?key|access[_-]?key|credentials?|signature)[\w-]*"
 _PUBLIC_HOSTS = (
     r"(?:[\w-]+\.)*(?:openvino\.ai|openvinotoolkit\.org|intel\.com|tensorflow\.org|github\.com|google\.com)[/\s]"
 )
 _SEPARATOR = r"(?:[\\/]+|%2[Ff]|%5[Cc])"
-_VALUE = r"""(?P<it>"[^"\n]*"|'[^'\n]*'|[^\s"'&]+)"""
+_HOMES = r"(?:\w{0,8}homes?\d{0,2}|j?[Uu]sers?\d?|people|staff|students?|\w{0,8}scratch\w{0,8}|u\d?)"
+_SITE_LAYER = r"(?:j?users?|homes?|staff|students?|people|ad|[a-z]|\d+|[A-Z][A-Z\d.-]+|\w+(?:\.\w+)+)"
+_IN_A_HOME = r"(?:\.(?:conda|local|cache|keras|pyenv|virtualenvs)|(?:mini|ana)conda\d?|m(?:ini|amba)forge\d?)"
+_NAME = r"""(?P<it>[^\s\\/:"'<>%,;)]{1,60})"""
 # In each pattern, the group `it` is what goes.
 _PATTERNS = (
-    ("secret", r"://(?P<it>[^\s/@]{1,300})@"),
-    ("secret", rf"(?i)(?<![\w-])--?(?:{_SECRET_WORD}|pass|pwd|auth|key)(?:=|\s+(?!-)){_VALUE}"),
-    ("secret", rf"(?i)[?&](?:{_SECRET_WORD}|key|sig|auth|code)=(?P<it>[^\s&\"']+)"),
-    (
-        "secret",
-        rf"""(?i)(?<![\w/-])[\w]{{0,40}}(?:token|passw(?:or)?d|secret|api_?key|access_?key)(?:_?id)?["']?\s*[=:]\s*{_VALUE}""",
-    ),
-    (
-        "secret",
-        rf"""(?<![\w/-])(?:[A-Z][A-Z\d]{{0,30}}_){{1,5}}(?:KEY|PASS|PWD|PW|PASSPHRASE|AUTH|CREDENTIALS?|DSN|SAS|PAT)["']?\s*[=:]\s*{_VALUE}""",
-    ),
-    (
-        "secret",
-        rf"""(?i)(?<![\w/-])(?:[\w-]{{0,30}}[_-])?(?:(?:account|shared_?access|secret|private|api|auth|subscription|license|client|wandb)[_-]?key|passphrase|auth-token|cookie)["']?\s*[=:]\s*{_VALUE}""",
-    ),
-    ("secret", r"""(?<!\S)(?:-u|--user|--proxy-user)[ =]?["']?(?P<it>[^\s:"'/\\]{2,100}:[^\s"']+)"""),
-    ("secret", r"(?i)\b(?:Bearer|Authorization: \w+) (?P<it>[\w.~+/=-]{8,})"),
-    ("secret", r"\b(?P<it>(?:gh[pousr]_|github_pat_|glpat-|hf_|sk-|xox[abp]-|AKIA|AIza|eyJ)[\w.-]{12,})"),
     ("e-mail", r"(?P<it>(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)*\.[A-Za-z]{2,})(?![\w:])"),
     ("user", r"(?<![\w.+-])(?P<it>[A-Za-z_][\w.-]{0,40})@[A-Za-z][\w.-]*(?=[:\s\]])"),
     ("user", r"(?m)^(?:\(\S+\) )?(?P<it>[^@\n<]{1,40})@[\w.-]+ (?:MINGW|MSYS|UCRT|CLANG)"),
     ("host", r"<user>@(?P<it>\w[\w.-]*)"),
-    ("user", r"(?m)^(?:\(\S+\) )?[A-Za-z][\w.-]*:[^:\n/]{1,60} (?P<it>[A-Za-z][\w.-]*)[$#] "),
-    ("host", r"(?m)^(?:\(\S+\) )?(?P<it>[A-Za-z][\w.-]*):[^:\n/]{1,60} <user>[$#] "),
+    # The prompt of macOS's bash is "host:folder user$", and a Mac is named after its owner.
+    ("user", r"(?<![\w.-])[A-Za-z][\w.-]{0,60}:[^:\n/ ][^:\n/]{0,60} (?P<it>[A-Za-z][\w.-]{0,40})[$#](?!\S)"),
+    ("host", r"(?<![\w.-])(?P<it>[A-Za-z][\w.-]{0,60}):[^:\n/]{1,60} <user>[$#]"),
+    ("host", r"(?i)(?<![\w.-])(?P<it>\w[\w-]{0,40}-(?:MacBook|MBP|iMac|Mac-(?:mini|Studio|Pro))[\w.-]*)"),
+    ("host", r"(?i)(?<![\w.-])(?P<it>(?:MacBook|MBP|iMac)(?:-\w+){0,2}-(?:de|von|di|van|of)-[\w.-]+)"),
     ("host", r"""(?i)\b(?:host|server)=["']?(?P<it>(?!localhost|127\.)\w[\w.-]*)"""),
     # A site's own layer, such as users or a domain, may come between the homes and the name.
-    (
-        "user",
-        r"/(?:homes?\d?|Users)/(?:users?|staff|students?|people|ad|[a-z]|[A-Z][A-Z\d.-]+|\w+(?:\.\w+)+)[/\\](?P<it>[^\s\\/:\"'<>%,;)]+)(?=/|\s|$)",
-    ),
+    ("user", rf"/{_HOMES}/(?:{_SITE_LAYER}[/\\]){{1,3}}{_NAME}(?=/|\s|$)"),
+    ("user", rf"(?<![\w.])(?:/[\w.-]{{1,30}}){{0,3}}?/{_HOMES}/(?!{_SITE_LAYER}/){_NAME}"),
+    ("user", rf"/(?!(?:opt|root|usr|local|apps|software|share|content|work|app)/){_NAME}/{_IN_A_HOME}/"),
     (
         "user",
         rf"(?i)(?:[A-Z]:|/mnt/[a-z]|/cygdrive/[a-z]|(?<!\w)/[a-z]){_SEPARATOR}(?:Users|Documents and Settings)"
@@ -112,14 +99,18 @@ class _Redactor:
         self._kinds = {name.lower(): kind for name, kind in self._names.items()}
 
     def _by_patterns(self, text: str) -> str:
+        for start, end in reversed(find_secrets(text)):
+            self.counts["secret"] += 1
+            if end - start > 7:
+                self._names.setdefault(text[start:end].strip("\"'"), "secret")
+            text = f"{text[:start]}<secret>{text[end:]}"
         for kind, pattern in _PATTERNS:
 
             def hidden(match: re.Match[str], kind: str = kind) -> str:
                 if match["it"].startswith("<") or match["it"] in ("None", "Public"):
                     return match[0]
                 self.counts[kind] += 1
-                if kind != "secret" or len(match["it"]) > 7:
-                    self._names.setdefault(match["it"].strip("\"'"), kind)
+                self._names.setdefault(match["it"], kind)
                 before, after = (
                     match.string[match.start() : match.start("it")],
                     match.string[match.end("it") : match.end()],

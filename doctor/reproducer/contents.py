@@ -20,16 +20,16 @@ from zoodoctor.logs.dialect import Tool
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.checkpoint import OBJECT_GRAPH_KEY, Index
-from zoodoctor.readers.keras import architecture_of
+from zoodoctor.readers.keras import read_architecture
 from zoodoctor.readers.sniff import identify
 from zoodoctor.readers.wire import read_varint
 from zoodoctor.training.pipeline import Pipeline
 from zoodoctor.workers.launcher import ChildFailed, Children
 
-from .weightless import weightless
+from .keras_config import strip_config
+from .weightless import strip_graph_file
 
 _KEPT_STRINGS = ("type", "fine_tune_checkpoint_type", "keras_initializer_by_name")
-_PRIVATE_SETTINGS = ("vocabulary", "idf_weights", "compile_config")
 
 
 @dataclass
@@ -64,7 +64,7 @@ def contents_of(case: Case, children: Children, frozen: tuple[Path, str] | None 
 
 def _shrink(contents: Contents, graph: Path, python: str, children: Children) -> bool:
     small = children.scratch / "weightless.pb"
-    small.write_bytes(weightless(identify(graph, graph.name)).SerializeToString())
+    small.write_bytes(strip_graph_file(identify(graph, graph.name)).SerializeToString())
     try:
         result = children.work("Shrinking", python, "shrink", graph=str(small))
     except ChildFailed:
@@ -82,17 +82,13 @@ def _shrink(contents: Contents, graph: Path, python: str, children: Children) ->
 def _keras(model: KerasModel) -> bytes:
     if model.content is None or model.content.holds_code or not model.content.has_architecture:
         raise Refusal("No reproducer is made of a Keras file that holds code, or only weights.")
-
-    def emptied(item: dict[str, Any]) -> dict[str, Any]:
-        return {key: None if key in _PRIVATE_SETTINGS else value for key, value in item.items()}
-
-    return json.dumps(json.JSONDecoder(object_hook=emptied).raw_decode(architecture_of(model.file) or "")[0]).encode()
+    return json.dumps(strip_config(json.loads(read_architecture(model.file) or ""))).encode()
 
 
 def _add_graph(contents: Contents, model: GraphModel, case: Case) -> list[Any]:
     """Returns the name, type and shape of each variable that reproduce.py must make."""
     try:
-        data = weightless(model.file).SerializeToString()
+        data = strip_graph_file(model.file).SerializeToString()
     except Damaged as damage:
         raise Refusal(f"No reproducer can be made: {damage.reason}.") from None
     if not model.is_saved_model:

@@ -1,7 +1,8 @@
-"""A graph with its weights and texts replaced, and the constants that shapes depend on kept."""
+"""A graph rebuilt from its structure. A value is copied only where it is known to be a setting."""
 
 import math
 import re
+import struct
 from typing import Any
 
 from zoodoctor.readers import messages
@@ -9,77 +10,162 @@ from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.text_graph import read_text_message
 from zoodoctor.readers.wire import WeightStripper
 
+from .structure import find_structural
+
 FILLER = 0.01
-_MOST_KEPT = 8
-"""A float constant up to this size is a setting, such as a scale, unless a layer reads it."""
-_MOST_INDICES = 512
-_LAYERS = re.compile(r"Conv|MatMul|BiasAdd|BatchNorm|Einsum|Assign|FakeQuant|Dequantize")
-_WEIGHT_NAMES = re.compile(r"(?i)bias|kernel|weight|gamma|beta|moving_|ReadVariableOp")
-_SAVERS = ("SaveV2", "RestoreV2")
+_MOST_INDICES = 64
+_MOST_SCALES = 2
+_MOST_WORDS = 20_000
+_COMMON_NUMBERS = frozenset({0, 1, -1, 0.5, 2, 3, 6, 255, math.inf, -math.inf})
+"""Converters look for these in patterns such as ReLU6, and they say nothing about the user."""
+_TEXT_SETTINGS = re.compile(
+    r"padding|\w*format|\w*mode|method|equation|frame_name|kernel_type|direction|noise|side|interpolation|align|errors"
+    r"|\w*encoding|unit|executor_type|_class|_user_specified_name|_implements|api_\w+|var_name"
+)
+_FLOAT_SETTINGS = re.compile(r"epsilon|alpha|beta|bias|exponential_avg_factor|\w+_frequency_limit|extrapolation_value")
+_INDEX_SETTINGS = re.compile(r"_\w+|strides|ksizes?|dilations|rates|axis|squeeze_dims|explicit_paddings|\w*shape")
+_COLLECTIONS = re.compile(r"\w*variables|\w*_op|\w*_context|table_initializer")
 _MESSAGES = {Kind.META_GRAPH: "MetaGraphDef", Kind.SAVED_MODEL: "SavedModel", Kind.TEXT_SAVED_MODEL: "SavedModel"}
 
 
-def weightless(file: File) -> Any:
+def strip_graph_file(file: File) -> Any:
     """A SavedModel for a SavedModel, and a GraphDef for any other graph."""
     name = _MESSAGES.get(file.kind, "GraphDef")
     if file.kind in (Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL):
-        message, _ = read_text_message(file, name)
+        source, _ = read_text_message(file, name)
     else:
         with file.open() as stream:
             descriptor = messages.message_class(name).DESCRIPTOR
-            message = messages.parse(name, WeightStripper(stream, file.shown, True).strip(descriptor, 0, file.size))
-    message.DiscardUnknownFields()
+            source = messages.parse(name, WeightStripper(stream, file.shown, True).strip(descriptor, 0, file.size))
+    source.DiscardUnknownFields()
     if name != "SavedModel":
-        graph = message.graph_def if name == "MetaGraphDef" else message
-        _empty_graph(graph)
+        graph = messages.message_class("GraphDef")()
+        _copy_graph(source.graph_def if name == "MetaGraphDef" else source, graph)
         return graph
-    for meta in message.meta_graphs:
-        _empty_graph(meta.graph_def)
-        meta.ClearField("asset_file_def")
-        for key in [key for key in meta.collection_def if not re.search("variables|_op$|_context$|initializer", key)]:
-            del meta.collection_def[key]
-        for node in meta.object_graph_def.nodes:
-            if node.HasField("user_object"):
-                node.user_object.ClearField("metadata")
-    return message
+    model = messages.message_class(name)(saved_model_schema_version=source.saved_model_schema_version)
+    for meta in source.meta_graphs:
+        _copy_meta_graph(meta, model.meta_graphs.add())
+    return model
 
 
-def _empty_graph(graph: Any) -> None:
-    graph.ClearField("debug_info")
-    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
-        readers: dict[str, list[Any]] = {}
-        for node in nodes:
-            for source in node.input:
-                readers.setdefault(source.partition(":")[0], []).append(node)
-        for node in nodes:
-            node.ClearField("experimental_debug_info")
-            node.ClearField("device")
-            direct = readers.get(node.name, [])
-            users = [
-                user.op for one in direct for user in (readers.get(one.name, []) if one.op == "Identity" else [one])
-            ]
-            names_variables = any(one.op in _SAVERS and one.input[0].partition(":")[0] != node.name for one in direct)
-            is_weight = bool(
-                _LAYERS.search(" ".join(users))
-                or _WEIGHT_NAMES.search(node.name.rpartition("/")[2])
-                or "ReadVariableOp" in node.name
-            )
-            for key, value in node.attr.items():
-                if value.HasField("tensor") and not names_variables:
-                    _empty_tensor(value.tensor, is_weight)
-                elif len(value.s) > 200 or (key in ("shared_name", "token", "metadata") and node.op != "VarHandleOp"):
-                    value.s = b""
+def _copy_meta_graph(source: Any, target: Any) -> None:
+    _copy_graph(source.graph_def, target.graph_def)
+    info = source.meta_info_def
+    target.meta_info_def.tags.extend(info.tags)
+    target.meta_info_def.tensorflow_version = info.tensorflow_version
+    target.meta_info_def.stripped_default_attrs = info.stripped_default_attrs
+    if source.HasField("saver_def"):
+        target.saver_def.CopyFrom(source.saver_def)
+    for key in filter(_COLLECTIONS.fullmatch, source.collection_def):
+        target.collection_def[key].CopyFrom(source.collection_def[key])
+    for key, signature in source.signature_def.items():
+        target.signature_def[key].method_name = signature.method_name
+        target.signature_def[key].inputs.MergeFrom(signature.inputs)
+        target.signature_def[key].outputs.MergeFrom(signature.outputs)
+    if source.HasField("object_graph_def"):
+        target.object_graph_def.CopyFrom(source.object_graph_def)
+        _blank_python_values(target.object_graph_def)
 
 
-def _empty_tensor(tensor: Any, is_weight: bool) -> None:
-    kind, count = messages.type_name(tensor.dtype), math.prod(dim.size for dim in tensor.tensor_shape.dim)
-    is_index = kind in ("int32", "int64", "bool")
-    if kind != "string" and (count <= _MOST_INDICES if is_index else count <= _MOST_KEPT and not is_weight):
-        return
-    for field, _ in tensor.ListFields():
-        if field.name not in ("dtype", "tensor_shape"):
-            tensor.ClearField(field.name)
+def _blank_python_values(message: Any) -> None:
+    """The object graph keeps Python arguments, their defaults and Keras's configs. Only its links and types stay."""
+    for field, value in message.ListFields():
+        if field.name in ("metadata", "serialized_user_proto", "tensor_value", "numpy_value", "device"):
+            message.ClearField(field.name)
+        elif field.name in ("string_value", "float64_value", "int64_value"):
+            setattr(message, field.name, type(value)())
+        elif field.name == "fullargspec":  # the arguments' names stay
+            for pair in value.named_tuple_value.values:
+                if pair.key not in ("args", "varargs", "varkw", "kwonlyargs"):
+                    _blank_python_values(pair.value)
+        elif field.message_type is not None:
+            is_map = field.message_type.GetOptions().map_entry
+            entries = value.values() if is_map else [value] if hasattr(value, "ListFields") else value
+            for entry in entries:
+                if hasattr(entry, "ListFields"):
+                    _blank_python_values(entry)
+
+
+def _copy_graph(source: Any, target: Any) -> None:
+    if source.HasField("versions"):
+        target.versions.CopyFrom(source.versions)
+    _copy_nodes(source.node, target.node)
+    for function in source.library.function:
+        copy = target.library.function.add(signature=function.signature, ret=function.ret)
+        copy.signature.ClearField("description")
+        copy.signature.ClearField("summary")
+        copy.control_ret.MergeFrom(function.control_ret)
+        _copy_attributes(function.attr, copy.attr)
+        for index, argument in function.arg_attr.items():
+            _copy_attributes(argument.attr, copy.arg_attr[index].attr)
+        _copy_nodes(function.node_def, copy.node_def)
+
+
+def _copy_nodes(sources: Any, targets: Any) -> None:
+    structural = find_structural(sources)
+    savers = (node for node in sources if node.op in ("SaveV2", "RestoreV2"))
+    variable_names = {name.partition(":")[0] for node in savers for name in node.input[1:3]}
+    for source in sources:
+        target = targets.add(name=source.name, op=source.op, input=source.input)
+        _copy_attributes(source.attr, target.attr)
+        if source.op == "VarHandleOp" and "shared_name" in source.attr:
+            target.attr["shared_name"].s = source.attr["shared_name"].s
+        if source.op == "Const" and "value" in source.attr:
+            tensor = source.attr["value"].tensor
+            if source.name in variable_names or _is_setting(tensor, source.name in structural):
+                target.attr["value"].tensor.CopyFrom(tensor)
+
+
+def _copy_attributes(sources: Any, targets: Any) -> None:
+    for key, value in sources.items():
+        kind = value.WhichOneof("value")
+        if kind == "tensor":
+            _fill_tensor(value.tensor, targets[key].tensor)
+        elif kind == "func":
+            targets[key].func.name = value.func.name
+            _copy_attributes(value.func.attr, targets[key].func.attr)
+        elif kind == "s":
+            targets[key].s = value.s if _TEXT_SETTINGS.fullmatch(key) else b""
+        elif kind == "list":
+            _copy_list(key, value.list, targets[key].list)
+        elif kind != "f" or _FLOAT_SETTINGS.fullmatch(key):  # other floats fall back to their defaults
+            targets[key].CopyFrom(value)
+
+
+def _copy_list(key: str, source: Any, target: Any) -> None:
+    target.SetInParent()
+    target.type.extend(source.type)
+    target.shape.extend(source.shape)
+    target.b.extend(source.b)
+    target.f.extend(FILLER for _ in source.f)
+    target.i.extend(source.i if _INDEX_SETTINGS.fullmatch(key) else (1 for _ in source.i))
+    target.s.extend(source.s if _TEXT_SETTINGS.fullmatch(key) else (b"" for _ in source.s))
+    for function in source.func:
+        target.func.add(name=function.name)
+
+
+def _count_elements(tensor: Any) -> int:
+    return math.prod(dim.size for dim in tensor.tensor_shape.dim)
+
+
+def _is_setting(tensor: Any, is_structural: bool) -> bool:
+    kind, count = messages.type_name(tensor.dtype), _count_elements(tensor)
+    if kind in ("int32", "int64", "bool"):
+        return not tensor.tensor_shape.dim or (is_structural and count <= _MOST_INDICES)
+    if kind != "float32" or count > _MOST_SCALES:
+        return False
+    content = tensor.tensor_content[: 4 * count]
+    values = [*tensor.float_val, *struct.unpack(f"<{len(content) // 4}f", content[: len(content) // 4 * 4])]
+    return is_structural or _COMMON_NUMBERS.issuperset(values)
+
+
+def _fill_tensor(source: Any, target: Any) -> None:
+    target.dtype = source.dtype
+    target.tensor_shape.CopyFrom(source.tensor_shape)
+    kind, count = messages.type_name(source.dtype), _count_elements(source)
     if kind == "string":
-        tensor.string_val.extend([b""] if count == 1 else [b"%d" % index for index in range(min(count, 20_000))])
-    elif kind in ("float32", "float64"):
-        (tensor.float_val if kind == "float32" else tensor.double_val).append(FILLER)
+        target.string_val.extend([b""] if count == 1 else [b"%d" % index for index in range(min(count, _MOST_WORDS))])
+    elif kind == "float32":
+        target.float_val.append(FILLER)
+    elif kind == "float64":
+        target.double_val.append(FILLER)

@@ -1,5 +1,6 @@
 """A checkpoint as the set of files that share a prefix."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,17 +23,33 @@ class Checkpoint:
     prefix: Path
     cache: FileCache
 
+    @cached_property
+    def is_folder(self) -> bool:
+        """It was saved under a prefix that ends in a slash, so its files are named .index, .meta and .data-*."""
+        return any(map(PART_SUFFIX.fullmatch, names_in(self.prefix)))
+
+    @property
+    def stem(self) -> str:
+        """What the names of its files start with."""
+        return "" if self.is_folder else self.prefix.name
+
+    @property
+    def location(self) -> str:
+        """The prefix as TensorFlow takes it."""
+        return os.path.join(self.folder, self.stem)
+
     @property
     def shown(self) -> str:
-        return self.cache.shown(self.prefix)
+        shown = self.cache.shown(self.prefix)
+        return os.path.join(shown, "") if self.is_folder else shown
 
     @property
     def folder(self) -> Path:
-        return self.prefix.parent
+        return self.prefix if self.is_folder else self.prefix.parent
 
     @property
     def step(self) -> int | None:
-        match = re.search(r"-(\d+)$", self.prefix.name)
+        match = re.search(r"-(\d+)$", self.stem)
         return int(match[1]) if match else None
 
     @property
@@ -40,13 +57,13 @@ class Checkpoint:
         return self.folder.name == "variables"
 
     def part(self, suffix: str) -> File | None:
-        path = self.prefix.with_name(self.prefix.name + suffix)
+        path = self.folder / (self.stem + suffix)
         return self.cache.file(path) if path.is_file() else None
 
     @cached_property
     def index_file(self) -> File | None:
         """V1 has no index apart: its one file, or its first shard, starts with the table."""
-        for suffix in (".index", "", *(name[len(self.prefix.name) :] for name in self._named(r"-00000-of-\d{5}"))):
+        for suffix in (".index", "", *(name[len(self.stem) :] for name in self._named(r"-00000-of-\d{5}"))):
             if (file := self.part(suffix)) and (suffix == ".index" or file.kind is Kind.CHECKPOINT_TABLE):
                 return file
         return None
@@ -56,7 +73,7 @@ class Checkpoint:
         return self._named(r"\.data-\d{5}-of-\d{5}")
 
     def _named(self, suffix: str) -> list[str]:
-        return [name for name in names_in(self.folder) if re.fullmatch(re.escape(self.prefix.name) + suffix, name)]
+        return [name for name in names_in(self.folder) if re.fullmatch(re.escape(self.stem) + suffix, name)]
 
     @property
     def exists(self) -> bool:
@@ -128,7 +145,7 @@ def checkpoint_prefix(file: File) -> Path | None:
             or match[1][0] == "d"
             or re.search("ckpt|^variables$", stem)
         ):
-            return file.path.with_name(stem) if stem else None
+            return file.path.with_name(stem) if stem else file.path.parent
     if file.kind is Kind.CHECKPOINT_TABLE:
         return file.path.with_name(re.sub(r"(?<=.)-\d{5}-of-\d{5}$", "", file.name))
     return None

@@ -34,7 +34,7 @@ def first_divergence(rows: list[Row]) -> Divergence | None:
     why = "" if jumps else "No one operation is at fault: small errors accumulate up to here."
     row = by_name[name]
     if clamped := next((one for one in fused if one["weight"] > FP16_LARGEST), None):
-        row, why = clamped, f"Its weight of {clamped['weight']:g} is clamped to {FP16_LARGEST} in FP16."
+        row, why = clamped, f"Its weight of about {clamped['weight']:.0e} is clamped to {FP16_LARGEST} in FP16."
     elif row["overflows"]:
         why = "Its int64 values pass 32 bits, in which OpenVINO computes them."
     readers = tuple(other for other, sources in edges.items() if row["name"] in sources)

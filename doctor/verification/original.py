@@ -14,7 +14,7 @@ from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model, open_model
 from zoodoctor.models.served import inference_outputs
-from zoodoctor.models.side_effects import side_effects
+from zoodoctor.models.side_effects import find_side_effects
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.sniff import identify
 from zoodoctor.repairs.freezing import freeze, wanted_freezing, worker_source
@@ -76,7 +76,7 @@ class Preparation:
             model = self._made_by(recipe, "export")
         if not isinstance(model, GraphModel) or model.meta is None or model.is_for_tflite or model.lacks_variables:
             raise NotRunnable("it is no whole model that TensorFlow runs")
-        if operations := side_effects(model):
+        if operations := find_side_effects(model):
             if all("PyFunc" in name for name in operations):
                 raise NotRunnable("it calls Python code")
             raise Refusal(

@@ -1,19 +1,19 @@
 """Run the user's command as if zoodoctor were not there, and keep a copy of what it prints."""
 
 import os
-import signal
 import subprocess
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import BinaryIO
 
 from zoodoctor.base.errors import Refusal
+
+from .signals import relay_signals
 
 _BLOCK_BYTES = 64 << 10
 _LINGER_SECONDS = 1.0
 """A server that the command left behind may hold its output open for ever."""
-_PASSED_ON = ("SIGTERM", "SIGHUP")
 
 
 class _Stream(threading.Thread):
@@ -79,34 +79,6 @@ class _Stream(threading.Thread):
             os.close(self.reading_end)
 
 
-@contextmanager
-def _signals_for(child: "subprocess.Popen[bytes]", streams: Sequence[_Stream]) -> Iterator[None]:
-    """Ctrl-C reaches the child from the terminal, as it shares our process group; we only wait for it to end."""
-
-    def pass_on(number: int, _: object) -> None:
-        child.send_signal(number)
-
-    def interrupt(number: int, _: object) -> None:
-        if not any(os.isatty(descriptor) for descriptor in (0, 1, 2)):
-            threading.Timer(_LINGER_SECONDS, child.send_signal, [number]).start()  # it may have been sent to us alone
-
-    def resize(*_: object) -> None:
-        for stream in streams:
-            stream.fit_window()
-
-    handlers: dict[str, Any] = {"SIGINT": interrupt, "SIGWINCH": resize, **dict.fromkeys(_PASSED_ON, pass_on)}
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = {
-        getattr(signal, name): handler for name, handler in handlers.items() if is_main and hasattr(signal, name)
-    }
-    before = {number: signal.signal(number, handler) for number, handler in numbers.items()}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
 def run_live(words: Sequence[str], log: BinaryIO, output: int = 1) -> int:
     """The exit status, negative for a signal. The command's standard output goes to the descriptor `output`."""
     lock = threading.Lock()
@@ -129,8 +101,13 @@ def run_live(words: Sequence[str], log: BinaryIO, output: int = 1) -> int:
     for stream in streams:
         os.close(stream.writing_end)
         stream.start()
+
+    def fit_windows() -> None:
+        for stream in streams:
+            stream.fit_window()
+
     if child:
-        with _signals_for(child, streams):
+        with relay_signals(child, fit_windows):
             status = child.wait()
     for stream in streams:
         stream.finish()

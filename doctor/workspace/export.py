@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from zoodoctor.detection.detectors import forget
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.training.checkpoints import Checkpoint
 from zoodoctor.training.pipeline import Pipeline
@@ -21,3 +22,9 @@ class Export:
     @property
     def is_owners(self) -> bool:
         return not self.is_download and not self.is_training_output
+
+    def unload(self) -> None:
+        """Free the parsed graphs. They are read again if they are needed."""
+        for model in self.models:
+            forget(model)
+            model.release()

@@ -1,8 +1,9 @@
 """The command for the stage that a training project is at: make records, train, or export."""
 
+import sys
 from pathlib import Path
 
-from zoodoctor import workers
+from zoodoctor import training as training_package
 from zoodoctor.base import paths
 from zoodoctor.commands.shell import Shell
 from zoodoctor.readers.files import Kind
@@ -24,9 +25,9 @@ def making_records(workspace: Workspace, reference: Reference, shell: Shell) -> 
         sources = {f.path.parent if f.kind is Kind.VOC else f.path for f in training.annotations if f.kind in kinds}
         if len(suited := [path for path in sources if reference.suits(workspace.cache.inside(path))]) == 1:
             named = (suited[0], labels.document.file.path, reference.target)
-            script = str(Path(workers.__file__).with_name("make_records.py"))
+            script = str(Path(training_package.__file__).with_name("make_records.py"))
             return shell.join(
-                [shell.python, script, *(paths.not_a_flag(workspace.cache.shown(path)) for path in named)]
+                [sys.executable, script, *(paths.not_a_flag(workspace.cache.shown(path)) for path in named)]
             )
     return None
 

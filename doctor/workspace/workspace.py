@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -107,6 +108,13 @@ class Workspace(Inventory):
             is_source = export.checkpoint is not None and export.checkpoint.folder in sources
             export.is_download = is_source or bool(export.pipeline and export.pipeline.is_template)
         return list(self._exports.values())
+
+    def visit_exports(self) -> Iterator[Export]:
+        """Yield each export, and unload its graphs afterwards, so that memory does not grow with their number."""
+        for export in self.exports:
+            yield export
+            if len(self.exports) > 1:
+                export.unload()
 
     def starts_in(self, export: Export) -> bool:
         """PATH is that export itself, and no project around it."""

@@ -99,7 +99,10 @@ class ConversionDisagrees(Rule):
 
     def _foreseen(self, case: Case, model: Model) -> Iterator[Finding]:
         if clamped := case.conversion and case.conversion.clamped_weights:
-            evidence = [Evidence(model.file.shown, None, f"{weight.name} holds {value:g}") for weight, value in clamped]
+            evidence = [
+                Evidence(model.file.shown, None, f"{weight.name} holds a value of about {value:.0e}")
+                for weight, value in clamped
+            ]
             title = "A weight lies past FP16's range, and the converter clamps it to 65504 without a word"
             fix = converting(case, "Keep the weights in FP32, with --compress_to_fp16=False.")
             yield self.warning(title, evidence, fix, fault="clamped")

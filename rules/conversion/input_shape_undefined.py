@@ -10,6 +10,7 @@ from zoodoctor.kit import (
     Rule,
     Severity,
     Sign,
+    Skip,
     Stage,
     Weight,
     clues,
@@ -77,7 +78,7 @@ class InputShapeUndefined(Rule):
     def in_model(self, case: Case) -> Iterator[Finding]:
         model, served = needs.frozen_model(case)
         if detector_of(model) or case.release.is_pip_package:
-            return
+            raise Skip("the converter does not need this model's input fixed")
         if case.run and case.run.is_conversion and case.run.invocation.arguments.has("--input_shape", "--batch", "-b"):
             return
         for node in served.graph.placeholders:

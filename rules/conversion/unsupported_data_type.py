@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Alternative, Case, Finding, Release, Rule, Sign, Stage, Weight, needs
+from zoodoctor.kit import Alternative, Case, Finding, Release, Rule, Sign, Skip, Stage, Weight, needs
 
 _FIX = (
     "Export with float32 inputs and weights, and let the converter produce FP16. Cut a string input off with --input."
@@ -38,7 +38,9 @@ class UnsupportedDataType(Rule):
     def in_model(self, case: Case) -> Iterator[Finding]:
         model, served = needs.frozen_model(case)
         types = (*_UNSUPPORTED_INPUTS, *(("float16",) if case.release.year < 2020 else ()))
-        for node in served.graph.placeholders if case.release < Release(2023, 0) else ():
+        if case.release >= Release(2023, 0):
+            raise Skip("only releases before 2023.0 refuse an input's type")
+        for node in served.graph.placeholders:
             if node.dtype in types:
                 title = f"The input {node.name} is {node.dtype}, which Model Optimizer {case.choice} cannot represent"
                 yield self.warning(title, [model.evidence(node, node.dtype or "")], _FIX, fault=node.dtype or "")

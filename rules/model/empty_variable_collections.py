@@ -55,13 +55,15 @@ class EmptyVariableCollections(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        exports = needs.workspace(case).exports
-        metas = [(export, model) for export in exports for model in export.models if model.file.kind is Kind.META_GRAPH]
-        lacking = sorted((pair for pair in metas if pair[1].lacks_collections), key=lambda p: p[0] is not case.export)
-        rebuilt = [NewFile("meta-graph", m.file.name, partial(with_collections, m)) for _, m in lacking[:1]]
-        for export, model in need(metas, "no exported meta graph"):
-            if not model.lacks_collections or model.meta is None:
+        workspace = needs.workspace(case)
+        kinds = [model.file.kind for export in workspace.exports for model in export.models]
+        need(Kind.META_GRAPH in kinds, "no exported meta graph")
+        for export, model in ((export, model) for export in workspace.visit_exports() for model in export.models):
+            if model.file.kind is not Kind.META_GRAPH or not model.lacks_collections or model.meta is None:
                 continue
+            # One rebuilt file is written: that of the leading export, or of the only one.
+            is_leading = export is case.export or kinds.count(Kind.META_GRAPH) == 1
+            rebuilt = [NewFile("meta-graph", model.file.name, partial(with_collections, model))] if is_leading else []
             variables = model.meta.variables
             weights = export.checkpoint.weights if export.checkpoint else None
             count = weights.count if weights else sum(node.elements for node in variables)

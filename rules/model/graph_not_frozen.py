@@ -82,6 +82,7 @@ class GraphNotFrozen(Rule):
     def in_model(self, case: Case) -> Iterator[Finding]:
         workspace = needs.workspace(case)
         export, model = need(case.export, "no graph or checkpoint"), case.graph
+        need(model or export.checkpoint, "no graph or checkpoint")
         if model and model.is_unfrozen and model.meta and model.file.kind is not Kind.META_GRAPH:
             variables = model.meta.graph.variables
             title = (

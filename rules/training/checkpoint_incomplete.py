@@ -83,9 +83,8 @@ class CheckpointIncomplete(Rule):
         workspace = needs.workspace(case)
         sources = list(workspace.training.fine_tune_checkpoints.values())
         checkpoints = list(dict.fromkeys([*workspace.checkpoints, *sources]))
-        need(
-            checkpoints or any(model.lacks_variables for e in workspace.exports for model in e.models), "no checkpoint"
-        )
+        lacking = [model for export in workspace.visit_exports() for model in export.models if model.lacks_variables]
+        need(checkpoints or lacking, "no checkpoint")
         for checkpoint in checkpoints:
             latest = newest([other for other in checkpoints if other.folder == checkpoint.folder])
             is_in_use = checkpoint in sources or checkpoint is latest or workspace.is_exported(checkpoint)
@@ -95,14 +94,11 @@ class CheckpointIncomplete(Rule):
                 yield self.finding(
                     severity, f"The checkpoint {checkpoint.shown} is incomplete: {kind}", [evidence], _FIX, fault=kind
                 )
-        for export in workspace.exports:
-            for model in export.models:
-                if model.lacks_variables:
-                    evidence = Evidence(
-                        model.file.shown, None, "it has variables, and no variables/variables.index lies beside it"
-                    )
-                    fix = "Copy the SavedModel's whole folder, with its variables subfolder."
-                    yield self.error("The SavedModel's variables are missing", [evidence], fix, fault="variables")
+        for model in lacking:
+            remark = "it has variables, and no variables/variables.index lies beside it"
+            fix = "Copy the SavedModel's whole folder, with its variables subfolder."
+            evidence = Evidence(model.file.shown, None, remark)
+            yield self.error("The SavedModel's variables are missing", [evidence], fix, fault="variables")
 
 
 def _flaw(checkpoint: Checkpoint, is_in_use: bool, is_alone: bool) -> tuple[str, Evidence] | None:

@@ -3,7 +3,9 @@ from collections.abc import Iterator
 from zoodoctor.kit import (
     Case,
     Evidence,
+    Export,
     Finding,
+    GraphModel,
     Rule,
     Sign,
     Stage,
@@ -47,15 +49,10 @@ class ExportDirExists(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        pairs = [
-            (frozen, saved)
-            for export in needs.workspace(case).exports
-            for frozen in export.models
-            for saved in export.models
-            if frozen.file.name == "frozen_inference_graph.pb" and saved.is_saved_model
-        ]
+        workspace = needs.workspace(case)
+        need(any(map(_pair_graphs, workspace.exports)), "no export with both a frozen graph and a SavedModel")
         # Dates do not survive copying, so the two graphs themselves are compared.
-        for frozen, saved in need(pairs, "no export with both a frozen graph and a SavedModel"):
+        for frozen, saved in (pair for export in workspace.visit_exports() for pair in _pair_graphs(export)):
             counts = [
                 len(model.meta.graph_def.node)
                 for model in (frozen, saved)
@@ -74,3 +71,8 @@ class ExportDirExists(Rule):
                 ]
                 title = "The frozen graph and the SavedModel in one folder come from different exports"
                 yield self.warning(title, evidence, "Export again, into a new folder.", fault="mixed")
+
+
+def _pair_graphs(export: Export) -> list[tuple[GraphModel, GraphModel]]:
+    frozen = [model for model in export.models if model.file.name == "frozen_inference_graph.pb"]
+    return [(graph, saved) for graph in frozen for saved in export.models if saved.is_saved_model]

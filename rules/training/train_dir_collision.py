@@ -131,7 +131,7 @@ class TrainDirCollision(Rule):
         if findings and logged and case.logged_command:
             findings[0] = replace(findings[0], fix=advising(case, _FIX, _fresh(case.logged_command)))
         yield from findings
-        if not train_dir and not workspace.exports:
+        if not train_dir and not any(export.checkpoint for export in workspace.exports):
             raise Skip("no --train-dir, and no download to look for training output in")
 
     def _against_train_dir(self, workspace: Workspace, train_dir: str) -> Iterator[Finding]:

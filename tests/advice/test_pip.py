@@ -4,9 +4,11 @@ import re
 import shlex
 import subprocess
 import sys
+from importlib import metadata
 
 import pytest
 from log_examples import EXAMPLES
+from resolve_environments import TRIPLES, resolves
 
 import zoodoctor
 from helpers import PROJECT
@@ -85,3 +87,24 @@ def test_with_the_files_the_advice_names_the_annotation(log_of, tmp_path):
     (folder / "b.xml").write_text("")
     log = log_of("xml.etree.ElementTree.ParseError: no element found: line 1, column 0\n")
     assert "b.xml" in zoodoctor.log(log, model=folder).findings[0].title
+
+
+@pytest.mark.parametrize(
+    ("folder", "way"),
+    [("C:\\Python310\\lib\\site-packages\\", "WSL"), ("/opt/homebrew/lib/python3.10/site-packages/", "docker")],
+)
+def test_a_set_is_not_printed_where_it_cannot_be_installed(folder, way, log_of):
+    log = (
+        f'Traceback (most recent call last):\n  File "{folder}object_detection/model_lib_v2.py", line 1, in <module>\n'
+    )
+    log += "ModuleNotFoundError: No module named 'official'\n"
+    fix = zoodoctor.log(log_of(log)).findings[0].fix
+    assert (fix.command, way in fix.summary) == (None, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("triple", [*TRIPLES.values(), "x86_64-unknown-linux-musl", "aarch64-unknown-linux-musl"])
+def test_our_own_dependencies_have_wheels_everywhere(triple, monkeypatch):
+    monkeypatch.setenv("UV_SYSTEM_CERTS", "1")
+    requirements = [line for line in metadata.requires("zoodoctor") if "extra ==" not in line]
+    assert resolves(requirements, "3.12", triple)

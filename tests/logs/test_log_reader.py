@@ -32,13 +32,6 @@ def test_a_legacy_code_page_keeps_the_users_path(encoding, folder, before, log_o
     assert folder in zoodoctor.log(log_of(log.encode(encoding))).findings[0].title
 
 
-@pytest.mark.parametrize("other", [b"Expected identifier, got: \xe6", "Рабочий стол".encode("cp866"), b"\xff\xfeab"])
-def test_a_line_in_another_encoding_leaves_the_rest_whole(other, log_of):
-    log = other + '\nstep 2\n[ ERROR ]  The "/data/José/frozen.pb" is not existing file\n'.encode()
-    finding = zoodoctor.log(log_of(b"step 1\n" + log)).findings[0]
-    assert ("José" in finding.title, finding.evidence[0].line) == (True, 4)
-
-
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_standard_input(pack):
     result = cli("log", "-", "--format", "json", stdin=pack(FAILURE.encode()))

@@ -6,6 +6,7 @@ import pytest
 
 import zoodoctor
 from helpers import RETRAINED, cli, edit, written
+from zoodoctor.repairs.folder import OutputFolder
 
 JSON = "replacement-config"
 
@@ -58,3 +59,13 @@ def test_the_page_is_not_written_over_an_input(tmp_path):
     result = cli("log", log, "--html", log)
     assert (result.status, "inputs are never changed" in result.err) == (2, True)
     assert contents(tmp_path) == {tmp_path / "mo.txt": (RETRAINED / "mo.txt").read_bytes()}
+
+
+def test_files_that_belong_together_are_numbered_together(tmp_path):
+    (tmp_path / "model.bin").write_bytes(b"foreign")
+    folder = OutputFolder(str(tmp_path), {}, list)
+    sources = {"model.xml": b"xml", "model.bin": b"weights"}
+    places = folder.reserve_together(sources)
+    folder.write_together({places[name]: content for name, content in sources.items()})
+    found = {path.name: content for path, content in contents(tmp_path).items() if path.name.startswith("model")}
+    assert found == {"model.bin": b"foreign", "model-2.xml": b"xml", "model-2.bin": b"weights"}

@@ -72,3 +72,33 @@ def test_the_signature_is_the_faults_and_not_the_machines(log_of):
         zoodoctor.log(log_of(log.replace("SSDPostprocessor", "Proposal"))).signature
         != zoodoctor.log(elsewhere).signature
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "os.environ['AWS_SECRET_ACCESS_KEY'] = 'CANARYaa1111'",
+        "headers={'Authorization': 'Basic CANARYaa1111=='}",
+        "PRIVATE-TOKEN: CANARYaa1111",
+        "fs.s3a.secret.key=CANARYaa1111",
+        '{"username":"x","key":"CANARYaa1111"}',
+        "wandb.login(key='CANARYaa1111')",
+        "ngrok authtoken CANARYaa1111_2abcdefgh",
+        "Client('q8ZrT3xCANARYk2Lm9PvB7nW4yHd6')",
+        "CANARY@CANARYs-MacBook-Pro models % ls",
+        "/gpfs/home/CANARY/run/a.pb",
+    ],
+)
+def test_secrets_and_names_in_other_spellings(line, log_of):
+    assert "CANARY" not in render_markdown(zoodoctor.log(log_of(f"$ python a.py\nOddError: failed with {line}\n")))
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "FeatureExtractor/MobilenetV2/expanded_conv_16/depthwise/BatchNorm/FusedBatchNormV3",
+        "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+    ],
+)
+def test_node_names_and_hashes_stay_readable(word, log_of):
+    assert word in render_markdown(zoodoctor.log(log_of(f"$ python a.py\nOddError: failed at {word}\n")))

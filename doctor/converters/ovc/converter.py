@@ -1,6 +1,7 @@
 """ovc, from 2023.1 on. It is also the way out where an older Model Optimizer cannot convert a model."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from zoodoctor.base import paths
@@ -40,7 +41,7 @@ class Ovc:
 
     def obstacles(self, model: Model) -> list[Obstacle]:
         if isinstance(model, TfliteModel):
-            found = operations.frontend_obstacles(model.operations, self._release, "tflite")
+            found = operations.frontend_obstacles(_without_spectra(model.operations), self._release, "tflite")
         else:
             nodes = _operations(model)
             found = operations.frontend_obstacles(nodes, self._release)
@@ -65,6 +66,19 @@ def _operations(model: Model) -> list[Node]:
     if isinstance(model, KerasModel) and model.content:
         return doubtful_operations(model.content)
     return model.served.needed_nodes if isinstance(model, GraphModel) and model.served else []
+
+
+def _without_spectra(nodes: list[Node]) -> list[Node]:
+    """ovc has no complex numbers. It reads RFFT2D and COMPLEX_ABS only as one pattern, with a RESHAPE between them."""
+    producers = {node.name: node for node in nodes}
+    readers = Counter(name for node in nodes for name in node.inputs)
+    fused = set()
+    for magnitude in (node for node in nodes if node.op == "COMPLEX_ABS" and node.inputs):
+        reshape = producers.get(magnitude.inputs[0])
+        transform = producers.get(reshape.inputs[0]) if reshape and reshape.op == "RESHAPE" and reshape.inputs else None
+        if reshape and transform and transform.op == "RFFT2D" and readers[transform.name] == readers[reshape.name] == 1:
+            fused |= {magnitude, transform}
+    return [node for node in nodes if node not in fused]
 
 
 def _looks_up_strings(node: Node) -> bool:

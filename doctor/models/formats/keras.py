@@ -1,5 +1,7 @@
 """A Keras file. Its operations are its layers."""
 
+from pathlib import Path
+
 from zoodoctor.models.file_model import FileModel
 from zoodoctor.models.model import Port
 from zoodoctor.readers.files import File, Kind
@@ -12,7 +14,11 @@ class KerasModel(FileModel[KerasFile]):
 
     @staticmethod
     def recognises(file: File) -> bool:
-        return file.kind in (Kind.HDF5, Kind.KERAS)
+        return file.kind in (Kind.HDF5, Kind.KERAS, Kind.KERAS_FOLDER)
+
+    @property
+    def path(self) -> Path:
+        return self.file.path.parent if self.file.kind is Kind.KERAS_FOLDER else self.file.path
 
     def read(self) -> KerasFile:
         return read_keras(self.file)

@@ -1,0 +1,88 @@
+"""Refuse bad options before `run` starts a command that may take hours."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from zoodoctor.base.errors import Refusal
+from zoodoctor.base.options import Options
+from zoodoctor.engine.catalogue import rule_named
+from zoodoctor.readers.files import Kind
+from zoodoctor.readers.sniff import identify
+
+from .examine import gather
+
+_SCRIPT_SUFFIXES = (".py", ".sh", ".bat", ".ps1")
+_SCRIPT_BYTES = 1 << 20
+
+
+def check_before_running(command: Sequence[str], options: Options) -> None:
+    for name in options.select + options.ignore:
+        rule_named(name)
+    named = _list_named_paths(command)
+    given = [path for path in (options.path, options.config, options.pipeline_config) if path]
+    if options.log:
+        _check_log_is_no_input(options.log, [*named, *given])
+    check_writable("--reproducer", options.reproducer)
+    check_writable("--fix", options.fix, is_folder=True)
+    # The command may be what writes the model, so a path that it mentions is examined only afterwards.
+    said = " ".join([*command, *map(_read_script, named)])
+    is_awaited = {path: Path(path).stem in said and _is_empty_or_absent(path) for path in given}
+    present = replace(options, log=None)
+    if options.path and is_awaited[options.path]:
+        present = replace(present, path=None)
+    if options.config and is_awaited[options.config]:
+        present = replace(present, config=None)
+    if options.pipeline_config and is_awaited[options.pipeline_config]:
+        present = replace(present, pipeline_config=None)
+    elif options.pipeline_config:
+        identify(Path(options.pipeline_config), options.pipeline_config)
+    with ExitStack() as cleanup:
+        gather(present, cleanup)
+
+
+def check_writable(option: str, path: str | None, is_folder: bool = False) -> None:
+    if path is None:
+        return
+    target = Path(os.path.abspath(path))
+    if os.path.exists(target) and not (target.is_dir() if is_folder else target.is_file()):
+        raise Refusal(f"{option} {path} cannot be written: it is no {'folder' if is_folder else 'regular file'}.")
+    nearest = next(folder for folder in (target / "new" if is_folder else target).parents if os.path.exists(folder))
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise Refusal(f"{option} {path} cannot be written: {nearest} is no folder that you may write to.")
+
+
+def _list_named_paths(command: Sequence[str]) -> list[str]:
+    """Also those inside a word, as in --config=FILE or sh -c "python FILE"."""
+    pieces = [piece for word in command for piece in (word, word.rpartition("=")[2], *re.split(r"[\s=,;'\"<()]", word))]
+    return [piece for piece in dict.fromkeys(pieces) if os.path.exists(piece)]
+
+
+def _read_script(path: str) -> str:
+    if not path.endswith(_SCRIPT_SUFFIXES) or not os.path.isfile(path):
+        return ""
+    with suppress(OSError), open(path, errors="replace") as script:
+        return script.read(_SCRIPT_BYTES)
+    return ""
+
+
+def _is_empty_or_absent(path: str) -> bool:
+    return not os.path.lexists(path) or (os.path.isdir(path) and not os.listdir(path))
+
+
+def _check_log_is_no_input(log: str, inputs: list[str]) -> None:
+    if not os.path.isfile(log):
+        return
+    is_input = any(os.path.exists(path) and os.path.samefile(path, log) for path in inputs)
+    with suppress(OSError):
+        is_input |= os.path.samestat(os.fstat(0), os.stat(log))
+    if is_input:
+        raise Refusal(f"--save-log {log} is one of the inputs, and inputs are never changed.")
+    # The command may read any file, so only what could be an earlier log is written over.
+    file = identify(Path(log), log)
+    could_be_log = file.path.suffix in ("", ".log", ".txt", ".out", ".err") and file.kind is Kind.TEXT
+    if not could_be_log and file.kind is not Kind.EMPTY:
+        raise Refusal(f"--save-log {log} exists and is no log. It may be an input, and inputs are never changed.")
