@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -12,9 +12,9 @@ from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.base.prose import sentences
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.report import Report
-from zoodoctor.examination.examine import run_examination
-from zoodoctor.examination.preflight import check_before_running
-from zoodoctor.examination.running import Ran, run_command
+from zoodoctor.examination.examine import examine, examine_by_converting
+from zoodoctor.examination.preflight import check_before_running, check_before_verifying
+from zoodoctor.examination.running import run_command
 from zoodoctor.readers.manifest import written_so_far
 
 if TYPE_CHECKING:
@@ -46,12 +46,14 @@ class CommonOptions(TypedDict, total=False):
 
 def check(path: PathLike, *, log: PathLike | None = None, **options: "Unpack[CommonOptions]") -> Report:
     """Examine an export, a training folder, a project, an archive or one file."""
-    return _examined(_options(path=path, log=log, **options))
+    given = _options(path=path, log=log, **options)
+    return _finish(lambda: examine(given), given)
 
 
 def log(file: PathLike, *, model: PathLike | None = None, **options: "Unpack[CommonOptions]") -> Report:
     """Name the root cause in a log. With `model`, its files confirm or overrule the log."""
-    return _examined(_options(path=model, log=file, **options))
+    given = _options(path=model, log=file, **options)
+    return _finish(lambda: examine(given), given)
 
 
 def verify(
@@ -68,35 +70,47 @@ def verify(
     detection_output: bool = False,
     layout: str | None = None,
     bgr: bool = False,
+    data: PathLike | None = None,
+    samples: int | None = None,
+    preprocess: str | None = None,
+    custom_objects: PathLike | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+    input_shape: Sequence[str] | str = (),
+    int8: bool = False,
+    max_drop: float = VerifyOptions.max_drop,
+    runtime_python: PathLike | None = None,
     **options: "Unpack[CommonOptions]",
 ) -> Report:
-    """Convert the model for real, and compare OpenVINO's results with TensorFlow's."""
-    if converter not in (None, "mo", "ovc"):
-        raise Refusal(f"The converter is mo or ovc, not {converter}.")
-    if not timeout > 0:
-        raise Refusal("The time limit must be above 0 seconds.")
+    """Convert the model for real, compare OpenVINO's results with the original's, and cure what fails."""
     if (layout or bgr) and not detection_output:
         raise Refusal("--layout and --bgr belong to --detection-output.")
-    if layout not in (None, "nhwc", "nchw"):
-        raise Refusal(f"The layout is nhwc or nchw, not {layout}.")
-    if (detection_output or signature) and (converter == "mo" or ir or options.get("config")):
-        raise Refusal(
-            "--detection-output and --signature are built with ovc, and go with neither mo, --config nor --ir."
-        )
     verifying = VerifyOptions(
-        _text(image),
-        converter,
-        _text(converter_python),
-        tuple(converter_args),
-        _text(ir),
-        embed_image,
-        timeout,
-        signature,
-        detection_output,
-        layout or "nhwc",
-        bgr,
+        image=_text(image),
+        converter=converter,
+        converter_python=_text(converter_python),
+        converter_args=tuple(converter_args),
+        ir=_text(ir),
+        embed_image=embed_image,
+        timeout=timeout,
+        signature=signature,
+        detection_output=detection_output,
+        layout=layout or VerifyOptions.layout,
+        bgr=bgr,
+        data=_text(data),
+        samples=samples,
+        preprocess=preprocess,
+        custom_objects=_text(custom_objects),
+        device=device and device.upper(),
+        precision=precision,
+        input_shape=(input_shape,) if isinstance(input_shape, str) else tuple(input_shape),
+        int8=int8,
+        max_drop=max_drop,
+        runtime_python=_text(runtime_python),
     )
-    return _examined(_options(path=path, **options), verifying)
+    given = _options(path=path, **options)
+    check_before_verifying(given, verifying)
+    return _finish(lambda: examine_by_converting(given, verifying), given)
 
 
 def run(
@@ -118,7 +132,7 @@ def run(
             ran, given = run_command(words, given, 2 if to_stderr else 1)
         except OSError as error:
             raise Refusal(f"{given.log} cannot be written: {error.strerror}.") from None
-        return _examined(given, ran=ran)
+        return _finish(lambda: examine(given, ran), given)
 
 
 def _text(path: PathLike | None) -> str | None:
@@ -141,9 +155,9 @@ def _options(**given: Any) -> Options:
     return Options(**given)
 
 
-def _examined(options: Options, verifying: VerifyOptions | None = None, ran: Ran | None = None) -> Report:
+def _finish(make_report: Callable[[], Report], options: Options) -> Report:
     try:
-        report = run_examination(options, verifying, ran)
+        report = make_report()
         return report if options.reproducer is None else _packed(report, options.reproducer)
     except OSError as error:
         raise Refusal(f"{error.filename or 'A file'} cannot be read or written: {error.strerror or error}.") from None

@@ -1,6 +1,10 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Outcome, Rule, Run, Stage
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.runs import Outcome
 
 _HARMLESS = (
     (("Could not load dynamic library", "Could not find cuda drivers", "failed call to cuInit", "Could not find "

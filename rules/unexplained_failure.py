@@ -1,26 +1,17 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Finding,
-    Fix,
-    Hit,
-    Outcome,
-    Part,
-    Rule,
-    Run,
-    Severity,
-    Stage,
-    Tool,
-    Weight,
-    advising,
-    clipped,
-    gist,
-    imports,
-    paths,
-    sentences,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.prose import clipped, sentences
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
+from zoodoctor.engine.rule import Rule, Stage, advising
+from zoodoctor.kit import imports
+from zoodoctor.logs.dialect import Part, Tool
+from zoodoctor.logs.failures import gist
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.runs import Outcome
+from zoodoctor.logs.transcript import Hit
 
 _ALARMING = (
     r"(?i)\b(error|exception|failed|failure|fatal|cannot|can't|can not|unable to|could not|not found"

@@ -22,7 +22,7 @@ TRIPLES = {
     "macos-x86_64": "x86_64-apple-darwin",
     "macos-arm64": "aarch64-apple-darwin",
 }
-PURE_PYTHON = ("networkx", "gast", "promise", "termcolor", "kaggle", "seqeval")
+PURE_PYTHON = ("networkx", "gast", "promise", "termcolor", "kaggle", "seqeval", "jstyleson", "progress", "docopt")
 """These are published as source alone in some versions, and install anywhere without a compiler."""
 
 
@@ -30,7 +30,7 @@ def resolves(requirements: list[str], python: str, triple: str) -> bool:
     command = [sys.executable, "-m", "uv", "pip", "compile", "-q", "--only-binary", ":all:", "-"]
     command += ["--python-platform", triple, "--python-version", f"{python}.9"]
     command += [f"--no-binary={name}" for name in PURE_PYTHON]
-    environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
+    environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "15.0"}
     text = "\n".join(requirements)
     run = subprocess.run(command, input=text, env=environment, capture_output=True, text=True, check=False)
     if run.returncode and "No solution found" not in run.stderr:

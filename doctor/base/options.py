@@ -1,6 +1,7 @@
 """What the user asked for, the same from the command line and from Python."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, fields
 
 
 @dataclass(frozen=True)
@@ -38,3 +39,38 @@ class VerifyOptions:
     detection_output: bool = False
     layout: str = "nhwc"
     bgr: bool = False
+    data: str | None = None
+    samples: int | None = None
+    preprocess: str | None = None
+    custom_objects: str | None = None
+    device: str | None = None
+    precision: str | None = None
+    input_shape: tuple[str, ...] = ()
+    int8: bool = False
+    max_drop: float = 1
+    runtime_python: str | None = None
+
+    @property
+    def asks_for_own_build(self) -> bool:
+        """Whether the IR is to be built by a convert.py, whatever the converter's own command would give."""
+        return self.detection_output or self.signature is not None
+
+    @property
+    def input_files(self) -> list[str]:
+        weights = self.ir and re.sub(r"\.xml$", ".bin", self.ir)
+        return [path for path in (self.image, self.ir, weights, self.data, self.custom_objects) if path]
+
+    def list_arguments(self) -> list[str]:
+        """Return the command-line options that differ from their defaults."""
+        words = []
+        for option in fields(self):
+            flag, value = "--" + option.name.replace("_", "-").replace("-args", "-arg"), getattr(self, option.name)
+            if value is True:
+                words.append(flag)
+            elif value != option.default:
+                words += [f"{flag}={item}" for item in (value if isinstance(value, tuple) else [value])]
+        return words
+
+    @property
+    def keeps_fp32(self) -> bool:
+        return bool(re.search(r"--compress_to_fp16[= ]?[fFnN0]", " ".join(self.converter_args)))

@@ -3,7 +3,10 @@
 import os
 import posixpath
 import re
+from contextlib import suppress
 from pathlib import Path
+
+from .prose import nearest
 
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\\w")
 
@@ -60,3 +63,15 @@ def same_place(first: str, second: str, first_base: Path, second_base: Path) -> 
 
 def not_a_flag(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
+
+
+def describe_missing_path(path: str) -> str:
+    """Say that it does not exist, and name the nearest one that does."""
+    guess = Path()
+    with suppress(OSError, ValueError):
+        for part in Path(path).parts:
+            is_there = (guess / part).exists()
+            guess /= part if is_there else nearest(part, (entry.name for entry in guess.iterdir())) or part
+        if path and guess.exists():
+            return f"{path} does not exist. Did you mean {guess}?"
+    return f"{path} does not exist."

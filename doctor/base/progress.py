@@ -15,11 +15,16 @@ class _Display:
 
     def start(self) -> None:
         from rich.console import Console
-        from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+        from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-        columns = (SpinnerColumn("line"), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+        columns = (
+            SpinnerColumn("line"),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+        )
         live = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-        live.add_task(self.text)
+        live.add_task(self.text, total=None)
         live.start()
         self.live = live
 
@@ -27,12 +32,13 @@ class _Display:
 _display: _Display | None = None
 
 
-def doing(text: str) -> None:
-    """Say what the work is busy with."""
+def doing(text: str, done: int = 0, total: int | None = None) -> None:
+    """Say what the work is busy with, and how far it has come."""
     if _display is not None:
         _display.text = "".join(char if char.isprintable() else "?" for char in text)
         if _display.live:
-            _display.live.update(_display.live.task_ids[0], description=_display.text)
+            _display.live.update(_display.live.task_ids[0], description=_display.text, completed=done)
+            _display.live.tasks[0].total = total
 
 
 @contextmanager

@@ -10,14 +10,14 @@ from typing import NoReturn
 
 from zoodoctor.readers.manifest import written_so_far
 
-from .arguments import build_parser
+from .arguments import parse_arguments
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    parsed = build_parser().parse_args(arguments)
+    parsed = parse_arguments(sys.argv[1:] if arguments is None else arguments)
     # Now, since another run could finish in the same folder while the engine loads.
     parsed.replaceable = written_so_far(getattr(parsed, "fix", None))
     if arguments is None:

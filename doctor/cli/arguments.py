@@ -1,8 +1,11 @@
 """The command line's grammar and help."""
 
 import argparse
+from collections.abc import Sequence
 
 from zoodoctor.base.options import VerifyOptions
+from zoodoctor.base.preprocessing import PREPROCESSINGS
+from zoodoctor.base.prose import nearest
 from zoodoctor.version import __version__
 
 _EXAMPLES = {
@@ -33,10 +36,30 @@ examples:
   zoodoctor run --save-log train.txt -- python model_main_tf2.py --pipeline_config_path=p.config --model_dir=run""",
     "verify": """\
 examples:
+  zoodoctor verify model.tflite --fix fixed
+  zoodoctor verify model.keras --data val --int8 --device NPU --fix fixed
   zoodoctor verify exported --image street.jpg --html report.html
   zoodoctor verify exported --converter mo --converter-python mo-env/bin/python""",
 }
+_COMMANDS = ("check", "log", "verify", "run", "env", "rules", "explain", "completion")
 _PATH_HELP = "an export, a training folder, a project, a .tar.gz or .zip, or one file"
+
+
+def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
+    parser, given = build_parser(), list(words)
+    if "-1..1" in given[1:] and given[0] == "verify":  # argparse would take this value for an option
+        place = given.index("-1..1")
+        given[place - 1 : place + 1] = [f"{given[place - 1]}=-1..1"]
+    if given and not given[0].startswith("-") and given[0] not in _COMMANDS:
+        guess = nearest(given[0], _COMMANDS, 0.6) or f"check {given[0]}"
+        parser.error(f"{given[0]} is no command. Did you mean: zoodoctor {guess}")
+    parsed, unknown = parser.parse_known_args(given)
+    if unknown:
+        flags = ["--" + name.replace("_", "-") for name in vars(parsed)]
+        guess = nearest(unknown[0].partition("=")[0], flags) if unknown[0].startswith("-") else None
+        hint = f" Did you mean {guess.replace('-args', '-arg')}?" if guess else ""
+        parser.error(f"{parsed.subcommand} does not take {' '.join(unknown)}.{hint}")
+    return parsed
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -133,7 +156,35 @@ def _add_verification(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--layout", choices=("nhwc", "nchw"), help="of its input (default: nhwc)")
     parser.add_argument("--bgr", action="store_true", help="its input is BGR, as OpenCV's frames are")
-    parser.add_argument("--ir", metavar="XML", help="compare this IR instead of converting")
+    parser.add_argument("--ir", metavar="XML", help="compare this converted model instead of converting")
+    parser.add_argument("--custom-objects", metavar="FILE.py", help="your own Keras layers; this file is imported")
+    data = parser.add_argument_group("your own data")
+    data.add_argument("--data", metavar="PATH", help="a folder of pictures, COCO JSON, a TFRecord or an .npz")
+    data.add_argument("--samples", metavar="N", type=int, help="use only this many")
+    data.add_argument(
+        "--preprocess", choices=PREPROCESSINGS, help="how pictures become the input (default: worked out)"
+    )
+    data.add_argument(
+        "--max-drop",
+        metavar="POINTS",
+        type=float,
+        default=VerifyOptions.max_drop,
+        help="the loss of accuracy that is allowed (default: %(default)g)",
+    )
+    target = parser.add_argument_group("where it will run")
+    target.add_argument(
+        "--device", type=str.upper, choices=("CPU", "GPU", "NPU"), help="one that is absent is simulated"
+    )
+    target.add_argument("--precision", choices=("f32", "bf16", "f16"), help="default: f32 on the CPU, else f16")
+    target.add_argument(
+        "--input-shape",
+        metavar="SHAPE",
+        action="append",
+        default=[],
+        help="make it static: 1,300,300,3, or NAME=... for each input",
+    )
+    target.add_argument("--int8", action="store_true", help="also quantise, calibrating on --data")
+    target.add_argument("--runtime-python", metavar="EXE", help="the Python whose OpenVINO is to run it")
     parser.add_argument(
         "--timeout",
         metavar="SECONDS",
@@ -160,5 +211,6 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument("--ignore", metavar="RULES", action="append", default=[], help="all but these rule ids")
     group.add_argument("--strict", action="store_true", help="warnings fail too")
-    group.add_argument("--verbose", action="store_true", help="explain each note")
+    group.add_argument("--verbose", action="store_true", help="explain each note, and show each attempt at a cure")
+    group.add_argument("--debug", action="store_true", help="show tracebacks, and what child processes print")
     group.add_argument("--quiet", action="store_true", help="print no report")

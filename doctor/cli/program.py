@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import signal
 import sys
@@ -23,7 +24,7 @@ from zoodoctor.reports.plain import printable
 
 from .arguments import build_parser
 
-_NOT_FOR_THE_API = ("subcommand", "format", "html", "no_redact", "quiet")
+_NOT_FOR_THE_API = ("subcommand", "format", "html", "no_redact", "quiet", "debug")
 _INTERRUPTED = 130
 
 
@@ -33,6 +34,10 @@ def carry_out(parsed: argparse.Namespace, *, owns_process: bool) -> int:
         for name in ("SIGTERM", "SIGHUP"):
             if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:  # nohup
                 signal.signal(getattr(signal, name), signal.default_int_handler)
+    if getattr(parsed, "debug", False):
+        logger = logging.getLogger("zoodoctor")
+        logger.setLevel(logging.DEBUG)
+        logger.addHandler(logging.StreamHandler())
     try:
         status = _run(parsed)
         sys.stdout.flush()
@@ -47,8 +52,9 @@ def carry_out(parsed: argparse.Namespace, *, owns_process: bool) -> int:
         reason = "the pipe was closed" if isinstance(error, BrokenPipeError) else error.strerror
         return _complain(f"The report could not be printed in full: {reason}. Files were written before it.")
     except Exception as error:
+        logging.getLogger(__name__).debug("The examination crashed", exc_info=True)
         return _complain(
-            f"This input met a defect in zoodoctor, and was not examined ({type(error).__name__}: {error})."
+            f"This input met a defect in zoodoctor, and was not examined ({type(error).__name__}: {error}). --debug shows where."
         )
 
 
@@ -86,7 +92,7 @@ def _examine(parsed: argparse.Namespace) -> int:
         report = functions[parsed.subcommand](**options)
     if parsed.html is not None:
         try:
-            report = _with_page(report, parsed.html, not parsed.no_redact, [getattr(parsed, "image", None)])
+            report = _with_page(report, parsed.html, not parsed.no_redact)
         except Refusal as refusal:
             report = replace(report, write_failure=sentences(report.write_failure, str(refusal)))
     if not parsed.quiet:
@@ -99,11 +105,11 @@ def _examine(parsed: argparse.Namespace) -> int:
     return report.exit_status
 
 
-def _with_page(report: Report, path: str, redact: bool, other_inputs: list[str | None]) -> Report:
+def _with_page(report: Report, path: str, redact: bool) -> Report:
     from zoodoctor.reports.html import render_html
 
     target = Path(os.path.realpath(path))
-    kept = {os.path.realpath(name) for name in (*report.inputs, *other_inputs) if name}
+    kept = {os.path.realpath(name) for name in report.inputs}
     if str(target) in kept and target.suffix not in (".html", ".htm"):
         raise Refusal(f"--html {path} is one of the inputs, and inputs are never changed.")
     if target.exists() and not target.is_file():

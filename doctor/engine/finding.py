@@ -18,6 +18,15 @@ class Severity(Enum):
         return list(Severity).index(self)
 
 
+class Confidence(Enum):
+    CERTAIN = "certain"
+    """The files, the environment or a run confirm it, or the message has one possible origin."""
+    LIKELY = "likely"
+    """One hypothesis is left, and none of its tests fails."""
+    POSSIBLE = "possible"
+    """Several are left, or none."""
+
+
 class Weight(IntEnum):
     """How firmly a log message points at one cause. The heaviest is the diagnosis; of equals, the most specific."""
 
@@ -87,14 +96,9 @@ class Finding:
     fault: str = ""
     """Tells this fault from others of its rule, in words that do not depend on the machine."""
     weight: Weight = Weight.DECISIVE
-    edits: tuple[Edit, ...] = ()
-    """Those of its fix."""
+    confidence: Confidence = Confidence.CERTAIN
     focus: Focus | None = None
     model: str = ""
     """The model that it is about, where that is not the one that the report leads with."""
     specificity: int = 1000
     """How much of a failure its sign describes. A rule that reads the message's structure outranks any sign."""
-
-    def __post_init__(self) -> None:
-        if self.fix.action:
-            object.__setattr__(self, "edits", tuple(edit for edit in self.fix.action if isinstance(edit, Edit)))

@@ -1,5 +1,6 @@
 """Runs the rules, picks a failed run's one cause, and puts causes before what follows from them."""
 
+import logging
 from dataclasses import dataclass, replace
 
 from zoodoctor.base.errors import Refusal
@@ -84,6 +85,7 @@ def _run(rule: Rule, case: Case, in_files: list[Finding] | None, in_log: dict[Ca
     except (Refusal, MemoryError):
         raise
     except Exception as error:
+        logging.getLogger(__name__).debug("The rule %s crashed", rule.id, exc_info=True)
         return Check(rule.id, Status.CRASHED, f"{type(error).__name__}: {error}")
     return Check(rule.id, Status.PASSED)
 

@@ -1,11 +1,12 @@
 """The result of an examination, which every format is drawn from."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import Enum
 from typing import Any
 
 from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import sentences
 from zoodoctor.repairs.actions import Change, Written
 from zoodoctor.verification.result import Verification
 from zoodoctor.version import __version__
@@ -89,6 +90,9 @@ class Report:
     """Why a file that was asked for could not be written."""
     is_unconvertible: bool = False
     """Nothing is wrong with the file, and yet no command converts it."""
+    load_command: str | None = None
+    """It loads the IR that `verify --fix` wrote."""
+    is_verbose: bool = False
     strict: bool = False
     inputs: tuple[str, ...] = field(default=(), repr=False)
     """Every file that was looked at, so that no output is written over one."""
@@ -117,7 +121,8 @@ class Report:
             return self.command_status
         if self.write_failure or self.with_status(Status.CRASHED):
             return 2
-        if self.strict and self.is_unconvertible:
+        is_unproven = self.verification and self.verification.converted and self.verification.agree is None
+        if is_unproven or (self.strict and self.is_unconvertible):
             return 1
         return int(any(self.strict or finding.severity is Severity.ERROR for finding in self.alarms))
 
@@ -144,7 +149,7 @@ class Report:
             "written": [{"kind": written.kind, "path": written.path} for written in self.written],
             "command": self.command,
             "ovc_command": self.ovc_command,
-            "next_command": self.next_step[1] if self.next_step else None,
+            "next_command": self.next_step[1] if self.next_step else self.load_command,
             "openvino": {"release": self.release, "reason": self.release_reason},
             "summary": dict(self.summary),
             "notices": list(self.notices),
@@ -158,15 +163,53 @@ class Report:
             "fingerprint": self.fingerprint,
         }
         if self.verification:
-            keys = ("converter", "converted", "agree", "summary", "tolerances", "compared", "matched", "restored_by")
-            data["verification"] = {key: getattr(self.verification, key) for key in keys}
-            first, cure = self.verification.first_divergence, self.verification.cure
-            data["verification"] |= {
-                "first_divergence": first
-                and {key: getattr(first, key) for key in ("tensor", "operation", "error", "why")},
-                "cure": cure and {"steps": list(cure.steps), "agree": cure.agree, "changes": list(cure.changes)},
-            }
+            data["verification"] = _describe_verification(self.verification)
         return data
+
+
+def _describe_verification(trial: Verification) -> dict[str, Any]:
+    comparison, first, cure, precision, runtime = (
+        trial.comparison,
+        trial.first_divergence,
+        trial.cure,
+        trial.precision,
+        trial.runtime,
+    )
+    return {
+        "converter": trial.converter,
+        "converted": trial.converted,
+        "verdict": trial.verdict.value,
+        "agree": trial.agree,
+        "summary": sentences(comparison.summary, comparison.adaptation),
+        "tolerances": comparison.tolerances,
+        "compared": comparison.compared,
+        "matched": comparison.matched,
+        "restored_by": comparison.restored_by,
+        "binding": list(comparison.binding),
+        "preprocessing": trial.preprocessing or None,
+        "metrics": [asdict(metric) for metric in trial.metrics],
+        "first_divergence": first and {key: getattr(first, key) for key in ("tensor", "operation", "error", "why")},
+        "cure": cure
+        and {
+            "steps": list(cure.steps),
+            "agree": True,
+            "partial": cure.is_partial,
+            "changes": list(cure.changes),
+            "summary": cure.comparison.summary,
+        },
+        "attempts": [{"steps": list(attempt.steps), "outcome": attempt.outcome} for attempt in trial.attempts],
+        "precision": precision
+        and {
+            "device": precision.device,
+            "precision": precision.precision,
+            "simulated": precision.is_simulated,
+            "lost": precision.is_lost,
+            "summary": precision.summary,
+        },
+        "runtime": runtime
+        and {"version": runtime.version, "loads": not runtime.load_error, "summary": runtime.summary},
+        "variants": [asdict(variant) for variant in trial.variants],
+    }
 
 
 def _evidence(evidence: Evidence) -> dict[str, Any]:
@@ -177,6 +220,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
     return {
         "rule": finding.rule,
         "severity": finding.severity.value,
+        "confidence": finding.confidence.value,
         "title": finding.title,
         "detail": finding.detail,
         "evidence": [_evidence(evidence) for evidence in finding.evidence],

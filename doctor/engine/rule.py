@@ -8,7 +8,7 @@ from enum import IntEnum, auto
 from typing import Any, ClassVar, TypeVar
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import clipped, sentences
+from zoodoctor.base.prose import clipped, listed, sentences
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.logs.rerun import rerun
@@ -113,7 +113,7 @@ class Rule:
             sign.severity,
             sign.title.format_map(values),
             [run.quote(hit.line)],
-            replace(fix, avoid=sign.avoid),
+            prefer_cure(case, replace(fix, avoid=sign.avoid)),
             fault=sign.title,
             weight=sign.weight,
             alternatives=sign.alternatives,
@@ -125,6 +125,15 @@ class Rule:
 def converting(case: Case, summary: str) -> Fix:
     """The fix is to convert the model with the report's command."""
     return Fix(summary, case.command, converts=True)
+
+
+def prefer_cure(case: Case, otherwise: str | Fix) -> Fix:
+    """A cure that `verify` proved comes before any advice that was not tried."""
+    cure = case.verification.cure if case.verification else None
+    if cure is None or not cure.steps:
+        return Fix(otherwise) if isinstance(otherwise, str) else otherwise
+    kind = "partial" if cure.is_partial else "cured"
+    return converting(case, sentences(f"Use the {kind} IR: {listed(cure.steps, 9)}.", *cure.changes))
 
 
 def advising(case: Case, summary: str, command: CommandLine | Advice | None) -> Fix:

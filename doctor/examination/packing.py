@@ -11,13 +11,12 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.report import Packing, Report
 from zoodoctor.reproducer.contents import contents_of
 from zoodoctor.verification.result import Trial
-from zoodoctor.workers.launcher import Children
 
 
-def with_packing(report: Report, case: Case, children: Children, trial: Trial | None) -> Report:
+def add_packing(report: Report, case: Case, trial: Trial | None) -> Report:
     """A reproducer that cannot be made ends the writing, and not the diagnosis."""
     try:
-        contents = contents_of(case, children, trial.failing_graph if trial else None)
+        contents = contents_of(case, trial.shrunk_graph if trial else None)
     except Refusal as refusal:
         return replace(report, write_failure=sentences(report.write_failure, str(refusal)))
     words = frozenset(word for word in _private_words(case) if word.strip("./\\ "))
@@ -35,6 +34,9 @@ def _private_words(case: Case) -> Iterator[str]:
     )
     yield from (paths.parent(path) for path in named if isinstance(path, str))
     yield from (path for path in (options.path, options.log, options.fix) if path)
+    if case.verification:
+        yield from (sample.name for sample in case.verification.best_comparison.worst_samples)
+        yield paths.parent(case.verification.given_ir or "")
     if workspace is None:
         return
     yield from {os.path.dirname(file.shown) for file in workspace.cache.opened}

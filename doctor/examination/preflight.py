@@ -8,12 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.options import Options
+from zoodoctor.base.options import Options, VerifyOptions
+from zoodoctor.base.paths import describe_missing_path
+from zoodoctor.base.preprocessing import PREPROCESSINGS
+from zoodoctor.base.prose import listed
 from zoodoctor.engine.catalogue import rule_named
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.sniff import identify
 
-from .examine import gather
+from .sources import read_sources
 
 _SCRIPT_SUFFIXES = (".py", ".sh", ".bat", ".ps1")
 _SCRIPT_BYTES = 1 << 20
@@ -41,7 +44,7 @@ def check_before_running(command: Sequence[str], options: Options) -> None:
     elif options.pipeline_config:
         identify(Path(options.pipeline_config), options.pipeline_config)
     with ExitStack() as cleanup:
-        gather(present, cleanup)
+        read_sources(present, cleanup)
 
 
 def check_writable(option: str, path: str | None, is_folder: bool = False) -> None:
@@ -86,3 +89,34 @@ def _check_log_is_no_input(log: str, inputs: list[str]) -> None:
     could_be_log = file.path.suffix in ("", ".log", ".txt", ".out", ".err") and file.kind is Kind.TEXT
     if not could_be_log and file.kind is not Kind.EMPTY:
         raise Refusal(f"--save-log {log} exists and is no log. It may be an input, and inputs are never changed.")
+
+
+def check_before_verifying(options: Options, verifying: VerifyOptions) -> None:
+    choices = {
+        "--converter": (verifying.converter, ("mo", "ovc")),
+        "--layout": (verifying.layout, ("nhwc", "nchw")),
+        "--preprocess": (verifying.preprocess, tuple(PREPROCESSINGS)),
+        "--device": (verifying.device, ("CPU", "GPU", "NPU")),
+        "--precision": (verifying.precision, ("f32", "bf16", "f16")),
+    }
+    for flag, (value, allowed) in choices.items():
+        if value is not None and value not in allowed:
+            raise Refusal(f"{flag} is {listed(allowed, 9, 'or')}, not {value}.")
+    if not verifying.timeout > 0:
+        raise Refusal("The time limit must be above 0 seconds.")
+    if not 0 <= verifying.max_drop <= 100 or (verifying.samples is not None and verifying.samples < 1):
+        raise Refusal("--max-drop lies between 0 and 100, and --samples is at least 1.")
+    if verifying.asks_for_own_build and (verifying.converter == "mo" or options.config):
+        raise Refusal("--detection-output and --signature are built with ovc, and go with neither mo nor --config.")
+    if verifying.detection_output and verifying.ir:
+        raise Refusal("--detection-output builds an IR, and --ir brings one. Give one of them.")
+    if not verifying.data and (verifying.int8 or verifying.samples):
+        raise Refusal("--int8 and --samples need --data: a folder of pictures, COCO JSON, a TFRecord or an .npz.")
+    for text in verifying.input_shape:
+        if not re.fullmatch(r"(.+=)?[\[(]?[1-9]\d{0,8}([,x] ?[1-9]\d{0,8})*[\])]?", text):
+            raise Refusal(f"--input-shape is written like 1,300,300,3 or NAME=1,300,300,3, not {text}.")
+    for path in (verifying.image, verifying.ir, verifying.data, verifying.custom_objects):
+        if path is not None and not os.path.exists(path):
+            raise Refusal(describe_missing_path(path))
+    if verifying.ir and (kind := identify(Path(verifying.ir), verifying.ir).kind) is not Kind.IR:
+        raise Refusal(f"--ir {verifying.ir} is {kind.value}. It takes the .xml file of an OpenVINO model.")

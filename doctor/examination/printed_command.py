@@ -8,7 +8,7 @@ from pathlib import Path
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Edit
-from zoodoctor.base.options import Options
+from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.conversion import Conversion
@@ -20,8 +20,7 @@ from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.files import Kind
 from zoodoctor.repairs.actions import NewFile
 from zoodoctor.repairs.folder import OutputFolder
-from zoodoctor.repairs.freezing import FROZEN_NAME, NotFrozen, freeze, wanted_freezing
-from zoodoctor.workers.launcher import ChildFailed, Children
+from zoodoctor.repairs.freezing import FROZEN_NAME, FreezingFailed, NotFrozen, freeze, plan_freezing
 from zoodoctor.workspace.workspace import Workspace
 
 DEFAULT_FIX_FOLDER = "fixed"
@@ -36,15 +35,14 @@ class CommandWriter:
     options: Options
     shell: Shell
     folder: OutputFolder | None
-    children: Children
-    extra_arguments: tuple[str, ...] = ()
-    is_verifying: bool = False
+    scratch: Path
+    verifying: VerifyOptions | None = None
     actions: list[Edit | NewFile] = field(default_factory=list)
     reserved: dict[str, str] = field(default_factory=dict)
     """Where each corrected config will lie."""
     notices: list[str] = field(default_factory=list)
 
-    def with_commands(self, subject: Subject) -> Subject:
+    def add_commands(self, subject: Subject) -> Subject:
         commanded = self._with_commands(subject)
         subject.release()
         return commanded
@@ -122,16 +120,15 @@ class CommandWriter:
             return None, False
         try:
             checkpoint = self.workspace.checkpoint_for(subject.export)
-            freezing = wanted_freezing(model, checkpoint, () if subject.name else self.options.outputs)
-            if freezing is None or folder is None:
-                return None, freezing is not None
-            made = freeze(freezing, self.children)
-        except (NotFrozen, ChildFailed) as reason:
-            said = f" ({reason.last_words})" if isinstance(reason, ChildFailed) and reason.last_words else ""
-            # A SavedModel converts as it is, and verify reports on its own freezing.
-            is_spare = self.is_verifying or (model.is_saved_model and isinstance(reason, ChildFailed))
-            is_missed = folder and (self.options.outputs or not is_spare)
-            self.notices += [f"{model.file.shown} was not frozen: {reason}{said}."] if is_missed else []
+            step = plan_freezing(model, checkpoint, () if subject.name else self.options.outputs)
+            # verify hands over an IR, and says itself why it could not freeze.
+            if step is None or folder is None or (self.verifying and model.is_saved_model):
+                return None, step is not None
+            made = freeze(step, model, self.scratch)
+        except NotFrozen as reason:
+            is_spare = self.verifying or (model.is_saved_model and isinstance(reason, FreezingFailed))
+            if folder and (self.options.outputs or not is_spare):
+                self.notices.append(f"{model.file.shown} was not frozen: {reason}.")
             return None, False
         path = folder.reserve(FROZEN_NAME, made)
         self.actions.append(NewFile("frozen-graph", FROZEN_NAME, made, path=path))
@@ -156,7 +153,7 @@ class CommandWriter:
             steps.append([self.shell.python, "-m", module, "-e", paths.not_a_flag(archive.shown), self._unpacked()])
         if needs_fix:
             steps.append(self._fix_words(subject))
-        words = [*command.words(), *(self.extra_arguments if is_main else ())]
+        words = [*command.words(), *(self.verifying.converter_args if is_main and self.verifying else ())]
         return self.shell.chain(*map(self.shell.join, [*steps, *command.before, words, *command.after]))
 
     def _fix_words(self, subject: Subject) -> list[str]:

@@ -19,6 +19,7 @@ from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.readers.files import File
 from zoodoctor.repairs.repairing import Repairs
 from zoodoctor.training.references import PathStatus
+from zoodoctor.verification.result import Verdict
 from zoodoctor.workspace.next_step import next_step
 from zoodoctor.workspace.workspace import Workspace
 
@@ -27,7 +28,7 @@ from .summary import failed_run_facts, this_machine_facts, what_was_found
 from .training_summary import charts_of
 
 
-def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[str], inputs: list[Path]) -> Report:
+def build_report(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[str], inputs: list[Path]) -> Report:
     findings = verdicts.findings
     is_vague = all(f.weight is Weight.LAST_RESORT and f.severity is not Severity.ERROR for f in findings)
     if case.log and is_vague and not case.log.reads_like_one:
@@ -63,6 +64,7 @@ def report_of(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[st
         examined_files=case.workspace is not None,
         command_status=case.run.execution.exit_status if case.run and case.run.execution else None,
         is_unconvertible=_is_unconvertible(case),
+        is_verbose=case.options.verbose,
         strict=case.options.strict,
         inputs=tuple(map(str, inputs)),
     )
@@ -106,10 +108,12 @@ def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     run, trial = case.run, case.verification
     if any(check.status is Status.CRASHED for check in checks):
         headline = "The examination is incomplete, because a rule crashed"
-    elif trial and trial.cure and trial.cure.agree and not trial.agree:
-        headline = (
-            f"The plain conversion {'is wrong' if trial.converted else 'fails'}, and a cured IR agrees with TensorFlow"
-        )
+    elif trial and trial.cure and not trial.agree:
+        headline = f"The plain conversion {'is wrong' if trial.converted else 'fails'}, and a cured IR agrees with the original"
+        if trial.cure.is_partial:
+            headline = "The plain conversion fails. A partial IR works, with a Python function for what it lacks"
+    elif trial and trial.converted and trial.verdict is Verdict.INCONCLUSIVE:
+        headline = "The converted model could not be proven right or wrong"
     elif counts[Severity.ERROR]:
         headline = "The run failed" if run and run.failed else "Something is wrong"
     elif run and run.failed:
@@ -117,7 +121,7 @@ def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     elif counts[Severity.WARNING]:
         headline = "Something may be wrong"
     elif trial and trial.agree:
-        headline = "The converted model agrees with TensorFlow"
+        headline = "The converted model agrees with the original"
     elif run and run.outcome is Outcome.SUCCEEDED:
         headline = "The run succeeded"
     elif run:

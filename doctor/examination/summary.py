@@ -16,6 +16,7 @@ from zoodoctor.logs.run import Run
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
+from zoodoctor.verification.result import Verification
 from zoodoctor.version import __version__
 from zoodoctor.workspace.workspace import Workspace
 
@@ -46,12 +47,27 @@ def what_was_found(case: Case, findings: list[Finding]) -> Facts:
         python = f", under Python {dotted(case.python[0])}" if case.python else ""
         facts.append(("OpenVINO", f"{case.choice} ({case.choice.why}){python}"))
     if case.verification:
-        facts.append(("Verified", f"{case.verification.subject}: {case.verification.summary}"))
-        if first := case.verification.first_divergence:
-            facts.append(("Diverges", f"first at {first.tensor} ({first.operation}). {first.why}".strip()))
-        if (cure := case.verification.cure) and cure.agree:
-            facts.append(("Cure", sentences(f"{listed(cure.steps, 9)}: then {cure.summary}.", *cure.changes)))
+        facts += _describe_verification(case.verification)
     return tuple(facts)
+
+
+def _describe_verification(trial: Verification) -> Iterator[tuple[str, str]]:
+    if trial.preprocessing:
+        yield "Range", trial.preprocessing
+    if binding := trial.best_comparison.binding:
+        yield "Ports", f"original = IR: {listed(binding, 8)}"
+    yield "Verified", sentences(f"{trial.subject}: {trial.summary}", trial.comparison.adaptation)
+    if first := trial.first_divergence:
+        yield "Diverges", sentences(f"first at {first.tensor} ({first.operation}).", first.why)
+    if cure := trial.cure:
+        steps = listed(cure.steps, 9) or "convert its frozen graph"
+        yield "Partial" if cure.is_partial else "Cure", sentences(f"{steps}.", cure.comparison.summary, *cure.changes)
+    elif trial.attempts and not trial.agree:
+        yield "No cure", next((one.outcome for one in trial.attempts if one.steps), trial.attempts[0].outcome)
+    if trial.precision and trial.precision.precision != "int8":
+        yield "Precision", trial.precision.summary
+    if trial.runtime:
+        yield "Runtime", f"OpenVINO {trial.runtime.version}: {trial.runtime.summary}"
 
 
 def _model(case: Case) -> Iterator[tuple[str, str]]:

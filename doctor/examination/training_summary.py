@@ -51,11 +51,10 @@ def training_facts(workspace: Workspace) -> Iterator[tuple[str, str]]:
 
 
 def charts_of(case: Case) -> Iterator[Chart]:
-    if case.verification and case.verification.errors:
-        errors, first = case.verification.errors, case.verification.first_divergence
-        points = tuple((name, math.log10(max(error, 1e-7))) for name, error in errors)
+    if case.verification and (first := case.verification.first_divergence):
+        points = tuple((name, math.log10(max(error, 1e-7))) for name, error in first.errors)
         title = "Relative error of each tensor along the graph, on a logarithmic scale"
-        yield Chart(title, points, True, first.tensor if first else "", is_logarithmic=True)
+        yield Chart(title, points, True, first.tensor, is_logarithmic=True)
     if case.workspace is None:
         return
     classes, sizes = _boxes(case.workspace)

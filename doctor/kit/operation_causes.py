@@ -2,77 +2,54 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
-from zoodoctor.base import paths
-from zoodoctor.base.prose import sentences
-from zoodoctor.commands.advice import Advice
+from zoodoctor.base.prose import listed, sentences
 from zoodoctor.commands.environments import Job
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix
-from zoodoctor.engine.rule import advising
+from zoodoctor.engine.rule import advising, prefer_cure
 
+from .cures import is_curable, suggest_verify
 from .pip import install
 
-CURABLE_OPERATIONS = (
-    r"CombinedNonMaxSuppression|ResizeBicubic|ScaleAndTranslate|Dilation2D|SegmentMean|Decode(Jpeg|Png|Bmp|Image)"
-)
-_CURE = "Or let `zoodoctor verify --fix` cure it: that keeps an IR only if it agrees."
 _ON_STRINGS = r"String|.*Regex|Sentencepiece|Wordpiece|CaseFold|Ragged|LookupTable|HashTable"
+_NEVER_CURED = r"XlaCallModule|(Eager)?PyFunc|CudnnRNN|.*Random|Rng"
 _CAUSES = (
     (r"Decode(Jpeg|Png|Bmp|Gif|Image)", "Export the model with a pixel input, and decode in the application."),
     (r"XlaCallModule", "The model was exported from Keras's JAX back end, as one opaque module. Export it again with "
      "KERAS_BACKEND=tensorflow."),
     (r"(Eager)?PyFunc", "That is a tf.py_function or tf.numpy_function, whose Python body is not in the file. Write it "
      "with TensorFlow's operations, or do that step in the application."),
-    (r"Flex", "That is a TensorFlow operation inside TensorFlow Lite (SELECT_TF_OPS). Convert the original SavedModel "
-     "instead of the .tflite."),
-    (r"(UNI|BI)DIRECTIONAL_SEQUENCE|LSTM$|RNN$|SVDF", "That is a fused TensorFlow Lite layer with state. Convert the "
-     "original SavedModel, or write the .tflite with unroll=True."),
     (_ON_STRINGS, "Operations on strings need the package openvino-tokenizers, of the same release as openvino."),
-    (r"CombinedNonMaxSuppression", "Export with tf.image.non_max_suppression in place of "
-     "CombinedNonMaxSuppression, or without that last step."),
-    (r"ScaleAndTranslate|Resize(Bicubic|Area)", "Resize with the bilinear method and antialias=False, or in the "
-                                                "application."),
     (r"CudnnRNN", "That is the GPU's own recurrent kernel. Export again on the CPU (CUDA_VISIBLE_DEVICES=-1)."),
 )  # fmt: skip
 
 
-def operation_remedy(names: Iterable[str], can_cut: bool) -> str:
+def explain_operations(names: Iterable[str], can_cut: bool) -> str:
     """`can_cut` is for Model Optimizer's --output. ovc cannot cut."""
     found = list(names)
     known = [cause for pattern, cause in _CAUSES if any(re.match(pattern, name) for name in found)]
+    if known:
+        return sentences(*known)
+    if all(name.isupper() for name in found):
+        return "Try the newest OpenVINO. If it still lacks the operator, run this model with LiteRT."
     cut = "cut the graph before it with --output" if can_cut else "export the model up to that operation"
-    general = (
-        f"Try the newest release first. Otherwise {cut} and do that step in the application, or write an extension."
-    )
-    return sentences(*known) or general
+    return f"Try the newest OpenVINO. Otherwise {cut} and do that step in the application, or write an extension."
 
 
-def operation_fix(case: Case, names: Iterable[str], summary: str) -> Fix:
-    """With the command that cures these operations under ovc, where there is one."""
+def advise_on_operations(case: Case, names: Iterable[str], summary: str) -> Fix:
+    """Lead with the command that cures these operations under ovc, where there is one."""
     found = list(names)
+    if case.verification and case.verification.cure:
+        return prefer_cure(case, summary)
     if found and all(re.match(_ON_STRINGS, name) for name in found):
+        summary = sentences(summary, "Or `zoodoctor verify --fix` writes an IR, and a Python function for the strings.")
         return advising(case, summary, install(case, "openvino-tokenizers", "openvino", job=Job.TOKENIZERS))
-    cure = curing(case, found) if found else None
-    return replace(cure, summary=sentences(summary, cure.summary)) if cure else Fix(summary)
-
-
-def curing(case: Case, operations: Iterable[str] = ()) -> Fix | None:
-    """Points to `verify --fix`, unless that is what runs, or it has no cure for one of these operations."""
-    if case.verification or not all(re.match(CURABLE_OPERATIONS, name) for name in operations):
-        return None
-    if not case.model:
-        logged = case.run.subject if case.run else None
-        steps = (("zoodoctor", "verify", paths.not_a_flag(logged), "--fix", "fixed"),) if logged else ()
-        return advising(case, _CURE, Advice(steps))
-    archive = case.workspace.found.archive if case.workspace else None
-    shown = (
-        archive.shown
-        if archive
-        else paths.parent(case.model.file.shown)
-        if case.graph and case.graph.is_saved_model
-        else case.model.file.shown
-    )
-    words = ["zoodoctor", "verify", paths.not_a_flag(shown or "."), "--fix", "fixed"]
-    return Fix(_CURE, case.shell.join(words))
+    curable = [name for name in found if is_curable(name)]
+    cure = f"`zoodoctor verify --fix` has a cure for {listed(curable)}, and keeps the IR only if it agrees with the original."
+    if found and curable == found:
+        return suggest_verify(case, cure) or Fix(summary)
+    if any(re.match(_NEVER_CURED, name) or name.isupper() for name in found if name not in curable):
+        return Fix(summary)
+    attempt = f"`zoodoctor verify --fix` will try to rebuild {listed(found)}, or else leave that step to Python."
+    return suggest_verify(case, sentences(cure if curable else attempt, summary)) or Fix(summary)

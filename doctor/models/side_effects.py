@@ -109,3 +109,7 @@ def _follow_file_names(nodes: list[Node], given: set[str]) -> set[str]:
         elif node.op == "AssignVariableOp" and len(node.inputs) == 2:
             edges.setdefault(node.inputs[1], []).append(node.inputs[0])
     return reach(edges, given)
+
+
+def list_unknown_operations(operations: Iterable[str]) -> list[str]:
+    return sorted(set(operations) - _read_harmless())

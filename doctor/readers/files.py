@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Refusal
+from zoodoctor.base.paths import describe_missing_path
 
 
 class Kind(Enum):
@@ -76,6 +77,6 @@ def open_regular(path: Path, shown: str) -> BinaryIO:
             raise Refusal(f"{shown} is {what}, not a regular file.")
         return open(path, "rb")
     except FileNotFoundError:
-        raise Refusal(f"{shown} does not exist.") from None
+        raise Refusal(describe_missing_path(shown)) from None
     except (OSError, ValueError) as error:
         raise Refusal(f"{shown} cannot be read: {getattr(error, 'strerror', error)}.") from None

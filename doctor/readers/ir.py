@@ -1,8 +1,10 @@
 """The XML of an OpenVINO IR."""
 
 import re
+import struct
 from collections import defaultdict
 from dataclasses import dataclass, field
+from pathlib import Path
 from xml.parsers import expat
 
 from zoodoctor.base import limits
@@ -19,7 +21,7 @@ class IrPort:
     layout: str = ""
 
 
-@dataclass
+@dataclass(eq=False)
 class Layer:
     name: str
     type: str
@@ -29,6 +31,10 @@ class Layer:
     """Of a Loop, an If or a TensorIterator."""
     ports: dict[str, IrPort] = field(default_factory=dict)
     """Its outputs, by their ids."""
+    sources: dict[str, "Layer"] = field(default_factory=dict, repr=False)
+    """The layer that feeds each of its inputs, by their ids."""
+    stored: tuple[str, int, int] | None = None
+    """Of a constant: its type, and its offset and size in the .bin."""
 
 
 @dataclass
@@ -80,6 +86,8 @@ class _Builder:
             self._port.layout = get("layout")
         elif tags[1:] == ["edges", "edge"]:
             source, target = self._by_id.get(get("from-layer")), self._by_id.get(get("to-layer"))
+            if source and target:
+                target.sources[get("to-port")] = source
             if source and target and target.type == "Result" and get("from-port") in source.ports:
                 ir.outputs.append((source, source.ports[get("from-port")]))
         elif tag in ("MO_version", "Runtime_version"):
@@ -88,6 +96,8 @@ class _Builder:
             ir.settings[tag] = get("value")
         elif get("offset").isdigit() and "size" in attributes:
             ir.weights_size = max(ir.weights_size, _number(get("offset")) + _number(get("size")))
+            if ir.layers:
+                ir.layers[-1].stored = get("element_type"), _number(get("offset")), _number(get("size"))
 
     def _text(self, text: str) -> None:
         if self._port and self._tags[3:] == ["output", "port", "dim"]:
@@ -113,3 +123,17 @@ def read_ir(file: File) -> Ir:
     if ir.version < 10:  # no Result layers yet
         ir.outputs = [(layer, port) for layer in ir.layers[-1:] for port in layer.ports.values()]
     return ir
+
+
+def read_floats(layer: Layer, xml: Path) -> tuple[float, ...]:
+    """Return the values of a small constant, or nothing."""
+    if layer.type == "Convert" and "0" in layer.sources:
+        layer = layer.sources["0"]
+    kind, offset, size = layer.stored or ("", 0, 0)
+    form, weights = {"f32": "<f", "f16": "<e"}.get(kind), xml.with_suffix(".bin")
+    if form is None or size > 64 or not weights.is_file():
+        return ()
+    with weights.open("rb") as stream:
+        stream.seek(min(offset, weights.stat().st_size))
+        data = stream.read(size)
+    return () if len(data) % struct.calcsize(form) else tuple(value for (value,) in struct.iter_unpack(form, data))

@@ -3,6 +3,7 @@
 import json
 import mmap
 import struct
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +32,8 @@ class LiteFile(NamedTuple):
     outputs: list[LiteTensor]
     tensors: list[LiteTensor]
     operators: list[Node]
+    normalization: tuple[float, float] | None = None
+    """The mean and the deviation that its metadata gives for the first input."""
 
 
 @cache
@@ -67,12 +70,21 @@ class _Fields:
     def integers(self, field: int) -> tuple[int, ...]:
         return tuple(struct.unpack_from("<i", self._data, place)[0] for place in self._places(field))
 
+    def floats(self, field: int) -> tuple[float, ...]:
+        return tuple(struct.unpack_from("<f", self._data, place)[0] for place in self._places(field))
+
+    def follow(self, place: int) -> "_Fields":
+        return _Fields(self._data, self._table.Indirect(place))
+
+    def table(self, field: int) -> "_Fields":
+        return self.follow(self._table.Pos + self._table.Offset(4 + 2 * field))
+
     def text(self, field: int) -> str:
         start, count = self.span(field)
         return str(self._data[start : start + min(count, 500)].decode(errors="replace"))
 
     def tables(self, field: int) -> list["_Fields"]:
-        return [_Fields(self._data, self._table.Indirect(place)) for place in self._places(field)]
+        return [self.follow(place) for place in self._places(field)]
 
     def release(self) -> None:
         """Reading a table maps the weights around it too, which need not stay in memory."""
@@ -109,7 +121,20 @@ def _model(root: _Fields, size: int) -> LiteFile:
         for operator in graph.tables(3)
     ]
     inputs, outputs = ([tensors[0][index] for index in graphs[0].integers(field)] for field in (1, 2))
-    return LiteFile(inputs, outputs, tensors[0], operators)
+    metadata = [buffers[entry.number(1, "<I")][0] for entry in root.tables(6) if entry.text(0) == "TFLITE_METADATA"]
+    return LiteFile(
+        inputs, outputs, tensors[0], operators, _read_normalization(root, metadata[0]) if metadata else None
+    )
+
+
+def _read_normalization(root: _Fields, start: int) -> tuple[float, float] | None:
+    """Follow the metadata schema: the first subgraph, its first input, and a process unit of the first kind."""
+    with suppress(IndexError, TypeError, struct.error, StopIteration):
+        units = root.follow(start).tables(3)[0].tables(2)[0].tables(4)
+        options = next(unit.table(1) for unit in units if unit.number(0, "<B") == 1)
+        mean, deviation = options.floats(0)[0], options.floats(1)[0]
+        return (mean, deviation) if deviation > 0 else None
+    return None
 
 
 def _operator(code: _Fields) -> str:

@@ -48,7 +48,7 @@ class OutputFolder:
         self._replaceable = replaceable
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         """Runs that share the folder choose their names and write one after the other."""
         from filelock import FileLock
 

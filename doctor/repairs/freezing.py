@@ -1,83 +1,68 @@
 """Freeze a graph, in a child process with the tensorflow extra."""
 
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 from zoodoctor.base import progress
-from zoodoctor.base.prose import listed
+from zoodoctor.base.options import VerifyOptions
+from zoodoctor.base.prose import clipped, listed
+from zoodoctor.cures.core.freezing import FreezeGraph, FreezeSavedModel
+from zoodoctor.cures.core.plan import Step
+from zoodoctor.cures.core.preparing import RunSteps
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.side_effects import find_side_effects
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.checkpoints import Checkpoint
-from zoodoctor.workers.launcher import Children
 
 FROZEN_NAME = "frozen_inference_graph.pb"
-TENSORFLOW_EXTRA = 'pip install ".[tensorflow]"'
+GRAPH_FORMS = {Kind.GRAPH: "binary", Kind.TEXT_GRAPH: "text", Kind.META_GRAPH: "meta"}
 
 
 class NotFrozen(Exception):
     """The message says what freezing would take."""
 
 
-class Freezing(NamedTuple):
-    model: GraphModel
-    checkpoint: Checkpoint | None
-    outputs: list[str]
+class FreezingFailed(NotFrozen):
+    """TensorFlow tried, and failed."""
 
 
-def has_tensorflow() -> bool:
-    return importlib.util.find_spec("tensorflow") is not None
-
-
-def worker_source(model: GraphModel) -> dict[str, object]:
-    """How the workers are told where a model is and what it is."""
-    path, tags = model.file.path, list(model.meta.tags) if model.meta else []
-    if model.is_saved_model:
-        generation = 2 if model.served and model.served.is_inlined else 1
-        return {"format": f"saved_model_{generation}", "graph": str(path.parent), "tags": tags}
-    return {
-        "format": {Kind.TEXT_GRAPH: "text", Kind.META_GRAPH: "meta"}.get(model.file.kind, "binary"),
-        "graph": str(path),
-    }
-
-
-def wanted_freezing(model: GraphModel, checkpoint: Checkpoint | None, named_outputs: Sequence[str]) -> Freezing | None:
-    """None where there is a frozen graph already, or nothing to freeze. Raises NotFrozen where a decision is needed."""
-    if model.meta is None or model.served is None:
+def plan_freezing(model: GraphModel, checkpoint: Checkpoint | None, named_outputs: Sequence[str]) -> Step | None:
+    """Return None where the graph is frozen already. Raise NotFrozen where a decision is needed."""
+    if model.meta is None or model.served is None or not (model.is_unfrozen or model.is_saved_model):
         return None
-    if not model.is_unfrozen and not model.is_saved_model:
-        return None
-    checkpoint = None if model.is_saved_model else checkpoint
     if model.is_unfrozen and (checkpoint is None or not checkpoint.is_whole):
         raise NotFrozen("no whole checkpoint lies beside it")
     outputs = [name.partition(":")[0] for name in named_outputs]
     if unknown := [name for name in outputs if name not in model.meta.graph.nodes and not model.served.is_inlined]:
         raise NotFrozen(f"it has no node named {listed(unknown)}")
     if not outputs and not model.can_be_frozen:
-        raise NotFrozen(
-            f"its outputs are ambiguous; name them with --outputs (it ends in {listed(model.served.outputs, 3)})"
-        )
+        ends = listed(model.served.outputs, 3)
+        raise NotFrozen(f"its outputs are ambiguous; name them with --outputs (it ends in {ends})")
     if operations := find_side_effects(model, outputs):
         raise NotFrozen(
             f"it has {listed(operations)}, which could reach outside the model, so TensorFlow is not given it"
         )
-    return Freezing(model, checkpoint, outputs or model.served.output_nodes)
+    if model.is_unfrozen and checkpoint:
+        prefix = os.path.join(os.path.relpath(checkpoint.folder, model.path.parent), checkpoint.stem)
+        return FreezeGraph(GRAPH_FORMS[model.file.kind], tuple(outputs or model.served.output_nodes), prefix)
+    key = next((key for key, signature in model.meta.signatures.items() if signature is model.meta.signature), "")
+    if not key and not outputs:
+        raise FreezingFailed("it has no signature")
+    return FreezeSavedModel(key, tuple(model.meta.tags), () if model.served.is_inlined else tuple(outputs))
 
 
-def freeze(freezing: Freezing, children: Children, python: str | None = None) -> Path:
-    if python is None and not has_tensorflow():
-        raise NotFrozen(f"that needs TensorFlow; in zoodoctor's folder, run {TENSORFLOW_EXTRA}")
-    progress.doing(f"Freezing {freezing.model.file.shown} with TensorFlow")
-    target = children.scratch / FROZEN_NAME
-    checkpoint = freezing.checkpoint.location if freezing.checkpoint else None
-    job = {
-        "checkpoint": checkpoint,
-        "outputs": freezing.outputs,
-        "target": str(target),
-        **worker_source(freezing.model),
-    }
-    children.work("Freezing", python or sys.executable, "freeze", **job)
-    return target
+def freeze(step: Step, model: GraphModel, scratch: Path) -> Path:
+    from zoodoctor.workers.process import Worker, WorkerError  # late: few checks start a child
+
+    if importlib.util.find_spec("tensorflow") is None:
+        raise NotFrozen('that needs TensorFlow; in zoodoctor\'s folder, run pip install ".[tensorflow]"')
+    progress.doing(f"Freezing {model.file.shown} with TensorFlow")
+    try:
+        with closing(Worker(sys.executable, scratch, VerifyOptions.timeout)) as worker:
+            return Path(worker.run(RunSteps((step,), str(model.path), str(scratch))))
+    except WorkerError as error:
+        raise FreezingFailed(f"TensorFlow failed ({clipped(str(error))})") from None

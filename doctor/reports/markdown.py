@@ -10,7 +10,7 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.report import Facts, Report
 
 from .redaction import Shareable, shareable
-from .wording import change_state, next_command, place, run_label, shown_changes, tally
+from .wording import change_state, next_command, place, run_label, shown_changes, tabulate_variants, tally
 
 _MOST_CHARACTERS = 60_000  # GitHub takes 65,536
 _MOST_IN_A_BLOCK = 8_000
@@ -68,6 +68,8 @@ def _blocks(shared: Shareable) -> Iterator[str]:
             yield f"Or, with current OpenVINO and no JSON. {_text(OVC_CHANGES)}\n\n{_fenced(report.ovc_command, 'sh')}"
     facts = report.summary + ((("Fingerprint", report.fingerprint),) if report.fingerprint else ())
     yield from [_table("Found", facts)] if facts else []
+    if rows := tabulate_variants(report.verification.variants if report.verification else ()):
+        yield "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], ("---",) * 4, *rows[1:]))
     yield from (f"> {_text(notice)}" for notice in report.notices)
     yield from (_finding(finding, (command[1] if command else None, report.command)) for finding in report.findings)
     for change in shown_changes(report):

@@ -5,9 +5,19 @@ from zoodoctor.converters.ovc.command import OVC_CHANGES
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.report import Report, Status
 from zoodoctor.repairs.actions import Change
+from zoodoctor.verification.result import Verification
 
 from .console import Page
-from .wording import change_state, next_command, place, run_label, shown_changes, tally
+from .wording import (
+    change_state,
+    describe_attempt,
+    next_command,
+    place,
+    run_label,
+    shown_changes,
+    tabulate_variants,
+    tally,
+)
 
 _STYLES = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold cyan"}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
@@ -18,6 +28,8 @@ _LABEL_WIDTH = 10
 def print_report(report: Report) -> None:
     page = Page()
     _opening(page, report)
+    if report.verification:
+        _print_measurements(page, report.verification, report.is_verbose)
     command = next_command(report)
     for finding in report.alarms:
         page.gap()
@@ -58,6 +70,16 @@ def _opening(page: Page, report: Report) -> None:
         page.paragraph(cause.title, "bold", "Cause".ljust(_LABEL_WIDTH), "bold")
     for label, value in report.summary:
         page.paragraph(value, "", label.ljust(_LABEL_WIDTH), "dim")
+
+
+def _print_measurements(page: Page, trial: Verification, is_verbose: bool) -> None:
+    if trial.variants:
+        page.gap()
+    for name, *cells in tabulate_variants(trial.variants):
+        page.verbatim(name.ljust(_LABEL_WIDTH) + "".join(cell.rjust(14) for cell in cells))
+    if is_verbose:
+        for number, attempt in enumerate(trial.attempts, 1):
+            page.paragraph(describe_attempt(attempt), "dim", f"Attempt {number}".ljust(_LABEL_WIDTH), "dim")
 
 
 def _heading(page: Page, finding: Finding) -> None:

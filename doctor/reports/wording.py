@@ -1,10 +1,13 @@
 """Sentences and choices that every format shares."""
 
+from collections.abc import Sequence
+
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import counted, sentences
+from zoodoctor.base.prose import counted, listed, sentences
 from zoodoctor.engine.finding import Fix, Severity
 from zoodoctor.engine.report import Report, Status
 from zoodoctor.repairs.actions import Change
+from zoodoctor.verification.result import Attempt, Variant
 
 
 def place(evidence: Evidence) -> str:
@@ -24,12 +27,16 @@ def run_label(fix: Fix) -> str:
 
 def next_command(report: Report) -> tuple[str, str] | None:
     """The one command to paste, and what it is for. No conversion is offered over an error that it would not cure."""
+    if report.load_command:
+        return "To load the IR", report.load_command
     errors = [finding for finding in report.findings if finding.severity is Severity.ERROR]
     if errors and errors[0].fix.command:
         return run_label(errors[0].fix), errors[0].fix.command
     if report.next_step and not errors:
         return report.next_step
     if report.command and (not errors or report.written):
+        if report.verification and report.verification.given_ir and not report.verification.cure:
+            return None
         return "To convert, run", (report.leads_with_ovc and report.ovc_command) or report.command
     fix = next((finding.fix for finding in report.findings if finding.fix.command), None)
     return (run_label(fix), fix.command) if fix and fix.command and not report.alarms else None
@@ -44,3 +51,15 @@ def change_state(change: Change) -> str:
     if not change.is_safe:
         return "a guess, for you to review; --fix does not write it"
     return f"written to {change.path}" if change.path else "--fix DIR writes it"
+
+
+def tabulate_variants(variants: Sequence[Variant]) -> list[tuple[str, ...]]:
+    """Return the table of --int8, with its heading."""
+    rows = [
+        (one.name, f"{one.size / 1000:,.0f} kB", f"{one.seconds * 1000:.2f} ms", f"{one.value:.3f}") for one in variants
+    ]
+    return [("", "size", "latency", variants[0].metric), *rows] if variants else []
+
+
+def describe_attempt(attempt: Attempt) -> str:
+    return f"{listed(attempt.steps, 9)}: {attempt.outcome}" if attempt.steps else attempt.outcome

@@ -21,11 +21,10 @@ from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.checkpoint import OBJECT_GRAPH_KEY, Index
 from zoodoctor.readers.keras import read_architecture
-from zoodoctor.readers.sniff import identify
 from zoodoctor.readers.wire import read_varint
 from zoodoctor.training.pipeline import Pipeline
-from zoodoctor.workers.launcher import ChildFailed, Children
 
+from .ir import strip_ir
 from .keras_config import strip_config
 from .weightless import strip_graph_file
 
@@ -38,13 +37,19 @@ class Contents:
     remark: str = "It was not run."
 
 
-def contents_of(case: Case, children: Children, frozen: tuple[Path, str] | None = None) -> Contents:
-    """`frozen` is the graph on which `verify` saw ovc fail, and the Python that can shrink it."""
+def contents_of(case: Case, shrunk: tuple[Path, int | None] | None = None) -> Contents:
+    """`shrunk` is the weightless graph on which `verify` saw ovc fail, and the number of its nodes."""
+    if case.verification and case.verification.given_ir:
+        return _pack_ir(case.verification.given_ir)
     conversion, contents = case.conversion, Contents()
     if conversion is None or not isinstance(conversion.model, GraphModel | KerasModel) or conversion.model.damage:
         raise Refusal("A reproducer needs a TensorFlow graph, a SavedModel or a Keras file that can be read.")
     variables: list[Any] = []
-    if frozen and _shrink(contents, *frozen, children):
+    if shrunk and shrunk[1] is None:
+        contents.remark = "Its frozen graph was not seen to fail without the weights."
+    if shrunk and shrunk[1] is not None:
+        contents.files["model.pb"] = shrunk[0].read_bytes()
+        contents.remark = f"Shrunk to {counted(shrunk[1], 'node')}, and seen to fail."
         command = CommandLine(("ovc", "model.pb"))
     elif isinstance(conversion.model, KerasModel):
         contents.files["keras.json"] = _keras(conversion.model)
@@ -62,21 +67,12 @@ def contents_of(case: Case, children: Children, frozen: tuple[Path, str] | None 
     return contents
 
 
-def _shrink(contents: Contents, graph: Path, python: str, children: Children) -> bool:
-    small = children.scratch / "weightless.pb"
-    small.write_bytes(strip_graph_file(identify(graph, graph.name)).SerializeToString())
-    try:
-        result = children.work("Shrinking", python, "shrink", graph=str(small))
-    except ChildFailed:
-        return False
-    if result["fails"]:
-        contents.files["model.pb"] = small.read_bytes()
-    contents.remark = (
-        f"Shrunk to {counted(result['nodes'], 'node')}, and seen to fail."
-        if result["fails"]
-        else "Its frozen graph was not seen to fail without the weights."
-    )
-    return bool(result["fails"])
+def _pack_ir(path: str) -> Contents:
+    files = strip_ir(Path(path))
+    files["plan.json"] = json.dumps({"command": ["run", "model.xml"], "variables": []}).encode()
+    files["requirements.txt"] = b"openvino\n"
+    files["reproduce.py"] = Path(workers.__file__).with_name("reproduce.py").read_bytes()
+    return Contents(files, "It is the given IR. A fault in the weights' values cannot be reproduced without them.")
 
 
 def _keras(model: KerasModel) -> bytes:

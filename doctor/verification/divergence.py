@@ -1,41 +1,114 @@
-"""From the errors of the inner tensors to the operation that makes them."""
+"""Compares the tensors inside two models, and finds the first operation that goes wrong."""
 
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
+
+from zoodoctor.cures.core.graphs import strip_calls
+from zoodoctor.cures.core.plan import FP16_LARGEST
 from zoodoctor.readers.graph import reach
-from zoodoctor.readers.weight_range import FP16_LARGEST
+from zoodoctor.workers.arrays import Array, Arrays
 
-from .comparison import VALUE_TOLERANCE
+from .binding import align_layout
 from .result import Divergence
+from .runtimes.records import Layer
+from .tasks.tensors import measure_relative_error
 
-_ROUNDING = 1e-3
-"""The error that FP16 weights give by themselves."""
+_MOST_LAYERS = 500
 _JUMP = 4
-Row = dict[str, Any]
+_UNFETCHABLE = ("Placeholder", "Enter", "Switch", "Merge", "NextIteration", "LoopCond", "TensorArray", "TensorList")
 
 
-def first_divergence(rows: list[Row]) -> Divergence | None:
-    """`rows` are in the order of computation. The error is None where the converter fused a tensor away."""
-    by_name = {row["name"]: row for row in rows}
-    errors = {row["name"]: row["error"] for row in rows if row["error"] is not None}
-    edges = {row["name"]: [name for name in row["inputs"] if name in by_name] for row in rows}
+@dataclass(frozen=True)
+class LayerPairs:
+    layers: Mapping[str, Layer]
+    """Of the reference, in the order of computation."""
+    partners: Mapping[str, str]
+    """The IR's name for each that survived the conversion."""
+
+    @property
+    def edges(self) -> dict[str, tuple[str, ...]]:
+        return {name: layer.inputs for name, layer in self.layers.items()}
+
+    def list_nearest(self, names: Sequence[str]) -> list[str]:
+        """Return the last tensors before these that both models have."""
+        edges = self.edges
+        before = reach(edges, [source for name in names for source in edges[name]], self.partners)
+        return [name for name in self.layers if name in before and name in self.partners]
+
+
+def pair_layers(layers: Sequence[Layer], ir_layers: Sequence[Layer]) -> LayerPairs:
+    """A tensor's name says more than a layer's, which the converter hands on when it fuses layers."""
+
+    def simplify(name: str) -> str:
+        return strip_calls(name).removesuffix(":0")
+
+    known = {simplify(layer.name): layer for layer in ir_layers}
+    known |= {simplify(alias): layer for layer in ir_layers for alias in layer.aliases}
+    counts = Counter(simplify(layer.name) for layer in layers)
+    partners = {}
+    for layer in layers:
+        partner = known.get(simplify(layer.name))
+        is_usable = counts[simplify(layer.name)] == 1 and not layer.operation.startswith(_UNFETCHABLE)
+        if partner and is_usable and partner.operation != "Parameter" and partner.is_float == layer.is_float:
+            partners[layer.name] = partner.name
+    # Of the tensors that became one layer, only the last is sure to have its value.
+    last = {partner: name for name, partner in partners.items()}
+    kept = list(last.values())[:: 1 + len(last) // _MOST_LAYERS]
+    return LayerPairs({layer.name: layer for layer in layers}, {name: partners[name] for name in kept})
+
+
+def align_inner(values: Array, expected: Array) -> Array:
+    """Inside an IR, channels may come first even where the shape does not show it."""
+    values = align_layout(values, expected)
+    if values.ndim < 3 or np.moveaxis(values, 1, -1).shape != expected.shape or values.shape != expected.shape:
+        return values
+    return min(values, np.moveaxis(values, 1, -1), key=lambda form: measure_relative_error(expected, form))
+
+
+def locate_divergence(pairs: LayerPairs, expected: Arrays, actual: Arrays, noise: float) -> Divergence | None:
+    """`noise` is the relative error that rounding alone would give."""
+    errors = {}
+    for name in pairs.layers:
+        if name in expected and expected[name].dtype.kind in "fiub":
+            values = align_inner(actual[pairs.partners[name]], expected[name])
+            if values.shape == expected[name].shape:
+                errors[name] = measure_relative_error(expected[name], values)
+    edges = pairs.edges
     before = {name: reach(edges, edges[name], errors) for name in errors}
-    nearest = {name: [other for other in before[name] if other in errors] for name in errors}
-    read = {other for others in nearest.values() for other in others}
-    # Back from the wrong ends only: a name that the converter misplaced differs too, but harms nothing after it.
-    raised = {name: [other for other in nearest[name] if errors[other] > _JUMP * _ROUNDING] for name in errors}
-    wrong = reach(raised, [name for name in errors if name not in read and errors[name] > VALUE_TOLERANCE])
+    readers: dict[str, list[str]] = {name: [] for name in errors}
+    for name in errors:
+        for source in before[name] & errors.keys():
+            readers[source].append(name)
+    # A name that the converter misplaced differs too, but nothing after it does.
+    wrong = [
+        name
+        for name, error in errors.items()
+        if error > _JUMP * noise and max((errors[reader] for reader in readers[name]), default=1) > noise / _JUMP
+    ]
     if not wrong:
         return None
-    inherited = {name: max((errors[other] for other in nearest[name]), default=0.0) for name in errors if name in wrong}
-    jumps = [name for name, error in inherited.items() if errors[name] > _JUMP * (error + _ROUNDING)]
-    name = next(iter(jumps), None) or next(name for name in inherited if errors[name] > VALUE_TOLERANCE)
-    fused = [row for row in rows if row["name"] == name or row["name"] in before[name] - errors.keys()]
-    why = "" if jumps else "No one operation is at fault: small errors accumulate up to here."
-    row = by_name[name]
-    if clamped := next((one for one in fused if one["weight"] > FP16_LARGEST), None):
-        row, why = clamped, f"Its weight of about {clamped['weight']:.0e} is clamped to {FP16_LARGEST} in FP16."
-    elif row["overflows"]:
+    jumps = [
+        name
+        for name in wrong
+        if errors[name] > _JUMP * (noise + max((errors.get(s, 0) for s in before[name]), default=0))
+    ]
+    name = (jumps or wrong)[0]
+    fused = [
+        layer for layer in pairs.layers.values() if layer.name == name or layer.name in before[name] - errors.keys()
+    ]
+    computing = [layer for layer in fused if layer.operation not in ("Identity", "IdentityN")]
+    layer, why = (computing or fused)[-1], ""
+    overflows = bool(expected[name].dtype == np.int64 and np.abs(expected[name]).max(initial=0) >= 2**31)
+    if clamped := next((one for one in fused if one.largest_weight > FP16_LARGEST), None):
+        layer, why = clamped, f"Its weight of about {clamped.largest_weight:.0e} is clamped to {FP16_LARGEST} in FP16."
+    elif overflows:
         why = "Its int64 values pass 32 bits, in which OpenVINO computes them."
-    readers = tuple(other for other, sources in edges.items() if row["name"] in sources)
-    return Divergence(row["name"], row["op"], errors[name], why, tuple(edges[row["name"]]), readers)
+    elif not jumps:
+        why = "No one operation is at fault: small errors accumulate up to here."
+    following = tuple(strip_calls(other) for other, sources in edges.items() if layer.name in sources)
+    points = tuple((strip_calls(other), error) for other, error in errors.items())
+    inputs = tuple(map(strip_calls, layer.inputs))
+    return Divergence(strip_calls(layer.name), layer.operation, errors[name], why, inputs, following, points, overflows)

@@ -1,28 +1,39 @@
-"""The model as TensorFlow is to run it, and the lines of a script that get there from the user's file."""
+"""The user's model in the form in which it is run, and the steps that lead there from their files."""
 
 import os
-import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from zoodoctor.base import progress
 from zoodoctor.base.errors import Refusal
+from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.prose import listed
 from zoodoctor.converters.conversion import Conversion
+from zoodoctor.cures.core.freezing import FreezeGraph, FreezeSavedModel
+from zoodoctor.cures.core.plan import Locate, Step
+from zoodoctor.cures.core.preparing import RunSteps
+from zoodoctor.cures.keras_export import ExportKeras
+from zoodoctor.cures.signatures import AddSignature
+from zoodoctor.cures.training_switches import FixTrainingSwitches
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model, open_model
 from zoodoctor.models.served import inference_outputs
-from zoodoctor.models.side_effects import find_side_effects
-from zoodoctor.readers.files import Kind
+from zoodoctor.models.side_effects import find_side_effects, list_unknown_operations
+from zoodoctor.readers.graph import Node
 from zoodoctor.readers.sniff import identify
-from zoodoctor.repairs.freezing import freeze, wanted_freezing, worker_source
-from zoodoctor.workers.launcher import Children
+from zoodoctor.repairs.freezing import GRAPH_FORMS, NotFrozen, plan_freezing
 from zoodoctor.workspace.workspace import Workspace
 
-from .script import Recipe
+from .runtimes.converting import ImportLibraries
+from .runtimes.litert import LiteModel
+from .runtimes.tensorflow import TensorFlowModel
 from .toolchain import Toolchain
+
+_DEFAULT_SIGNATURE = "serving_default"
 
 
 class NotRunnable(Exception):
@@ -32,156 +43,151 @@ class NotRunnable(Exception):
 @dataclass(frozen=True)
 class Original:
     model: Model
-    """A Keras file's export, the signature that was chosen, or the frozen form of a checkpoint."""
-    recipe: Recipe
-    """It leaves that model's place in `path`."""
-    freezing: str | None = None
-    """The call that gives the frozen graph and its outputs."""
-    is_plain: bool = True
-    """ovc converts the user's model into this one."""
+    """The model itself, or the export of a Keras file."""
+    runnable: TensorFlowModel | LiteModel
+    operations: Sequence[Node]
+    """Those that its outputs need."""
+    opening: tuple[Step, ...]
+    """The steps from the user's files to that model."""
+    freezing: tuple[Step, ...] = ()
+    """The steps from there to a frozen graph."""
+    switches: Mapping[str, float] = field(default_factory=dict)
+    """Inputs that only turn training on, and the values that turn it off."""
 
     @property
-    def source(self) -> dict[str, object]:
-        if isinstance(self.model, GraphModel):
-            return worker_source(self.model)
-        return {"format": "tflite", "graph": str(self.model.path)}
+    def is_lite(self) -> bool:
+        return isinstance(self.runnable, LiteModel)
 
     @property
-    def frozen(self) -> Recipe | None:
-        return self.recipe.then(f"graph, outputs = {self.freezing}") if self.freezing else None
+    def is_checkpoint(self) -> bool:
+        return isinstance(self.model, GraphModel) and self.model.is_unfrozen
 
 
-def tensors_of(model: Model) -> dict[str, str]:
-    """Each output's tensor, where a session runs the model."""
-    if not isinstance(model, GraphModel) or model.served is None or model.meta is None:
-        return {}
-    signed = model.meta.signature.outputs if model.meta.signature else {}
-    return {key: signed.get(key, f"{node}:0") for key, node in model.served.outputs.items()}
+def prepare_original(
+    conversion: Conversion, workspace: Workspace, verifying: VerifyOptions, tools: Toolchain
+) -> Original:
+    model = conversion.model
+    opening: tuple[Step, ...] = ()
+    if model.path.is_relative_to(workspace.root) and model.path != workspace.root:
+        opening = (Locate(model.path.relative_to(workspace.root).as_posix()),)
+    if verifying.signature and not (isinstance(model, GraphModel) and model.is_saved_model):
+        raise Refusal("Only a SavedModel has signatures.")
+    if isinstance(model, TfliteModel) and not model.damage:
+        return _prepare_lite_model(model, opening, tools)
+    if not isinstance(model, KerasModel | GraphModel) or model.damage:
+        raise NotRunnable("the file cannot be read as a model")
+    if "tensorflow" not in tools.original_packages:
+        raise Refusal('TensorFlow is needed to run the original. In zoodoctor\'s folder, run: pip install ".[all]"')
+    tools.original_worker.submit(ImportLibraries(("tensorflow",)))
+    if tools.converter == "ovc" and not verifying.ir:
+        tools.converter_worker.submit(ImportLibraries(("tensorflow",)))
+    if isinstance(model, KerasModel):
+        export = _plan_export(model, conversion, verifying)
+        opening, model = (*opening, export), _make_saved_model(export, model, verifying, tools)
+    if model.meta is None or model.served is None or model.is_for_tflite or model.lacks_variables:
+        raise NotRunnable("it is only a part of a model, which TensorFlow cannot run")
+    if model.is_unfrozen:
+        return _prepare_checkpoint(model, opening, conversion, workspace)
+    if not model.is_saved_model:
+        _refuse_side_effects(model, None)
+        steps = (FreezeGraph(GRAPH_FORMS[model.file.kind], tuple(model.served.output_nodes)),)
+        return _describe_graph(model, TensorFlowModel(str(model.path), steps), model.served.needed_nodes, opening)
+    if model.lacks_signature:
+        _refuse_side_effects(model, None)
+        signing = AddSignature(verifying.signature)
+        signed = _make_saved_model(signing, model, verifying, tools)
+        return _prepare_saved_model(signed, (*opening, signing), None)
+    return _prepare_saved_model(model, opening, verifying.signature)
 
 
-@dataclass(frozen=True)
-class Preparation:
-    conversion: Conversion
-    workspace: Workspace
-    tools: Toolchain
-    children: Children
+def _prepare_lite_model(model: TfliteModel, opening: tuple[Step, ...], tools: Toolchain) -> Original:
+    if tools.converter == "mo":
+        raise Refusal("verify converts a TensorFlow Lite model with ovc. Leave out --converter mo.")
+    if tools.original_packages.isdisjoint({"ai_edge_litert", "tensorflow"}):
+        raise Refusal('LiteRT is needed to run the original. In zoodoctor\'s folder, run: pip install ".[all]"')
+    flex = [node.op.removeprefix("Flex") for node in model.operations if node.op.startswith("Flex")]
+    if unsafe := list_unknown_operations(flex):
+        raise Refusal(f"{model.file.shown} has {listed(unsafe)}, which could reach outside the model. It is not run.")
+    return Original(model, LiteModel(str(model.path)), model.operations, opening)
 
-    def original(self, signature: str | None, outputs: Sequence[str]) -> Original:
-        model = self.conversion.model
-        recipe = Recipe().then(f"path = {self._place(model.path)}")
-        if isinstance(model, TfliteModel) and not model.damage:
-            return Original(model, recipe)
-        if isinstance(model, KerasModel):
-            recipe = self._exporting(model, recipe)
-            model = self._made_by(recipe, "export")
-        if not isinstance(model, GraphModel) or model.meta is None or model.is_for_tflite or model.lacks_variables:
-            raise NotRunnable("it is no whole model that TensorFlow runs")
-        if operations := find_side_effects(model):
-            if all("PyFunc" in name for name in operations):
-                raise NotRunnable("it calls Python code")
-            raise Refusal(
-                f"{model.file.shown} has {listed(operations)}, which could reach outside the model. It is not run."
-            )
-        if model.is_unfrozen:
-            return self._with_checkpoint(model, recipe, outputs)
-        if signature and model.signatures and signature not in model.signatures:
-            raise Refusal(f"There is no signature {signature}. The model has {listed(model.signatures)}.")
-        if signature and not model.is_saved_model:
-            raise Refusal("Only a SavedModel has signatures.")
-        if model.lacks_signature or signature not in (None, self._served_key(model)) or self._is_ambiguous(model):
-            return self._with_signature(model, recipe, signature)
-        return Original(model, recipe, self._freezing(model))
 
-    def _place(self, path: Path) -> str:
-        archive, root = self.workspace.found.archive, self.workspace.root
-        if archive and path.is_relative_to(root):
-            return f"unpacked({os.path.abspath(archive.path)!r}, {path.relative_to(root).as_posix()!r}, scratch)"
-        return repr(str(path))
+def _plan_export(model: KerasModel, conversion: Conversion, verifying: VerifyOptions) -> ExportKeras:
+    content = model.content
+    if content is None or not content.has_architecture:
+        raise NotRunnable("it holds weights and no model")
+    if content.has_own_code or (content.custom_layers and not verifying.custom_objects):
+        raise NotRunnable("loading it would run code")
+    if content.needs_keras_2 and "tf-keras" not in conversion.setting.packages:
+        raise NotRunnable("only Keras 2 loads it, and tf-keras is not installed")
+    return ExportKeras(content.needs_keras_2)
 
-    def _exporting(self, model: KerasModel, recipe: Recipe) -> Recipe:
-        content = model.content
-        if content is None or not content.has_architecture or content.holds_code:
-            raise NotRunnable(
-                "loading it would run its code" if content and content.holds_code else "it holds no model"
-            )
-        if content.needs_keras_2 and "tf-keras" not in self.conversion.setting.packages:
-            raise NotRunnable("only Keras 2 loads it, and tf-keras is not installed")
-        function = "exported_by_keras_2" if content.needs_keras_2 else "exported"
-        return recipe.then(
-            f"path = {function}(path, scratch)", step="export the Keras file, without its training behaviour"
+
+def _make_saved_model(step: Step, model: Model, verifying: VerifyOptions, tools: Toolchain) -> GraphModel:
+    progress.doing(f"Loading {model.file.shown} with TensorFlow")
+    objects = verifying.custom_objects and os.path.abspath(verifying.custom_objects)
+    folder = tools.original_worker.run(RunSteps((step,), str(model.path), str(tools.make_folder()), objects))
+    made = open_model(identify(Path(folder, "saved_model.pb"), model.file.shown))
+    assert isinstance(made, GraphModel)
+    return made
+
+
+def _prepare_saved_model(model: GraphModel, opening: tuple[Step, ...], signature: str | None) -> Original:
+    assert model.meta is not None and model.served is not None
+    if signature and signature not in model.signatures:
+        raise Refusal(f"There is no signature {signature}. The model has {listed(model.signatures)}.")
+    key = signature or (_DEFAULT_SIGNATURE if _DEFAULT_SIGNATURE in model.signatures else model.signatures[0])
+    _refuse_side_effects(model, key)
+    is_served = model.meta.signatures[key] is model.meta.signature
+    operations = model.served.needed_nodes if is_served else []
+    has_state = any(node.op.startswith("Assign") for node in model.operations)
+    tags = tuple(model.meta.tags)
+    runnable = TensorFlowModel(str(model.path), (FreezeSavedModel(key, tags),), key, tags, has_state)
+    return _describe_graph(model, runnable, operations, opening)
+
+
+def _prepare_checkpoint(
+    model: GraphModel, opening: tuple[Step, ...], conversion: Conversion, workspace: Workspace
+) -> Original:
+    assert model.meta is not None and model.served is not None
+    outputs: Sequence[str] = workspace.options.outputs
+    if not outputs and not model.can_be_frozen:
+        outputs = inference_outputs(model.served)
+    try:
+        step = plan_freezing(model, workspace.checkpoint_for(conversion.setting.export), outputs)
+    except NotFrozen as reason:
+        raise NotRunnable(f"the graph cannot be frozen: {reason}") from None
+    assert isinstance(step, FreezeGraph)
+    operations = list(model.meta.graph.pruned_to(step.outputs))
+    return _describe_graph(model, TensorFlowModel(str(model.path), (step,)), operations, opening)
+
+
+def _describe_graph(
+    model: GraphModel, runnable: TensorFlowModel, operations: Sequence[Node], opening: tuple[Step, ...]
+) -> Original:
+    original = Original(model, runnable, operations, opening, runnable.freezing)
+    if switches := _find_training_switches(operations):
+        fixing = FixTrainingSwitches(tuple(switches.items()))
+        return replace(original, freezing=(*original.freezing, fixing), switches=switches)
+    return original
+
+
+def _find_training_switches(operations: Sequence[Node]) -> dict[str, float]:
+    """A scalar input counts if its name says so, or if it is a flag in a graph with dropout or batch statistics."""
+    can_train = any(node.op.startswith(("Random", "FusedBatchNorm")) for node in operations)
+    switches = {}
+    for node in operations:
+        if node.op != "Placeholder" or node.shape:
+            continue
+        if re.search("keep_?prob|drop|training|phase", node.name) or (can_train and node.dtype == "bool"):
+            switches[node.name] = 1.0 if "keep" in node.name else 0.0
+    return switches
+
+
+def _refuse_side_effects(model: GraphModel, signature: str | None) -> None:
+    operations = find_side_effects(model, signature=signature)
+    if operations and all("PyFunc" in name for name in operations):
+        raise NotRunnable("it calls Python code")
+    if operations:
+        raise Refusal(
+            f"{model.file.shown} has {listed(operations)}, which could reach outside the model. It is not run."
         )
-
-    def _made_by(self, recipe: Recipe, name: str) -> Model:
-        folder = run_recipe(recipe.then("return"), self.tools.tensorflow_python, self.children, "The export")
-        made = open_model(identify(folder / name / "saved_model.pb", self.conversion.model.file.shown))
-        assert made is not None
-        return made
-
-    @staticmethod
-    def _served_key(model: GraphModel) -> str | None:
-        return "serving_default" if "serving_default" in model.signatures else next(iter(model.signatures), None)
-
-    def _is_ambiguous(self, model: GraphModel) -> bool:
-        return len(model.signatures) > 1 and self._served_key(model) != "serving_default"
-
-    def _freezing(self, model: GraphModel) -> str:
-        if model.served and model.served.is_inlined:
-            return f"frozen_signature(path, {self._served_key(model)!r})"
-        if model.is_saved_model and model.meta:
-            return f"frozen_session(path, {list(model.meta.tags)!r}, {tensors_of(model)!r})"
-        return f"read_graph(path, {model.file.kind is Kind.TEXT_GRAPH}, {tensors_of(model)!r})"
-
-    def _with_signature(self, model: GraphModel, recipe: Recipe, signature: str | None) -> Original:
-        keys = model.signatures
-        if not keys:
-            listing = recipe.then(
-                "Path(scratch, 'keys').write_text('\\n'.join(signatures_of(tf.saved_model.load(path))))", "return"
-            )
-            keys = (
-                (run_recipe(listing, self.tools.tensorflow_python, self.children, "Loading") / "keys")
-                .read_text()
-                .splitlines()
-            )
-        if (key := signature or next(iter(keys), "")) not in keys:
-            raise NotRunnable(f"it has no function {key} to make a signature of; it has {listed(keys) or 'none'}")
-        others = [other for other in keys if other != key]
-        change = f"The IR computes {key} alone; --signature chooses {listed(others, joiner='or')}." if others else ""
-        step = f"{'choose the signature' if model.signatures else 'make a signature of'} {key}"
-        recipe = recipe.then(f"path = with_one_signature(path, {key!r}, scratch)", step=step, change=change)
-        return Original(self._made_by(recipe, "signed"), recipe, "frozen_signature(path, 'serving_default')", False)
-
-    def _with_checkpoint(self, model: GraphModel, recipe: Recipe, outputs: Sequence[str]) -> Original:
-        checkpoint = self.workspace.checkpoint_for(self.conversion.setting.export)
-        if (
-            not outputs
-            and model.served
-            and not model.can_be_frozen
-            and len(own := inference_outputs(model.served)) == 1
-        ):
-            outputs = own
-        freezing = wanted_freezing(model, checkpoint, outputs)
-        if freezing is None or checkpoint is None:
-            raise NotRunnable("its graph cannot be followed")
-        frozen = open_model(identify(freeze(freezing, self.children, self.tools.tensorflow_python), model.file.shown))
-        assert frozen is not None
-        tensors = {name: f"{name}:0" for name in freezing.outputs}
-        call = f"frozen_checkpoint(path, {self._place(checkpoint.prefix)}, {tensors!r})"
-        is_ready = self.conversion.takes_checkpoint and not outputs
-        switches = [port.name for port in frozen.inputs if port.shape == ()]
-        change = f"The IR still takes {listed(switches)}: feed 1 for a keep probability, and 0 for a rate or a flag."
-        step = f"freeze it at {listed(tensors)}" * (not is_ready)
-        return Original(frozen, recipe.then(step=step, change=change * bool(switches)), call)
-
-
-def written_recipe(recipe: Recipe, children: Children) -> Path:
-    """The script, in a folder of its own."""
-    script = Path(tempfile.mkdtemp(dir=children.scratch), "script.py")
-    script.write_text(recipe.text, encoding="utf-8")
-    return script
-
-
-def run_recipe(recipe: Recipe, python: str, children: Children, what: str) -> Path:
-    """The folder that holds its IR, and whatever it made on the way."""
-    script = written_recipe(recipe, children)
-    children.work(what, python, "run_script", script=str(script), folder=str(script.parent))
-    return script.parent

@@ -1,15 +1,24 @@
-"""Which Python converts, with which converter, and which runs TensorFlow."""
+"""Which Python converts, with which converter, and which runs the original. Each has one long-lived worker."""
 
+import itertools
 import os
 import shutil
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.converters.releases import LATEST, Release, parse_release
-from zoodoctor.repairs.freezing import TENSORFLOW_EXTRA, has_tensorflow
-from zoodoctor.workers.launcher import ChildFailed, Children
+from zoodoctor.workers.arrays import Arrays, load_arrays, save_arrays
+from zoodoctor.workers.process import Worker, WorkerError
+
+from .runtimes.converting import ImportLibraries, ListVersions, list_versions
+from .runtimes.records import RunReport
 
 _MAKE_ENVIRONMENT = (
     "It cannot share an environment with current OpenVINO, so make one for it:\n"
@@ -18,41 +27,103 @@ _MAKE_ENVIRONMENT = (
 )
 
 
+class Results(NamedTuple):
+    outputs: list[Arrays]
+    """For each call. Empty where it failed."""
+    report: RunReport
+
+
+class PendingRun(NamedTuple):
+    """A model that is running in a worker."""
+
+    future: "Future[RunReport]"
+    feeds: str
+    results: str
+
+    def wait(self) -> Results:
+        report = self.future.result()
+        outputs = load_arrays(self.results)
+        os.remove(self.feeds)
+        os.remove(self.results)
+        return Results(outputs, report)
+
+
 @dataclass(frozen=True)
 class Toolchain:
     converter: str
     release: Release
-    python: str
-    tensorflow_python: str
-    has_both: bool = False
-    """`python` has TensorFlow too, as the script of a cure needs."""
+    converter_worker: Worker
+    """It also runs the IRs."""
+    original_worker: Worker
+    runtime_worker: Worker | None
+    """That of --runtime-python."""
+    runtime_version: str
+    converter_packages: frozenset[str]
+    original_packages: frozenset[str]
+    scratch: Path
+    _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
+
+    def make_folder(self) -> Path:
+        folder = self.scratch / f"work{next(self._numbers)}"
+        folder.mkdir()
+        return folder
+
+    def stage_feeds(self, feeds: Sequence[Arrays]) -> tuple[str, str]:
+        """Write the inputs of some calls. Return their file, and a place for the results."""
+        stem = self.scratch / f"calls{next(self._numbers)}"
+        save_arrays(f"{stem}-in.npz", feeds)
+        return f"{stem}-in.npz", f"{stem}-out.npz"
 
 
-def find_toolchain(options: Options, verifying: VerifyOptions, children: Children) -> Toolchain:
+def start_toolchain(options: Options, verifying: VerifyOptions, scratch: Path, cleanup: ExitStack) -> Toolchain:
+    def start_worker(option: str, named: str | None) -> tuple[Worker, dict[str, str]]:
+        python = shutil.which(named) if named else sys.executable
+        if python is None:
+            raise Refusal(f"{option} {named} is no program that can be run.")
+        worker = cleanup.enter_context(closing(Worker(os.path.abspath(python), scratch, verifying.timeout)))
+        try:
+            return worker, worker.run(ListVersions()) if named else list_versions()
+        except WorkerError as error:
+            raise Refusal(f"{option} {named} is no Python with NumPy and OpenVINO: {error}.") from None
+
     named = verifying.converter_python
-    python = shutil.which(named) if named else sys.executable
-    if python is None:
-        raise Refusal(f"--converter-python {named} is no program that can be run.")
-    python = os.path.abspath(python)
-    try:
-        has = children.work("The Python", python, "probe")
-    except ChildFailed as failure:
-        raise Refusal(f"{named} is no Python 3.8 or later that can be used: {failure.last_words or failure}") from None
-    own_build = verifying.detection_output or verifying.signature
-    converter = verifying.converter or (
-        "mo" if options.config or (named and has["openvino-dev"] and not own_build) else "ovc"
+    converter_worker, packages = start_worker("--converter-python", named)
+    converter = _choose_converter(options, verifying, packages)
+    release = parse_release(packages.get("openvino-dev" if converter == "mo" else "") or packages["openvino"]) or LATEST
+    if release < Release(2023, 1):
+        raise Refusal(f"verify needs OpenVINO 2023.1 or later, and {named or 'this Python'} has {release}.")
+    converter_worker.submit(ImportLibraries(("openvino",)))
+    runs_here = "tensorflow" in list_versions() or "tensorflow" not in packages
+    original_worker, original_packages = start_worker("--converter-python", None if runs_here else named)
+    runtime_worker, runtime_packages = None, {}
+    if verifying.runtime_python:
+        runtime_worker, runtime_packages = start_worker("--runtime-python", verifying.runtime_python)
+        if "openvino" not in runtime_packages:
+            raise Refusal(f"OpenVINO is not installed in {verifying.runtime_python}.")
+    if verifying.int8 and "nncf" not in packages:
+        raise Refusal('--int8 needs NNCF. In zoodoctor\'s folder, run: pip install ".[all]"')
+    return Toolchain(
+        converter,
+        release,
+        converter_worker,
+        original_worker,
+        runtime_worker,
+        runtime_packages.get("openvino", ""),
+        frozenset(packages),
+        frozenset(original_packages),
+        scratch,
     )
-    where = named or "this Python"
+
+
+def _choose_converter(options: Options, verifying: VerifyOptions, packages: dict[str, str]) -> str:
+    where = verifying.converter_python or "this Python"
+    has_optimizer = "openvino-dev" in packages
+    prefers_optimizer = verifying.converter_python and has_optimizer and not verifying.asks_for_own_build
+    converter = verifying.converter or ("mo" if options.config or prefers_optimizer else "ovc")
     if converter == "ovc" and options.config:
         raise Refusal("ovc reads no JSON. Leave out --config, or use --converter mo.")
-    if converter == "mo" and not has["openvino-dev"] and not verifying.ir:
+    if converter == "mo" and not has_optimizer and not verifying.ir:
         raise Refusal(f"Model Optimizer is not installed in {where}. {_MAKE_ENVIRONMENT}")
-    if not has["openvino"]:
-        extra = "openvino" if has_tensorflow() else "all"
-        raise Refusal(f'OpenVINO is not installed in {where}. In zoodoctor\'s folder, run: pip install ".[{extra}]"')
-    if not (has["tensorflow"] or has_tensorflow()):
-        raise Refusal(f"TensorFlow is needed to run the original. In zoodoctor's folder, run: {TENSORFLOW_EXTRA}")
-    release = parse_release(has["openvino-dev" if converter == "mo" and has["openvino-dev"] else "openvino"]) or LATEST
-    if release < Release(2023, 1):
-        raise Refusal(f"verify needs OpenVINO 2023.1 or later, and {where} has {release}.")
-    return Toolchain(converter, release, python, sys.executable if has_tensorflow() else python, has["tensorflow"])
+    if "openvino" not in packages:
+        raise Refusal(f'OpenVINO is not installed in {where}. In zoodoctor\'s folder, run: pip install ".[all]"')
+    return converter

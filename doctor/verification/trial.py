@@ -1,147 +1,224 @@
-"""The course of `verify`: convert and compare, and where that fails, look for a cure."""
+"""The course of `verify`: convert and compare, look for a cure, and then prove the IR for where it will run."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import VerifyOptions
+from zoodoctor.base.preprocessing import name_range
+from zoodoctor.base.prose import clipped
 from zoodoctor.converters.conversion import Conversion
+from zoodoctor.cures.core.graphs import ConvertGraph
+from zoodoctor.cures.core.plan import ConvertFile
 from zoodoctor.logs.reading import read_log
-from zoodoctor.models.graph_model import GraphModel
-from zoodoctor.readers.files import open_regular
-from zoodoctor.repairs.actions import NewFile
-from zoodoctor.repairs.freezing import NotFrozen
-from zoodoctor.workers.launcher import ChildFailed, Children
+from zoodoctor.models.input_range import read_calibrated_range
+from zoodoctor.workers.process import Ending, WorkerError
 from zoodoctor.workspace.workspace import Workspace
 
-from .bench import Bench, ConversionFailed, InputRejected
-from .cures import find_cure
-from .explanation import judged, replacements_for
-from .original import NotRunnable, Preparation, run_recipe
-from .result import Cure, Trial, Verification
+from .building import IN_FP16, IN_FP32, ROUNDING_CURES, Builder, ConversionFailed, Plan
+from .deployment import prove_for_target
+from .inputs import plan_inputs
+from .original import NotRunnable, prepare_original
+from .plain import Judgement, choose_replacements, judge_plain_ir
+from .reference import InputRejected, OriginalRunner
+from .requested_forms import list_requested_forms, plan_static_shapes
+from .result import Attempt, Comparison, Cure, Trial, Verdict, Verification
+from .runtimes.original import DescribeOriginal
+from .search import Build, Search, list_named_operations
+from .shrinking import shrink_failing_graph
 from .toolchain import Toolchain
+from .verdict import Judge
+
+_REMEDIES = {
+    Ending.TIMED_OUT: "Raise --timeout.",
+    Ending.KILLED: "If memory is short, free some.",
+    Ending.CRASHED: "Try another OpenVINO release, or the other --converter.",
+    Ending.RAISED: "--debug shows the whole error.",
+}
 
 
-def try_out(
-    conversion: Conversion | None,
-    workspace: Workspace | None,
-    outputs: Sequence[str],
-    tools: Toolchain,
-    verifying: VerifyOptions,
-    children: Children,
+def run_trial(
+    conversion: Conversion | None, workspace: Workspace | None, tools: Toolchain, verifying: VerifyOptions
 ) -> Trial:
-    untried = Verification(tools.converter, False, None, "Nothing was converted.")
-    if conversion is None or workspace is None:
-        return Trial(untried)
-    try:
-        original = Preparation(conversion, workspace, tools, children).original(verifying.signature, outputs)
-    except NotFrozen as reason:
-        return Trial(replace(untried, summary=f"Nothing was converted, because the graph cannot be frozen: {reason}."))
-    except NotRunnable as reason:
-        return Trial(replace(untried, summary=f"Nothing was converted, because {reason}."))
-    except ChildFailed as failure:
-        return Trial(_broken_off(untried, failure))
-    bench = Bench(conversion, original, tools, verifying, children)
-    takes_strings = any(port.dtype == "string" for port in original.model.inputs)
-    if takes_strings and (bench.detects or tools.converter == "mo"):
-        return Trial(untried)
-    if tools.converter == "mo" and not isinstance(original.model, GraphModel):
-        raise Refusal("verify converts a TensorFlow Lite model with ovc. Leave out --converter mo.")
-    if verifying.detection_output and not (bench.detects and tools.has_both):
-        raise Refusal(
-            "--detection-output needs a model with detection_boxes, detection_scores and detection_classes, and a "
-            "converter's Python that has TensorFlow."
-        )
-    trial = _plain(bench, untried)
-    trial = _with_cure(trial, bench) if _wants_cure(trial.verification, bench) else trial
-    is_to_shrink = workspace.options.reproducer and trial.log and tools.converter == "ovc" and tools.has_both
-    return replace(trial, failing_graph=_frozen(bench)) if is_to_shrink else trial
-
-
-def _frozen(bench: Bench) -> tuple[Path, str] | None:
-    if (recipe := bench.original.frozen) is None:
-        return None
-    saving = recipe.then("Path(scratch, 'frozen.pb').write_bytes(graph.SerializeToString())", "return")
-    try:
-        return run_recipe(saving, bench.tools.python, bench.children, "Freezing") / "frozen.pb", bench.tools.python
-    except ChildFailed:
-        return None
-
-
-def _plain(bench: Bench, untried: Verification) -> Trial:
-    given, ir = bench.verifying.ir, None
-    try:
-        if given:
-            open_regular(Path(given), given).close()
-        ir = Path(os.path.abspath(given)) if given else bench.convert(replacements_for(bench))
-        if not bench.original.is_plain and not given:
-            summary = "The IR is empty, or is not that of the one signature."
-            return Trial(
-                replace(untried, converted=True, agree=False, summary=summary, remedy="Give it that signature alone.")
-            )
-        return Trial(judged(bench, ir), () if given else _files_of(ir))
-    except ConversionFailed as failure:
-        log = read_log(str(failure.log), "the converter's output") if failure.log.stat().st_size else None
-        is_explained = log is not None and (log.runs[0].failed or not failure.status)
-        summary = f"{failure}." if failure.status else "The converter skipped a replacement."
-        remedy = "Run the converter by hand, to see what it says."
-        return Trial(
-            replace(untried, summary=summary, child_error=None if is_explained else "", remedy=remedy), log=log
-        )
-    except InputRejected as rejection:
-        summary = "TensorFlow takes none of the inputs that zoodoctor made up, so nothing was compared"
-        remedy = "The fault may be zoodoctor's, not the model's. Export it with fixed input shapes."
-        return Trial(replace(untried, converted=True, summary=summary, remedy=remedy, rejection=str(rejection)))
-    except ChildFailed as failure:
-        return Trial(_broken_off(replace(untried, converted=ir is not None), failure))
-
-
-def _broken_off(verification: Verification, failure: ChildFailed) -> Verification:
-    remedy = "Try another release, or the other --converter."
-    if "did not end" in str(failure):
-        remedy = "Raise --timeout."
-    elif "SIGKILL" in str(failure) or "Memory" in failure.last_words:
-        remedy = f"If memory is short, free some. {remedy}"
-    return replace(verification, summary=str(failure), child_error=failure.last_words, remedy=remedy)
-
-
-def _wants_cure(plain: Verification, bench: Bench) -> bool:
-    verifying = bench.verifying
-    if verifying.detection_output:
-        return True
-    # Other arguments of the user's cannot be carried into the script.
-    has_own_arguments = any(
-        "compress_to_fp16" not in word and word.startswith("-") for word in verifying.converter_args
+    course = _Course(
+        tools, verifying, Verification(tools.converter, False, _inconclusive("Nothing was converted."), verifying.ir)
     )
-    if bench.tools.converter != "ovc" or verifying.ir or has_own_arguments or not bench.tools.has_both:
-        return False
-    if plain.agree:
-        return bool(bench.original.recipe.steps)
-    is_late = "did not end" in plain.summary
-    return not is_late and (not plain.converted or bool(plain.restored_by) or not bench.original.is_plain)
-
-
-def _with_cure(trial: Trial, bench: Bench) -> Trial:
-    plain = trial.verification
-    cured = find_cure(bench, plain_disagrees=plain.agree is False and bench.original.is_plain)
-    if cured is None:
-        if not bench.verifying.detection_output:
-            return trial
-        summary = "No IR with one [1,1,N,7] output could be shown to agree with TensorFlow"
-        remedy = "Give a picture in which the model finds something, with --image."
-        return Trial(
-            replace(plain, summary=summary, child_error="", remedy=remedy, cure=Cure((), False)), log=trial.log
+    if conversion is None or workspace is None:
+        return Trial(course.result)
+    try:
+        return course.run(conversion, workspace)
+    except NotRunnable as reason:
+        comparison, child_error = _inconclusive(f"Nothing was converted, because {reason}."), None
+    except InputRejected as rejection:
+        summary = "The original takes none of the inputs that zoodoctor made up, so nothing was compared."
+        comparison, child_error = (
+            _inconclusive(summary, "Give real inputs with --data, or their sizes with --input-shape."),
+            str(rejection),
         )
-    cure = Cure(cured.recipe.steps, True, cured.recipe.changes, cured.comparison.summary)
-    if bench.verifying.signature:  # the conversion that was asked for is this one
-        plain, trial = (
-            replace(plain, converted=True, agree=True, summary=f"{cure.summary}.", child_error=None),
-            replace(trial, log=None),
+    except WorkerError as error:
+        child_error = clipped(" ".join(str(error).split()), 600)
+        what = f"{course.phase} failed" if error.ending is Ending.RAISED else f"{course.phase} {error}"
+        comparison = _inconclusive(f"{what}.", _REMEDIES[error.ending])
+    return Trial(
+        replace(course.result, comparison=comparison, child_error=child_error, attempts=tuple(course.attempts))
+    )
+
+
+def _inconclusive(summary: str, remedy: str = "") -> Comparison:
+    return Comparison(Verdict.INCONCLUSIVE, summary, remedy)
+
+
+@dataclass
+class _Course:
+    tools: Toolchain
+    verifying: VerifyOptions
+    result: Verification
+    phase: str = "Loading the original"
+    attempts: list[Attempt] = field(default_factory=list)
+
+    def run(self, conversion: Conversion, workspace: Workspace) -> Trial:
+        tools, verifying = self.tools, self.verifying
+        original = prepare_original(conversion, workspace, verifying, tools)
+        builder = Builder(conversion, original, tools, verifying)
+        # The converter works while the original is loaded and run.
+        pool = ThreadPoolExecutor(1)
+        converting = (
+            None
+            if verifying.ir or verifying.signature
+            else pool.submit(builder.run_converter, choose_replacements(builder))
         )
-    return Trial(replace(plain, cure=cure), _files_of(cured.ir), trial.log, script=cured.recipe.text)
+        pool.shutdown(wait=False)
+        judge = self._make_judge(builder)
+        search = Search(
+            builder,
+            judge,
+            workspace.root if original.opening[:1] and workspace.root.is_dir() else conversion.model.path,
+            self.attempts,
+        )
+        self.phase, judgement, log = "The conversion", None, None
+        try:
+            xml = Path(verifying.ir).absolute() if verifying.ir else converting.result() if converting else None
+        except ConversionFailed as failure:
+            xml, log = None, self._record_failure(failure)
+        except WorkerError as error:
+            if error.ending is Ending.TIMED_OUT:
+                raise
+            xml, comparison = None, _inconclusive(f"The converter {error}.", _REMEDIES[error.ending])
+            self.result = replace(self.result, comparison=comparison, child_error=error.log.strip()[-300:])
+        if xml:
+            self.phase, self.result = "The comparison", replace(self.result, converted=True)
+            judgement = judge_plain_ir(xml, builder, judge)
+            self.result = replace(self.result, comparison=judgement.comparison, precision=judgement.precision)
+        self.phase = "The search for a cure"
+        plain = self._keep_plain(judgement, search) if judgement else None
+        build = self._build_what_is_wanted(search, plain, judgement, log)
+        if build is None:
+            shrunk = shrink_failing_graph(builder) if log and workspace.options.reproducer else None
+            return Trial(replace(self.result, attempts=tuple(self.attempts)), log=log, shrunk_graph=shrunk)
+        if build is not plain:
+            cure = Cure(
+                build.plan.describe(),
+                build.plan.describe_changes(),
+                build.comparison,
+                build.candidate.remainder is not None,
+            )
+            self.result = replace(self.result, cure=cure)
+        if verifying.signature:  # the conversion that was asked for is this one
+            self.result = replace(self.result, converted=True, comparison=build.comparison)
+        self.phase = "The run on the target"
+        trial = prove_for_target(search, build, self.result, is_scripted=build is not plain)
+        shrunk = shrink_failing_graph(builder) if log and workspace.options.reproducer else None
+        return replace(trial, log=log, shrunk_graph=shrunk)
 
+    def _make_judge(self, builder: Builder) -> Judge:
+        verifying, runner = self.verifying, OriginalRunner(builder.original, self.tools)
+        interface = self.tools.original_worker.run(DescribeOriginal(builder.original.runnable))
+        calibrated = read_calibrated_range(Path(verifying.ir)) if verifying.ir else None
+        inputs = plan_inputs(runner, interface, builder.conversion, verifying, calibrated and name_range(*calibrated))
+        judge = Judge(runner, interface, inputs, verifying)
+        self.result, self.phase = replace(self.result, preprocessing=inputs.evidence), "The original"
+        if verifying.input_shape and (fixing := plan_static_shapes(judge)):
+            shapes = dict(fixing.shapes)
+            judge.fix_inputs(tuple(replace(port, shape=shapes.get(port.name, port.shape)) for port in interface.inputs))
+        if self.tools.converter == "ovc" and not verifying.ir:
+            judge.prefetch_reference()
+        return judge
 
-def _files_of(ir: Path) -> tuple[NewFile, ...]:
-    return NewFile("ir", "model.xml", ir), NewFile("", "model.bin", ir.with_suffix(".bin"))
+    def _record_failure(self, failure: ConversionFailed) -> Path | None:
+        """Return the log, for the rules to explain. A converter that fails without a word is a crash."""
+        is_explained = failure.log.stat().st_size > 0 and (
+            read_log(str(failure.log)).runs[0].failed or not failure.status
+        )
+        comparison = _inconclusive(f"{failure}.", "Run the converter by hand, to see what it says.")
+        self.result = replace(
+            self.result, comparison=comparison, child_error=None if is_explained else "it printed no error"
+        )
+        return failure.log if is_explained else None
+
+    def _keep_plain(self, judgement: Judgement, search: Search) -> Build | None:
+        """Return the plain IR with a plan that would make it again, if it is right."""
+        candidate, original = judgement.candidate, search.builder.original
+        if judgement.comparison.verdict is not Verdict.AGREES or candidate is None or judgement.reference is None:
+            return None
+        saving = IN_FP16 if candidate.binding.ir.has_fp16_weights else IN_FP32
+        plan = Plan(candidate.xml, (ConvertFile(),), saving)
+        if self._can_script():
+            converting = (*original.freezing, ConvertGraph()) if original.is_checkpoint else (ConvertFile(),)
+            plan = Plan(search.source, (*original.opening, *converting), saving)
+        return Build(candidate, judgement.reference, judgement.comparison, plan)
+
+    def _can_script(self) -> bool:
+        """The user's other arguments for the converter cannot be carried into a script."""
+        own_arguments = [
+            word for word in self.verifying.converter_args if word.startswith("-") and "compress_to_fp16" not in word
+        ]
+        return self.tools.converter == "ovc" and not self.verifying.ir and not own_arguments
+
+    def _build_what_is_wanted(
+        self, search: Search, plain: Build | None, judgement: Judgement | None, log: Path | None
+    ) -> Build | None:
+        verifying, builder = self.verifying, search.builder
+        is_static = plain is not None and plain.candidate.binding.ir.is_static
+        is_requested = verifying.detection_output or (
+            (verifying.input_shape or verifying.device == "NPU") and not is_static
+        )
+        if plain and not is_requested:
+            # A Keras file or a checkpoint gets a script too, since no single command converts it.
+            needs_script = plain.plan.describe() and builder.conversion.setting.writes_repairs and not verifying.int8
+            scripted = search.try_plan(plain.plan) if needs_script else None
+            return scripted if isinstance(scripted, Build) else plain
+        can_cure = self._can_script() and (builder.original.is_lite or "tensorflow" in self.tools.converter_packages)
+        build = None
+        if plain and not can_cure and (fixing := plan_static_shapes(search.judge)):
+            outcome = search.try_plan(replace(plain.plan, steps=(*plain.plan.steps, fixing)), like=plain)
+            build = outcome if isinstance(outcome, Build) else None
+        elif can_cure and (judgement is None or judgement.comparison.verdict is Verdict.DIFFERS or plain):
+            build = self._search(search, judgement, log, is_requested=bool(is_requested))
+        if build is None and is_requested and (plain or verifying.detection_output):
+            wanted = "with one [1,1,N,7] output" if verifying.detection_output else "with static shapes"
+            self.result = replace(
+                self.result, unmet_request=f"No IR {wanted} could be shown to agree with the original"
+            )
+        if build is None and verifying.signature:
+            raise Refusal(f"The signature {verifying.signature} could not be converted. {self.attempts[-1].outcome}")
+        return build
+
+    def _search(
+        self, search: Search, judgement: Judgement | None, log: Path | None, is_requested: bool
+    ) -> Build | None:
+        builder = search.builder
+        original, operations = builder.original, []
+        if judgement is None:
+            present = {node.op for node in original.operations}
+            obstacles = builder.conversion.by("ovc").obstacles(original.model)
+            operations = [obstacle.node.op for obstacle in obstacles if obstacle.node.op in present]
+            operations += list_named_operations(log.read_text(errors="replace")) if log else ()
+        elif judgement.comparison.is_rounding_loss and not is_requested:
+            plan = search.make_plan({})
+            outcome = search.try_plan(replace(plan, saving=ROUNDING_CURES[0]))
+            return outcome if isinstance(outcome, Build) else None
+        for ending, converting in list_requested_forms(search.judge, builder.conversion.setting.export.pipeline):
+            if build := search.find_cure([] if converting else operations, ending, converting):
+                return build
+        return None

@@ -1,4 +1,1 @@
-"""Scripts that run in child processes. They import nothing of zoodoctor, so any Python can run them.
-
-Each is called as `python WORKER JOB RESULT`, and both files are JSON.
-"""
+"""Child processes. TensorFlow and OpenVINO run only there, so that a crash or a hang does not end zoodoctor."""

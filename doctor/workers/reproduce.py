@@ -33,6 +33,20 @@ if Path("keras.json").exists():
     keras.models.model_from_json(Path("keras.json").read_text()).export("saved_model")
 
 program, *arguments = plan["command"]
+if program == "run":
+    import numpy as np
+    import openvino as ov
+
+    model = ov.compile_model(arguments[0], "CPU")
+    shapes = [
+        [size.get_length() if size.is_static else 224 if axis else 1 for axis, size in enumerate(port.partial_shape)]
+        for port in model.inputs
+    ]
+    results = model(
+        [np.ones(shape, port.element_type.to_dtype()) for shape, port in zip(shapes, model.inputs, strict=True)]
+    )
+    print("The IR ran, and gave", [result.shape for result in results.values()])
+    sys.exit()
 if program not in ("mo", "ovc"):
     sys.exit(f"This release's Model Optimizer is no package. Run its own script:\n{program} {' '.join(arguments)}")
 sys.exit(subprocess.call([sys.executable, "-m", f"openvino.tools.{program}", *arguments]))

@@ -1,4 +1,11 @@
-from zoodoctor.kit import JSON_FLAGS, UPDATE_FLAG, Case, CommandLine, Hit, Part, Rule, Sign, Stage, clues
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.converters.mo.flags import JSON_FLAGS, UPDATE_FLAG
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues
+from zoodoctor.logs.dialect import Part
+from zoodoctor.logs.transcript import Hit
 
 
 def _applying(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:

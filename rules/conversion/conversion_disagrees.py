@@ -1,29 +1,21 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Evidence,
-    Finding,
-    Fix,
-    Focus,
-    GraphModel,
-    IrModel,
-    KerasModel,
-    Model,
-    Node,
-    Plan,
-    Rule,
-    Severity,
-    Sign,
-    Stage,
-    Trouble,
-    Verification,
-    converting,
-    listed,
-    need,
-    needs,
-    paths,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed
+from zoodoctor.converters.mo.matching import Trouble
+from zoodoctor.converters.mo.plan import Plan
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Focus, Severity
+from zoodoctor.engine.rule import Rule, Stage, converting, need, prefer_cure
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.models.formats.ir import IrModel
+from zoodoctor.models.formats.keras import KerasModel
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.models.model import Model
+from zoodoctor.readers.graph import Node
+from zoodoctor.verification.result import Verdict, Verification
 
 _REGENERATED = "Convert with the JSON that zoodoctor regenerates from the model, or with ovc."
 _SWAP = (
@@ -71,28 +63,39 @@ class ConversionDisagrees(Rule):
     def in_model(self, case: Case) -> Iterator[Finding]:
         model, trial = needs.model(case), case.verification
         if trial and trial.agree is False:
-            yield self._measured(case, model, trial)
+            if trial.precision is None:
+                yield self._measured(case, model, trial)
         elif (
-            not (trial and trial.agree)
+            not (trial and (trial.agree or trial.cure))
             and not isinstance(model, IrModel)
             and case.command
             and not case.export_is_from_the_api
         ):
             yield from self._foreseen(case, model)
+        if (
+            trial
+            and trial.runtime
+            and trial.runtime.comparison
+            and trial.runtime.comparison.verdict is not Verdict.AGREES
+        ):
+            title = f"The IR is right in OpenVINO {case.release}, and not in {trial.runtime.version}"
+            fix = "Use a newer runtime, or convert with that runtime's own release (--converter-python)."
+            yield self.error(title, [Evidence(model.file.shown, None, trial.runtime.summary)], fix, fault="runtime")
         if case.plan and case.plan.detector:
             yield from self._with_a_json(case, case.plan)
 
     def _measured(self, case: Case, model: Model, trial: Verification) -> Finding:
         cause = f"; they agree with {trial.restored_by}" if trial.restored_by else ""
-        evidence = [Evidence(model.file.shown, None, trial.summary)]
+        shown = trial.given_ir or model.file.shown
+        evidence = [Evidence(shown, None, trial.summary)]
         if first := trial.first_divergence:
             text = f"{first.tensor} ({first.operation}) is the first to differ, by {first.error:.0%}. {first.why}"
-            evidence.append(Evidence(model.file.shown, None, text.strip()))
+            evidence.append(Evidence(shown, None, text.strip()))
         return self.error(
-            f"The converted model gives other results than TensorFlow{cause}",
+            f"The converted model gives other results than the original{cause}",
             evidence,
-            converting(case, trial.remedy),
-            detail=trial.tolerances,
+            prefer_cure(case, converting(case, trial.comparison.remedy)),
+            detail=trial.comparison.tolerances,
             fault=trial.restored_by or "",
             focus=Focus(failing=(first.tensor,)) if first else None,
         )

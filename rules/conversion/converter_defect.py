@@ -1,4 +1,7 @@
-from zoodoctor.kit import Alternative, Rule, Sign, Stage, Weight, clues
+from zoodoctor.engine.finding import Alternative, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues
 
 _FIX = "Try a newer release, or ovc. If it fails there too, report it with the page that --html writes."
 _OTHER_CAUSE = Alternative(

@@ -1,24 +1,17 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Alternative,
-    Case,
-    Evidence,
-    Finding,
-    Hit,
-    Outcome,
-    Release,
-    Rule,
-    Run,
-    Sign,
-    Stage,
-    Weight,
-    clues,
-    converting,
-    listed,
-    needs,
-    operations,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed
+from zoodoctor.converters import operations
+from zoodoctor.converters.releases import Release
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, converting
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.runs import Outcome
+from zoodoctor.logs.transcript import Hit
 
 _OLDER_TOOLS = "Where the runtime is pinned, export again with older tools (TensorFlow 1.14 and the API's v1.13.0 tag)."
 _SECOND = (

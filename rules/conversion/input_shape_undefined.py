@@ -1,24 +1,15 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    CommandLine,
-    Finding,
-    Fix,
-    Hit,
-    Rule,
-    Severity,
-    Sign,
-    Skip,
-    Stage,
-    Weight,
-    clues,
-    converting,
-    detector_of,
-    needs,
-    shape_text,
-)
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.detection.detectors import detector_of
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
+from zoodoctor.engine.rule import Rule, Skip, Stage, converting
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.readers.graph import shape_text
 
 
 def _is_not_a_detector(hit: Hit) -> bool:

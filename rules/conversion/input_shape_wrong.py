@@ -1,24 +1,16 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Alternative,
-    Case,
-    CommandLine,
-    Finding,
-    Hit,
-    Outcome,
-    Rule,
-    Sign,
-    Stage,
-    Weight,
-    clues,
-    converting,
-    need,
-    needs,
-    shape_sizes,
-    shape_text,
-)
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.converters.request import shape_sizes
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.runs import Outcome
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.readers.graph import shape_text
 
 _FIX = (
     "Give --input_shape all four dimensions in TensorFlow's order, [batch,height,width,channels], "

@@ -1,7 +1,17 @@
 import re
 from dataclasses import replace
 
-from zoodoctor.kit import Advice, Asked, Case, Hit, Rule, Sign, Stage, Tool, clues, listed, ovc_command, rerun
+from zoodoctor.base.prose import listed
+from zoodoctor.commands.advice import Advice
+from zoodoctor.converters.ovc.command import ovc_command
+from zoodoctor.converters.request import Asked
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.rerun import rerun
+from zoodoctor.logs.transcript import Hit
 
 
 def _for_ovc(case: Case, hit: Hit) -> Advice | None:

@@ -1,6 +1,13 @@
 import re
 
-from zoodoctor.kit import Case, CommandLine, Hit, Rule, Sign, Stage, Tool, Weight, clues
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
 
 
 def _tidied(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:

@@ -1,20 +1,15 @@
 import re
 
-from zoodoctor.kit import (
-    FLAGS,
-    JSON_FLAGS,
-    RELEASES,
-    Case,
-    CommandLine,
-    Hit,
-    Rule,
-    Sign,
-    Stage,
-    Tool,
-    clues,
-    for_release,
-    listed,
-)
+from zoodoctor.base.prose import listed
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.converters.mo.flags import JSON_FLAGS, for_release
+from zoodoctor.converters.releases import FLAGS, RELEASES
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
 
 
 def _rejected(hit: Hit) -> list[str]:

@@ -1,4 +1,13 @@
-from zoodoctor.kit import Case, CommandLine, Hit, Rule, Shell, Sign, Stage, Tool, Weight, clues, paths
+from zoodoctor.base import paths
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.shell import Shell
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
 
 _FIX = "Pass a folder of your own with --output_dir (ovc: --output_model)."
 

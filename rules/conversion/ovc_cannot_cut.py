@@ -1,4 +1,9 @@
-from zoodoctor.kit import Alternative, Case, Hit, Rule, Sign, Stage, Tool
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
 
 _FIX = (
     "ovc's --input and --output only choose among the model's own inputs and outputs. To cut, freeze the graph, take "

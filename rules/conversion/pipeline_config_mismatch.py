@@ -2,26 +2,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor.kit import (
-    Case,
-    Evidence,
-    Field,
-    Finding,
-    Fix,
-    Pipeline,
-    Plan,
-    Purpose,
-    Rule,
-    Severity,
-    Sign,
-    Skip,
-    Stage,
-    Weight,
-    entries,
-    listed,
-    need,
-    needs,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed
+from zoodoctor.converters.mo import entries
+from zoodoctor.converters.mo.plan import Plan
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
+from zoodoctor.engine.rule import Rule, Skip, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.readers.textproto import Field
+from zoodoctor.training.pipeline import Pipeline, Purpose
 
 _FIX = "Use the pipeline.config that the export wrote beside the model."
 _NEEDED = {

@@ -1,22 +1,15 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    PIPELINE_FLAG,
-    Case,
-    CommandLine,
-    Evidence,
-    Finding,
-    Hit,
-    Rule,
-    Severity,
-    Sign,
-    Stage,
-    clues,
-    converting,
-    need,
-    needs,
-    paths,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.converters.mo.flags import PIPELINE_FLAG
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.transcript import Hit
 
 
 def _beside_the_model(command: CommandLine, case: Case, hit: Hit) -> CommandLine:

@@ -1,6 +1,12 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import TFLITE_OP, Case, Finding, Release, Rule, Run, Stage, clues, needs
+from zoodoctor.converters.releases import Release
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.run import Run
+from zoodoctor.models.graph_model import TFLITE_OP
 
 _FIX = "Upgrade to OpenVINO 2019 R2 or later, or convert the float model and quantise it with OpenVINO's own tools."
 

@@ -1,22 +1,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor.kit import (
-    PIPELINE_FLAG,
-    Case,
-    Evidence,
-    Finding,
-    Fix,
-    Plan,
-    Problem,
-    Rule,
-    Sign,
-    Stage,
-    Trouble,
-    converting,
-    flaws_of,
-    need,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.converters.mo.flags import PIPELINE_FLAG
+from zoodoctor.converters.mo.matching import Problem, Trouble
+from zoodoctor.converters.mo.plan import Plan
+from zoodoctor.converters.mo.validation import flaws_of
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.sign import Sign
 
 _FIX = "Start again from the shipped file for the model's family, or let zoodoctor's --fix write one from the model."
 

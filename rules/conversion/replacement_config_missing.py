@@ -1,22 +1,15 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    PIPELINE_FLAG,
-    Case,
-    Evidence,
-    Finding,
-    Hit,
-    Rule,
-    Sign,
-    Stage,
-    Weight,
-    clues,
-    converting,
-    listed,
-    need,
-    needs,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed
+from zoodoctor.converters.mo.flags import PIPELINE_FLAG
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.transcript import Hit
 
 _FIX = (
     "Pass the model's .json with {json_flag} and its pipeline.config with " + PIPELINE_FLAG + ". The shipped files are "

@@ -2,27 +2,19 @@
 
 import re
 
-from zoodoctor.kit import (
-    ID_PREFIX,
-    JSON_FLAGS,
-    Case,
-    Finding,
-    Fix,
-    Outcome,
-    Release,
-    ReplacementJson,
-    Rule,
-    Run,
-    Weight,
-    advising,
-    clues,
-    entries,
-    listed,
-    paths,
-    sentences,
-    shipped_json,
-    shipped_names,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.prose import listed, sentences
+from zoodoctor.converters.mo import entries
+from zoodoctor.converters.mo.flags import JSON_FLAGS
+from zoodoctor.converters.mo.shipped import shipped_json, shipped_names
+from zoodoctor.converters.releases import ID_PREFIX, Release
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Weight
+from zoodoctor.engine.rule import Rule, advising
+from zoodoctor.kit import clues
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.runs import Outcome
+from zoodoctor.readers.replacement import ReplacementJson
 
 _MODEL_ADDS = "With --model, zoodoctor derives the JSON from the graph and tests it."
 _CAST = re.compile(r"Postprocessor/(ToFloat|Cast)(_\d+)?$")

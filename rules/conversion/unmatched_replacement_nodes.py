@@ -1,34 +1,21 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Evidence,
-    Family,
-    Finding,
-    Fix,
-    Focus,
-    Outcome,
-    Plan,
-    Problem,
-    ReplacementJson,
-    Rule,
-    Run,
-    Sign,
-    Skip,
-    Stage,
-    Trouble,
-    Weight,
-    clues,
-    converting,
-    entries,
-    listed,
-    nearest,
-    need,
-    needs,
-    recognition_of,
-    sentences,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed, nearest, sentences
+from zoodoctor.converters.mo import entries
+from zoodoctor.converters.mo.matching import Problem, Trouble
+from zoodoctor.converters.mo.plan import Plan
+from zoodoctor.detection.detectors import recognition_of
+from zoodoctor.detection.roles import Family
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Focus, Weight
+from zoodoctor.engine.rule import Rule, Skip, Stage, converting, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.runs import Outcome
+from zoodoctor.readers.replacement import ReplacementJson
 from zoodoctor.rules.conversion.unmatched_from_log import unmatched_in_log
 
 _OURS = (Trouble.MISSING, Trouble.WRONG_ROLE, Trouble.LEAK, Trouble.STARVED, Trouble.FATAL)

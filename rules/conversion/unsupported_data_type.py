@@ -1,6 +1,11 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Alternative, Case, Finding, Release, Rule, Sign, Skip, Stage, Weight, needs
+from zoodoctor.converters.releases import Release
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Skip, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
 
 _FIX = (
     "Export with float32 inputs and weights, and let the converter produce FP16. Cut a string input off with --input."

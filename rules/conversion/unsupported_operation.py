@@ -1,27 +1,19 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    LATEST,
-    Case,
-    Finding,
-    Obstacle,
-    Outcome,
-    Rule,
-    Run,
-    Severity,
-    Sign,
-    Stage,
-    Tool,
-    Weight,
-    clues,
-    listed,
-    need,
-    needs,
-    operation_fix,
-    operation_remedy,
-    operations,
-)
+from zoodoctor.base.prose import listed
+from zoodoctor.converters import operations
+from zoodoctor.converters.converter import Obstacle
+from zoodoctor.converters.releases import LATEST
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Severity, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.kit.operation_causes import advise_on_operations, explain_operations
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.runs import Outcome
 
 
 class UnsupportedOperation(Rule):
@@ -44,7 +36,7 @@ class UnsupportedOperation(Rule):
             ("Conversion is failed for: {names}",),
             "The converter has a translation for {names}, but not for the form that this model uses",
             "{remedy} A fixed input shape may help too.",
-            values=lambda _, hit: {"remedy": operation_remedy(hit["names"].split(", "), can_cut=False)},
+            values=lambda _, hit: {"remedy": explain_operations(hit["names"].split(", "), can_cut=False)},
             weight=Weight.WEAK,
         ),
         Sign(
@@ -84,9 +76,11 @@ class UnsupportedOperation(Rule):
         yield from super().in_log(case, run)
         if run.may_have_failed and (found := clues.unsupported_operations(run)):
             hit, names = found
-            fix = operation_remedy(names, can_cut=run.tool is Tool.MODEL_OPTIMIZER and not run.mentions("FrontEnd API"))
+            fix = explain_operations(
+                names, can_cut=run.tool is Tool.MODEL_OPTIMIZER and not run.mentions("FrontEnd API")
+            )
             title = f"The converter cannot translate {listed(names, 6) or 'the operation of ' + hit['node']}"
-            advice = operation_fix(case, names, fix) if run.tool is Tool.OVC else fix
+            advice = advise_on_operations(case, names, fix) if run.tool is Tool.OVC else fix
             yield self.error(title, [run.quote(hit.line)], advice, weight=Weight.WEAK, fault=" ".join(names))
 
     def in_model(self, case: Case) -> Iterator[Finding]:
@@ -101,7 +95,7 @@ class UnsupportedOperation(Rule):
         if not obstacles:
             return
         later = [o.first_release or LATEST for o in obstacles.values() if o.first_release or _is_read_today(o)]
-        fix = operation_remedy(obstacles, can_cut=is_optimizer)
+        fix = explain_operations(obstacles, can_cut=is_optimizer)
         if len(later) == len(obstacles):
             fix = f"ovc of OpenVINO {max(later)} or later reads {listed(obstacles)}. Convert with that."
         evidence = [needs.node_evidence(model, o.node) for o in list(obstacles.values())[:4]]
@@ -110,7 +104,7 @@ class UnsupportedOperation(Rule):
             needs.unconvertible_severity(case) if is_certain else Severity.WARNING,
             f"OpenVINO {case.choice} has no translation for {listed(obstacles)}",
             evidence,
-            fix if is_optimizer or len(later) == len(obstacles) else operation_fix(case, obstacles, fix),
+            fix if is_optimizer or len(later) == len(obstacles) else advise_on_operations(case, obstacles, fix),
             fault=" ".join(sorted(obstacles)),
         )
 

@@ -1,6 +1,16 @@
 import re
 
-from zoodoctor.kit import Advice, Alternative, Asked, Case, CommandLine, Hit, Job, Rule, Sign, Stage, ovc_command, pip
+from zoodoctor.commands.advice import Advice
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.environments import Job
+from zoodoctor.converters.ovc.command import ovc_command
+from zoodoctor.converters.request import Asked
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import pip
+from zoodoctor.logs.transcript import Hit
 
 _WHERE = (
     "Today's converter is ovc, which comes with the openvino package. Model Optimizer is the `mo` command of "

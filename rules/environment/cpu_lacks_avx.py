@@ -1,4 +1,5 @@
-from zoodoctor.kit import Rule, Sign, Stage
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
 
 
 class CpuLacksAvx(Rule):

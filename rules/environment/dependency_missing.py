@@ -1,25 +1,17 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Advice,
-    Case,
-    Evidence,
-    Finding,
-    Hit,
-    Job,
-    Rule,
-    Sign,
-    Stage,
-    Verbatim,
-    Weight,
-    advising,
-    clues,
-    imports,
-    needs,
-    parse_release,
-    pip,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.commands.advice import Advice
+from zoodoctor.commands.environments import Job
+from zoodoctor.commands.shell import Verbatim
+from zoodoctor.converters.releases import parse_release
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, advising
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, imports, needs, pip
+from zoodoctor.logs.transcript import Hit
 
 _MISSING = ("No module named '{module}'", "No module named {module}")
 _PACKAGES = {

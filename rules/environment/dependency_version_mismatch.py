@@ -1,6 +1,13 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Advice, Case, Evidence, Finding, Job, Package, Rule, Stage, advising, needs, pip
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.commands.advice import Advice
+from zoodoctor.commands.environments import Job
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage, advising
+from zoodoctor.kit import needs, pip
+from zoodoctor.readers.installed import Package
 
 from .version_signs import BY_STRUCTURE, LIBRARIES, TENSORFLOW
 

@@ -1,4 +1,6 @@
-from zoodoctor.kit import Alternative, Rule, Sign, Stage, Weight
+from zoodoctor.engine.finding import Alternative, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
 
 _FIX = (
     "Install the CUDA and cuDNN versions that this TensorFlow build was made for, or use the CPU, which is enough for "

@@ -1,6 +1,10 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Alternative, Case, Finding, Rule, Run, Stage, Weight, clues
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.kit import clues
+from zoodoctor.logs.run import Run
 
 
 def _is_add_on(refusal: clues.PipRefusal) -> bool:

@@ -1,6 +1,13 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Hit, Part, Rule, Sign, Stage, Tool, Weight, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.logs.dialect import Part, Tool
+from zoodoctor.logs.transcript import Hit
 
 _TRAINING_FIX = (
     "Lower batch_size in pipeline.config. If that is not enough, shrink the source images, lower shuffle_buffer_size "

@@ -1,6 +1,14 @@
 import re
 
-from zoodoctor.kit import Advice, Case, Hit, Job, Rule, Sign, Stage, Tool, Weight, pip
+from zoodoctor.commands.advice import Advice
+from zoodoctor.commands.environments import Job
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import pip
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
 
 _NO_WHEEL = "pip found no wheel of it for this Python and system, and fell back to its source"
 

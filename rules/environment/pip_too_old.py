@@ -1,7 +1,13 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Alternative, Case, Finding, Rule, Run, Sign, Stage, Weight, advising, clues, dotted, pip
+from zoodoctor.base.prose import dotted
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, advising
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, pip
+from zoodoctor.logs.run import Run
 
 
 class PipTooOld(Rule):

@@ -1,31 +1,18 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    RELEASES,
-    Advice,
-    Alternative,
-    Case,
-    Evidence,
-    Finding,
-    Hit,
-    Job,
-    KerasModel,
-    Release,
-    Rule,
-    Run,
-    Severity,
-    Sign,
-    Skip,
-    Stage,
-    Weight,
-    advising,
-    clues,
-    dotted,
-    imports,
-    parse_release,
-    pip,
-    tensorflow_pythons,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import dotted
+from zoodoctor.commands.advice import Advice
+from zoodoctor.commands.environments import Job
+from zoodoctor.converters.releases import RELEASES, Release, parse_release, tensorflow_pythons
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Severity, Weight
+from zoodoctor.engine.rule import Rule, Skip, Stage, advising
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, imports, pip
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.models.formats.keras import KerasModel
 
 _EMIT = ("Error while emitting attributes for layer {layer} (id = {id})",)
 _OLD_WRITER = (

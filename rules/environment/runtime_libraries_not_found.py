@@ -1,4 +1,8 @@
-from zoodoctor.kit import Rule, Sign, Stage, Tool, Weight, clues
+from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues
+from zoodoctor.logs.dialect import Tool
 
 _FIX = (
     "Use a clean virtual environment with openvino and openvino-dev of one version (pip install), or run setupvars "

@@ -1,24 +1,17 @@
 from collections.abc import Iterator
 from functools import partial
 
-from zoodoctor.kit import (
-    Case,
-    Evidence,
-    Finding,
-    Fix,
-    Kind,
-    NewFile,
-    Rule,
-    Sign,
-    Stage,
-    Tool,
-    Weight,
-    clues,
-    counted,
-    need,
-    needs,
-    with_collections,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import counted
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.readers.files import Kind
+from zoodoctor.repairs.actions import NewFile
+from zoodoctor.repairs.meta_graph import with_collections
 
 _FIX = (
     "To fine-tune, build the model from pipeline.config and set fine_tune_checkpoint. To read weights, use "

@@ -1,26 +1,16 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Evidence,
-    Export,
-    Finding,
-    Fix,
-    Kind,
-    Rule,
-    Run,
-    Severity,
-    Sign,
-    Stage,
-    Weight,
-    clues,
-    converting,
-    counted,
-    listed,
-    need,
-    needs,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import counted, listed
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
+from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.run import Run
+from zoodoctor.readers.files import Kind
+from zoodoctor.workspace.export import Export
 
 _EXPORT = "For a detector, export with export_inference_graph.py (TensorFlow 2: exporter_main_v2.py)"
 _FIX = (
@@ -83,6 +73,8 @@ class GraphNotFrozen(Rule):
         workspace = needs.workspace(case)
         export, model = need(case.export, "no graph or checkpoint"), case.graph
         need(model or export.checkpoint, "no graph or checkpoint")
+        if case.verification and (case.verification.agree or case.verification.cure):  # verify froze it
+            return
         if model and model.is_unfrozen and model.meta and model.file.kind is not Kind.META_GRAPH:
             variables = model.meta.graph.variables
             title = (

@@ -1,7 +1,14 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Fix, Rule, Run, Sign, Stage, Weight, clues, curing, listed, needs, sentences
+from zoodoctor.base.prose import listed
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, prefer_cure
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.kit.cures import is_curable, suggest_verify
+from zoodoctor.logs.run import Run
 
 _FIX = (
     "Export again with a plain numeric input, and decode in the application: --input_type image_tensor for a detector. "
@@ -74,7 +81,7 @@ class InputPipelineInGraph(Rule):
             yield self.error(
                 f"The graph reads its own input, with {listed(found)}",
                 [run.quote(hit.line)],
-                _FIX,
+                prefer_cure(case, _FIX),
                 fault="readers",
                 specificity=1001,
             )
@@ -88,6 +95,8 @@ class InputPipelineInGraph(Rule):
             what = f"takes strings ({strings[0].name})" if strings else f"reads its own input ({readers[0].op})"
             title = f"{model.file.name} {what}, not a tensor of pixels"
             evidence = [model.evidence(node) for node in strings[:1] + readers[:1]]
-            cure = curing(case, [node.op for node in readers]) if readers and not case.export_is_from_the_api else None
-            fix = Fix(sentences(_FIX, cure.summary), cure.command) if cure else _FIX
+            fix = prefer_cure(case, _FIX)
+            if readers and all(is_curable(node.op) for node in readers) and not case.export_is_from_the_api:
+                cure = "`zoodoctor verify --fix` replaces the decoder by a pixel input, and proves the IR."
+                fix = suggest_verify(case, cure) or fix
             yield self.finding(needs.unconvertible_severity(case), title, evidence, fix, fault="reader")

@@ -1,25 +1,18 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Evidence,
-    Finding,
-    Fix,
-    Hit,
-    Job,
-    KerasModel,
-    Rule,
-    Sign,
-    Stage,
-    advising,
-    converting,
-    export_code,
-    listed,
-    need,
-    paths,
-    pip,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed
+from zoodoctor.commands.environments import Job
+from zoodoctor.converters.ovc.keras_export import export_code
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.rule import Rule, Stage, advising, converting, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import pip
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.models.formats.keras import KerasModel
 
 _FIX = (
     "Load it with keras.saving.load_model, write a SavedModel with model.export(DIR), and convert DIR (Model "
@@ -74,13 +67,25 @@ class KerasFileNeedsExport(Rule):
         if model is None or not content.has_architecture:
             return
         fix, why = converting(case, "Export it as a SavedModel, and convert that."), ""
-        if content.holds_code:
-            own = listed(content.custom_layers) or "a Lambda layer"
-            why = f", and loading it runs code ({own})"
+        if case.verification and case.verification.converted:
+            return
+        if content.has_own_code:
+            why = ", and loading it runs the code that it holds"
             words = [case.shell.python, "-c", export_code(content, trusted=True), paths.not_a_flag(model.file.shown)]
-            classes = " Import its classes first, and name them in custom_objects." * bool(content.custom_layers)
-            lines = case.shell.chain(case.shell.join([*words, "saved_model"]), "ovc saved_model")
-            fix = Fix(f"If you trust the file, export it yourself.{classes} {lines}")
+            lines = case.shell.chain(case.shell.join([*words, "saved_model"]), "zoodoctor verify saved_model")
+            fix = Fix(f"If you trust the file, export it yourself: {lines}")
+        elif content.custom_layers:
+            why = f", and loading it needs your own code ({listed(content.custom_layers)})"
+            words = [
+                "zoodoctor",
+                "verify",
+                paths.not_a_flag(model.file.shown),
+                "--custom-objects",
+                "FILE.py",
+                "--fix",
+                "fixed",
+            ]
+            fix = Fix(f"Name the Python file that defines it: {case.shell.join(words)}")
         elif content.needs_keras_2 and not case.command:
             why = ", and only Keras 2 loads it"
             summary = "Install tf-keras, of the same version as TensorFlow, and run zoodoctor again for the command."

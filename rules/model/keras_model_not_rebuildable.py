@@ -1,6 +1,12 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Alternative, Case, Evidence, Finding, Rule, Sign, Stage, Weight, listed, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
 
 _WEIGHTS_FIX = "Build the model in code, and call load_weights on the file."
 _PLAIN_SAVED_MODEL = (

@@ -1,24 +1,18 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    GRAPH_KINDS,
-    Alternative,
-    Case,
-    Damaged,
-    Evidence,
-    File,
-    Finding,
-    GraphModel,
-    IrModel,
-    Kind,
-    Rule,
-    Sign,
-    Stage,
-    Weight,
-    Workspace,
-    detector_of,
-    needs,
-)
+from zoodoctor.base.errors import Damaged
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.detection.detectors import detector_of
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.models.formats.ir import IrModel
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.readers.files import File, Kind
+from zoodoctor.readers.graph_files import GRAPH_KINDS
+from zoodoctor.workspace.workspace import Workspace
 
 _COPY_AGAIN = "Copy or download the file again, in binary mode, and compare its size with the original's."
 _GRAPH_EXPECTED = (

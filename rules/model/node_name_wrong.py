@@ -1,22 +1,14 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Alternative,
-    Case,
-    Evidence,
-    Finding,
-    Outcome,
-    Rule,
-    Sign,
-    Stage,
-    Weight,
-    listed,
-    nearest,
-    need,
-    needs,
-    sentences,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed, nearest, sentences
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.logs.runs import Outcome
 
 _FIX = (
     "Use a name that this graph has, or leave the option out; `zoodoctor check` lists its inputs and outputs. A "

@@ -1,6 +1,12 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, RolesUnknown, Rule, Stage, converting, needs, recognition_of
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.detection.detectors import recognition_of
+from zoodoctor.detection.roles import RolesUnknown
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage, converting
+from zoodoctor.kit import needs
 
 
 class NotADetector(Rule):

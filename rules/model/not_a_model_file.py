@@ -2,28 +2,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor.kit import (
-    PART_SUFFIX,
-    SOURCE_FLAGS,
-    Alternative,
-    Case,
-    CommandLine,
-    Evidence,
-    File,
-    Finding,
-    Fix,
-    Hit,
-    Kind,
-    Rule,
-    Sign,
-    Stage,
-    Tool,
-    Weight,
-    clues,
-    needs,
-    paths,
-    size_text,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.limits import size_text
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.converters.mo.flags import SOURCE_FLAGS
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Fix, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.readers.files import File, Kind
+from zoodoctor.training.checkpoints import PART_SUFFIX
 
 _UNREADABLE = ('cannot read the model file: "{path}" is incorrect', "cannot read the model file: {path} is incorrect")
 _RENAMING = "Renaming one .pb to the other's name, or trying other protobuf versions."

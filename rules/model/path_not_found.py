@@ -2,29 +2,20 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from zoodoctor.kit import (
-    Alternative,
-    Case,
-    Evidence,
-    Finding,
-    Fix,
-    Hit,
-    Kind,
-    PathStatus,
-    Reference,
-    Rule,
-    Sign,
-    Skip,
-    Stage,
-    Tool,
-    Weight,
-    Workspace,
-    listed,
-    making_records,
-    nearest,
-    needs,
-    paths,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed, nearest
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Fix, Weight
+from zoodoctor.engine.rule import Rule, Skip, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.readers.files import Kind
+from zoodoctor.training.references import PathStatus, Reference
+from zoodoctor.workspace.next_step import making_records
+from zoodoctor.workspace.workspace import Workspace
 
 _HOW = "Relative paths start at the working directory, not at the config. Use an absolute path with forward slashes."
 _TRANSLATED = (

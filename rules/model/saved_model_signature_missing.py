@@ -1,22 +1,13 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Alternative,
-    Case,
-    Evidence,
-    Finding,
-    Fix,
-    Rule,
-    Severity,
-    Sign,
-    Stage,
-    Weight,
-    curing,
-    listed,
-    need,
-    needs,
-    sentences,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed, sentences
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Severity, Weight
+from zoodoctor.engine.rule import Rule, Stage, need, prefer_cure
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.kit.cures import suggest_verify
 
 _SAVE = "Save it again with one: tf.saved_model.save(model, DIR, signatures={{'serving_default': concrete_function}})."
 
@@ -73,12 +64,14 @@ class SavedModelSignatureMissing(Rule):
         model = need(
             case.graph if case.graph and case.graph.is_saved_model and case.graph.meta else None, "no SavedModel"
         )
-        names, cure = model.signatures, curing(case)
-        fix = Fix(sentences(_SAVE.format(), cure.summary if cure else None), cure.command if cure else None)
+        names, advice = model.signatures, "`zoodoctor verify --fix` converts one of its functions, and proves the IR."
+        fix = suggest_verify(case, sentences(advice, f"Or: {_SAVE.format()}")) or prefer_cure(case, _SAVE.format())
+        if case.verification and case.verification.agree:
+            return
         if not names:
             title = "The SavedModel has no signature, so ovc would say SUCCESS and write an empty IR"
             yield self.error(title, [Evidence(model.file.shown, None, "it has no signature_def")], fix, fault="none")
-        elif len(names) > 1 and "serving_default" not in names and not (case.verification and case.verification.agree):
+        elif len(names) > 1 and "serving_default" not in names:
             title = f"The SavedModel has no default signature, so ovc would merge {listed(names)} into one model"
             severity = Severity.ERROR if case.verification and case.verification.agree is False else Severity.WARNING
             yield self.finding(

@@ -1,7 +1,14 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Hit, Rule, Sign, Stage, clues, listed, need, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.transcript import Hit
 
 _TRAIN = "To train further, use the checkpoint and pipeline.config beside it, not the SavedModel."
 

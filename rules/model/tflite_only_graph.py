@@ -1,6 +1,11 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import TFLITE_INPUT, TFLITE_OP, Case, Finding, Rule, Sign, Stage, needs
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.models.graph_model import TFLITE_INPUT, TFLITE_OP
 
 _FIX = (
     "Export the same checkpoint with export_inference_graph.py, and use the frozen_inference_graph.pb that it writes."

@@ -1,7 +1,14 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Rule, Run, Sign, Stage, Tool, Weight, clues, counted, listed, needs
+from zoodoctor.base.prose import counted, listed
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.run import Run
 
 _FIX = (
     "Rebuild the graph with is_training=False, restore the weights and freeze again; "

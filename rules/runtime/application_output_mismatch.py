@@ -1,6 +1,12 @@
 import re
 
-from zoodoctor.kit import Alternative, Case, Hit, Rule, Sign, Stage, Tool, Weight, clues, stages
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, stages
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
 
 _FIX = (
     "ovc, and Model Optimizer without its JSON, keep TensorFlow's outputs (detection_boxes, detection_scores and so "

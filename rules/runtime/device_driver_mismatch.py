@@ -1,4 +1,6 @@
-from zoodoctor.kit import Alternative, Rule, Sign, Stage, Weight
+from zoodoctor.engine.finding import Alternative, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
 
 _TRY_CPU = "Run on the CPU meanwhile, which also shows that the model is sound."
 

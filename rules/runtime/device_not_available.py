@@ -1,4 +1,6 @@
-from zoodoctor.kit import Rule, Sign, Stage, Weight
+from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
 
 _LIST = "ov.Core().available_devices lists what can be used; CPU always can."
 

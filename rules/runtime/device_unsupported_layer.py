@@ -1,20 +1,13 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Alternative,
-    Case,
-    Evidence,
-    Finding,
-    Rule,
-    Sign,
-    Stage,
-    Tool,
-    Weight,
-    clues,
-    listed,
-    needs,
-    stages,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs, stages
+from zoodoctor.logs.dialect import Tool
 
 _FIX = (
     "Try the CPU, or HETERO: with the CPU behind the device, or a newer runtime. For a detector, convert with the "

@@ -1,6 +1,11 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Alternative, Case, Evidence, Finding, Rule, Sign, Stage, Weight, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
 
 _FIX = (
     "Address the inputs by name, and fill image_info with [height, width, 1]. From 2022.1, operation_to_add: "

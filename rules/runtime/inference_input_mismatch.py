@@ -1,4 +1,10 @@
-from zoodoctor.kit import Alternative, Case, Hit, Rule, Sign, Stage, Weight, clues, shape_text, shapes, stages
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, shapes, stages
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.readers.graph import shape_text
 
 _RUNTIME = ("openvino", "ie_api", "infer", "input_blob", "exec_net", "compiled_model", "InferenceEngine", "set_tensor")
 

@@ -1,22 +1,14 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    LATEST,
-    Alternative,
-    Case,
-    Evidence,
-    Finding,
-    Hit,
-    Rule,
-    Sign,
-    Stage,
-    Weight,
-    clues,
-    first_reading,
-    needs,
-    stages,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.converters.releases import LATEST, first_reading
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs, stages
+from zoodoctor.logs.transcript import Hit
 
 _FIX = (
     "Convert the original model with the release that runs on the device, or upgrade the runtime there. "

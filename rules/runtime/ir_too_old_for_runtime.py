@@ -1,6 +1,11 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Rule, Severity, Sign, Stage, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
 
 _FIX = (
     "Convert the original model again with the Model Optimizer of your runtime's release. "

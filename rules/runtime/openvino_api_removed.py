@@ -1,4 +1,8 @@
-from zoodoctor.kit import Alternative, Rule, Sign, Stage, Tool, imports
+from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import imports
+from zoodoctor.logs.dialect import Tool
 
 _NEW_API = (
     "Write `from openvino import Core`; then core.read_model for read_network, core.compile_model for load_network, "

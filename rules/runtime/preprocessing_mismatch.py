@@ -1,6 +1,12 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Fix, Rule, Severity, Sign, Stage, listed, need, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
 
 
 class PreprocessingMismatch(Rule):

@@ -1,7 +1,14 @@
 import re
 from collections.abc import Callable, Iterator
 
-from zoodoctor.kit import Case, Damaged, Evidence, Finding, Hit, Rule, Sign, Stage, need, needs
+from zoodoctor.base.errors import Damaged
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.logs.transcript import Hit
 
 _FIND = "`zoodoctor check` on the annotations' folder names the file."
 _RECORD_SCRIPT = (

@@ -1,22 +1,17 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Damaged,
-    Dataset,
-    Evidence,
-    Finding,
-    Kind,
-    LabelMap,
-    Rule,
-    Sign,
-    Stage,
-    Training,
-    listed,
-    nearest,
-    need,
-    needs,
-)
+from zoodoctor.base.errors import Damaged
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import listed, nearest
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.readers.files import Kind
+from zoodoctor.training.datasets import Dataset
+from zoodoctor.training.label_map import LabelMap
+from zoodoctor.workspace.training_files import Training
 
 
 class AnnotationLabelUnmapped(Rule):

@@ -1,6 +1,10 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Rule, Sign, Stage, needs
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
 
 _FIX = "Use fixed_shape_resizer, add pad_to_max_dimension: true to the resizer, or set batch_size: 1."
 _FIXING_AUGMENTATIONS = (

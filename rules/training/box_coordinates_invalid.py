@@ -1,6 +1,12 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Flaw, Rule, Sign, Stage, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.training.datasets import Flaw
 
 _FIX = (
     "Divide by the decoded picture's width and height, order and clip the corners to 0..1, "

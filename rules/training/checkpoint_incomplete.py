@@ -1,21 +1,15 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Checkpoint,
-    Damaged,
-    Evidence,
-    Finding,
-    Kind,
-    Rule,
-    Severity,
-    Sign,
-    Stage,
-    need,
-    needs,
-    newest,
-    size_text,
-)
+from zoodoctor.base.errors import Damaged
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.limits import size_text
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.readers.files import Kind
+from zoodoctor.training.checkpoints import Checkpoint, newest
 
 _FIX = (
     "Download or copy the whole set again (.index, every .data file, and the file named checkpoint), "

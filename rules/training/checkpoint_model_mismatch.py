@@ -1,27 +1,18 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    BACKBONE_SCOPES,
-    OPTIMIZER_SLOT,
-    Alternative,
-    Case,
-    Evidence,
-    Field,
-    Finding,
-    Hit,
-    Pipeline,
-    Rule,
-    Run,
-    Sign,
-    Stage,
-    Tool,
-    Weight,
-    Weights,
-    clues,
-    need,
-    needs,
-    shape_text,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.textproto import Field
+from zoodoctor.training.pipeline import Pipeline
+from zoodoctor.training.weights import BACKBONE_SCOPES, OPTIMIZER_SLOT, Weights
 
 _FIX = "Take config and checkpoint from the same archive, and export with the very config that was used for training."
 _OLD_RUN = Alternative(

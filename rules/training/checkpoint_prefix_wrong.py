@@ -2,30 +2,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor.kit import (
-    PART_SUFFIX,
-    SOURCE_FLAGS,
-    Alternative,
-    Case,
-    CommandLine,
-    Finding,
-    Fix,
-    Hit,
-    Kind,
-    PathStatus,
-    Reference,
-    Rule,
-    Sign,
-    Stage,
-    Weight,
-    Workspace,
-    clues,
-    listed,
-    need,
-    needs,
-    newest,
-    paths,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.prose import listed
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.converters.mo.flags import SOURCE_FLAGS
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Fix, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.readers.files import Kind
+from zoodoctor.training.checkpoints import PART_SUFFIX, newest
+from zoodoctor.training.references import PathStatus, Reference
+from zoodoctor.workspace.workspace import Workspace
 
 _FIELDS = "fine_tune_checkpoint, or --trained_checkpoint_prefix for the exporter"
 _AVOID = "Renaming the data file to model.ckpt, or creating an empty one. No file has the prefix's own name."

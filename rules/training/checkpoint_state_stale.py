@@ -1,22 +1,16 @@
 import json
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Damaged,
-    Evidence,
-    File,
-    Finding,
-    Fix,
-    NewFile,
-    Rule,
-    Severity,
-    Stage,
-    Workspace,
-    need,
-    needs,
-    paths,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.errors import Damaged
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.kit import needs
+from zoodoctor.readers.files import File
+from zoodoctor.repairs.actions import NewFile
+from zoodoctor.workspace.workspace import Workspace
 
 
 class CheckpointStateStale(Rule):

@@ -1,25 +1,16 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    OPTIMIZER_SLOT,
-    Alternative,
-    Case,
-    Edit,
-    Finding,
-    Fix,
-    Hit,
-    Pipeline,
-    Rule,
-    Sign,
-    Stage,
-    Tool,
-    Weight,
-    clues,
-    indentation,
-    line_break,
-    need,
-    needs,
-)
+from zoodoctor.base.evidence import Edit
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Fix, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.training.mends import indentation, line_break
+from zoodoctor.training.pipeline import Pipeline
+from zoodoctor.training.weights import OPTIMIZER_SLOT
 
 _FIX = (
     'Set fine_tune_checkpoint_type: "detection" in train_config (old configs: from_detection_checkpoint: true; '

@@ -1,7 +1,15 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Hit, Outcome, Rule, Severity, Sign, Stage, clues, need, needs, newest
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.runs import Outcome
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.training.checkpoints import newest
 
 _FIX = (
     "TensorFlow 2 saves at step 0 and then every 1,000 steps. Train again with a --checkpoint_every_n that divides the "

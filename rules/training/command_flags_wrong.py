@@ -1,6 +1,15 @@
 import re
 
-from zoodoctor.kit import Advice, Case, CommandLine, Hit, Rule, Severity, Sign, Stage, Tool, Verbatim, Weight, clues
+from zoodoctor.commands.advice import Advice
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.shell import Verbatim
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Severity, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
 
 _ONE_LINE = "Type the command on one line, each flag as --name=value with two plain dashes."
 

@@ -1,6 +1,10 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Rule, Stage, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.kit import needs
 
 
 class EvaluationDataLeaks(Rule):

@@ -1,21 +1,15 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Evidence,
-    Export,
-    Finding,
-    GraphModel,
-    Rule,
-    Sign,
-    Stage,
-    Weight,
-    class_count,
-    clues,
-    detector_of,
-    need,
-    needs,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.heads import class_count
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.models.graph_model import GraphModel
+from zoodoctor.workspace.export import Export
 
 
 class ExportDirExists(Rule):

@@ -1,6 +1,12 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Rule, Sign, Stage, Tool, Weight, needs, unsuitable_size
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.training.building import unsuitable_size
 
 _MULTIPLE = (
     "Set the resizer's height and width to a multiple of 32, such as 320 or 640 (of 128 for EfficientDet "

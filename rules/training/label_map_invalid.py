@@ -2,27 +2,19 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from zoodoctor.kit import (
-    Case,
-    Document,
-    Edit,
-    Evidence,
-    Field,
-    Finding,
-    Fix,
-    Kind,
-    LabelMap,
-    Rule,
-    Sign,
-    Stage,
-    clues,
-    indentation,
-    line_break,
-    need,
-    needs,
-    sentences,
-    text_error_finding,
-)
+from zoodoctor.base.evidence import Edit, Evidence
+from zoodoctor.base.prose import sentences
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.kit.text_errors import text_error_finding
+from zoodoctor.readers.files import Kind
+from zoodoctor.readers.textproto import Field
+from zoodoctor.training.document import Document
+from zoodoctor.training.label_map import LabelMap
+from zoodoctor.training.mends import indentation, line_break
 
 _FORM = "Write one `item { id: 1 name: 'cat' }` block for each class, with straight quotes and unquoted ids from 1."
 _BACKGROUND = re.compile(r"(?i)back_?ground|^_*(bg|none|unlabell?ed|void|\?+)_*$")

@@ -1,20 +1,15 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Document,
-    Edit,
-    Field,
-    Finding,
-    Fix,
-    Pipeline,
-    Rule,
-    Sign,
-    Stage,
-    needs,
-    whole_number,
-    with_its_line,
-)
+from zoodoctor.base.evidence import Edit
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.readers.textproto import Field, whole_number
+from zoodoctor.training.document import Document
+from zoodoctor.training.mends import with_its_line
+from zoodoctor.training.pipeline import Pipeline
 
 _COSINE = (
     ("total_steps", "warmup_steps", 4_000_000, 10_000),

@@ -1,26 +1,17 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Checkpoint,
-    Evidence,
-    Export,
-    Finding,
-    Fix,
-    Pipeline,
-    Purpose,
-    Rule,
-    Run,
-    Severity,
-    Stage,
-    Weight,
-    Workspace,
-    clues,
-    detector_of,
-    need,
-    needs,
-    shape_text,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.detection.detectors import detector_of
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.run import Run
+from zoodoctor.readers.graph import shape_text
+from zoodoctor.training.checkpoints import Checkpoint
+from zoodoctor.training.pipeline import Pipeline, Purpose
+from zoodoctor.workspace.export import Export
+from zoodoctor.workspace.workspace import Workspace
 
 _EXPORT_FIX = (
     "Export the fine-tuned checkpoint with the config it was trained with, so that num_classes agrees; after changing "

@@ -1,6 +1,11 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Rule, Sign, Stage, clues, needs, rejections
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.training.building import rejections
 
 _COMPARE = "Take that block from the zoo's config for your model."
 

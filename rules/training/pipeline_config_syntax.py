@@ -1,20 +1,13 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Evidence,
-    Finding,
-    Rule,
-    Sign,
-    Stage,
-    TextErrorKind,
-    Weight,
-    clues,
-    config_errors,
-    is_stray_word,
-    needs,
-    text_error_finding,
-)
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.kit.text_errors import config_errors, is_stray_word, text_error_finding
+from zoodoctor.training.mends import TextErrorKind
 
 _CHECK = "`zoodoctor check` on the config finds the very line, and --fix mends it."
 _NOT_OURS = (*clues.LABEL_MAP_FRAMES, "unicodeescape", 'Message type "tensorflow.')

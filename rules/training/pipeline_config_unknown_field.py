@@ -1,22 +1,16 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    Case,
-    Finding,
-    Hit,
-    Purpose,
-    Rule,
-    Severity,
-    Sign,
-    Stage,
-    TextErrorKind,
-    clues,
-    config_errors,
-    is_stray_word,
-    nearest,
-    schema,
-    text_error_finding,
-)
+from zoodoctor.base.prose import nearest
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues
+from zoodoctor.kit.text_errors import config_errors, is_stray_word, text_error_finding
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.training import schema
+from zoodoctor.training.mends import TextErrorKind
+from zoodoctor.training.pipeline import Purpose
 
 _UNKNOWN = ('Message type "object_detection.protos.{message}" has no field named "{field}"',)
 

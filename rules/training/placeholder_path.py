@@ -2,23 +2,17 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from zoodoctor.kit import (
-    PLACEHOLDER_WORD,
-    Case,
-    Finding,
-    Fix,
-    Kind,
-    PathStatus,
-    Reference,
-    Rule,
-    Sign,
-    Stage,
-    Workspace,
-    listed,
-    needs,
-    paths,
-    sentences,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.prose import listed, sentences
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.readers.files import Kind
+from zoodoctor.training.pipeline import PLACEHOLDER_WORD
+from zoodoctor.training.references import PathStatus, Reference
+from zoodoctor.workspace.workspace import Workspace
 
 
 class PlaceholderPath(Rule):

@@ -2,24 +2,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from zoodoctor.kit import (
-    Alternative,
-    Case,
-    CommandLine,
-    Edit,
-    Finding,
-    Fix,
-    Hit,
-    Rule,
-    Sign,
-    Stage,
-    Tool,
-    clues,
-    indentation,
-    line_break,
-    needs,
-    paths,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.evidence import Edit
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Fix
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.training.mends import indentation, line_break
 
 _FIX = (
     "Keep model, config, scripts and TensorFlow in one generation: tensorflow 1.15 with model_main.py and "

@@ -1,7 +1,13 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Evidence, Finding, Kind, Rule, Sign, Stage, Weight, need, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.readers.files import Kind
 
 _FIX = (
     "Correct the picture and annotation folders, generate the records again, close the writer, and count the examples."

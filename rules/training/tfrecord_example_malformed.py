@@ -1,6 +1,12 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Flaw, Rule, Sign, Stage, Tool, Weight, clues, needs
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.training.datasets import Flaw
 
 _IMAGES = (
     "Re-encode the pictures as real JPEG, store the file's bytes in image/encoded, and generate the records again."

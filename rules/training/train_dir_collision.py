@@ -3,30 +3,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from zoodoctor.kit import (
-    OPTIMIZER_SLOT,
-    Alternative,
-    Case,
-    CommandLine,
-    Evidence,
-    Finding,
-    Hit,
-    PathStatus,
-    Rule,
-    Run,
-    Severity,
-    Sign,
-    Skip,
-    Stage,
-    Tool,
-    Weight,
-    Workspace,
-    advising,
-    clues,
-    needs,
-    newest,
-    paths,
-)
+from zoodoctor.base import paths
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Severity, Weight
+from zoodoctor.engine.rule import Rule, Skip, Stage, advising
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, needs
+from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.training.checkpoints import newest
+from zoodoctor.training.references import PathStatus
+from zoodoctor.training.weights import OPTIMIZER_SLOT
+from zoodoctor.workspace.workspace import Workspace
 
 _FIX = "Train into a new, empty folder (--train_dir or --model_dir), and keep the pretrained checkpoint elsewhere."
 _DIRECTORY_FLAGS = ("--train_dir", "--model_dir")

@@ -1,6 +1,13 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Dataset, Evidence, Finding, Flaw, LabelMap, Rule, Stage, counted, listed, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.prose import counted, listed
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.kit import needs
+from zoodoctor.training.datasets import Dataset, Flaw
+from zoodoctor.training.label_map import LabelMap
 
 
 class TrainingDataInsufficient(Rule):

@@ -1,7 +1,12 @@
 import math
 from collections.abc import Iterator
 
-from zoodoctor.kit import Alternative, Case, Evidence, Finding, Rule, Sign, Stage, Weight, need, needs
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
 
 _FIX = (
     "Check the records' boxes with `zoodoctor check`, lower the learning rate (in proportion, if you cut the batch "

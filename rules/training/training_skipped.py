@@ -1,6 +1,11 @@
 from collections.abc import Iterator
 
-from zoodoctor.kit import Case, Finding, Rule, Sign, Stage, need, needs, newest
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.training.checkpoints import newest
 
 _FIX = "Raise num_steps above the checkpoint's step to train on, or train into a new, empty folder to start afresh."
 

@@ -1,24 +1,17 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.kit import (
-    PLACEHOLDER_WORD,
-    Case,
-    Finding,
-    Fix,
-    PathStatus,
-    Purpose,
-    Rule,
-    Severity,
-    Shell,
-    Sign,
-    Stage,
-    TextErrorKind,
-    config_errors,
-    needs,
-    paths,
-    text_error_finding,
-)
+from zoodoctor.base import paths
+from zoodoctor.commands.shell import Shell
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import needs
+from zoodoctor.kit.text_errors import config_errors, text_error_finding
+from zoodoctor.training.mends import TextErrorKind
+from zoodoctor.training.pipeline import PLACEHOLDER_WORD, Purpose
+from zoodoctor.training.references import PathStatus
 
 _FIX = "Write every path in the config with forward slashes, which Windows accepts too."
 

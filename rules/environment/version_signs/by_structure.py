@@ -1,6 +1,12 @@
 """Mismatches that are known by who calls whom, whatever the name that is missing."""
 
-from zoodoctor.kit import Advice, Case, Hit, Lack, Sign, Weight, imports, pip
+from zoodoctor.commands.advice import Advice
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import imports, pip
+from zoodoctor.logs.missing import Lack
+from zoodoctor.logs.transcript import Hit
 
 _LACKS = ("has no attribute", "cannot import name", "No module named", "got an unexpected keyword argument")
 

@@ -1,6 +1,13 @@
 """NumPy, protobuf and the smaller libraries, where a message points to one range of versions."""
 
-from zoodoctor.kit import Case, Hit, Job, Release, Sign, Weight, clues, imports, parse_version, pip
+from zoodoctor.commands.environments import Job
+from zoodoctor.converters.releases import Release
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import clues, imports, pip
+from zoodoctor.logs.transcript import Hit
+from zoodoctor.readers.installed import parse_version
 
 _ALIASES = ("bool", "int", "float", "object", "str", "long", "complex", "unicode", "typeDict", "asscalar")
 

@@ -1,6 +1,12 @@
 """Code or a model that was made for another TensorFlow or Keras."""
 
-from zoodoctor.kit import Advice, Case, Hit, Job, Sign, Weight, pip
+from zoodoctor.commands.advice import Advice
+from zoodoctor.commands.environments import Job
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import pip
+from zoodoctor.logs.transcript import Hit
 
 _TF1_ONLY = frozenset({
     "GraphDef", "NodeDef", "ConfigProto", "gfile", "app", "Session", "placeholder", "flags", "logging", "python_io",

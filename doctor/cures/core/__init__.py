@@ -1,0 +1,1 @@
+"""What the cures are built from."""

@@ -1,0 +1,125 @@
+"""A conversion is a plan: steps that are applied in order, from the model's files to a saved IR."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from zoodoctor.cures.core.libraries import np, ov
+
+FP16_LARGEST = 65504
+
+
+class Declined(Exception):
+    """A cure cannot handle this form of its operation. The message says why."""
+
+    def __init__(self, reason: str, operation: str | None = None) -> None:
+        super().__init__(reason)
+        self.operation = operation
+
+
+@dataclass
+class Work:
+    """The model on its way through a plan."""
+
+    path: str
+    target: str
+    scratch: str
+    custom_objects: str | None = None
+    graph: Any = None
+    """The frozen TensorFlow graph."""
+    outputs: dict[str, str] = field(default_factory=dict)
+    """The name of each output, and its node in the graph."""
+    translations: dict[str, Any] = field(default_factory=dict)
+    """Functions that build an operation from OpenVINO's own, by the operation's name."""
+    lite_cures: list[Any] = field(default_factory=list)
+    """The cures that rebuild TensorFlow Lite operators."""
+    exact_constants: set[bytes] = field(default_factory=set)
+    """Fingerprints of the constants that cures added, which must not be rounded to FP16."""
+    model: Any = None
+    """The OpenVINO model."""
+
+
+@dataclass(frozen=True)
+class Step:
+    def apply(self, work: Work) -> None:
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        """Say what the step does, unless every conversion does that."""
+        return ""
+
+    def describe_change(self) -> str:
+        """Say what the application must now do differently, if anything."""
+        return ""
+
+
+@dataclass(frozen=True)
+class Locate(Step):
+    """Find the model inside the source, if that is a folder or an archive."""
+
+    inside: str
+
+    def apply(self, work: Work) -> None:
+        if os.path.isfile(work.path) and os.path.basename(work.path) != os.path.basename(self.inside):
+            folder = tempfile.mkdtemp(dir=work.scratch)
+            if tarfile.is_tarfile(work.path):
+                shutil.unpack_archive(work.path, folder, "tar", filter="data")
+            elif zipfile.is_zipfile(work.path):
+                shutil.unpack_archive(work.path, folder, "zip")
+            if os.path.exists(os.path.join(folder, self.inside)):
+                work.path = folder
+        if os.path.exists(os.path.join(work.path, self.inside)):
+            work.path = os.path.normpath(os.path.join(work.path, self.inside))
+
+
+@dataclass(frozen=True)
+class ConvertFile(Step):
+    def apply(self, work: Work) -> None:
+        if work.path.endswith(".xml"):
+            work.model = ov.Core().read_model(work.path)
+        else:
+            work.model = ov.convert_model(work.path, share_weights=False)
+
+
+@dataclass(frozen=True)
+class SaveIr(Step):
+    fp16: bool = True
+
+    def apply(self, work: Work) -> None:
+        ov.save_model(work.model, os.path.join(work.target, "model.xml"), compress_to_fp16=self.fp16)
+
+
+def fingerprint(values: Any) -> bytes:
+    """Identify a constant, even after the converter has reshaped or transposed it."""
+    return bytes(np.sort(np.asarray(values, np.float32), axis=None)[:: 1 + np.size(values) // 64].tobytes())
+
+
+def run_from_command_line(plan: Sequence[Step]) -> None:
+    """The defaults stand in a file beside the script, so that the script itself names no path of its author's."""
+    os.environ.update(CI="true", KERAS_BACKEND="tensorflow")  # CI turns off OpenVINO's usage statistics
+    notes = Path(__file__).resolve().with_suffix(".sources.json")
+    saved = json.loads(notes.read_text()) if notes.exists() else {}
+    defaults = {key: str(notes.parent / path) for key, path in saved.items()}
+    parser = argparse.ArgumentParser(description="Convert the model, and write TARGET/model.xml.")
+    parser.add_argument("source", metavar="SOURCE", nargs="?", default=defaults.get("source", "model"))
+    parser.add_argument("target", metavar="TARGET")
+    parser.add_argument("--custom-objects", metavar="FILE.py", default=defaults.get("custom_objects"))
+    given = parser.parse_args()
+    if not os.path.exists(given.source):
+        parser.error(f"{given.source} does not exist. Give the model as SOURCE.")
+    os.makedirs(given.target, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Work(os.path.abspath(given.source), given.target, scratch, given.custom_objects)
+        for step in plan:
+            step.apply(work)
+    print("Wrote", os.path.join(given.target, "model.xml"))

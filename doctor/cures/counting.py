@@ -1,0 +1,52 @@
+"""Histograms and counts of distinct values. ovc converts UniqueWithCounts, but wrongly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from zoodoctor.cures.core.libraries import Tensor, np, tf
+from zoodoctor.cures.core.lowering import Example, Lowering, Operation
+
+
+@dataclass(frozen=True)
+class LowerCounting(Lowering):
+    operations: tuple[str, ...] = ("DenseBincount", "HistogramFixedWidth", "Unique", "UniqueWithCounts")
+
+    def lower(self, operation: Operation) -> Tensor | Sequence[Tensor]:
+        values = operation.inputs[0]
+        if operation.type.startswith("Unique"):
+            return _find_unique(values)[: len(operation.original.outputs)]
+        if operation.type == "HistogramFixedWidth":
+            values, limits, count = (tf.cast(tensor, tf.float32) for tensor in operation.inputs)
+            bins = tf.floor((tf.reshape(values, [-1, 1]) - limits[0]) / ((limits[1] - limits[0]) / count))
+            return tf.reduce_sum(
+                tf.cast(tf.equal(tf.minimum(tf.maximum(bins, 0), count - 1), tf.range(count)), tf.int32), 0
+            )
+        weights = operation.inputs[2]
+        hits = tf.cast(tf.equal(values[..., None], tf.range(operation.inputs[1])), weights.dtype)
+        if operation.get("binary_output"):
+            return tf.reduce_max(hits, -2)
+        return tf.reduce_sum(hits if weights.shape.num_elements() == 0 else hits * weights[..., None], -2)
+
+    @staticmethod
+    def make_examples(random: np.random.Generator) -> Iterator[Example]:
+        count, is_binary = int(random.integers(2, 9)), bool(random.random() < 0.5)
+        yield Example(lambda x: tf.histogram_fixed_width(x, (-1.0, 2.0), count), [(None, 30)])
+        yield Example(lambda x: tf.unique_with_counts(tf.floor(x)), [(None,)])
+
+        def count_ids(x: Tensor) -> Tensor:
+            ids, none = tf.cast(tf.abs(x) * 3, tf.int32), np.zeros(0, "float32")
+            return tf.raw_ops.DenseBincount(input=ids, size=count, weights=none, binary_output=is_binary)
+
+        yield Example(count_ids, [(None, 12)])
+
+
+def _find_unique(values: Tensor) -> list[Tensor]:
+    """Return the distinct values in the order in which they first occur, each value's place among them, and counts."""
+    is_same, positions = tf.equal(values[:, None], values), tf.range(tf.size(values))
+    first = tf.reduce_min(tf.where(is_same, positions, positions[:, None]), 1)
+    is_first = tf.equal(first, positions)
+    kept, places = tf.where(is_first)[:, 0], tf.cumsum(tf.cast(is_first, tf.int32)) - 1
+    counts = tf.reduce_sum(tf.cast(is_same, tf.int32), 1)
+    return [tf.gather(values, kept), tf.gather(places, first), tf.gather(counts, kept)]

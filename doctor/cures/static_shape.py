@@ -1,0 +1,35 @@
+"""Fix the shapes of the inputs, for a device that needs them static."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from zoodoctor.cures.core.graphs import (
+    make_placeholder,
+)
+from zoodoctor.cures.core.libraries import ov
+from zoodoctor.cures.core.plan import Step, Work
+
+
+@dataclass(frozen=True)
+class FixInputShapes(Step):
+    """On a graph it lets the lowerings know the sizes. On a converted model it makes the IR static."""
+
+    shapes: tuple[tuple[str, tuple[int, ...]], ...]
+
+    def apply(self, work: Work) -> None:
+        shapes = dict(self.shapes)
+        if work.model is None:
+            for node in work.graph.node:
+                if node.op == "Placeholder" and node.name in shapes:
+                    node.CopyFrom(make_placeholder(node.name, node.attr["dtype"].type, shapes[node.name]))
+            return
+        ports = work.model.inputs
+        named = {name.removesuffix(":0"): port for port in ports for name in port.get_names()}
+        chosen = [named.get(name.removesuffix(":0"), ports[index]) for index, name in enumerate(shapes)]
+        work.model.reshape(
+            {port: ov.PartialShape(list(shape)) for port, shape in zip(chosen, shapes.values(), strict=True)}
+        )
+
+    def describe(self) -> str:
+        return "fix the input at " + " and ".join(str(list(shape)).replace(" ", "") for _, shape in self.shapes)

@@ -1,0 +1,82 @@
+"""What the files and the log say, before anything is measured or any command is written."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from zoodoctor.base.options import Options
+from zoodoctor.commands.shell import Shell
+from zoodoctor.converters.choice import ReleaseChoice
+from zoodoctor.converters.mo.given_json import GivenJson
+from zoodoctor.converters.releases import Python
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.choices import choose_release, local_shell, stated_python
+from zoodoctor.engine.subjects import Subject, find_subjects
+from zoodoctor.logs.execution import Execution
+from zoodoctor.logs.log import Log
+from zoodoctor.readers.installed import Environment, read_environment
+from zoodoctor.verification.result import Trial
+from zoodoctor.workspace.workspace import Workspace
+
+from .opening import find_jsons, open_workspace
+from .running import Ran
+
+
+@dataclass(frozen=True)
+class Sources:
+    options: Options
+    environment: Environment
+    shell: Shell
+    choice: ReleaseChoice
+    python: Python | None
+    workspace: Workspace | None
+    log: Log | None
+    jsons: tuple[GivenJson, ...]
+    subjects: tuple[Subject, ...]
+
+    def build_case(self, subjects: tuple[Subject, ...], trial: Trial | None) -> Case:
+        """Under `verify`, the log is that of the conversion, if it failed."""
+        log = _read_log(str(trial.log), "the converter's output") if trial and trial.log else self.log
+        return Case(
+            self.options,
+            self.environment,
+            self.shell,
+            self.choice,
+            self.python,
+            self.workspace,
+            log,
+            log.runs[0] if log else None,
+            self.jsons,
+            subjects,
+            trial.verification if trial else None,
+        )
+
+    def list_paths(self, others: Iterable[str]) -> list[Path]:
+        """Return every file that was read, so that no output is written over one."""
+        files = [*(self.workspace.cache.opened if self.workspace else ()), *(j.file for j in self.jsons if j.file)]
+        return [file.path for file in files] + [Path(path) for path in (self.options.log, *others) if path]
+
+
+def read_sources(
+    options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = None, ran: Ran | None = None
+) -> Sources:
+    python, shell = stated_python(options), local_shell(options)
+    environment = (ran.environment if ran else None) or read_environment(options.environment)
+    workspace = None if options.path is None else open_workspace(options.path, options, cleanup)
+    log = None
+    if options.log is not None:
+        log = _read_log(options.log, "the command's output", ran.execution) if ran else _read_log(options.log)
+    run = log.runs[0] if log else None
+    choice = choice or choose_release(options, run, environment)
+    jsons = find_jsons(options, run, workspace, choice.release)
+    subjects = find_subjects(workspace, run, choice, jsons, options, shell, environment) if workspace else []
+    if subjects and subjects[0].choice:
+        choice = subjects[0].choice
+    return Sources(options, environment, shell, choice, python, workspace, log, tuple(jsons), tuple(subjects))
+
+
+def _read_log(path: str, name: str | None = None, execution: Execution | None = None) -> Log:
+    from zoodoctor.logs.reading import read_log  # late: a check seldom has a log
+
+    return read_log(path, name, execution)

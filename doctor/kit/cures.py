@@ -1,0 +1,31 @@
+"""Advice that rests on `verify`: the cure that it proved, or the command that would look for one."""
+
+from collections.abc import Iterable
+
+from zoodoctor.base import paths
+from zoodoctor.commands.advice import Advice
+from zoodoctor.cures.catalogue import find_cure
+from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Fix
+from zoodoctor.engine.rule import advising
+
+
+def is_curable(operation: str) -> bool:
+    return bool(find_cure(operation, is_lite=False) or find_cure(operation, is_lite=True))
+
+
+def suggest_verify(case: Case, summary: str, options: Iterable[str] = ()) -> Fix | None:
+    """Return the command `verify --fix`, unless that is what is running."""
+    if case.verification:
+        return None
+    ending = (*options, "--fix", "fixed")
+    if not case.model:
+        logged = case.run.subject if case.run else None
+        steps = (("zoodoctor", "verify", paths.not_a_flag(logged), *ending),) if logged else ()
+        return advising(case, summary, Advice(steps))
+    archive = case.workspace.found.archive if case.workspace else None
+    shown = case.model.file.shown
+    if case.model.path != case.model.file.path:
+        shown = paths.parent(shown)
+    path = paths.not_a_flag((archive.shown if archive else shown) or ".")
+    return Fix(summary, case.shell.join(["zoodoctor", "verify", path, *ending]))

@@ -1,0 +1,1 @@
+"""Where the inputs of a comparison come from."""

@@ -1,0 +1,183 @@
+"""Runs a TensorFlow Lite original in LiteRT."""
+
+from __future__ import annotations
+
+import importlib.util
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from zoodoctor.cures.catalogue import find_cure
+from zoodoctor.cures.core.libraries import tf
+from zoodoctor.cures.core.lite_file import LiteFile, LiteOperator
+from zoodoctor.cures.core.plan import Declined
+from zoodoctor.workers.arrays import Array, Arrays, load_arrays, save_arrays
+
+from .perturbing import Shaker
+from .records import Interface, Layer, Noise, Perturbation, PortSpec, RunReport
+
+_CUSTOM_IN_LITERT = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
+
+
+@dataclass(frozen=True)
+class LiteModel:
+    path: str
+
+    def describe(self) -> Interface:
+        file = _read(self.path)
+        signatures = [one for one in file.model.signatureDefs or () if one.subgraphIndex == 0][:1]
+        keys = {end.tensorIndex: end.name.decode() for one in signatures for end in one.inputs + one.outputs}
+        restored = {one.outputs[0]: one.inputs[0] for one in file.operators if one.type == "DEQUANTIZE"}
+
+        def describe_tensor(index: int) -> PortSpec:
+            grid = file.get_quantization(file.tensors[restored.get(index, index)])
+            step = 0 if grid is None else float(grid[0].max()) if index in restored else 1
+            names = (file.get_name(index), keys.get(index, file.get_name(index)))
+            return PortSpec(names, file.get_type(file.tensors[index]), tuple(file.get_signature(index)), step)
+
+        return Interface(
+            tuple(map(describe_tensor, file.inputs)),
+            tuple(map(describe_tensor, file.outputs)),
+            is_quantized=any(file.get_quantization(tensor) is not None for tensor in file.tensors),
+            stand_ins=tuple(dict.fromkeys(one.type for one in _list_missing(file))),
+        )
+
+    def list_layers(self) -> list[Layer]:
+        file = _read(self.path)
+        layers = {index: Layer(file.get_name(index), "Placeholder") for index in file.inputs}
+        for operator in file.operators:
+            inputs = tuple(layers[index].name for index in operator.inputs if index in layers)
+            constants = [
+                file.read_constant(file.tensors[i])
+                for i in operator.inputs
+                if i >= 0 and file.get_type(file.tensors[i]) == "float32"
+            ]
+            largest = max((float(np.abs(values).max()) for values in constants if values is not None), default=0)
+            for index in operator.outputs if inputs and operator.type != "SHAPE" else ():
+                tensor = file.tensors[index]
+                is_float = "float" in file.get_type(tensor) or file.get_quantization(tensor) is not None
+                layers[index] = Layer(file.get_name(index), operator.type, inputs, (), is_float, largest)
+        return list(layers.values())
+
+    def infer(self, feeds: str, results: str, perturbation: Perturbation | None, layers: tuple[str, ...]) -> RunReport:
+        runner, calls, errors, times = _Runner(self.path, perturbation, layers), [], [], []
+        for feed in load_arrays(feeds):
+            start = time.perf_counter()
+            try:
+                outputs, error = runner.call(feed), None
+            except (RuntimeError, ValueError) as failure:
+                outputs, error = {}, str(failure).strip()
+                runner = _Runner(self.path, perturbation, layers)  # a failed resize leaves it unusable
+            times.append(time.perf_counter() - start)
+            calls.append(outputs)
+            errors.append(error)
+        save_arrays(results, calls)
+        return RunReport(tuple(errors), min(times))
+
+
+_read = lru_cache(1)(LiteFile)
+
+
+def _list_missing(file: LiteFile) -> list[LiteOperator]:
+    builtins = set(file.operator_names.values())
+    return [one for one in file.operators if one.type not in builtins and one.type not in _CUSTOM_IN_LITERT]
+
+
+def _make_interpreter(content: bytes, uses_plain_kernels: bool) -> Any:
+    if importlib.util.find_spec("ai_edge_litert"):
+        from ai_edge_litert.interpreter import Interpreter, OpResolverType
+    else:
+        Interpreter, OpResolverType = tf.lite.Interpreter, tf.lite.experimental.OpResolverType
+    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if uses_plain_kernels else OpResolverType.AUTO
+    return Interpreter(model_content=content, experimental_op_resolver_type=kernels)
+
+
+class _Runner:
+    """Operators that LiteRT lacks are cut out. The rest is run again each time that one of them has been computed."""
+
+    def __init__(self, path: str, perturbation: Perturbation | None, layers: tuple[str, ...]) -> None:
+        is_edited = bool(perturbation or layers)
+        file = self._file = LiteFile(path) if is_edited else _read(path)
+        self._missing, self._shows_layers = _list_missing(file), bool(layers)
+        # The first perturbation of a quantised model is only LiteRT's other set of kernels.
+        is_other_kernels = perturbation == Perturbation(Noise.QUANTIZED, 0)
+        self._shaker = Shaker(perturbation) if perturbation and not is_other_kernels else None
+        if self._shaker:
+            self._shake_constants(self._shaker)
+        if layers:
+            file.outputs = [index for index in range(len(file.tensors)) if file.get_name(index) in layers]
+        if is_edited or self._missing:
+            content, self._inputs, self._outputs = file.cut_out(self._missing)
+        else:
+            with open(path, "rb") as stream:
+                content, self._inputs, self._outputs = stream.read(), file.inputs, file.outputs
+        self._content, self._interpreter = content, None
+        self._uses_plain_kernels = perturbation is not None and perturbation.number % 2 == 0
+
+    def _shake_constants(self, shaker: Shaker) -> None:
+        file = self._file
+        for tensor in {tensor.buffer: tensor for tensor in file.tensors if file.get_type(tensor) == "float32"}.values():
+            if tensor.sparsity is None and (values := file.read_constant(tensor)) is not None:
+                file.model.buffers[tensor.buffer].data = np.frombuffer(
+                    shaker.shake_constant(values).tobytes(), np.uint8
+                )
+
+    def call(self, feed: Arrays) -> Arrays:
+        file = self._file
+        values = {index: feed[file.get_name(index)] for index in file.inputs}
+        if self._shaker:
+            grids = {index: file.get_quantization(file.tensors[index]) for index in values}
+            values = {
+                index: self._shaker.shake_input(value, grids[index] is not None) for index, value in values.items()
+            }
+        is_final = {index: False for one in file.operators for index in one.outputs}
+        pending = list(self._missing)
+        while True:
+            values |= self._invoke(values)
+            for one in (one for one in file.operators if one not in pending):
+                is_final |= dict.fromkeys(one.outputs, all(is_final.get(index, True) for index in one.inputs))
+            ready = [one for one in pending if all(is_final.get(index, True) for index in one.inputs)]
+            if not ready:
+                return {file.get_name(index): self._present(index, values[index]) for index in file.outputs}
+            for one in ready:
+                values |= self._compute(one, values)
+                pending.remove(one)
+
+    def _present(self, index: int, value: Array) -> Array:
+        grid = self._file.get_quantization(self._file.tensors[index]) if self._shows_layers else None
+        return value if grid is None else (value - grid[1]) * grid[0]
+
+    def _compute(self, operator: LiteOperator, values: dict[int, Array]) -> dict[int, Array]:
+        file, cure = self._file, find_cure(operator.type, is_lite=True)
+        if cure is None:
+            raise Declined(f"LiteRT has no {operator.type}, and zoodoctor does not know that operator either")
+        inputs = [values[i] if i in values else file.read_constant(file.tensors[i]) for i in operator.inputs]
+        results = zip(operator.outputs, cure.compute(operator, *inputs), strict=False)
+        return {index: np.asarray(result, file.get_type(file.tensors[index])) for index, result in results}
+
+    def _invoke(self, values: dict[int, Array]) -> dict[int, Array]:
+        if not self._outputs:
+            return {}
+        file, is_new = self._file, self._interpreter is None
+        interpreter = self._interpreter = self._interpreter or _make_interpreter(
+            self._content, self._uses_plain_kernels
+        )
+        given = {
+            i: values[i] if i in values else np.zeros(file.tensors[i].shape, file.get_type(file.tensors[i]))
+            for i in self._inputs
+        }
+        shapes = {detail["index"]: tuple(detail["shape"]) for detail in interpreter.get_input_details()}
+        resized = [index for index, value in given.items() if value.shape != shapes[index]]
+        for index in resized:
+            interpreter.resize_tensor_input(index, given[index].shape)
+        if is_new or resized:
+            interpreter.allocate_tensors()
+        if any(tensor.isVariable for tensor in file.tensors):  # a fused LSTM would carry its state into the next call
+            interpreter.reset_all_variables()
+        for index, value in given.items():
+            interpreter.set_tensor(index, value)
+        interpreter.invoke()
+        return {index: interpreter.get_tensor(index) for index in self._outputs}

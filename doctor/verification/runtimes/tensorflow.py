@@ -1,0 +1,169 @@
+"""Runs the original in TensorFlow."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+
+from zoodoctor.cures.core.freezing import freeze_session, load_saved_model
+from zoodoctor.cures.core.graphs import get_node_name, import_graph, list_data_inputs, list_results
+from zoodoctor.cures.core.libraries import tf
+from zoodoctor.cures.core.plan import Step, Work
+from zoodoctor.workers.arrays import Arrays, load_arrays, save_arrays
+
+from .perturbing import Shaker
+from .records import Interface, Layer, Noise, Perturbation, PortSpec, RunReport
+
+_SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
+
+
+@dataclass(frozen=True)
+class TensorFlowModel:
+    path: str
+    freezing: tuple[Step, ...]
+    """The steps that make a frozen graph of it."""
+    signature: str | None = None
+    """Of a SavedModel, which runs as it is, without being frozen."""
+    tags: tuple[str, ...] = ()
+    has_state: bool = False
+
+    def describe(self) -> Interface:
+        loaded = _load(self)
+        inputs, outputs = (
+            tuple(_describe_tensor(key, loaded.session.graph.get_tensor_by_name(name)) for key, name in ends.items())
+            for ends in (loaded.inputs, loaded.outputs)
+        )
+        graph = loaded.session.graph.as_graph_def() if self.signature is None else loaded.meta.graph_def
+        nodes = [*graph.node, *(node for function in graph.library.function for node in function.node_def)]
+        halves = (tf.float16.as_datatype_enum, tf.bfloat16.as_datatype_enum)
+        is_coarse = any(
+            node.op.startswith("FakeQuant") or (node.op == "Cast" and node.attr["DstT"].type in halves)
+            for node in nodes
+        )
+        return Interface(inputs, outputs, is_quantized=is_coarse)
+
+    def list_layers(self) -> list[Layer]:
+        work = _freeze(self)
+        nodes = {node.name: node for node in work.graph.node}
+        sources = {name: [get_node_name(tensor) for tensor in list_data_inputs(node)] for name, node in nodes.items()}
+        order = TopologicalSorter({name: () if nodes[name].op == "NextIteration" else sources[name] for name in nodes})
+        layers: dict[str, Layer] = {}
+        weights: dict[str, float] = {}
+        keys = {node: key for key, node in work.outputs.items()}
+        for name in order.static_order():
+            node, inputs = nodes[name], tuple(source for source in sources[name] if source in layers)
+            weights[name] = max((weights.get(source, 0) for source in sources[name] if source not in layers), default=0)
+            if node.op == "Const" and node.attr["dtype"].type == tf.float32.as_datatype_enum:
+                values = np.abs(tf.make_ndarray(node.attr["value"].tensor))
+                weights[name] = float(values[np.isfinite(values)].max(initial=0))
+            if node.op == "Placeholder" or (inputs and node.op not in _SHAPE_READERS):
+                is_float = any(tf.as_dtype(kind).is_floating for _, kind in list_results(node)[:1])
+                layers[name] = Layer(
+                    name, node.op, inputs, (keys[name],) if name in keys else (), is_float, weights[name]
+                )
+        return list(layers.values())
+
+    def infer(self, feeds: str, results: str, perturbation: Perturbation | None, layers: tuple[str, ...]) -> RunReport:
+        if self.has_state:
+            _load.cache_clear()
+        # Freezing drops the state, so such a model is shaken through its inputs alone.
+        is_frozen = layers or (perturbation and not self.has_state)
+        loaded = _load_frozen(self, perturbation) if is_frozen else _load(self)
+        fetches = {name: f"{name}:0" for name in layers} or loaded.outputs
+        shaker, calls, errors, times = perturbation and Shaker(perturbation), [], [], []
+        for feed in load_arrays(feeds):
+            given = {
+                loaded.inputs[key]: shaker.shake_input(value) if shaker else value
+                for key, value in feed.items()
+                if key in loaded.inputs
+            }
+            start = time.perf_counter()
+            outputs, error = _call(loaded.session, fetches, given)
+            times.append(time.perf_counter() - start)
+            calls.append(outputs)
+            errors.append(error)
+        save_arrays(results, calls)
+        return RunReport(tuple(errors), min(times))
+
+
+@dataclass
+class _Loaded:
+    session: Any
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    meta: Any = None
+
+
+def _call(session: Any, fetches: dict[str, str], feed: Arrays) -> tuple[Arrays, str | None]:
+    try:
+        return session.run(fetches, feed), None
+    except tf.errors.OpError as error:
+        lines = [line.strip() for line in error.message.splitlines() if line.strip() and "[[" not in line]
+        return {}, lines[-1] if lines else type(error).__name__
+    except ValueError as error:
+        return {}, str(error)
+
+
+def _describe_tensor(key: str, tensor: Any) -> PortSpec:
+    shape = None if tensor.shape.rank is None else tuple(-1 if size is None else size for size in tensor.shape)
+    return PortSpec((key, tensor.name), tensor.dtype.base_dtype.name, shape)
+
+
+@lru_cache(1)
+def _load(model: TensorFlowModel) -> _Loaded:
+    if model.signature is None:
+        return _load_frozen(model, None)
+    session, meta = load_saved_model(model.path, model.tags)
+    signed = meta.signature_def[model.signature]
+    inputs, outputs = ({key: ends[key].name for key in sorted(ends)} for ends in (signed.inputs, signed.outputs))
+    return _Loaded(session, inputs, outputs, meta)
+
+
+@lru_cache(1)
+def _freeze(model: TensorFlowModel) -> Work:
+    work = Work(model.path, ".", ".")
+    if model.signature is not None:
+        freeze_session(work, _load(model).session, _load(model).meta, model.signature)
+    else:
+        for step in model.freezing:
+            step.apply(work)
+    return work
+
+
+@lru_cache(9)
+def _load_frozen(model: TensorFlowModel, perturbation: Perturbation | None) -> _Loaded:
+    work, graph = _freeze(model), tf.compat.v1.GraphDef()
+    graph.CopyFrom(work.graph)
+    config = tf.compat.v1.ConfigProto()
+    if perturbation:
+        _shake_constants(graph, perturbation)
+    # Optimising a graph takes longer than the few calls that follow.
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    session = tf.compat.v1.Session(graph=import_graph(graph), config=config)
+    inputs = {node.name: f"{node.name}:0" for node in graph.node if node.op == "Placeholder"}
+    if model.signature is not None:
+        inputs |= {key: name for key, name in _load(model).inputs.items() if name in inputs.values()}
+    return _Loaded(session, inputs, {key: f"{node}:0" for key, node in work.outputs.items()})
+
+
+def _shake_constants(graph: Any, perturbation: Perturbation) -> None:
+    shaker = Shaker(perturbation)
+    for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
+        divisors = {get_node_name(node.input[1]) for node in nodes if node.op == "RealDiv"}
+        summands = {
+            get_node_name(name)
+            for node in nodes
+            if node.op in ("Add", "AddV2", "Sub", "BiasAdd")
+            for name in node.input
+        }
+        for node in nodes:
+            if node.op == "Const" and node.attr["dtype"].type == tf.float32.as_datatype_enum:
+                tensor = node.attr["value"].tensor
+                is_divisor = node.name in divisors and perturbation.noise is Noise.FP16_WEIGHTS
+                shaken = shaker.shake_constant(tf.make_ndarray(tensor), is_divisor, node.name in summands)
+                tensor.CopyFrom(tf.make_tensor_proto(shaken))

@@ -1,0 +1,218 @@
+"""Compares tensors element by element, each element on its own scale. docs/verification.md gives the reasons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from zoodoctor.workers.arrays import Array
+
+Series = Sequence[Array]
+"""One tensor, for each of several inputs."""
+_LAST_PLACES = 8
+_NOISE_FACTOR = 6
+_LOUDER = 4
+"""Inputs whose outputs are more than this much larger do not set the scale for quieter ones."""
+
+
+@dataclass(frozen=True)
+class Strictness:
+    share_of_spread: float
+    visibility: float
+    """An output shows faults only if it varies between inputs by this many times the allowance."""
+
+
+EXACT = Strictness(2.0**-12, 16)
+ROUNDED = Strictness(2.0**-9, 3)
+
+
+@dataclass(frozen=True)
+class TensorResult:
+    agrees: bool
+    is_informative: bool = False
+    error: float = 0
+    """The largest difference."""
+    wrong_samples: tuple[int, ...] = ()
+    reason: str = ""
+
+
+def measure_distance(expected: Array, actual: Array) -> Array:
+    """Infinite where only one of the two is a number, or their infinities differ."""
+    if expected.dtype.kind in "SU":
+        return np.asarray(expected != actual, float)
+    wide = np.result_type(expected, np.float64)
+    with np.errstate(invalid="ignore"):
+        distance = np.abs(expected.astype(wide) - actual.astype(wide))
+    is_same = (expected == actual) | ((expected != expected) & (actual != actual))
+    return np.where(is_same, 0, np.nan_to_num(distance, nan=np.inf, posinf=np.inf))
+
+
+def measure_relative_error(expected: Array, actual: Array) -> float:
+    """Return the largest difference as a share of the largest value."""
+    if expected.shape != actual.shape:
+        return 1.0
+    largest = np.abs(_keep_finite(expected)).max(initial=0)
+    error = float(measure_distance(expected, actual).max(initial=0))
+    return min(error / largest, 1e3) if largest else float(error > 0)
+
+
+def _keep_finite(values: Array) -> Array:
+    """Huge values are fillers, such as the lowest float, and say nothing of the scale."""
+    values = np.abs(values) if values.dtype.kind == "c" else values.astype(np.float64)
+    return np.where(np.abs(values) < 1e30, values, 0)
+
+
+def _pool_columns(series: Series, loudness: Sequence[float], is_centred: bool) -> list[Array]:
+    """Return each element's scale: the least, over the axes, of the spread of the slice that it lies in."""
+    moments = []
+    for values in series:
+        axes = [axis for axis, size in enumerate(values.shape) if size > 1]
+        by_axis = {}
+        for axis in axes if values.size else ():
+            rows = np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
+            by_axis[values.ndim, axis, len(rows)] = rows.mean(1), rows.var(1), rows.shape[1]
+        whole = (
+            (values.mean(keepdims=True).ravel(), values.var(keepdims=True).ravel(), values.size)
+            if values.size
+            else None
+        )
+        moments.append(by_axis | ({(-1, 0, 1): whole} if whole else {}))
+    scales = []
+    for values, own, volume in zip(series, moments, loudness, strict=True):
+        peers = [other for other, level in zip(moments, loudness, strict=True) if level <= _LOUDER * volume]
+        scale = np.full(values.shape, np.inf if values.size else 0.0)
+        for key in own:
+            means, variances, counts = zip(*(peer[key] for peer in peers if key in peer), strict=True)
+            if sum(counts) < 3 and key[0] >= 0:
+                continue
+            spread = np.sqrt(np.mean(variances, 0) + (np.var(means, 0) if is_centred else np.mean(np.square(means), 0)))
+            if is_centred and spread.any():  # a column that never moves has no scale of its own
+                spread = np.where(spread > 0, spread, np.median(spread[spread > 0]))
+            shape = [-1 if axis == key[1] and key[0] >= 0 else 1 for axis in range(values.ndim)]
+            scale = np.minimum(scale, spread.reshape(shape))
+        scales.append(scale)
+    return scales
+
+
+def _measure_loudness(series: Series) -> list[float]:
+    return [float(np.sqrt(np.mean(np.square(values)))) if values.size else 0.0 for values in series]
+
+
+def _allow_rounding(expected: Series, strictness: Strictness, step: float) -> list[Array]:
+    """Return the allowance that needs no measurement: the last places of a value, and a sliver of its spread."""
+    if expected[0].dtype.kind not in "fc":
+        return [np.full(values.shape, 1.01 * step) for values in expected]
+    finite, epsilon = (
+        [_keep_finite(values) for values in expected],
+        max(float(np.finfo(expected[0].dtype).eps), 2.0**-23),
+    )
+    spreads = _pool_columns(finite, _measure_loudness(finite), is_centred=True)
+    return [
+        _LAST_PLACES * epsilon * np.abs(values)
+        + strictness.share_of_spread * spread
+        + epsilon * min(1, np.abs(values).max(initial=0))  # the tails of sigmoid and tanh are approximated
+        + 1.01 * step
+        + 1e-30
+        for values, spread in zip(finite, spreads, strict=True)
+    ]
+
+
+def _allow_noise(expected: Series, deviations: Sequence[Series]) -> list[Array]:
+    """`deviations` are how far each shaken run of the original moved."""
+    largest = [np.max(each, 0) for each in zip(*deviations, strict=True)]
+    finite = [_keep_finite(values) for values in largest]
+    pooled = _pool_columns(finite, _measure_loudness([_keep_finite(values) for values in expected]), is_centred=False)
+    return [_NOISE_FACTOR * np.maximum(own, typical) for own, typical in zip(largest, pooled, strict=True)]
+
+
+def _count_outliers(errors: Series, allowances: Series) -> int:
+    return sum(int(np.count_nonzero(error > allowed)) for error, allowed in zip(errors, allowances, strict=True))
+
+
+def compare_tensors(
+    expected: Series,
+    actual: Series,
+    strictness: Strictness = EXACT,
+    step: float = 0,
+    shaken: Sequence[Series] = (),
+    near_ties: Sequence[Series] = (),
+) -> TensorResult:
+    """`shaken` are runs of the original under rounding noise, and `near_ties` under more, so that close calls flip."""
+    if misshapen := [i for i, values in enumerate(expected) if values.shape != actual[i].shape]:
+        reason = f"has the shape {list(actual[misshapen[0]].shape)}, not {list(expected[misshapen[0]].shape)}"
+        return TensorResult(False, True, np.inf, tuple(misshapen), reason)
+    shaken, near_ties = ([_align_run(run, expected) for run in runs] for runs in (shaken, near_ties))
+    errors = [measure_distance(*pair) for pair in zip(expected, actual, strict=True)]
+    allowances, tolerated = _allow_rounding(expected, strictness, step), 0
+    deviations = [[measure_distance(*pair) for pair in zip(expected, run, strict=True)] for run in shaken]
+    if deviations and (expected[0].dtype.kind in "fc" or step):
+        floor = allowances
+
+        def allow(runs: Sequence[Series]) -> list[Array]:
+            return [base + noise for base, noise in zip(floor, _allow_noise(expected, runs), strict=True)]
+
+        allowances = allow(deviations)
+        if len(deviations) > 2 and _count_outliers(errors, allowances):
+            # Steps in the model make rare jumps. The first run, judged by the others, shows how many to expect.
+            tolerated = 2 * _count_outliers(deviations[0], allow(deviations[2:]))
+    elif deviations:
+        tolerated = 2 * max(_count_outliers(run, allowances) for run in deviations)
+    outliers = [error > allowed for error, allowed in zip(errors, allowances, strict=True)]
+    for run in (*shaken, *near_ties):
+        for index, values in enumerate(run):
+            is_reached = measure_distance(values, actual[index]) <= np.nan_to_num(errors[index], posinf=1e30) / 64
+            outliers[index] = outliers[index] & ~is_reached
+    count, total = sum(int(wrong.sum()) for wrong in outliers), sum(values.size for values in expected)
+    is_informative = _varies(expected, allowances, strictness.visibility) and tolerated < total / 4
+    if count <= tolerated:
+        return TensorResult(True, is_informative, max(float(error.max(initial=0)) for error in errors))
+    worst = max(float(error[wrong].max(initial=0)) for error, wrong in zip(errors, outliers, strict=True))
+    size = f"by up to {worst:.3g}" if np.isfinite(worst) else "by not being finite"
+    samples = tuple(index for index, wrong in enumerate(outliers) if wrong.any())
+    return TensorResult(False, True, worst, samples, f"differs {size}, in {count:,} of {total:,} values")
+
+
+def _align_run(run: Series, expected: Series) -> Series:
+    return [values if values.shape == own.shape else own for values, own in zip(run, expected, strict=True)]
+
+
+def _varies(expected: Series, allowances: Series, visibility: float) -> bool:
+    for (first, allowed), (second, also_allowed) in pairwise(zip(expected, allowances, strict=True)):
+        if first.shape != second.shape:
+            first, second = (np.ravel(values)[: min(first.size, second.size)] for values in (first, second))
+            allowed, also_allowed = (np.ravel(values)[: first.size] for values in (allowed, also_allowed))
+        if (measure_distance(first, second) > visibility * np.maximum(allowed, also_allowed)).any():
+            return True
+    return False
+
+
+def is_saturated(expected: Series) -> bool:
+    """Whether these are bare decisions, behind which a fault could hide: a few ids, or scores of exactly 0 and 1."""
+    if expected[0].dtype.kind != "f":
+        return all(values.size < 256 for values in expected)
+    return all(np.minimum(np.abs(values), np.abs(values - 1)).max(initial=0) < 1e-5 for values in expected) and any(
+        values.max(initial=0) > 0.5 for values in expected
+    )
+
+
+def find_losses(expected: Series, actual: Series, limit: float) -> list[float]:
+    """Return for each input the relative error of a lower precision, or 0 where that is within the limit."""
+    if any(values.shape != other.shape for values, other in zip(expected, actual, strict=True)):
+        return [float(values.shape != other.shape) for values, other in zip(expected, actual, strict=True)]
+    errors = [measure_distance(*pair) for pair in zip(expected, actual, strict=True)]
+    if expected[0].dtype.kind != "f":
+        return [share if (share := float(np.mean(error > 0))) > 2.5 * limit else 0 for error in errors if error.size]
+    finite = [_keep_finite(values) for values in expected]
+    loudness = _measure_loudness(finite)
+    sizes, noises = (
+        _pool_columns(series, loudness, False) for series in (finite, [np.minimum(e, 1e29) for e in errors])
+    )
+    losses = []
+    for values, other, size, noise in zip(expected, actual, sizes, noises, strict=True):
+        overall = measure_relative_error(values, other)
+        # A column in small units is lost long before the largest value shows it.
+        is_drowned = (noise > 12 * limit * size) & (size > 2.0**-10 * size.max(initial=0))
+        share = float(np.mean(is_drowned)) if values.size else 0
+        losses.append(max(overall, 12 * limit * (share > 0.1)) if overall > limit or share > 0.1 else 0)
+    return losses
