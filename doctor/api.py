@@ -1,7 +1,6 @@
 """The commands as functions. Each returns the command's report, or raises Refusal where no examination can be made."""
 
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -16,6 +15,7 @@ from zoodoctor.examination.examine import examine, examine_by_converting
 from zoodoctor.examination.preflight import check_before_running, check_before_verifying
 from zoodoctor.examination.running import run_command
 from zoodoctor.readers.manifest import written_so_far
+from zoodoctor.watching.watcher import prepare_hooks
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -119,17 +119,20 @@ def run(
     model: PathLike | None = None,
     save_log: PathLike | None = None,
     to_stderr: bool = False,
+    reference: str | None = None,
+    embed_image: bool = False,
     **options: "Unpack[CommonOptions]",
 ) -> Report:
     """Run a command with its output shown, and then diagnose it. With `to_stderr`, all its output goes there."""
     if not command or isinstance(command, str):
         raise Refusal("Give the command to run after --, as in: zoodoctor run -- ovc model")
-    with tempfile.TemporaryDirectory(prefix="zoodoctor-") as scratch:
-        given = _options(path=model, log=save_log or os.path.join(scratch, "output.txt"), **options)
+    with prepare_hooks() as scratch:
+        output = save_log or scratch / "output.txt"
+        given = _options(path=model, log=output, reference=reference, embed_image=embed_image, **options)
         words = list(map(os.fspath, command))
         check_before_running(words, given)
         try:
-            ran, given = run_command(words, given, 2 if to_stderr else 1)
+            ran, given = run_command(words, given, 2 if to_stderr else 1, scratch)
         except OSError as error:
             raise Refusal(f"{given.log} cannot be written: {error.strerror}.") from None
         return _finish(lambda: examine(given, ran), given)

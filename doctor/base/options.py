@@ -22,6 +22,8 @@ class Options:
     strict: bool = False
     verbose: bool = False
     reproducer: str | None = None
+    reference: str | None = None
+    embed_image: bool = False
     replaceable: tuple[tuple[str, str], ...] = ()
     """The manifest of the `fix` folder when this run began. What another run writes meanwhile is not written over."""
 

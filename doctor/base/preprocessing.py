@@ -17,6 +17,15 @@ class Preprocessing(NamedTuple):
         pairs = list(zip(self.mean, self.scale, strict=True))
         return min(-mean / scale for mean, scale in pairs), max((255 - mean) / scale for mean, scale in pairs)
 
+    def is_like(self, other: "Preprocessing") -> bool:
+        """Whether both take black and white to within a few grey levels of each other, in every channel."""
+        return all(
+            abs((pixel - other.mean[channel]) / other.scale[channel] * self.scale[channel] + self.mean[channel] - pixel)
+            < 13
+            for channel in range(3)
+            for pixel in (0, 255)
+        )
+
 
 PREPROCESSINGS = {
     "0..255": Preprocessing((0, 0, 0), (1, 1, 1)),

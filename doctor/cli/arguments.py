@@ -32,6 +32,7 @@ examples:
   zoodoctor log training.ipynb --format markdown""",
     "run": """\
 examples:
+  zoodoctor run --reference 'python predict.py' --fix fixed -- python app.py
   zoodoctor run -- ovc saved_model --output_model ir/model.xml
   zoodoctor run --save-log train.txt -- python model_main_tf2.py --pipeline_config_path=p.config --model_dir=run""",
     "verify": """\
@@ -96,6 +97,8 @@ def build_parser() -> argparse.ArgumentParser:
     run = command("run", "run a trainer, exporter, converter or application, and then diagnose it")
     run.add_argument("--model", metavar="PATH", help="its files (default: those that the command names)")
     run.add_argument("--save-log", metavar="FILE", help="keep what it prints")
+    run.add_argument("--reference", metavar="'COMMAND'", help="your program that is right with the original model")
+    run.add_argument("--embed-image", action="store_true", help="put the picture that was fed into the HTML report")
     run.add_argument("command", metavar="-- COMMAND", nargs=argparse.REMAINDER)
     for examining in (check, log, verify, run):
         _add_files(examining)

@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from zoodoctor.cures.core.plan import Step, Work
 
 
 @dataclass(frozen=True)
 class KeepLayersPrecise(Step):
-    layers: tuple[str, ...]
+    labels: tuple[str, ...]
 
     def apply(self, work: Work) -> None:
+        labels = label_layers(work.model)
         for node in work.model.get_ops():
-            if node.get_friendly_name() in self.layers:
+            if labels.get(node.get_name()) in self.labels:
                 node.get_rt_info()["precise_0"] = ""
 
     def describe(self) -> str:
-        return f"mark {len(self.layers)} of its layers to stay in FP32"
+        return f"mark {len(self.labels)} of its layers to stay in FP32"
+
+
+def label_layers(model: Any) -> dict[str, str]:
+    """Label each layer by its type and its distance from the input. Its name changes with every conversion."""
+    depths: dict[str, int] = {}
+    labels = {}
+    for node in model.get_ordered_ops():
+        before = [depths[name] for name in (x.get_node().get_name() for x in node.input_values()) if name in depths]
+        if before or node.get_type_name() in ("Parameter", "ReadValue"):
+            depths[node.get_name()] = max(before, default=-1) + 1
+            labels[node.get_name()] = f"{node.get_type_name()} at depth {depths[node.get_name()]}"
+    return labels

@@ -21,6 +21,7 @@ from zoodoctor.cures.core.graphs import (
 from zoodoctor.cures.core.libraries import tf
 from zoodoctor.cures.core.plan import Declined, Step, Work
 
+_LAYERS = ("MatMul", "BatchMatMul", "Conv", "DepthwiseConv", "Einsum", "While", "StatelessWhile")
 _INFER_SCRIPT = '''"""Run the whole model: the IR in OpenVINO, and what no IR can hold in TensorFlow.
 
 from infer import infer
@@ -120,6 +121,10 @@ class LeaveToPython(Step):
                 before |= earlier
             else:
                 after |= later
+        # Reshaping and masking between that part and the first layer would gain nothing from the IR.
+        layers = [name for name in varying - before - after if nodes[name].op.startswith(_LAYERS)]
+        if layers and any(nodes[name].op != "Placeholder" for name in before):
+            before |= varying - after - find_reachable(readers, layers)
         return before - after, find_reachable(readers, before & after) | after
 
     def _is_left_out(self, work: Work, node: NodeDef) -> bool:

@@ -21,6 +21,7 @@ from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.installed import Environment
 from zoodoctor.verification.result import Verification
+from zoodoctor.watching.result import Observation
 from zoodoctor.workspace.export import Export
 from zoodoctor.workspace.workspace import Workspace
 
@@ -44,12 +45,14 @@ class Case:
     subjects: tuple[Subject, ...] = ()
     verification: Verification | None = None
     """What `verify` measured."""
+    inference: Observation | None = None
+    """What `run` saw a program feed its model."""
 
     @cached_property
     def views(self) -> tuple["Case", ...]:
         """The case as it concerns each model. The log, the trial and the options that name files are the first's."""
         options = replace(self.options, config=None, outputs=())
-        bare = replace(self, options=options, log=None, run=None, jsons=(), verification=None)
+        bare = replace(self, options=options, log=None, run=None, jsons=(), verification=None, inference=None)
         others = (replace(bare, subjects=(s,), choice=s.choice or self.choice) for s in self.subjects[1:])
         return (self, *others)
 

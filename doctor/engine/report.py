@@ -10,6 +10,7 @@ from zoodoctor.base.prose import sentences
 from zoodoctor.repairs.actions import Change, Written
 from zoodoctor.verification.result import Verification
 from zoodoctor.version import __version__
+from zoodoctor.watching.result import Feeding, Observation
 
 from .finding import Finding, Severity
 
@@ -86,6 +87,7 @@ class Report:
     fingerprint: str | None = None
     sketch: Sketch | None = None
     verification: Verification | None = None
+    inference: Observation | None = None
     write_failure: str | None = None
     """Why a file that was asked for could not be written."""
     is_unconvertible: bool = False
@@ -164,7 +166,19 @@ class Report:
         }
         if self.verification:
             data["verification"] = _describe_verification(self.verification)
+        if seen := self.inference:
+            data["inference"] = {"fed": _describe_feeding(seen.fed), "expected": _describe_feeding(seen.expected)}
+            data["inference"] |= {"evidence": seen.evidence or None, "unchecked": seen.unchecked}
         return data
+
+
+def _describe_feeding(feeding: Feeding) -> dict[str, str | None]:
+    return {
+        "channels": feeding.channels,
+        "range": feeding.range,
+        "layout": feeding.layout,
+        "geometry": feeding.geometry,
+    }
 
 
 def _describe_verification(trial: Verification) -> dict[str, Any]:

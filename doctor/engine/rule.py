@@ -130,7 +130,7 @@ def converting(case: Case, summary: str) -> Fix:
 def prefer_cure(case: Case, otherwise: str | Fix) -> Fix:
     """A cure that `verify` proved comes before any advice that was not tried."""
     cure = case.verification.cure if case.verification else None
-    if cure is None or not cure.steps:
+    if cure is None:
         return Fix(otherwise) if isinstance(otherwise, str) else otherwise
     kind = "partial" if cure.is_partial else "cured"
     return converting(case, sentences(f"Use the {kind} IR: {listed(cure.steps, 9)}.", *cure.changes))

@@ -17,17 +17,20 @@ from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.repairs.folder import OutputFolder
 from zoodoctor.repairs.repairing import Action, repair
 from zoodoctor.verification.result import Trial
+from zoodoctor.watching.result import Observation
 
-from .handover import Handover, hand_over
+from .handover import Handover, hand_over, place_ir
 from .printed_command import CommandWriter
 from .reporting import build_report
-from .running import Ran
+from .running import Ran, examine_inferences
 from .sources import Sources, read_sources
 
 
 def examine(options: Options, ran: Ran | None = None) -> Report:
     with ExitStack() as cleanup:
-        return _judge_and_repair(read_sources(options, cleanup, ran=ran), cleanup)
+        sources = read_sources(options, cleanup, ran=ran)
+        inference = ran and examine_inferences(ran, options, next(iter(sources.subjects), None), cleanup)
+        return _judge_and_repair(sources, cleanup, inference=inference)
 
 
 def examine_by_converting(options: Options, verifying: VerifyOptions) -> Report:
@@ -56,10 +59,16 @@ def _make_scratch(cleanup: ExitStack) -> Path:
 
 
 def _judge_and_repair(
-    sources: Sources, cleanup: ExitStack, trial: Trial | None = None, verifying: VerifyOptions | None = None
+    sources: Sources,
+    cleanup: ExitStack,
+    trial: Trial | None = None,
+    verifying: VerifyOptions | None = None,
+    inference: Observation | None = None,
 ) -> Report:
     options, workspace = sources.options, sources.workspace
     given = verifying.input_files if verifying else []
+    if inference and inference.mended_ir:
+        given = [inference.model, str(Path(inference.model).with_suffix(".bin"))]
     folder = (
         OutputFolder(options.fix, dict(options.replaceable), lambda: sources.list_paths(given)) if options.fix else None
     )
@@ -70,7 +79,9 @@ def _judge_and_repair(
         handover = Handover(subjects)
         if trial and verifying:
             handover = hand_over(trial, subjects, sources, verifying, folder)
-        case = sources.build_case(handover.subjects, trial)
+        elif folder and inference and inference.mended_ir:
+            handover = Handover(subjects, (place_ir(inference.mended_ir, folder),))
+        case = sources.build_case(handover.subjects, trial, inference)
         verdicts = judge(case)
         repairs = repair(
             [

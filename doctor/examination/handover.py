@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from zoodoctor.base import paths
 from zoodoctor.base.options import VerifyOptions
@@ -11,7 +12,7 @@ from zoodoctor.engine.subjects import Subject
 from zoodoctor.repairs.actions import FileSet, NewFile
 from zoodoctor.repairs.folder import OutputFolder
 from zoodoctor.repairs.repairing import read_content
-from zoodoctor.verification.result import Trial, Verdict
+from zoodoctor.verification.result import PrecisionCheck, Trial, Verdict
 
 from .printed_command import DEFAULT_FIX_FOLDER
 from .sources import Sources
@@ -41,7 +42,7 @@ def hand_over(
         files = [
             FileSet(tuple(replace(file, path=places[file.name]) for file in made), () if is_renumbered else outdated)
         ]
-        load_command = shell.join([shell.python, "-c", _write_loading(places, verifying)])
+        load_command = shell.join([shell.python, "-c", _write_loading(places, verifying, result.precision)])
     is_plain_wrong = result.converter == "ovc" and not verifying.ir and (result.verdict is Verdict.DIFFERS or trial.log)
     if SCRIPT_NAME in places:
         command = shell.join([shell.python, paths.not_a_flag(places[SCRIPT_NAME]), "ir"])
@@ -52,6 +53,12 @@ def hand_over(
     else:
         return Handover(subjects, tuple(files), load_command)
     return Handover((replace(subject, command=command, ovc_command=None), *subjects[1:]), tuple(files), load_command)
+
+
+def place_ir(xml: Path, folder: OutputFolder) -> FileSet:
+    files = [NewFile("ir", "model.xml", xml), NewFile("", "model.bin", xml.with_suffix(".bin"))]
+    places = folder.reserve_together({file.name: read_content(file) for file in files})
+    return FileSet(tuple(replace(file, path=places[file.name]) for file in files), (SCRIPT_NAME, SOURCES_NAME))
 
 
 def _list_files(
@@ -77,11 +84,13 @@ def _list_files(
     ]
 
 
-def _write_loading(places: dict[str, str], verifying: VerifyOptions) -> str:
+def _write_loading(places: dict[str, str], verifying: VerifyOptions, check: PrecisionCheck | None) -> str:
     if "infer.py" in places:
         return f'import runpy; infer = runpy.run_path({json.dumps(places["infer.py"])})["infer"]; print(infer)'
     # Some CPUs would choose bfloat16 by themselves.
     precision = verifying.precision or ("f32" if verifying.device in (None, "CPU") and not verifying.int8 else None)
+    if check and check.is_lost and not check.mended:
+        precision = "f32"
     arguments = [places["model.xml"], verifying.device or "CPU"]
     settings = [{"INFERENCE_PRECISION_HINT": precision}] if precision else []
     return f"import openvino as ov; print(ov.compile_model({', '.join(map(json.dumps, [*arguments, *settings]))}))"

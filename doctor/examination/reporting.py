@@ -59,6 +59,7 @@ def build_report(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list
         fingerprint=served.graph.fingerprint() if served else None,
         sketch=_sketch(case, findings),
         verification=case.verification,
+        inference=case.inference,
         write_failure=repairs.write_failure,
         reading=_reading(case.log, findings) if case.log else None,
         examined_files=case.workspace is not None,
@@ -116,6 +117,8 @@ def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
         headline = "The converted model could not be proven right or wrong"
     elif counts[Severity.ERROR]:
         headline = "The run failed" if run and run.failed else "Something is wrong"
+        if case.inference and not case.inference.unchecked and not (run and run.failed):
+            headline = "The program ran, and its results cannot be trusted"
     elif run and run.failed:
         headline = "The run failed, but its cause is among the rules that were left out"
     elif counts[Severity.WARNING]:
@@ -162,6 +165,7 @@ def _notices(case: Case) -> list[str]:
             f"OpenVINO {case.release} is newer than {LATEST}, the last that zoodoctor knows, so nothing is said of "
             "its limits."
         )
+    notices += case.inference.notices if case.inference else ()
     if log := case.log:
         if log.undone:
             notices.append(

@@ -15,8 +15,11 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.mo.flags import PIPELINE_FLAG, SOURCE_FLAGS
+from zoodoctor.engine.subjects import Subject
 from zoodoctor.logs.execution import Execution
 from zoodoctor.readers.installed import Environment
+from zoodoctor.watching.result import NOTHING_SEEN, Observation
+from zoodoctor.watching.watcher import build_environment, has_records, prepare_hooks, run_reference
 from zoodoctor.workers.live import run_live
 
 from .opening import open_workspace
@@ -29,15 +32,38 @@ class Ran(NamedTuple):
     execution: Execution
     environment: Environment | None
     """That of the Python that ran, if it was one."""
+    records: Path
+    """The folder of the inferences that were watched."""
 
 
-def run_command(words: Sequence[str], options: Options, output: int) -> tuple[Ran, Options]:
+def run_command(words: Sequence[str], options: Options, output: int, records: Path) -> tuple[Ran, Options]:
     """Its output goes to `options.log`. Returns the options with the files that the command names."""
     assert options.log is not None
     with open(options.log, "wb") as log:
-        status = run_live(words, log, output)
+        status = run_live(words, log, output, build_environment(records))
     environment = None if options.environment else _environment_of(words[0])
-    return Ran(Execution(tuple(words), status, os.getcwd()), environment), _with_named_files(words, options)
+    return Ran(Execution(tuple(words), status, os.getcwd()), environment, records), _with_named_files(words, options)
+
+
+def examine_inferences(ran: Ran, options: Options, subject: Subject | None, cleanup: ExitStack) -> Observation:
+    if not has_records(ran.records):
+        return Observation(unchecked=NOTHING_SEEN)
+    from zoodoctor.watching.observation import Setting, observe  # late: it loads NumPy
+
+    reference, notices = None, []
+    if options.reference:
+        reference = cleanup.enter_context(prepare_hooks(is_reference=True))
+        if failure := run_reference(options.reference, reference):
+            reference, notices = None, [f"The reference program was not used, because {failure}."]
+    setting = Setting(
+        subject.model if subject else None,
+        bool(subject and subject.export.pipeline),
+        ran.environment.interpreter if ran.environment else None,
+        options.fix is not None,
+        options.embed_image,
+    )
+    observation = observe(ran.records, reference, setting)
+    return replace(observation, notices=(*notices, *observation.notices))
 
 
 def _environment_of(program: str) -> Environment | None:

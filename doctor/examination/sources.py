@@ -17,6 +17,7 @@ from zoodoctor.logs.execution import Execution
 from zoodoctor.logs.log import Log
 from zoodoctor.readers.installed import Environment, read_environment
 from zoodoctor.verification.result import Trial
+from zoodoctor.watching.result import Observation
 from zoodoctor.workspace.workspace import Workspace
 
 from .opening import find_jsons, open_workspace
@@ -35,7 +36,7 @@ class Sources:
     jsons: tuple[GivenJson, ...]
     subjects: tuple[Subject, ...]
 
-    def build_case(self, subjects: tuple[Subject, ...], trial: Trial | None) -> Case:
+    def build_case(self, subjects: tuple[Subject, ...], trial: Trial | None, inference: Observation | None) -> Case:
         """Under `verify`, the log is that of the conversion, if it failed."""
         log = _read_log(str(trial.log), "the converter's output") if trial and trial.log else self.log
         return Case(
@@ -50,6 +51,7 @@ class Sources:
             self.jsons,
             subjects,
             trial.verification if trial else None,
+            inference,
         )
 
     def list_paths(self, others: Iterable[str]) -> list[Path]:

@@ -18,6 +18,7 @@ from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.verification.result import Verification
 from zoodoctor.version import __version__
+from zoodoctor.watching.result import Observation
 from zoodoctor.workspace.workspace import Workspace
 
 from .ir_summary import ir_facts
@@ -48,7 +49,18 @@ def what_was_found(case: Case, findings: list[Finding]) -> Facts:
         facts.append(("OpenVINO", f"{case.choice} ({case.choice.why}){python}"))
     if case.verification:
         facts += _describe_verification(case.verification)
+    if case.inference and case.run and not case.run.is_conversion and case.run.tool is not Tool.TRAINER:
+        facts += _describe_inference(case.inference)
     return tuple(facts)
+
+
+def _describe_inference(seen: Observation) -> Iterator[tuple[str, str]]:
+    if seen.unchecked:
+        yield "Fed", f"The inputs were not checked: {seen.unchecked}."
+        return
+    yield "Fed", f"{seen.fed}" + (f" ({seen.line.file}:{seen.line.line})" if seen.line else "")
+    unknown = "not known, so the inputs were not checked against it. --reference names a program that is right."
+    yield "Expected", f"{seen.expected} ({seen.evidence})" if seen.evidence else unknown
 
 
 def _describe_verification(trial: Verification) -> Iterator[tuple[str, str]]:
@@ -60,7 +72,7 @@ def _describe_verification(trial: Verification) -> Iterator[tuple[str, str]]:
     if first := trial.first_divergence:
         yield "Diverges", sentences(f"first at {first.tensor} ({first.operation}).", first.why)
     if cure := trial.cure:
-        steps = listed(cure.steps, 9) or "convert its frozen graph"
+        steps = listed(cure.steps, 9)
         yield "Partial" if cure.is_partial else "Cure", sentences(f"{steps}.", cure.comparison.summary, *cure.changes)
     elif trial.attempts and not trial.agree:
         yield "No cure", next((one.outcome for one in trial.attempts if one.steps), trial.attempts[0].outcome)

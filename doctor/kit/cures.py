@@ -8,6 +8,7 @@ from zoodoctor.cures.catalogue import find_cure
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix
 from zoodoctor.engine.rule import advising
+from zoodoctor.models.formats.tflite import TfliteModel
 
 
 def is_curable(operation: str) -> bool:
@@ -29,3 +30,16 @@ def suggest_verify(case: Case, summary: str, options: Iterable[str] = ()) -> Fix
         shown = paths.parent(shown)
     path = paths.not_a_flag((archive.shown if archive else shown) or ".")
     return Fix(summary, case.shell.join(["zoodoctor", "verify", path, *ending]))
+
+
+def is_lite_model(case: Case) -> bool:
+    """Whether what the user has is a .tflite file, so that advice to export it again would be of no use."""
+    if case.model:
+        return isinstance(case.model, TfliteModel)
+    return bool(
+        case.run
+        and (
+            case.run.mentions("tensorflow_lite", "TensorFlow Lite Frontend")
+            or (case.run.subject or "").endswith(".tflite")
+        )
+    )

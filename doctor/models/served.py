@@ -105,4 +105,22 @@ def inference_outputs(served: Served) -> list[str]:
     labels = reach({node.name: node.inputs for node in graph}, unweighted)
     sources = [node.name for node in graph if node.name.startswith("gradients") or node.op.endswith(_LOSSES)]
     training = reach(consumers, sources + [node.name for node in graph.placeholders if node.name in labels])
-    return [name for name in served.output_nodes if name not in training] if losses else []
+    return (
+        [name for name in served.output_nodes if name not in training]
+        if losses
+        else _find_ends_with_all_weights(served)
+    )
+
+
+def _find_ends_with_all_weights(served: Served) -> list[str]:
+    """Where the loss is written out by hand: of the ends that use the most variables, those with the fewest inputs."""
+    graph = served.graph
+    edges = {node.name: node.inputs for node in graph}
+    merits = {}
+    for name in served.output_nodes[:1000]:
+        used = [graph.nodes[source] for source in reach(edges, [name])]
+        fed = sum(node.op == "Placeholder" and bool(node.shape) for node in used)
+        if fed and not any("gradients" in node.name for node in used) and graph.nodes[name].op not in SHAPE_READERS:
+            merits[name] = (sum(node.op.startswith("Var") for node in used), -fed)
+    best = [name for name, merit in merits.items() if merit == max(merits.values())]
+    return best if len(best) == 1 and merits[best[0]][1] == -1 else []

@@ -57,6 +57,7 @@ def _anonymous(report: Report) -> Report:
         summary=tuple(fact for fact in report.summary if fact[0] not in ("Boxes", "Found")),
         failed_run=tuple(fact for fact in report.failed_run if fact[0] not in ("Command", "Working directory")),
         verification=report.verification and report.verification.drop_samples(),
+        inference=None,
         notices=(report.packing.remark,),
     )
     anonymous: Report = mapped(bare, lambda text: private.sub("<private>", _ABSOLUTE_FOLDER.sub("<private>/", text)))

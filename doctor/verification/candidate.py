@@ -40,12 +40,12 @@ class Candidate:
         has_twin = self.is_ours and twin.exists() and self.binding.ir.has_fp16_weights and not self.remainder
         return replace(self, xml=twin) if has_twin else self
 
-    def start(self, samples: Sequence[Sample], layers: Sequence[str] = ()) -> PendingRun:
+    def start(self, samples: Sequence[Sample], layers: Sequence[str] = (), digests: bool = False) -> PendingRun:
         if self.remainder:
             files = self.tools.stage_feeds([sample.feed for sample in samples])
             return PendingRun(self.worker.submit(RunRemainder(str(self.remainder), *files)), *files)
         files = self.tools.stage_feeds([self.binding.make_feed(sample) for sample in samples])
-        return PendingRun(self.worker.submit(RunIr(str(self.xml), *files, self.target, tuple(layers))), *files)
+        return PendingRun(self.worker.submit(RunIr(str(self.xml), *files, self.target, tuple(layers), digests)), *files)
 
     def collect(self, run: PendingRun, expected: Sequence[Arrays], detections: DetectionPorts | None) -> Results:
         """Wait for a run, and return its outputs under the original's names."""

@@ -7,7 +7,7 @@ from zoodoctor.base.prose import clipped
 from zoodoctor.cures.precise_layers import KeepLayersPrecise
 from zoodoctor.workers.process import WorkerError
 
-from .building import IN_FP32
+from .building import IN_FP16, IN_SAFE_FP16
 from .candidate import Candidate
 from .int8 import Quantizer
 from .precision import check_precision, choose_target
@@ -27,7 +27,8 @@ def prove_for_target(search: Search, build: Build, result: Verification, is_scri
         build, result = _quantize(search, build, result)
         is_scripted, is_new = False, result.precision is None
     if result.precision is None:
-        kept, precision = _check_device(search, build, can_mend=not verifying.int8)
+        # An NPU has no FP32 to fall back on.
+        kept, precision = _check_device(search, build, can_mend=not verifying.int8 and verifying.device != "NPU")
         if kept is not build:
             cure = Cure(kept.plan.describe(), kept.plan.describe_changes(), kept.comparison)
             build, result, is_scripted, is_new = kept, replace(result, cure=cure), True, True
@@ -69,7 +70,11 @@ def _check_device(search: Search, build: Build, can_mend: bool) -> tuple[Build, 
             break
         layers = tuple(dict.fromkeys(layers + outcome.fragile_layers))
         # The constants of those layers, such as a small epsilon, must not be rounded either.
-        plan = replace(build.plan, steps=(*build.plan.steps, KeepLayersPrecise(layers)), saving=IN_FP32)
+        plan = replace(
+            build.plan,
+            steps=(*build.plan.steps, KeepLayersPrecise(layers)),
+            saving=IN_SAFE_FP16 if build.plan.saving == IN_FP16 else build.plan.saving,
+        )
         mended = search.try_plan(plan, like=build)
         if not isinstance(mended, Build):
             break

@@ -1,8 +1,10 @@
 """Looks inside the original and the IR, where their outputs show nothing or differ."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from zoodoctor.cures.core.graphs import strip_calls
 from zoodoctor.workers.arrays import Arrays
@@ -10,17 +12,32 @@ from zoodoctor.workers.process import WorkerError
 
 from .candidate import Candidate
 from .data.samples import Sample
-from .divergence import LayerPairs, align_inner, locate_divergence, pair_layers
+from .divergence import Counterpart, find_counterparts, locate_divergence
 from .reference import Reference
 from .result import Divergence
 from .runtimes.openvino import ListIrLayers
 from .runtimes.original import ListOriginalLayers
-from .runtimes.records import Noise, Perturbation
+from .runtimes.records import Layer, Noise, Perturbation
 from .tasks.tensors import EXACT, ROUNDED, TensorResult, compare_tensors, is_saturated
 
-_RELATIVE_NOISE = {Noise.FP32: 2e-5, Noise.FP16_WEIGHTS: 1e-3, Noise.QUANTIZED: 3e-2}
-_MOST_ROUNDS = 12
+_RELATIVE_NOISE = {Noise.FP32: 1e-4, Noise.FP16_WEIGHTS: 3e-3, Noise.QUANTIZED: 5e-2}
+_MOST_LAYERS = 4000
+_MOST_ROUNDS = 40
 _MOST_AT_ONCE = 16
+_WEIGHTED = (
+    "Conv2D",
+    "Conv3D",
+    "Convolution",
+    "GroupConv",
+    "Depthwise",
+    "MatMul",
+    "BatchMatMul",
+    "Einsum",
+    "CONV",
+    "DEPTHWISE",
+    "FULLY",
+    "BATCH_MATMUL",
+)
 
 
 @dataclass(frozen=True)
@@ -38,81 +55,145 @@ class Inspector:
     noise: Noise
 
     @cached_property
-    def _pairs(self) -> LayerPairs:
+    def _layers(self) -> dict[str, Layer]:
         runner = self.reference.runner
-        if self.candidate.remainder:
-            return LayerPairs({}, {})
-        layers = runner.tools.original_worker.submit(ListOriginalLayers(runner.original.runnable))
         try:
-            return pair_layers(layers.result(), self.candidate.worker.run(ListIrLayers(str(self.candidate.xml))))
+            return {
+                layer.name: layer
+                for layer in runner.tools.original_worker.run(ListOriginalLayers(runner.original.runnable))
+            }
         except WorkerError:
-            return LayerPairs({}, {})
+            return {}
 
-    def _fetch(self, samples: Sequence[Sample], names: Sequence[str]) -> tuple[list[Arrays], list[Arrays]] | None:
-        runs = (
-            self.reference.runner.start(samples, layers=names),
-            self.candidate.start(samples, list(dict.fromkeys(self._pairs.partners[name] for name in names))),
-        )
+    @cached_property
+    def _ir_layers(self) -> list[Layer]:
+        return self.candidate.worker.run(ListIrLayers(str(self.candidate.xml)))
+
+    def name_in_original(self, sample: Sample) -> dict[str, str]:
+        """Return the original's name for the IR's layers, which the converter often only numbers."""
+        found = reversed(self._digest(sample)[1].items())
+        return {
+            strip_calls(partner.name): strip_calls(name)
+            for name, partner in found
+            if partner.error < _RELATIVE_NOISE[self.noise]
+        }
+
+    def _list_folded(self, counterparts: dict[str, Counterpart]) -> set[str]:
+        """Return scalings and paddings that the converter folded into the weighted layer after them."""
+        feeding = {
+            source
+            for layer in self._layers.values()
+            if layer.operation.startswith(_WEIGHTED)
+            for source in layer.inputs
+        }
+        ir_feeding = {
+            source for layer in self._ir_layers if layer.operation.startswith(_WEIGHTED) for source in layer.inputs
+        }
+        return {
+            name
+            for name in feeding
+            if self._layers[name].operation.lower() in ("mul", "realdiv", "pad")
+            and all(
+                source in counterparts and counterparts[source].name in ir_feeding
+                for source in self._layers[name].inputs
+            )
+        }
+
+    def _digest(self, sample: Sample) -> tuple[Arrays, dict[str, Counterpart]]:
+        names = [name for name, layer in self._layers.items() if layer.can_be_read][:_MOST_LAYERS]
+        if not names or self.candidate.remainder:
+            return {}, {}
         try:
-            expected, actual = (run.wait().outputs for run in runs)
+            ir_names = [layer.name for layer in self._ir_layers if layer.can_be_read]
+            runs = (
+                self.reference.runner.start([sample], None, names, True),
+                self.candidate.start([sample], ir_names, True),
+            )
+            expected, actual = (run.wait().outputs[0] for run in runs)
         except WorkerError:
-            return None
-        return (expected, actual) if all(expected) and all(actual) else None
+            return {}, {}
+        return expected, find_counterparts(expected, actual) if actual else {}
 
     def find_divergence(self, sample: Sample) -> Divergence | None:
-        fetched = self._fetch([sample], list(self._pairs.partners)) if self._pairs.partners else None
-        return (
-            locate_divergence(self._pairs, fetched[0][0], fetched[1][0], _RELATIVE_NOISE[self.noise])
-            if fetched
-            else None
-        )
+        digests, counterparts = self._digest(sample)
+        errors = {
+            name: found.error for name, found in counterparts.items() if self._layers[name].operation != "Placeholder"
+        }
+        errors = {name: errors[name] for name in errors.keys() - self._list_folded(counterparts)} if errors else {}
+        first = locate_divergence(self._layers, errors, _RELATIVE_NOISE[self.noise])
+        for name, layer in self._layers.items():
+            error = errors.get(name, 0)
+            if first and not layer.is_float and error > 0 and np.abs(digests[name]).max() >= 2**31:
+                why = "Its int64 values pass 32 bits, in which OpenVINO computes them."
+                return Divergence(
+                    strip_calls(name), layer.operation, error, why, errors=first.errors, is_integer_overflow=True
+                )
+        return first
 
     def look_before(self, outputs: Sequence[str]) -> InnerEvidence:
-        """Go back from these outputs, until each path reaches a tensor that varies with the input."""
-        layers = self._pairs.layers
+        """Go back from these outputs, until each path reaches a tensor that varies with the input and that both have."""
+        layers = self._layers
         ends = [name for name, layer in layers.items() if name in outputs or set(layer.aliases) & set(outputs)]
         if layers and not ends:
             return InnerEvidence(is_constant=True)
-        proven: list[str] = []
-        seen: set[str] = set()
-        for _ in range(_MOST_ROUNDS):
-            ends = [name for name in self._pairs.list_nearest(ends) if name not in seen][-_MOST_AT_ONCE:]
+        samples = self.reference.samples
+        counterparts = self._digest(samples[0])[1]
+        limit = 0.5 if self.noise is Noise.QUANTIZED else 0.05
+        proven, seen = [], set(ends)
+        for _ in range(_MOST_ROUNDS if counterparts else 0):
+            sources = [source for name in ends for source in layers[name].inputs if source not in seen]
+            ends = [name for name in dict.fromkeys(sources) if layers[name].operation != "Placeholder"]
             seen.update(ends)
-            results = self._compare([name for name in ends if layers[name].is_float])
-            if faults := [
-                f"{strip_calls(name)} {result.reason}" for name, result in results.items() if not result.agrees
-            ]:
+            visible = [name for name in ends if name in counterparts and layers[name].is_float]
+            results = self._compare(
+                {name: counterparts[name] for name in visible[-_MOST_AT_ONCE:] if counterparts[name].error < limit}
+            )
+            proven += [name for name, result in results.items() if result.agrees and result.is_informative]
+            # What follows a weighted layer may be fused into it, but one of those tensors is in every right IR.
+            faults = [
+                f"{strip_calls(name)} {results[name].reason if name in results else 'has no counterpart in the IR'}"
+                for name in visible
+                if layers[name].operation.startswith(_WEIGHTED)
+                and not (name in results and results[name].agrees)
+                and not any(
+                    counterparts[later].error < limit / 10
+                    for later in seen
+                    if name in layers[later].inputs and later in counterparts
+                )
+            ]
+            if faults:
                 return InnerEvidence(faults=tuple(faults))
-            proven += [name for name, result in results.items() if result.is_informative]
             ends = [name for name in ends if name not in proven]
             if not ends:
                 break
         return InnerEvidence(tuple(map(strip_calls, proven)))
 
-    def _compare(self, names: Sequence[str]) -> dict[str, TensorResult]:
-        samples, results = self.reference.samples, {}
-        fetched = self._fetch(samples, names) if names else None
-        if fetched is None:
+    def _compare(self, pairs: dict[str, Counterpart]) -> dict[str, TensorResult]:
+        samples, names, runner = self.reference.samples, list(pairs), self.reference.runner
+        if not pairs:
             return {}
-        shaken: list[list[Arrays]] = []
-        for name in names:
-            expected = [call[name] for call in fetched[0]]
-            actual = [
-                align_inner(call[self._pairs.partners[name]], own)
-                for call, own in zip(fetched[1], expected, strict=True)
-            ]
-            if is_saturated(expected) or any(
-                ours.shape != theirs.shape for ours, theirs in zip(expected, actual, strict=True)
-            ):
+        runs = (
+            runner.start(samples, None, names),
+            self.candidate.start(samples, list(dict.fromkeys(one.name for one in pairs.values()))),
+        )
+        ours, theirs = (run.wait().outputs for run in runs)
+        if not all(ours) or not all(theirs):
+            return {}
+        results, shaken = {}, []
+        for name, partner in pairs.items():
+            expected, actual = [call[name] for call in ours], [call[partner.name] for call in theirs]
+            if any(own.size != other.size for own, other in zip(expected, actual, strict=True)):
                 continue
-            results[name] = compare_tensors(expected, actual)
-            if not results[name].agrees:
+            actual = [np.moveaxis(values, 1, -1) if partner.is_moved else values for values in actual]
+            actual = [values.reshape(own.shape) for values, own in zip(actual, expected, strict=True)]
+            result = compare_tensors(expected, actual)
+            if not result.agrees:
                 shaken = shaken or [
-                    self.reference.runner.start(samples, Perturbation(self.noise, number), names).wait().outputs
-                    for number in range(4)
+                    runner.start(samples, Perturbation(self.noise, n), names).wait().outputs for n in range(4)
                 ]
-                runs = [[call.get(name, own) for call, own in zip(run, expected, strict=True)] for run in shaken]
-                results[name] = compare_tensors(
-                    expected, actual, EXACT if self.noise is Noise.FP32 else ROUNDED, 0, runs
+                rivals = [[call.get(name, own) for call, own in zip(run, expected, strict=True)] for run in shaken]
+                result = compare_tensors(
+                    expected, actual, EXACT if self.noise is Noise.FP32 else ROUNDED, self._layers[name].step, rivals
                 )
+            results[name] = replace(result, is_informative=result.is_informative and not is_saturated(expected))
         return results

@@ -58,7 +58,7 @@ def plan_inputs(
         )
     image = read_picture(verifying.image) if verifying.image else None
     dataset = open_dataset(verifying.data, verifying.samples) if verifying.data else None
-    inputs = Inputs(Generator(interface.inputs, picture, None, size, image, original.switches), dataset)
+    inputs = Inputs(Generator(interface.inputs, picture, None, size, image, original.switches, interface), dataset)
     if picture is None:
         return inputs
     if verifying.preprocess:

@@ -187,6 +187,8 @@ def _refuse_side_effects(model: GraphModel, signature: str | None) -> None:
     operations = find_side_effects(model, signature=signature)
     if operations and all("PyFunc" in name for name in operations):
         raise NotRunnable("it calls Python code")
+    if operations == ["XlaCallModule"]:
+        raise NotRunnable("it is one opaque module, exported from JAX")
     if operations:
         raise Refusal(
             f"{model.file.shown} has {listed(operations)}, which could reach outside the model. It is not run."

@@ -7,16 +7,19 @@ import numpy as np
 
 from zoodoctor.base import progress
 from zoodoctor.base.prose import listed, sentences
+from zoodoctor.cures.core.graphs import strip_calls
 from zoodoctor.cures.core.plan import FP16_LARGEST
 from zoodoctor.workers.arrays import Arrays
 from zoodoctor.workers.process import WorkerError
 
 from .candidate import Candidate
 from .data.samples import Sample
-from .divergence import LayerPairs, locate_divergence
+from .divergence import locate_divergence
+from .inner_tensors import Inspector
 from .reference import Reference
 from .result import Divergence, PrecisionCheck, Verdict
 from .runtimes.openvino import ListDevices, ListIrLayers, Target
+from .runtimes.records import Noise
 from .tasks.outputs import measure_error, measure_losses
 from .tasks.tensors import measure_relative_error
 from .verdict import Judge, is_lost_throughout
@@ -72,6 +75,15 @@ def check_precision(judge: Judge, candidate: Candidate, reference: Reference, ta
         return PrecisionResult(check)
     worst = samples[next((index for index, loss in enumerate(losses) if loss), int(np.argmax(errors)))]
     first, fragile = _find_fragile_layers(candidate, on_device, worst, samples)
+    if first:
+        names = Inspector(reference, candidate, Noise.FP16_WEIGHTS).name_in_original(worst)
+        first = replace(
+            first,
+            tensor=names.get(first.tensor, first.tensor),
+            inputs=tuple(names.get(name, name) for name in first.inputs),
+            readers=tuple(names.get(name, name) for name in first.readers),
+            errors=tuple((names.get(name, name), error) for name, error in first.errors),
+        )
     return PrecisionResult(replace(check, first_divergence=first), fragile)
 
 
@@ -86,10 +98,11 @@ def _find_fragile_layers(
     except WorkerError:
         return None, ()
     precision = str(on_device.target.precision)
-    first = locate_divergence(LayerPairs(layers, {name: name for name in names}), exact, rounded, _ROUNDING[precision])
+    errors = {name: measure_relative_error(values, rounded[name]) for name, values in exact.items() if name in rounded}
+    first = locate_divergence(layers, errors, _ROUNDING[precision])
     if first is None:
         return None, ()
-    fragile = [name for name in names if name.endswith(first.tensor)]
+    fragile = [name for name in names if strip_calls(name) == first.tensor]
     sizes = _measure_sizes(exact)
     if precision == "f16":
         if sizes[fragile[0]] > FP16_LARGEST:
@@ -105,7 +118,7 @@ def _find_fragile_layers(
         # The signal is lost where two rounded values nearly cancel, so what feeds that layer must be exact too.
         fragile += layers[fragile[0]].inputs
     readers = [name for name, layer in layers.items() if set(layer.inputs) & set(fragile)]
-    return first, tuple(dict.fromkeys(fragile + readers))
+    return first, tuple(dict.fromkeys(layers[name].aliases[0] for name in fragile + readers))
 
 
 def _measure_sizes(tensors: Arrays) -> dict[str, float]:

@@ -15,8 +15,6 @@ from .runtimes.records import Noise, Perturbation
 from .tasks.detections import DetectionPorts, find_detection_ports
 from .toolchain import PendingRun, Toolchain
 
-_SHAKEN_RUNS = {Noise.FP32: 4, Noise.NEAR_TIES: 4, Noise.FP16_WEIGHTS: 4, Noise.QUANTIZED: 6}
-
 
 class InputRejected(Exception):
     """The original takes none of the inputs. The message is its own."""
@@ -28,10 +26,14 @@ class OriginalRunner:
     tools: Toolchain
 
     def start(
-        self, samples: Sequence[Sample], perturbation: Perturbation | None = None, layers: Sequence[str] = ()
+        self,
+        samples: Sequence[Sample],
+        perturbation: Perturbation | None = None,
+        layers: Sequence[str] = (),
+        digests: bool = False,
     ) -> PendingRun:
         files = self.tools.stage_feeds([sample.feed for sample in samples])
-        request = RunOriginal(self.original.runnable, *files, perturbation, tuple(layers))
+        request = RunOriginal(self.original.runnable, *files, perturbation, tuple(layers), digests)
         return PendingRun(self.tools.original_worker.submit(request), *files)
 
 
@@ -50,7 +52,10 @@ class Reference:
     def shake(self, noise: Noise) -> list[list[Arrays]]:
         """Return further runs of the original, in which rounding went other ways."""
         if noise not in self._shaken:
-            runs = [self.runner.start(self.samples, Perturbation(noise, n)) for n in range(_SHAKEN_RUNS[noise])]
+            runs = [
+                self.runner.start(self.samples, Perturbation(noise, n))
+                for n in range(6 if noise is Noise.QUANTIZED else 4)
+            ]
             self._shaken[noise] = [
                 [shaken or plain for shaken, plain in zip(run.wait().outputs, self.outputs, strict=True)]
                 for run in runs
@@ -62,10 +67,14 @@ class Reference:
         parts = [counted(len(self.samples) - own, "generated input")] if own < len(self.samples) else []
         parts += [f"{own} of your samples"] if own else []
         name = self.generator.picture.port.name if self.generator.picture else next(iter(self.samples[0].feed), None)
-        shapes = [str(list(sample.feed[name].shape)).replace(" ", "") for sample in self.samples if name]
+        shapes = [
+            str(list(sample.feed[name].shape)).replace(" ", "")
+            for sample in self.samples
+            if name and sample.feed[name].ndim
+        ]
         takes_floats = any(values.dtype.kind == "f" for values in self.samples[0].feed.values())
         ranges = [f"in {listed(sample.preprocessing for sample in self.samples)}"] if takes_floats else []
-        return f"{' and '.join(parts)} ({', '.join([listed(shapes), *ranges])})"
+        return f"{' and '.join(parts)} ({', '.join([listed(shapes) or 'scalars', *ranges])})"
 
 
 def build_reference(runner: OriginalRunner, generator: Generator, own_samples: Sequence[Sample]) -> Reference:

@@ -60,6 +60,8 @@ class Failure:
     """Those that it points at."""
     is_wrong: bool = False
     """The IR was built, and differs."""
+    is_final: bool = False
+    """No other cure could be proven either."""
 
 
 def list_named_operations(message: str) -> tuple[str, ...]:
@@ -89,16 +91,27 @@ class Search:
             outcome = self.try_plan(self.make_plan(routes, ending, converting))
             if isinstance(outcome, Build):
                 return outcome
+            if outcome.is_final:
+                return None
             fresh = [operation for operation in outcome.operations if operation not in routes]
             if outcome.is_wrong:
                 # An operation that converts wrongly has a cure of its own, or none. Otherwise a cure was wrong.
                 fresh = [operation for operation in fresh if self._choose_route(operation) is Route.OWN_CURE]
+            if not any(self._choose_route(name) is Route.OWN_CURE for name in fresh):
+                fresh = self._list_suspects(routes, outcome) or fresh
             failed = [operation for operation in outcome.operations if operation in routes] or list(routes)
             if not fresh and not failed:
                 return None
             changed = {name: self._choose_route(name) for name in fresh}
             routes |= changed or {name: self._choose_route(name, routes[name]) for name in failed}
         return None
+
+    def _list_suspects(self, routes: dict[str, Route], failure: Failure) -> list[str]:
+        """ovc has a faulty translation for a few operations, and often blames the next one. Those have cures too."""
+        if any(name in routes or not frontend_reads(name, self.builder.tools.release) for name in failure.operations):
+            return []
+        present = dict.fromkeys(node.op for node in self.builder.original.operations)
+        return [name for name in present if name not in routes and self._choose_route(name) is Route.OWN_CURE]
 
     def _choose_route(self, operation: str, after: Route | None = None) -> Route:
         is_lite = self.builder.original.is_lite
@@ -162,12 +175,16 @@ class Search:
             return Failure(named)
         except (Unbindable, InputRejected) as error:
             self.attempts.append(Attempt(plan.describe(), f"Not compared: {error}."))
-            return Failure()
+            return Failure(is_final=isinstance(error, InputRejected))
         self.attempts.append(Attempt(plan.describe(), f"{comparison.verdict.value.capitalize()}. {comparison.summary}"))
         if comparison.verdict is Verdict.AGREES:
             return Build(candidate, reference, comparison, plan)
-        may_be_rounding = comparison.is_rounding_loss or candidate.remainder or self.judge.interface.is_quantized
+        may_be_rounding = comparison.is_rounding_loss or (
+            comparison.verdict is Verdict.DIFFERS and (candidate.remainder or self.judge.interface.is_quantized)
+        )
         if may_be_rounding and plan.saving not in (IN_FP32, ROUNDING_CURES[1]):
             return self.try_plan(replace(plan, saving=ROUNDING_CURES[0 if plan.saving == IN_FP16 else 1]), like)
+        if comparison.verdict is Verdict.INCONCLUSIVE:
+            return Failure(is_final=True)
         first = comparison.first_divergence
         return Failure((first.operation,) if first else (), is_wrong=True)

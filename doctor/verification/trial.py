@@ -9,6 +9,7 @@ from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.preprocessing import name_range
 from zoodoctor.base.prose import clipped
 from zoodoctor.converters.conversion import Conversion
+from zoodoctor.converters.operations import frontend_reads
 from zoodoctor.cures.core.graphs import ConvertGraph
 from zoodoctor.cures.core.plan import ConvertFile
 from zoodoctor.logs.reading import read_log
@@ -118,7 +119,7 @@ class _Course:
             return Trial(replace(self.result, attempts=tuple(self.attempts)), log=log, shrunk_graph=shrunk)
         if build is not plain:
             cure = Cure(
-                build.plan.describe(),
+                build.plan.describe() or ("convert its frozen graph",),
                 build.plan.describe_changes(),
                 build.comparison,
                 build.candidate.remainder is not None,
@@ -213,7 +214,8 @@ class _Course:
             present = {node.op for node in original.operations}
             obstacles = builder.conversion.by("ovc").obstacles(original.model)
             operations = [obstacle.node.op for obstacle in obstacles if obstacle.node.op in present]
-            operations += list_named_operations(log.read_text(errors="replace")) if log else ()
+            named = list_named_operations(log.read_text(errors="replace")) if log else ()
+            operations += [name for name in named if original.is_lite or not frontend_reads(name, self.tools.release)]
         elif judgement.comparison.is_rounding_loss and not is_requested:
             plan = search.make_plan({})
             outcome = search.try_plan(replace(plan, saving=ROUNDING_CURES[0]))

@@ -97,7 +97,8 @@ class Judge:
 
     def compare(self, candidate: Candidate, reference: Reference) -> Comparison:
         progress.doing("Running the IR")
-        exact = candidate.in_fp32
+        # A quantised original rounds far more coarsely than FP16 does, so there is only one question.
+        exact = candidate if self.interface.is_quantized else candidate.in_fp32
         runs = [one.start(reference.samples) for one in ((exact,) if exact is candidate else (exact, candidate))]
         results = [candidate.collect(run, reference.outputs, reference.detections) for run in runs]
         comparison = Comparison(Verdict.DIFFERS, "", binding=candidate.binding.describe(), tolerances=_TOLERANCES)
@@ -112,7 +113,11 @@ class Judge:
             comparison = replace(
                 comparison, view=draw_detections(reference, results[-1].outputs, self.verifying.embed_image)
             )
-        if comparison.verdict is Verdict.AGREES and candidate.binding.ir.has_fp16_weights:
+        if (
+            comparison.verdict is Verdict.AGREES
+            and candidate.binding.ir.has_fp16_weights
+            and not self.interface.is_quantized
+        ):
             comparison = self._check_rounding(comparison, candidate, reference, results[-1].outputs)
         return self._add_score(comparison, candidate, reference) if self.inputs.dataset else comparison
 
@@ -130,7 +135,8 @@ class Judge:
             progress.doing("Measuring how far rounding moves the original")
             result = compare_outputs(*arguments, reference.shake(noise))
         if result.faults and noise is not Noise.QUANTIZED:
-            result = compare_outputs(*arguments, reference.shake(noise), reference.shake(Noise.NEAR_TIES))
+            wider = Noise.LONG_SUMS if noise is Noise.FP32 else noise
+            result = compare_outputs(*arguments, reference.shake(wider), reference.shake(Noise.NEAR_TIES))
         return result
 
     def _check_translation(
@@ -164,21 +170,21 @@ class Judge:
             is_fixed = inner.is_constant and len(result.blind) < len(actual[0])
             if inner.proven:
                 remark = f"{listed(result.blind)} would hide a fault, so {listed(inner.proven, 2)} before it was compared too."
-            elif not (faults or is_minor or is_fixed):
+            elif result.unchanging and not (faults or is_minor or is_fixed):
                 summary = f"{fed}, {listed(result.blind)} showed nothing that a wrong IR would miss, nor did the tensors before it."
                 return replace(comparison, verdict=Verdict.INCONCLUSIVE, summary=summary, remedy=_GIVE_DATA)
         if faults:
-            first = (
-                inspector.find_divergence(reference.samples[(result.wrong_samples or (0,))[0]])
-                if binding.table is None
-                else None
-            )
             is_late = bool(result.wrong_samples) and 0 not in result.wrong_samples
+            first = None
+            if binding.table is None and not binding.faults and not (is_late and self.interface.has_state):
+                first = inspector.find_divergence(reference.samples[min(result.wrong_samples, default=0)])
             return replace(
                 comparison, summary=f"{fed}, {listed(faults, 2)}.", first_divergence=first, differs_only_later=is_late
             )
         if reference.detections:
             measured = f"{result.matched} of {result.compared} detections match"
+        elif noise is Noise.QUANTIZED:
+            measured = "every output is as close to the original's as rounding leaves that to itself"
         else:
             measured = f"every output agrees, with a largest difference of {result.error:.2g}"
         summary = sentences(f"{fed}, {measured}{' in FP32' if is_twin else ''}.", remark, self._describe_stand_ins())
@@ -194,17 +200,18 @@ class Judge:
     def _check_rounding(
         self, comparison: Comparison, candidate: Candidate, reference: Reference, actual: list[Arrays]
     ) -> Comparison:
-        if self.interface.is_quantized:  # its own rounding is far coarser than FP16's
-            is_lost, worst = bool(self._compare_outputs(reference, actual, Noise.QUANTIZED).faults), 0
-        else:
-            losses = measure_losses(reference.outputs, actual, reference.detections, _FP16_LIMIT)
-            is_lost, worst = is_lost_throughout(reference, losses), int(np.argmax(losses))
+        losses = measure_losses(reference.outputs, actual, reference.detections, _FP16_LIMIT)
         errors = [measure_error(*pair, reference.detections) for pair in zip(reference.outputs, actual, strict=True)]
         cost = f"With its FP16 weights the outputs are off by up to {max(errors):.2%} of their largest value."
+        if reference.detections:
+            kept = compare_approximately(reference.outputs, actual, reference.detections, 1)
+            cost = f"With its FP16 weights, {kept.matched} of the {kept.compared} best detections match."
         comparison = replace(comparison, summary=sentences(comparison.summary, cost))
-        if not is_lost:
+        if not is_lost_throughout(reference, losses):
             return comparison
-        first = Inspector(reference, candidate, Noise.FP16_WEIGHTS).find_divergence(reference.samples[worst])
+        first = Inspector(reference, candidate, Noise.FP16_WEIGHTS).find_divergence(
+            reference.samples[int(np.argmax(losses))]
+        )
         return _blame_rounding(replace(comparison, first_divergence=first))
 
     def _add_score(self, comparison: Comparison, candidate: Candidate, reference: Reference) -> Comparison:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -79,7 +79,7 @@ class _Stream(threading.Thread):
             os.close(self.reading_end)
 
 
-def run_live(words: Sequence[str], log: BinaryIO, output: int = 1) -> int:
+def run_live(words: Sequence[str], log: BinaryIO, output: int, environment: Mapping[str, str]) -> int:
     """The exit status, negative for a signal. The command's standard output goes to the descriptor `output`."""
     lock = threading.Lock()
     # Where both go to one place, one stream keeps their order.
@@ -90,7 +90,7 @@ def run_live(words: Sequence[str], log: BinaryIO, output: int = 1) -> int:
             words,
             stdout=streams[0].writing_end,
             stderr=streams[-1].writing_end,
-            env={"PYTHONUNBUFFERED": "1"} | dict(os.environ),
+            env=environment,
         )
     except OSError as error:
         reason = "command not found" if isinstance(error, FileNotFoundError) else error.strerror

@@ -60,6 +60,13 @@ class ConversionDisagrees(Rule):
         ),
     )
 
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        seen = need(case.inference if case.options.reference else None, "no model")
+        if seen.wrong_model:
+            title = f"{seen.model} gives other results than the original, also for the right input"
+            fix = f"`zoodoctor verify ORIGINAL --ir {seen.model}` finds the first wrong layer."
+            yield self.error(title, [Evidence(seen.model, None, seen.wrong_model)], fix, fault="watched")
+
     def in_model(self, case: Case) -> Iterator[Finding]:
         model, trial = needs.model(case), case.verification
         if trial and trial.agree is False:

@@ -104,7 +104,7 @@ class KerasModelNotRebuildable(Rule):
                     _WEIGHTS_FIX,
                     fault="weights",
                 )
-            elif custom := model.custom_layers:
+            elif (custom := model.custom_layers) and not case.verification:
                 evidence = Evidence(file.shown, None, f"layer classes: {listed(custom)}")
                 title = f"{file.name} uses layers that Keras does not ship"
                 yield self.note(

@@ -5,6 +5,7 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
+from zoodoctor.kit.cures import is_lite_model
 from zoodoctor.models.graph_model import TFLITE_INPUT, TFLITE_OP
 
 _FIX = (
@@ -23,7 +24,14 @@ class TfliteOnlyGraph(Rule):
     stage = Stage.GRAPH
     avoid = "Following the message's hint about tf.contrib."
     explains = ("unmatched-replacement-nodes", "unsupported-operation", "not-a-detector", "pipeline-config-missing")
-    signs = (Sign((TFLITE_OP,), f"The graph ends in {TFLITE_OP}, which only TensorFlow Lite has", _FIX),)
+    signs = (
+        Sign(
+            (TFLITE_OP,),
+            f"The graph ends in {TFLITE_OP}, which only TensorFlow Lite has",
+            _FIX,
+            when=lambda case, _: not is_lite_model(case),
+        ),
+    )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         model = needs.plan(case).model

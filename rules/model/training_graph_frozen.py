@@ -64,6 +64,8 @@ class TrainingGraphFrozen(Rule):
 
     def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
         yield from super().in_log(case, run)
+        if case.verification and case.verification.cure:  # those operations are a part of what it computes
+            return
         hit, names = clues.unsupported_operations(run) or (None, [])
         if hit and (found := [name for name in names if _TRAINING_OPERATIONS.match(name)]):
             cut = (

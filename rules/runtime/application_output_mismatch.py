@@ -1,8 +1,10 @@
 import re
+from collections.abc import Iterator
 
+from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Weight
-from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, stages
 from zoodoctor.logs.dialect import Tool
@@ -99,3 +101,11 @@ class ApplicationOutputMismatch(Rule):
             weight=Weight.LAST_RESORT,
         ),
     )
+
+    def in_files(self, case: Case) -> Iterator[Finding]:
+        seen = need(case.inference if case.options.reference else None, "only a log or `run --reference` shows it")
+        if seen.wrong_output:
+            taken, right, line = seen.wrong_output
+            title = f"The program reads the output {taken}, where the reference reads {right}"
+            evidence = [line or Evidence("the program", None, taken)]
+            yield self.error(title, evidence, f'Take the output by its name: "{right}".', fault="watched")

@@ -1,20 +1,22 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import listed, sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
+from zoodoctor.watching.result import Aspect, Observation
 
 
 class PreprocessingMismatch(Rule):
     """The application feeds the model other pixels than it was trained on.
 
-    BGR from OpenCV to a model trained on RGB, or a normalisation that is left out or applied twice. A log can only
-    raise the suspicion. A detector of the Object Detection API keeps its own normalisation, and needs only
-    `--reverse_input_channels` when the frames are BGR.
+    BGR from OpenCV to a model trained on RGB, a normalisation that is left out or applied twice, or a reshape in place
+    of a transpose. None of them raises an error. `zoodoctor run` watches the program's first inferences, and compares
+    them with `--reference` or with what the model shows. A detector of the Object Detection API keeps its own
+    normalisation, and needs only `--reverse_input_channels` when the frames are BGR.
     """
 
     id = "preprocessing-mismatch"
@@ -39,6 +41,43 @@ class PreprocessingMismatch(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
+        if case.inference and (case.inference.evidence or case.inference.mismatches):
+            yield from self._judge_inference(case.inference)
+        else:
+            yield from self._judge_converter_flags(case)
+
+    def _judge_inference(self, seen: Observation) -> Iterator[Finding]:
+        fed, expected = seen.fed, seen.expected
+        faults = {
+            Aspect.LAYOUT: "a scrambled picture (reshaped where it should be transposed)",
+            Aspect.CHANNELS: f"{fed.channels} where the model expects {expected.channels}",
+            Aspect.RANGE: f"values in {fed.describe_range()} where the model expects {expected.describe_range()}",
+            Aspect.GEOMETRY: f"a picture framed by {fed.geometry} where the reference uses {expected.geometry}",
+        }
+        if not seen.mismatches:
+            return
+        fix = (
+            f"Bring the picture to the input's size by {expected.geometry}."
+            if Aspect.GEOMETRY in seen.mismatches
+            else ""
+        )
+        if seen.corrected_line:
+            fix = sentences(fix, f"Change that line to: {seen.corrected_line}")
+        elif seen.correction:
+            fix = sentences(fix, f"Where x is the array that it feeds, feed this in its place: {seen.correction}")
+        mended = (
+            f"Or load the IR that --fix wrote, and leave the program as it is. {seen.proof}" if seen.mended_ir else ""
+        )
+        yield self.finding(
+            Severity.WARNING if seen.mismatches == (Aspect.GEOMETRY,) else Severity.ERROR,
+            f"The program feeds {listed(faults[aspect] for aspect in seen.mismatches)}",
+            [seen.line or Evidence("the program", None, str(fed))],
+            fix,
+            detail=sentences(f"The evidence: {seen.evidence}." if seen.evidence else "", mended),
+            fault=" ".join(aspect.name for aspect in seen.mismatches),
+        )
+
+    def _judge_converter_flags(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)
         run = need(case.run if case.run and case.run.is_conversion else None, "no converter's command")
         flags = [flag for flag in ("--mean_values", "--scale_values", "--scale") if run.invocation.arguments.has(flag)]

@@ -25,6 +25,7 @@ class CheckpointStateStale(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         workspace = needs.workspace(case)
+        need(not case.verification, "converting does not read that file")
         for file, state in need(workspace.states, "no checkpoint state file").items():
             if not workspace.is_stale(file):
                 continue
@@ -65,7 +66,7 @@ class CheckpointStateStale(Rule):
 
 def _rewritten(workspace: Workspace, file: File) -> Fix:
     present = sorted(workspace.checkpoints_in(file.path.parent), key=lambda checkpoint: checkpoint.step or 0)
-    readable = [found.prefix.name for found in present if found.weights]
+    readable = [found.stem or "./" for found in present if found.weights]
     if not readable:
         return Fix("Copy the checkpoint's files there, or delete it.")
     names = [json.dumps(name, ensure_ascii=False) for name in readable]

@@ -62,7 +62,7 @@ class FreezeGraph(Step):
         graph = read_graph_file(work.path, self.form)
         nodes, values = _select_nodes(graph, [f"{name}:0" for name in self.outputs]), {}
         if self.checkpoint is not None:
-            saved = tf.train.load_checkpoint(os.path.join(os.path.dirname(work.path), self.checkpoint))
+            saved = tf.compat.v1.train.NewCheckpointReader(os.path.join(os.path.dirname(work.path), self.checkpoint))
             values = {node.name: saved.get_tensor(node.name) for node in nodes if node.op in _VARIABLES}
         work.outputs = {name: name for name in self.outputs}
         work.graph = _replace_variables(graph, nodes, values)
@@ -87,7 +87,20 @@ def load_saved_model(path: str, tags: tuple[str, ...]) -> tuple[Any, Any]:
     """Load it as TensorFlow Serving does. That needs none of its Python objects, such as an old optimizer."""
     session = tf.compat.v1.Session(graph=tf.Graph())
     with session.graph.as_default():
-        return session, tf.compat.v1.saved_model.loader.load(session, list(tags), path, clear_devices=True)
+        meta = tf.compat.v1.saved_model.loader.load(session, list(tags), path, clear_devices=True)
+        _fill_wrapped_variables(session)
+    return session, meta
+
+
+def _fill_wrapped_variables(session: Any) -> None:
+    """tf.saved_model.save of a Keras 3 model restores a wrapper of each variable, and computes with the variable."""
+    for assignment in [one for one in session.graph.get_operations() if one.type == "AssignVariableOp"]:
+        wrapper, initial = assignment.inputs
+        if initial.op.type == "ReadVariableOp" and initial.op.name == f"{wrapper.op.name}/Initializer/ReadVariableOp":
+            wrapped = initial.op.inputs[0]
+            if not session.run(tf.raw_ops.VarIsInitializedOp(resource=wrapped)):
+                value = tf.raw_ops.ReadVariableOp(resource=wrapper, dtype=initial.dtype)
+                session.run(tf.raw_ops.AssignVariableOp(resource=wrapped, value=value))
 
 
 def freeze_session(work: Work, session: Any, meta: Any, signature: str, outputs: tuple[str, ...] = ()) -> None:

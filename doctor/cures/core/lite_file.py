@@ -86,7 +86,7 @@ class LiteFile:
         outputs = [i for i in dict.fromkeys((*self.outputs, *(i for one in removed for i in one.inputs))) if i in made]
         model, graph = copy.copy(self.model), copy.copy(self.model.subgraphs[0])
         graph.operators, graph.inputs, graph.outputs = [copy.copy(one.raw) for one in kept], inputs, outputs
-        used = made | read
+        used = made | read | {index for one in kept for index in _list_integers(one.raw.intermediates)}
         graph.tensors = [copy.copy(tensor) for tensor in self.tensors]
         for index, tensor in enumerate(graph.tensors):
             if index not in used:

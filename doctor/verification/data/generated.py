@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from zoodoctor.base.errors import Refusal
-from zoodoctor.verification.runtimes.records import PortSpec
+from zoodoctor.verification.runtimes.records import Interface, PortSpec
 from zoodoctor.workers.arrays import Array
 
 from .pictures import draw_picture, make_picture_input, take_pixels
@@ -18,7 +18,7 @@ from .samples import PicturePort, Sample
 _MOST_VALUES = 150_000_000
 _USUAL_SIDE = 224
 _UNKNOWN_RANGES = ("0..1", "0..255", "-1..1")
-_WORDS = "the red cat sat on a blue mat def main ( ) : return 1 ; int x = 2 <div> dog and bird".split()
+_WORDS = b"the red cat sat on a blue mat def main ( ) : return 1 ; int x = 2 <div> dog and bird".split()
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Generator:
     """The user's own, which comes first."""
     switches: Mapping[str, float] = field(default_factory=dict)
     """Inputs that always get the same value."""
+    interface: Interface = field(default_factory=lambda: Interface((), ()))
     guess: Guess = Guess()
 
     def generate(self) -> Iterator[Sample]:
@@ -56,6 +57,8 @@ class Generator:
         if self.picture is None and len(ranges) > 1:
             ranges = ("0..1", "-1..1", "-9..9")
         count = 3 if len(ranges) > 1 else 6
+        if self.interface.has_state and self.picture is None:  # a fault in the state shows only once that has filled
+            count *= 20
         for seed, name in enumerate(name for name in ranges for _ in range(count)):
             yield self.make_sample(seed, name)
         shapes = [port.shape or () for port in self.inputs]
@@ -102,9 +105,8 @@ class Generator:
         ]
         _check_size(port, shape)
         if port.dtype == "string":
-            texts = [
-                " ".join(random.choice(_WORDS, int(random.choice([1, 30])))).encode() for _ in range(math.prod(shape))
-            ]
+            words = [*self.interface.words, b"unknown"] if self.interface.words else _WORDS
+            texts = [b" ".join(random.choice(words, int(random.choice([1, 1, 30])))) for _ in range(math.prod(shape))]
             return np.array(texts, object).reshape(shape)
         if "mask" in port.name.lower() and shape:
             return np.asarray(
@@ -117,6 +119,8 @@ class Generator:
         if port.dtype in ("int8", "uint8", "int16") or port.step:
             limits = np.iinfo(port.dtype)
             return np.asarray(limits.min + values * (limits.max - limits.min), port.dtype)
+        if "int" in port.dtype and self.interface.ids:
+            return np.asarray(random.choice([*self.interface.ids, 0], shape), port.dtype)
         if "int" in port.dtype:
             most = 2 if re.search("type|segment", port.name) else self.guess.most_id
             return np.asarray(random.integers(0, most, shape), port.dtype)

@@ -13,8 +13,8 @@ from importlib import metadata, util
 from pathlib import Path
 
 from zoodoctor.cures.core.libraries import ov
-from zoodoctor.workers.arrays import load_arrays, save_arrays
 
+from .calls import run_calls
 from .records import RunReport
 
 FP32_TWIN = "fp32/model.xml"
@@ -118,10 +118,7 @@ class RunRemainder:
     results: str
 
     def run(self) -> RunReport:
-        infer = runpy.run_path(self.script)["infer"]
-        calls = [infer(feed) for feed in load_arrays(self.feeds)]
-        save_arrays(self.results, calls)
-        return RunReport((None,) * len(calls), 0)
+        return run_calls(runpy.run_path(self.script)["infer"], self.feeds, self.results)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,10 +14,10 @@ from zoodoctor.cures.catalogue import find_cure
 from zoodoctor.cures.core.libraries import tf
 from zoodoctor.cures.core.lite_file import LiteFile, LiteOperator
 from zoodoctor.cures.core.plan import Declined
-from zoodoctor.workers.arrays import Array, Arrays, load_arrays, save_arrays
+from zoodoctor.workers.arrays import Array, Arrays
 
 from .perturbing import Shaker
-from .records import Interface, Layer, Noise, Perturbation, PortSpec, RunReport
+from .records import Interface, Layer, Noise, Perturbation, PortSpec
 
 _CUSTOM_IN_LITERT = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
 
@@ -42,6 +42,7 @@ class LiteModel:
             tuple(map(describe_tensor, file.inputs)),
             tuple(map(describe_tensor, file.outputs)),
             is_quantized=any(file.get_quantization(tensor) is not None for tensor in file.tensors),
+            has_state=any(one.type == "ASSIGN_VARIABLE" for one in file.operators),
             stand_ins=tuple(dict.fromkeys(one.type for one in _list_missing(file))),
         )
 
@@ -58,24 +59,16 @@ class LiteModel:
             largest = max((float(np.abs(values).max()) for values in constants if values is not None), default=0)
             for index in operator.outputs if inputs and operator.type != "SHAPE" else ():
                 tensor = file.tensors[index]
-                is_float = "float" in file.get_type(tensor) or file.get_quantization(tensor) is not None
-                layers[index] = Layer(file.get_name(index), operator.type, inputs, (), is_float, largest)
+                kind, grid = file.get_type(tensor), file.get_quantization(tensor)
+                is_float, step = "float" in kind or grid is not None, 0 if grid is None else float(grid[0].max())
+                can_be_read = is_float or "int" in kind
+                layers[index] = Layer(
+                    file.get_name(index), operator.type, inputs, (), is_float, largest, can_be_read, step
+                )
         return list(layers.values())
 
-    def infer(self, feeds: str, results: str, perturbation: Perturbation | None, layers: tuple[str, ...]) -> RunReport:
-        runner, calls, errors, times = _Runner(self.path, perturbation, layers), [], [], []
-        for feed in load_arrays(feeds):
-            start = time.perf_counter()
-            try:
-                outputs, error = runner.call(feed), None
-            except (RuntimeError, ValueError) as failure:
-                outputs, error = {}, str(failure).strip()
-                runner = _Runner(self.path, perturbation, layers)  # a failed resize leaves it unusable
-            times.append(time.perf_counter() - start)
-            calls.append(outputs)
-            errors.append(error)
-        save_arrays(results, calls)
-        return RunReport(tuple(errors), min(times))
+    def start(self, perturbation: Perturbation | None, layers: tuple[str, ...]) -> Callable[[Arrays], Arrays]:
+        return _Runner(self.path, perturbation, layers).call
 
 
 _read = lru_cache(1)(LiteFile)
@@ -115,7 +108,8 @@ class _Runner:
             with open(path, "rb") as stream:
                 content, self._inputs, self._outputs = stream.read(), file.inputs, file.outputs
         self._content, self._interpreter = content, None
-        self._uses_plain_kernels = perturbation is not None and perturbation.number % 2 == 0
+        # XNNPACK cannot plan around a cut.
+        self._uses_plain_kernels = bool(self._missing) or (perturbation is not None and perturbation.number % 2 == 0)
 
     def _shake_constants(self, shaker: Shaker) -> None:
         file = self._file
@@ -162,9 +156,8 @@ class _Runner:
         if not self._outputs:
             return {}
         file, is_new = self._file, self._interpreter is None
-        interpreter = self._interpreter = self._interpreter or _make_interpreter(
-            self._content, self._uses_plain_kernels
-        )
+        interpreter = self._interpreter or _make_interpreter(self._content, self._uses_plain_kernels)
+        self._interpreter = None  # a failed resize would leave it unusable
         given = {
             i: values[i] if i in values else np.zeros(file.tensors[i].shape, file.get_type(file.tensors[i]))
             for i in self._inputs
@@ -180,4 +173,5 @@ class _Runner:
         for index, value in given.items():
             interpreter.set_tensor(index, value)
         interpreter.invoke()
+        self._interpreter = interpreter
         return {index: interpreter.get_tensor(index) for index in self._outputs}

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from zoodoctor.workers.arrays import load_arrays, save_arrays
+from zoodoctor.cures.precise_layers import label_layers
+from zoodoctor.workers.arrays import Arrays
 
+from .calls import run_calls
 from .records import Interface, Layer, PortSpec, RunReport
 
 _TYPES = {"boolean": "bool", "bf16": "bfloat16", "f": "float", "i": "int", "u": "uint"}
@@ -83,7 +84,12 @@ def _is_marked_reversed(model: Any) -> bool:
 
 
 def _reverses(port: Any) -> bool:
-    """Whether the channels are put in another order before any layer reads them."""
+    """Whether the IR may be meant for another channel order.
+
+    OpenVINO's preprocessing folds a reversal into the first weights, and leaves only the layout that it had to be told.
+    """
+    if port.get_node().get_type_name() == "Parameter" and not port.get_node().get_layout().empty:
+        return True
     readers = [reader.get_node() for reader in port.get_target_inputs()]
     return any(
         node.get_type_name() in ("Gather", "Split", "Reverse")
@@ -99,13 +105,18 @@ class ListIrLayers:
     def run(self) -> list[Layer]:
         """Return the layers that depend on the input's values, in the order of computation."""
         layers: dict[str, Layer] = {}
-        for node in open_core().read_model(self.xml).get_ordered_ops():
+        model = open_core().read_model(self.xml)
+        labels = label_layers(model)
+        for node in model.get_ordered_ops():
             name, kind = node.get_friendly_name(), node.get_type_name()
             sources = (source.get_node().get_friendly_name() for source in node.input_values())
             inputs = tuple(source for source in sources if source in layers)
-            if kind == "Parameter" or (inputs and kind not in ("ShapeOf", "Result", "Assign")):
-                aliases = tuple(sorted(node.output(0).get_names()))
-                layers[name] = Layer(name, kind, inputs, aliases, node.get_output_element_type(0).is_real())
+            if kind in ("Parameter", "ReadValue") or (inputs and kind not in ("ShapeOf", "Result", "Assign")):
+                element = node.get_output_element_type(0)
+                is_number = element.is_real() or element.is_integral()
+                layers[name] = Layer(
+                    name, kind, inputs, (labels[node.get_name()],), element.is_real(), can_be_read=is_number
+                )
         return list(layers.values())
 
 
@@ -118,24 +129,18 @@ class RunIr:
     results: str
     target: Target = Target()
     layers: tuple[str, ...] = ()
+    digests: bool = False
 
     def run(self) -> RunReport:
         compiled = _compile(self.xml, self.target, self.layers)
-        request, calls, errors, times = compiled.create_infer_request(), [], [], []
+        request = compiled.create_infer_request()
         names = self.layers or tuple(str(index) for index in range(len(compiled.outputs)))
-        for feed in load_arrays(self.feeds):
-            given = {int(key): value.astype(str) if value.dtype.kind == "S" else value for key, value in feed.items()}
-            start = time.perf_counter()
-            try:
-                results = request.infer(given)
-                outputs, error = {name: np.array(results[compiled.output(i)]) for i, name in enumerate(names)}, None
-            except RuntimeError as failure:
-                outputs, error = {}, [line for line in str(failure).splitlines() if line.strip()][-1]
-            times.append(time.perf_counter() - start)
-            calls.append(outputs)
-            errors.append(error)
-        save_arrays(self.results, calls)
-        return RunReport(tuple(errors), min(times), _read_precision(compiled))
+
+        def call(feed: Arrays) -> Arrays:
+            results = request.infer({int(key): x.astype(str) if x.dtype.kind == "S" else x for key, x in feed.items()})
+            return {name: np.array(results[compiled.output(index)]) for index, name in enumerate(names)}
+
+        return replace(run_calls(call, self.feeds, self.results, self.digests), precision=_read_precision(compiled))
 
 
 def _read_precision(compiled: Any) -> str:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from zoodoctor.workers.arrays import Arrays
+
+from .calls import run_calls
 from .records import Interface, Layer, Perturbation, RunReport
 
 
@@ -14,8 +18,8 @@ class Runnable(Protocol):
     def list_layers(self) -> list[Layer]:
         """Return the tensors that depend on the input's values, in the order of computation."""
 
-    def infer(self, feeds: str, results: str, perturbation: Perturbation | None, layers: tuple[str, ...]) -> RunReport:
-        """Run each feed in turn, from a fresh state. With `layers`, save those in place of the outputs."""
+    def start(self, perturbation: Perturbation | None, layers: tuple[str, ...]) -> Callable[[Arrays], Arrays]:
+        """Return a function that runs the model, from a fresh state. With `layers`, it returns those."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class RunOriginal:
     results: str
     perturbation: Perturbation | None = None
     layers: tuple[str, ...] = ()
+    digests: bool = False
 
     def run(self) -> RunReport:
-        return self.model.infer(self.feeds, self.results, self.perturbation, self.layers)
+        return run_calls(self.model.start(self.perturbation, self.layers), self.feeds, self.results, self.digests)

@@ -29,6 +29,9 @@ class Layer:
     aliases: tuple[str, ...] = ()
     is_float: bool = True
     largest_weight: float = 0
+    can_be_read: bool = True
+    """It holds numbers, and lies outside loops and branches."""
+    step: float = 0
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,10 @@ class Interface:
     is_quantized: bool = False
     has_fp16_weights: bool = False
     reverses_channels: bool = False
+    has_state: bool = False
+    words: tuple[bytes, ...] = ()
+    ids: tuple[int, ...] = ()
+    """Some keys of its lookup tables. Other inputs would all be unknown to it."""
     dynamic_layers: tuple[str, ...] = ()
     """The kinds of layer at which a size that is not fixed first appears."""
     stand_ins: tuple[str, ...] = ()
@@ -61,6 +68,8 @@ class Noise(Enum):
     """How hard the original is shaken, to learn how far rounding alone moves its outputs."""
 
     FP32 = 2.0**-22
+    LONG_SUMS = 2.0**-19
+    """Kernels add in other orders, and place the samples of a resize a little differently."""
     NEAR_TIES = 2.0**-16
     FP16_WEIGHTS = 2.0**-11
     QUANTIZED = 2.0**-9

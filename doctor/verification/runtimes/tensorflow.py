@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from graphlib import TopologicalSorter
@@ -13,11 +13,11 @@ import numpy as np
 from zoodoctor.cures.core.freezing import freeze_session, load_saved_model
 from zoodoctor.cures.core.graphs import get_node_name, import_graph, list_data_inputs, list_results
 from zoodoctor.cures.core.libraries import tf
-from zoodoctor.cures.core.plan import Step, Work
-from zoodoctor.workers.arrays import Arrays, load_arrays, save_arrays
+from zoodoctor.cures.core.plan import Declined, Step, Work
+from zoodoctor.workers.arrays import Arrays
 
 from .perturbing import Shaker
-from .records import Interface, Layer, Noise, Perturbation, PortSpec, RunReport
+from .records import Interface, Layer, Noise, Perturbation, PortSpec
 
 _SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
 
@@ -45,50 +45,74 @@ class TensorFlowModel:
             node.op.startswith("FakeQuant") or (node.op == "Cast" and node.attr["DstT"].type in halves)
             for node in nodes
         )
-        return Interface(inputs, outputs, is_quantized=is_coarse)
+        keys = self._list_table_keys() if any(node.op.startswith("LookupTableFind") for node in nodes) else []
+        words, ids = (tuple(key for key in keys if isinstance(key, kind)) for kind in (bytes, int))
+        return Interface(inputs, outputs, is_coarse, has_state=self.has_state, words=words, ids=ids)
+
+    def _list_table_keys(self) -> list[Any]:
+        try:
+            tables = [node for node in _freeze(self).graph.node if node.op == "Const" and node.name.endswith("/keys")]
+        except Declined:
+            return []
+        return [
+            key for node in tables for key in sorted(tf.make_ndarray(node.attr["value"].tensor).ravel().tolist())[:200]
+        ]
 
     def list_layers(self) -> list[Layer]:
         work = _freeze(self)
         nodes = {node.name: node for node in work.graph.node}
         sources = {name: [get_node_name(tensor) for tensor in list_data_inputs(node)] for name, node in nodes.items()}
-        order = TopologicalSorter({name: () if nodes[name].op == "NextIteration" else sources[name] for name in nodes})
+        waits = {name: list(map(get_node_name, node.input)) for name, node in nodes.items()}
+        order = TopologicalSorter({name: () if nodes[name].op == "NextIteration" else waits[name] for name in nodes})
         layers: dict[str, Layer] = {}
         weights: dict[str, float] = {}
+        depths: dict[str, tuple[str, ...]] = {}
         keys = {node: key for key, node in work.outputs.items()}
         for name in order.static_order():
             node, inputs = nodes[name], tuple(source for source in sources[name] if source in layers)
             weights[name] = max((weights.get(source, 0) for source in sources[name] if source not in layers), default=0)
+            depths[name] = _measure_depth(node, nodes, depths)
             if node.op == "Const" and node.attr["dtype"].type == tf.float32.as_datatype_enum:
                 values = np.abs(tf.make_ndarray(node.attr["value"].tensor))
                 weights[name] = float(values[np.isfinite(values)].max(initial=0))
             if node.op == "Placeholder" or (inputs and node.op not in _SHAPE_READERS):
-                is_float = any(tf.as_dtype(kind).is_floating for _, kind in list_results(node)[:1])
+                kinds = [tf.as_dtype(kind) for _, kind in list_results(node)[:1]]
+                is_number = any(kind.is_floating or kind.is_integer or kind.is_bool for kind in kinds)
+                is_float, aliases = any(kind.is_floating for kind in kinds), (keys[name],) if name in keys else ()
                 layers[name] = Layer(
-                    name, node.op, inputs, (keys[name],) if name in keys else (), is_float, weights[name]
+                    name, node.op, inputs, aliases, is_float, weights[name], is_number and not depths[name]
                 )
         return list(layers.values())
 
-    def infer(self, feeds: str, results: str, perturbation: Perturbation | None, layers: tuple[str, ...]) -> RunReport:
+    def start(self, perturbation: Perturbation | None, layers: tuple[str, ...]) -> Callable[[Arrays], Arrays]:
         if self.has_state:
             _load.cache_clear()
         # Freezing drops the state, so such a model is shaken through its inputs alone.
         is_frozen = layers or (perturbation and not self.has_state)
         loaded = _load_frozen(self, perturbation) if is_frozen else _load(self)
         fetches = {name: f"{name}:0" for name in layers} or loaded.outputs
-        shaker, calls, errors, times = perturbation and Shaker(perturbation), [], [], []
-        for feed in load_arrays(feeds):
-            given = {
-                loaded.inputs[key]: shaker.shake_input(value) if shaker else value
-                for key, value in feed.items()
-                if key in loaded.inputs
-            }
-            start = time.perf_counter()
-            outputs, error = _call(loaded.session, fetches, given)
-            times.append(time.perf_counter() - start)
-            calls.append(outputs)
-            errors.append(error)
-        save_arrays(results, calls)
-        return RunReport(tuple(errors), min(times))
+        shaker = perturbation and Shaker(perturbation)
+
+        def call(feed: Arrays) -> Arrays:
+            given = {loaded.inputs[key]: value for key, value in feed.items() if key in loaded.inputs}
+            if shaker:
+                given = {name: shaker.shake_input(value) for name, value in given.items()}
+            try:
+                return dict(loaded.session.run(fetches, given))
+            except tf.errors.OpError as error:
+                lines = [line.strip() for line in error.message.splitlines() if line.strip() and "[[" not in line]
+                raise RuntimeError(lines[-1] if lines else type(error).__name__) from None
+
+        return call
+
+
+def _measure_depth(node: Any, nodes: dict[str, Any], depths: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
+    """Return the TensorFlow 1 loops and branches that a node lies in. Its value cannot be fetched there."""
+    around = max((depths.get(get_node_name(name), ()) for name in node.input), key=len, default=())
+    closes_loop = any(nodes[get_node_name(name)].op in ("NextIteration", "LoopCond") for name in node.input)
+    if node.op == "Enter" or (node.op == "Switch" and not closes_loop):
+        return (*around, node.op)
+    return around[:-1] if node.op == "Exit" or (node.op == "Merge" and not closes_loop) else around
 
 
 @dataclass
@@ -97,16 +121,6 @@ class _Loaded:
     inputs: dict[str, str]
     outputs: dict[str, str]
     meta: Any = None
-
-
-def _call(session: Any, fetches: dict[str, str], feed: Arrays) -> tuple[Arrays, str | None]:
-    try:
-        return session.run(fetches, feed), None
-    except tf.errors.OpError as error:
-        lines = [line.strip() for line in error.message.splitlines() if line.strip() and "[[" not in line]
-        return {}, lines[-1] if lines else type(error).__name__
-    except ValueError as error:
-        return {}, str(error)
 
 
 def _describe_tensor(key: str, tensor: Any) -> PortSpec:

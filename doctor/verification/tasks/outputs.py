@@ -31,6 +31,8 @@ class OutputsResult:
     compared: int = 0
     matched: int = 0
     """Of the detections where there are any, else of the outputs."""
+    unchanging: tuple[str, ...] = ()
+    """Those of the blind outputs that are the same for every input."""
 
 
 def list_detections(calls: Calls, ports: DetectionPorts) -> list[Detections]:
@@ -81,8 +83,9 @@ def compare_outputs(
         wrong = [min(index, len(expected) - 1) for index in found.wrong_pictures] if faults else []
     faults += [f"{name} {result.reason}" for name, result in results.items() if not result.agrees]
     wrong += [index for result in results.values() for index in result.wrong_samples]
+    unchanging = tuple(name for name in blind if name not in results or not results[name].is_informative)
     error = max((result.error for result in results.values()), default=0)
-    return OutputsResult(tuple(faults), tuple(blind), error, tuple(dict.fromkeys(wrong)), *counts)
+    return OutputsResult(tuple(faults), tuple(blind), error, tuple(dict.fromkeys(wrong)), *counts, unchanging)
 
 
 def compare_approximately(expected: Calls, actual: Calls, detections: DetectionPorts, share: float) -> OutputsResult:
@@ -91,7 +94,7 @@ def compare_approximately(expected: Calls, actual: Calls, detections: DetectionP
     found = compare_best_detections(ours, theirs, share)
     wrong = tuple(min(index, len(expected) - 1) for index in found.wrong_pictures)
     blind = () if found.compared else (detections.scores,)
-    return OutputsResult(tuple(_describe_detections(found)), blind, 0, wrong, found.compared, found.matched)
+    return OutputsResult(tuple(_describe_detections(found)), blind, 0, wrong, found.compared, found.matched, blind)
 
 
 def _describe_detections(found: DetectionResult) -> list[str]:

@@ -12,6 +12,7 @@ Series = Sequence[Array]
 """One tensor, for each of several inputs."""
 _LAST_PLACES = 8
 _NOISE_FACTOR = 6
+_AVERAGE_FACTOR = 3
 _LOUDER = 4
 """Inputs whose outputs are more than this much larger do not set the scale for quieter ones."""
 
@@ -107,11 +108,12 @@ def _allow_rounding(expected: Series, strictness: Strictness, step: float) -> li
         [_keep_finite(values) for values in expected],
         max(float(np.finfo(expected[0].dtype).eps), 2.0**-23),
     )
+    largest = max(float(np.abs(values).max(initial=0)) for values in finite)
     spreads = _pool_columns(finite, _measure_loudness(finite), is_centred=True)
     return [
         _LAST_PLACES * epsilon * np.abs(values)
         + strictness.share_of_spread * spread
-        + epsilon * min(1, np.abs(values).max(initial=0))  # the tails of sigmoid and tanh are approximated
+        + _LAST_PLACES * epsilon * min(1, largest)  # the tails of sigmoid and tanh are approximated
         + 1.01 * step
         + 1e-30
         for values, spread in zip(finite, spreads, strict=True)
@@ -144,10 +146,10 @@ def compare_tensors(
         return TensorResult(False, True, np.inf, tuple(misshapen), reason)
     shaken, near_ties = ([_align_run(run, expected) for run in runs] for runs in (shaken, near_ties))
     errors = [measure_distance(*pair) for pair in zip(expected, actual, strict=True)]
-    allowances, tolerated = _allow_rounding(expected, strictness, step), 0
+    floor = _allow_rounding(expected, strictness, step)
+    allowances, tolerated = floor, 0
     deviations = [[measure_distance(*pair) for pair in zip(expected, run, strict=True)] for run in shaken]
     if deviations and (expected[0].dtype.kind in "fc" or step):
-        floor = allowances
 
         def allow(runs: Sequence[Series]) -> list[Array]:
             return [base + noise for base, noise in zip(floor, _allow_noise(expected, runs), strict=True)]
@@ -165,12 +167,31 @@ def compare_tensors(
             outliers[index] = outliers[index] & ~is_reached
     count, total = sum(int(wrong.sum()) for wrong in outliers), sum(values.size for values in expected)
     is_informative = _varies(expected, allowances, strictness.visibility) and tolerated < total / 4
+    if (
+        strictness is ROUNDED
+        and deviations
+        and expected[0].dtype.kind in "fiu"
+        and (step or expected[0].dtype.kind == "f")
+    ):
+        # Coarse rounding moves single values far. Their average is steadier, and shows more.
+        bound = _AVERAGE_FACTOR * max(map(_average, deviations)) + _average(floor) / 2
+        changes = [measure_distance(*pair) for pair in pairwise(expected) if pair[0].shape == pair[1].shape]
+        is_informative = is_informative or _average(changes) > 1.5 * bound
+        if not count > tolerated and _average(errors) > bound:
+            reason = f"differs by {_average(errors):.3g} on average, where rounding explains {bound:.3g}"
+            return TensorResult(
+                False, True, _average(errors), (int(np.argmax([_average([e]) for e in errors])),), reason
+            )
     if count <= tolerated:
         return TensorResult(True, is_informative, max(float(error.max(initial=0)) for error in errors))
     worst = max(float(error[wrong].max(initial=0)) for error, wrong in zip(errors, outliers, strict=True))
     size = f"by up to {worst:.3g}" if np.isfinite(worst) else "by not being finite"
     samples = tuple(index for index, wrong in enumerate(outliers) if wrong.any())
     return TensorResult(False, True, worst, samples, f"differs {size}, in {count:,} of {total:,} values")
+
+
+def _average(series: Series) -> float:
+    return sum(float(_keep_finite(values).sum()) for values in series) / max(1, sum(values.size for values in series))
 
 
 def _align_run(run: Series, expected: Series) -> Series:

@@ -1,0 +1,79 @@
+"""Reads what the hooks recorded."""
+
+import json
+import linecache
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.workers.arrays import Array, Arrays
+
+_MOST_RECORDS = 8
+_LARGEST_SIDE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """One inference."""
+
+    tensor: Array
+    """Of a batch, only the first picture."""
+    batch: int
+    pictures: tuple[str, ...]
+    """The files of those that the program had read by then."""
+    model: str | None
+    is_model_edited: bool
+    """The program changed the model after reading it, so `model` is a copy of what it compiled."""
+    line: Evidence | None
+    outputs: Arrays
+    taken: tuple[tuple[tuple[str, ...], Evidence | None], ...]
+    """The names of each output that the program took, and where."""
+
+
+def read_records(folder: Path) -> list[Record]:
+    records = []
+    for path in sorted(folder.glob("*.json"))[:_MOST_RECORDS]:
+        with suppress(OSError, ValueError, EOFError):  # the program may have been killed while writing
+            saved = json.loads(path.read_text())
+            records.append(
+                Record(
+                    np.load(saved["tensor"]),
+                    saved["batch"],
+                    tuple(saved["pictures"]),
+                    saved["model"].get("path"),
+                    saved["model"].get("is_edited", False),
+                    _quote_line(*saved["place"]),
+                    {name: np.load(file) for name, file in saved["outputs"].items()},
+                    tuple((tuple(names), _quote_line(*place)) for names, place in saved["taken"]),
+                )
+            )
+    return records
+
+
+def _quote_line(file: str, number: int) -> Evidence | None:
+    linecache.checkcache(file)
+    text = linecache.getline(file, number).strip()
+    return Evidence(show_path(file), number, text) if text else None
+
+
+def show_path(path: str) -> str:
+    return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else path
+
+
+@lru_cache(8)
+def load_picture(path: str) -> Image.Image | None:
+    """Return it in RGB. A frame of a video was saved as OpenCV's array."""
+    try:
+        if path.endswith(".npy"):
+            return Image.fromarray(np.load(path)[..., ::-1]).convert("RGB")
+        with Image.open(path) as image:
+            image.draft("RGB", (_LARGEST_SIDE, _LARGEST_SIDE))
+            return image.convert("RGB")
+    except (OSError, ValueError, TypeError, SyntaxError, Image.DecompressionBombError):
+        return None

@@ -1,0 +1,142 @@
+"""Compares the program with the user's reference, and so tells a wrong input from a wrong model or a wrong output."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.base.preprocessing import PREPROCESSINGS
+from zoodoctor.workers.arrays import Arrays
+
+from .recognition import Recognition
+from .records import Record
+from .replay import Replay, measure_mismatch, prepare_pixels, restore_pixels
+from .result import Feeding
+
+Sighting = tuple[Record, Recognition]
+_CLOSE = 0.05
+_WRONG = {False: 0.15, True: 0.6}
+"""For a floating-point model, and for a quantised one."""
+_REFERENCE_EVIDENCE = "the reference program feeds that"
+
+
+@dataclass(frozen=True)
+class ReferenceResult:
+    expected: Feeding | None
+    evidence: str = _REFERENCE_EVIDENCE
+    wrong_model: str | None = None
+    wrong_output: tuple[str, str, Evidence | None] | None = None
+
+
+def compare_with_reference(
+    program: Sequence[Sighting], reference: Sequence[Sighting], right: Feeding, replay: Replay | None, may_differ: bool
+) -> ReferenceResult:
+    """`right` is how the reference feeds the original. With `may_differ`, the program's model has its own preparation."""
+    record, found = program[0]
+    right = replace(right, layout=found.axes)
+    wanted = [_select_outputs(one) for one, _ in reference]
+    if replay and replay.interface and all(wanted):
+        forms = [right] + [
+            replace(right, channels=channels, scaling=steps._replace(is_bgr=False))
+            for channels, steps in product(("RGB", "BGR"), PREPROCESSINGS.values())
+        ]
+        pixels = [restore_pixels(one.tensor, seen) for one, seen in reference]
+        results = replay.run(
+            [prepare_pixels(p, form, found.axes, record.tensor.ndim) for form in forms for p in pixels]
+        )
+        calls = [results[start : start + len(pixels)] for start in range(0, len(results), len(pixels))]
+        errors = [_measure_calls(wanted, outputs) for outputs in calls]
+        best = (
+            0
+            if errors[0] <= max(_CLOSE / 5, 3 * min(errors)) or (errors[0] < _CLOSE and not may_differ)
+            else int(np.argmin(errors))
+        )
+        if errors[best] < _WRONG[replay.interface.is_quantized] and (best == 0 or errors[best] < _CLOSE):
+            evidence = "with that, the model gives the reference's results" if best else _REFERENCE_EVIDENCE
+            names = [set(port.names) | {str(index)} for index, port in enumerate(replay.interface.outputs)]
+            return ReferenceResult(
+                forms[best], evidence, None, _find_wrong_output(record, reference[0][0], calls[best][0], names)
+            )
+        if np.isfinite(errors[0]):
+            return ReferenceResult(None if may_differ else right, wrong_model=_describe_error(errors[0]))
+    return _compare_recorded_outputs(program, reference, right, may_differ)
+
+
+def _compare_recorded_outputs(
+    program: Sequence[Sighting], reference: Sequence[Sighting], right: Feeding, may_differ: bool
+) -> ReferenceResult:
+    """Where the model cannot be run again, only pictures that both programs read can be compared."""
+    pairs = [
+        (own, other) for own in program for other in reference if own[1].picture == other[1].picture and own[0].outputs
+    ]
+    if not pairs:
+        return ReferenceResult(None if may_differ else right)
+    error = _measure_calls([_select_outputs(other[0]) for _, other in pairs], [own[0].outputs for own, _ in pairs])
+    (record, found), (other, _) = pairs[0]
+    if error < _CLOSE / 5:
+        return ReferenceResult(replace(found.feeding, geometry=right.geometry), "the results equal the reference's")
+    wrong_output = _find_wrong_output(record, other, record.outputs, [{name} for name in record.outputs])
+    is_same_input = record.tensor.size == other.tensor.size and np.allclose(
+        *(restore_pixels(r.tensor, f) for r, f in pairs[0]), atol=2
+    )
+    is_fed_alike = (
+        is_same_input
+        and replace(found.feeding, scaling=None) == replace(right, scaling=None)
+        and found.feeding.range == right.range
+    )
+    is_wrong = is_fed_alike and not may_differ and not wrong_output and _WRONG[True] < error < np.inf
+    return ReferenceResult(
+        None if may_differ else right,
+        wrong_model=_describe_error(error) if is_wrong else None,
+        wrong_output=wrong_output,
+    )
+
+
+def _describe_error(error: float) -> str:
+    return f"fed as the reference feeds the original, its results are off by {error:.0%} of their spread"
+
+
+def _select_outputs(record: Record) -> Arrays:
+    """Prefer those that the program takes. A detector's boxes may change places, so its scores stand for it."""
+    taken = {name for names, _ in record.taken for name in names}
+    floats = {
+        name: values for name, values in record.outputs.items() if values.dtype.kind == "f" or len(record.outputs) == 1
+    }
+    if any(values.ndim == 3 and values.shape[-1] == 4 for values in floats.values()):
+        return {
+            name: x
+            for name, x in floats.items()
+            if x.ndim == 2 and (np.diff(x) <= 0).all() and (x != np.round(x)).any()
+        }
+    return {name: values for name, values in floats.items() if name in taken} or floats
+
+
+def _measure_calls(wanted: Sequence[Arrays], actual: Sequence[Arrays]) -> float:
+    errors = [
+        min((measure_mismatch(values, other) for other in got.values()), default=np.inf)
+        for outputs, got in zip(wanted, actual, strict=True)
+        for values in outputs.values()
+    ]
+    comparable = [error for error in errors if np.isfinite(error)]
+    return float(np.mean(comparable)) if comparable else np.inf
+
+
+def _find_wrong_output(
+    record: Record, reference: Record, outputs: Arrays, aliases: Sequence[set[str]]
+) -> tuple[str, str, Evidence | None] | None:
+    """Return the program's output and the right one, if it takes only those that the reference leaves alone."""
+    used = [name for names, _ in reference.taken for name in names if name in reference.outputs]
+    used = used or (list(reference.outputs) if len(reference.outputs) == 1 else [])
+    taken = [
+        name for name, known in zip(outputs, aliases, strict=False) for names, _ in record.taken if known & set(names)
+    ]
+    if not used or not taken:
+        return None
+    limit = _WRONG[True]
+    if any(measure_mismatch(reference.outputs[right], outputs[name]) < limit for right in used for name in taken):
+        return None
+    better = [name for name in outputs if measure_mismatch(reference.outputs[used[0]], outputs[name]) < limit]
+    is_another = any(measure_mismatch(values, outputs[taken[0]]) < _CLOSE for values in reference.outputs.values())
+    return (taken[0], (better or used)[0], record.taken[0][1]) if better or is_another else None
