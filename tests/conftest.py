@@ -1,13 +1,18 @@
+import importlib.util
 import os
 import shutil
+import subprocess
+import sys
 import tarfile
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 import converter_env
+import zoodoctor
 from helpers import FIXTURES, PROJECT, SHARED, SHARED_MODELS
 
 os.environ.update(CI="true", TF_CPP_MIN_LOG_LEVEL="3")  # CI=true turns OpenVINO's usage statistics off
@@ -72,3 +77,37 @@ def log_of(tmp_path):
 def converter_python():
     """A Python with Model Optimizer 2024.6. scripts/run_tests.py builds it beforehand where it can."""
     return converter_env.converter_python() or pytest.skip("Model Optimizer needs Python 3.9, 3.10 or 3.11")
+
+
+@pytest.fixture(scope="session")
+def worker_pool(tmp_path_factory):
+    for name in ("openvino", "tensorflow"):
+        if importlib.util.find_spec(name) is None:
+            pytest.skip(f"{name} is not installed")
+    from warm_workers import WorkerPool
+
+    with closing(WorkerPool(tmp_path_factory.mktemp("workers"))) as pool:
+        yield pool
+
+
+@pytest.fixture
+def verify(worker_pool):
+    """zoodoctor.verify, with child processes that are already running."""
+    with worker_pool.lend():
+        yield zoodoctor.verify
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    """Gives the folder that a generator of fixtures/ writes. It is made once, for all tests."""
+    base = tmp_path_factory.getbasetemp()
+    cache = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def generate(name):
+        with FileLock(cache / f"{name}.lock"):
+            if not (cache / name).exists():
+                script = SHARED / "published/get" if name == "published" else FIXTURES / name / f"make_{name}.py"
+                subprocess.run([sys.executable, "-B", script, cache / name], check=True, capture_output=True)
+        return cache / name
+
+    return generate

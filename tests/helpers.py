@@ -9,6 +9,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -111,3 +112,21 @@ def oracle(python, export, config):
         if run.returncode or "Failed to match" in run.stdout:
             return run.stdout
         return judged_detections(python, export, Path(folder) / "ir.xml")
+
+
+def run_ir(xml, inputs):
+    import openvino as ov
+
+    return ov.Core().compile_model(str(xml), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs)
+
+
+def check_schema(report):
+    jsonschema.validate(report.to_dict(), json.loads((ROOT / "docs/report.schema.json").read_text()))
+
+
+def gather(options, cleanup):
+    """The case, before any command is written for it."""
+    from zoodoctor.examination.sources import read_sources
+
+    sources = read_sources(options, cleanup)
+    return sources.build_case(sources.subjects, None, None)

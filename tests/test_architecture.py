@@ -12,10 +12,9 @@ from contextlib import ExitStack
 import networkx as nx
 import pytest
 
-from helpers import RETRAINED, ROOT
+from helpers import RETRAINED, ROOT, gather
 from zoodoctor.base.options import Options
 from zoodoctor.engine.catalogue import all_rules
-from zoodoctor.examination.examine import gather
 
 SOURCES = {
     ".".join(("zoodoctor", *path.relative_to(ROOT).with_suffix("").parts[folder == "doctor" :])): path

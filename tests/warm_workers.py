@@ -14,15 +14,20 @@ class SharedWorker(Worker):
         self._queue.submit(int).result()
 
 
-@contextmanager
-def share_workers(folder):
-    workers = [SharedWorker(sys.executable, folder, 600) for _ in range(2)]
-    turns = itertools.cycle(workers)
+class WorkerPool:
+    def __init__(self, folder):
+        self._workers = [SharedWorker(sys.executable, folder, 600) for _ in range(2)]
 
-    def start(python, scratch, timeout):
-        return next(turns) if python == sys.executable else Worker(python, scratch, timeout)
+    @contextmanager
+    def lend(self):
+        turns = itertools.cycle(self._workers)
 
-    with mock.patch.object(toolchain, "Worker", start):
-        yield
-    for worker in workers:
-        Worker.close(worker)
+        def start(python, scratch, timeout):
+            return next(turns) if python == sys.executable else Worker(python, scratch, timeout)
+
+        with mock.patch.object(toolchain, "Worker", start):
+            yield
+
+    def close(self):
+        for worker in self._workers:
+            Worker.close(worker)

@@ -1,11 +1,12 @@
 """The usual ways to turn RGB pixels into a model's input."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 Triple = tuple[float, float, float]
 
 
-class Preprocessing(NamedTuple):
+@dataclass(frozen=True)
+class Preprocessing:
     """The input is (pixel - mean) / scale, channel by channel."""
 
     mean: Triple

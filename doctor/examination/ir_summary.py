@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.prose import listed
+from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.releases import LATEST, first_reading
 from zoodoctor.models.formats.ir import IrModel
+from zoodoctor.models.input_range import find_calibrated_range
 from zoodoctor.models.model import Port
 from zoodoctor.readers.ir import Ir
 
@@ -13,7 +15,7 @@ _COLUMNS = "detection_boxes has ymin, xmin, ymax, xmax as fractions; the first n
 _SIZED_BY_VALUES = ("NonMaxSuppression", "NonZero", "Unique", "Loop", "If")
 
 
-def ir_facts(model: IrModel, ir: Ir) -> Iterator[tuple[str, str]]:
+def ir_facts(model: IrModel, ir: Ir, shell: Shell) -> Iterator[tuple[str, str]]:
     picture = next((port for port in model.inputs if _layout(port)), None)
     if picture:
         is_reversed = ir.settings.get("reverse_input_channels", "").lower() == "true"
@@ -27,10 +29,26 @@ def ir_facts(model: IrModel, ir: Ir) -> Iterator[tuple[str, str]]:
     oldest = first_reading(ir.version, opset)
     needed = f"OpenVINO {oldest} or later" if oldest else f"an OpenVINO after {LATEST}"
     yield "Runtime", needed + (" up to 2021.4" if ir.version < 10 else f" (opset{opset})")
-    open_inputs = [f"the open dimensions of {port.name}" for port in model.inputs if -1 in (port.shape or ())]
-    layers = [f"its {kind} layers" for kind in _SIZED_BY_VALUES if any(layer.type == kind for layer in ir.layers)]
-    if open_inputs or layers:
-        yield "Devices", f"one that needs static shapes (NPU, MYRIAD) would refuse {listed(open_inputs + layers, 6)}"
+    if any(layer.type == "FakeQuantize" for layer in ir.layers):
+        limits = find_calibrated_range(ir, model.path)
+        yield (
+            "Precision",
+            "INT8" + (f", calibrated on inputs from {limits[0]:.3g} to {limits[1]:.3g}" if limits else ""),
+        )
+    if layers := [kind for kind in _SIZED_BY_VALUES if any(layer.type == kind for layer in ir.layers)]:
+        remedy = "For an SSD, `zoodoctor verify ORIGINAL --detection-output --fix fixed` writes one without them."
+        yield (
+            "Devices",
+            f"one that needs static shapes (NPU, MYRIAD) would refuse its {listed(layers)} layers. {remedy}",
+        )
+    elif any(-1 in (port.shape or ()) for port in model.inputs):
+        words = ["zoodoctor", "verify", "ORIGINAL", "--device", "NPU"]
+        for port in model.inputs:
+            sizes = ",".join(
+                str(size) if size >= 0 else "N" if axis else "1" for axis, size in enumerate(port.shape or ())
+            )
+            words += ["--input-shape", sizes if len(model.inputs) == 1 else f"{port.name}={sizes}"]
+        yield "Devices", f"an NPU needs static shapes. For a static IR, run: {shell.join([*words, '--fix', 'fixed'])}"
 
 
 def _layout(port: Port) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from zoodoctor.base.prose import counted, dotted, listed, sentences
 from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.shell import Shell
 from zoodoctor.detection.detectors import detector_of
 from zoodoctor.detection.heads import class_count
 from zoodoctor.engine.case import Case
@@ -109,15 +110,15 @@ def _model(case: Case) -> Iterator[tuple[str, str]]:
     if model:
         yield from _graph(model)
     elif case.model:
-        yield from _other_format(case.model, "File" if described else "Model")
+        yield from _other_format(case.model, "File" if described else "Model", case.shell)
 
 
-def _other_format(model: Model, label: str) -> Iterator[tuple[str, str]]:
+def _other_format(model: Model, label: str, shell: Shell) -> Iterator[tuple[str, str]]:
     yield label, f"{model.file.shown} ({model.description})"
     yield from [("Inputs", listed(model.inputs, 8))] if model.inputs else []
     yield from [("Outputs", listed(model.outputs, 8))] if model.outputs else []
     if isinstance(model, IrModel) and model.content:
-        yield from ir_facts(model, model.content)
+        yield from ir_facts(model, model.content, shell)
 
 
 def _others(case: Case, findings: list[Finding]) -> Iterator[tuple[str, str]]:

@@ -69,7 +69,7 @@ _ORDINARY_WORDS = frozenset(
 )  # fmt: skip
 """These go where a pattern finds them, but not wherever else they stand."""
 _LABELS = {"user": "user names", "host": "host names", "e-mail": "e-mail addresses", "secret": "secrets"}
-_NEVER_TEXT = ("picture", "inputs", "rule", "kind", "part", "action", "outside", "packing")
+_NEVER_TEXT = ("picture", "pictures", "inputs", "rule", "kind", "part", "action", "outside", "packing")
 
 
 @dataclass(frozen=True)

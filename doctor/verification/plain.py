@@ -104,7 +104,9 @@ def _is_declared(adaptation: Adaptation, candidate: Candidate, judge: Judge) -> 
 def _explain_adaptation(first: Judgement, adapted: Judgement, adaptation: Adaptation, judge: Judge) -> Judgement:
     assert adapted.candidate is not None
     if _is_declared(adaptation, adapted.candidate, judge):
-        described = _describe_form(adapted.candidate, judge, adaptation.original_range)
+        described = sentences(
+            _describe_form(adapted.candidate, judge, adaptation.original_range), "Fed so, it is right."
+        )
         return replace(adapted, comparison=replace(adapted.comparison, adaptation=described))
     causes = {"the channel order reversed": _REVERSED} if adaptation.form.is_bgr else {}
     if adaptation.original_range:
@@ -122,7 +124,7 @@ def _describe_form(candidate: Candidate, judge: Judge, scaled_to: str | None) ->
     parts = [f"{form.port.axes} in place of {picture.axes}"] if form.port.axes != picture.axes else []
     parts += ["BGR in place of RGB"] if form.is_bgr else []
     parts += [f"{form.port.port.dtype} pixels in 0..255, which it scales to {scaled_to} itself"] if scaled_to else []
-    return f"The IR takes {listed(parts)}. Fed that way, it was compared." if parts else ""
+    return f"The IR takes {listed(parts)}, and was compared that way." if parts else ""
 
 
 def _explain_difference(comparison: Comparison, builder: Builder, judge: Judge) -> Comparison:

@@ -141,7 +141,7 @@ def _fit_values(pixels: Array, fed: Array) -> Feeding:
     fits: list[tuple[float, str | None, Preprocessing]] = []
     for order, ordered in _list_orders(pixels, fed).items():
         count = ordered.shape[1]
-        scalings = [(steps._replace(is_bgr=False), 1.0) for steps in PREPROCESSINGS.values()]
+        scalings = [(replace(steps, is_bgr=False), 1.0) for steps in PREPROCESSINGS.values()]
         for axis, penalty in ((None, 3.0), (0, 6.0)):
             scale = np.broadcast_to(ordered.std(axis) / (fed.std(axis) + 1e-30), 3)
             mean = np.broadcast_to(ordered.mean(axis), 3) - np.broadcast_to(fed.mean(axis), 3) * scale

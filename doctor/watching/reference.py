@@ -39,7 +39,7 @@ def compare_with_reference(
     wanted = [_select_outputs(one) for one, _ in reference]
     if replay and replay.interface and all(wanted):
         forms = [right] + [
-            replace(right, channels=channels, scaling=steps._replace(is_bgr=False))
+            replace(right, channels=channels, scaling=replace(steps, is_bgr=False))
             for channels, steps in product(("RGB", "BGR"), PREPROCESSINGS.values())
         ]
         pixels = [restore_pixels(one.tensor, seen) for one, seen in reference]

@@ -6,11 +6,10 @@ from contextlib import ExitStack
 import pytest
 
 import zoodoctor
-from helpers import FIXTURES, alarms
+from helpers import FIXTURES, alarms, gather
 from zoodoctor.base.options import Options
 from zoodoctor.converters.mo.prediction import predict
 from zoodoctor.converters.mo.shipped import shipped_json
-from zoodoctor.examination.examine import gather
 
 RECORD = json.loads((FIXTURES / "mo-2024.6-verdicts.json").read_text())
 

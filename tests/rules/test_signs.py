@@ -6,11 +6,11 @@ from contextlib import ExitStack
 import pytest
 from log_examples import EXAMPLES
 
+from helpers import gather
 from zoodoctor.base.options import Options
 from zoodoctor.engine.catalogue import all_rules
 from zoodoctor.engine.causes import rank
 from zoodoctor.engine.finding import Severity
-from zoodoctor.examination.examine import gather
 
 SIGNS = [
     pytest.param(rule, sign, id=f"{rule.id}: {sign.says[0]}") for rule in all_rules().values() for sign in rule.signs

@@ -11,13 +11,14 @@ import jsonschema
 import pytest
 
 import zoodoctor
-from helpers import PROJECT, RETRAINED, ROOT, alarms, cli
+from helpers import FIXTURES, PROJECT, RETRAINED, ROOT, alarms, cli
 
 np = pytest.importorskip("numpy")
 
 tf = pytest.importorskip("tensorflow")
 pytest.importorskip("openvino")
 pytestmark = pytest.mark.slow
+LITE = FIXTURES / "small/model.tflite"
 
 
 @pytest.mark.parametrize("converter", ["ovc", "mo"])
@@ -26,7 +27,12 @@ def test_a_sound_conversion_passes(converter, model, request):
     result = cli("verify", model("ssd_mobilenet_v2_tf1.14"), "--converter", converter, *python, "--format", "json")
     jsonschema.validate(result.json, json.loads((ROOT / "docs/report.schema.json").read_text()))
     trial = result.json["verification"]
-    assert (result.status, trial["converter"], trial["agree"], trial["compared"]) == (0, converter, True, 10)
+    assert (result.status, trial["converter"], trial["verdict"], trial["compared"] >= 60) == (
+        0,
+        converter,
+        "agrees",
+        True,
+    )
 
 
 def test_a_json_with_a_wrong_role_converts_and_fails(model, converter_python):
@@ -37,8 +43,8 @@ def test_a_json_with_a_wrong_role_converts_and_fails(model, converter_python):
     assert "for Postprocessor/Slice" in trial.restored_by
 
 
-def test_a_failed_conversions_log_goes_through_the_rules():
-    report = zoodoctor.verify(RETRAINED, converter_args=["--data_type=FP16"])
+def test_a_failed_conversions_log_goes_through_the_rules(verify):
+    report = verify(RETRAINED, converter_args=["--data_type=FP16"])
     assert (alarms(report), report.verification.converted) == (["legacy-flags-to-ovc"], False)
 
 
@@ -69,18 +75,22 @@ def test_the_cause_of_a_disagreement_is_named(argument, cause, converter_python,
     assert cause in report.verification.restored_by
 
 
-def test_weights_that_fp16_cannot_hold(tmp_path):
+def test_weights_that_fp16_cannot_hold(verify, tmp_path):
     graph = classifier(tmp_path, [2049, 2048, 2048, 2048, 2048, 2048], lambda x: x[..., 0] - x[..., 1])
-    assert "FP32" in zoodoctor.verify(graph).verification.restored_by
+    assert "FP32" in verify(graph).verification.restored_by
 
 
 @pytest.fixture
 def converter_that(tmp_path):
-    """A Python whose converter does something else than convert."""
+    """A Python whose ovc does something else than convert."""
 
     def make(action):
-        script = f'#!/bin/sh\nif [ "$1" = -m ]; then echo $$ $CI > "{tmp_path}/child"; {action}; fi\n'
-        (tmp_path / "python").write_text(f'{script}exec "{sys.executable}" "$@"\n')
+        program = tmp_path / "openvino/tools/ovc/__main__.py"
+        program.parent.mkdir(parents=True)
+        (tmp_path / "openvino/__init__.py").touch()
+        report = f"open({str(tmp_path / 'child')!r}, 'w').write(f'{{os.getpid()}} {{os.environ[\"CI\"]}}')"
+        program.write_text(f"import os, time\n{report}\n{action}\n")
+        (tmp_path / "python").write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}" exec "{sys.executable}" "$@"\n')
         (tmp_path / "python").chmod(0o755)
         return tmp_path / "python"
 
@@ -88,10 +98,10 @@ def converter_that(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("action", "words"), [("kill -SEGV $$", "crashed with SIGSEGV"), ("exec sleep 99", "did not end")]
+    ("action", "words"), [("os.kill(os.getpid(), 11)", "crashed with SIGSEGV"), ("time.sleep(99)", "did not end")]
 )
 def test_a_crash_or_a_hang_is_a_finding(action, words, converter_that, tmp_path):
-    result = cli("verify", RETRAINED, "--converter-python", converter_that(action), "--timeout", "3", env={"CI": ""})
+    result = cli("verify", LITE, "--converter-python", converter_that(action), "--timeout", "8", env={"CI": ""})
     assert (result.status, "verification-incomplete" in result.out, words in result.out) == (1, True, True)
     assert (tmp_path / "child").read_text().split()[1] == "true"
 
@@ -103,9 +113,9 @@ def test_ctrl_c_ends_the_child_and_leaves_nothing(converter_that, tmp_path):
         "-m",
         "zoodoctor",
         "verify",
-        RETRAINED,
+        LITE,
         "--converter-python",
-        converter_that("exec sleep 99"),
+        converter_that("time.sleep(99)"),
     ]
     environment = os.environ | {"TMPDIR": str(tmp_path / "scratch")}
 
@@ -125,3 +135,9 @@ def test_ctrl_c_ends_the_child_and_leaves_nothing(converter_that, tmp_path):
 def test_without_model_optimizer_it_says_how_to_make_its_environment():
     with pytest.raises(zoodoctor.Refusal, match="openvino-dev==2024"):
         zoodoctor.verify(RETRAINED, converter="mo")
+
+
+def test_coco_labels_give_the_map(verify, model):
+    project = model(PROJECT)
+    (metric,) = verify(project, data=next(project.rglob("*.record")), samples=8).verification.metrics
+    assert (metric.name, metric.samples, metric.original > 0.2, abs(metric.drop) < 1) == ("mAP", 8, True, True)

@@ -39,7 +39,7 @@ def simulate_precision(model: Any, precision: str) -> None:
 
 
 def _is_precise(node: Any) -> bool:
-    return any(key.startswith("precise") for key in node.get_rt_info())
+    return any(key.startswith(("precise", "DisablePrecisionConversion")) for key in node.get_rt_info())
 
 
 def round_tensor(values: Tensor, precision: str) -> Tensor:

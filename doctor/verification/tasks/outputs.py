@@ -106,7 +106,9 @@ def _describe_detections(found: DetectionResult) -> list[str]:
 def measure_losses(expected: Calls, actual: Calls, detections: DetectionPorts | None, limit: float) -> list[float]:
     """Return for each input what a lower precision costs, or 0 where that is within the limit."""
     losses = np.zeros(len(expected))
-    of_boxes = _list_box_outputs(expected[0], detections)
+    # A detector is judged by what it detects. Its raw outputs count only where that is nothing.
+    has_detections = detections and any(map(len, list_detections(expected, detections)))
+    of_boxes = list(actual[0]) if has_detections else _list_box_outputs(expected[0], detections)
     for name in actual[0]:
         if (
             name not in of_boxes
