@@ -11,7 +11,7 @@ from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.base.prose import sentences
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.report import Report
-from zoodoctor.examination.examine import examine, examine_by_converting
+from zoodoctor.examination.examine import examine, examine_by_converting, examine_environment
 from zoodoctor.examination.preflight import check_before_running, check_before_verifying
 from zoodoctor.examination.running import run_command
 from zoodoctor.readers.manifest import written_so_far
@@ -20,7 +20,7 @@ from zoodoctor.watching.watcher import prepare_hooks
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["Evidence", "Finding", "Fix", "Refusal", "Report", "Severity", "check", "log", "run", "verify"]
+__all__ = ["Evidence", "Finding", "Fix", "Refusal", "Report", "Severity", "check", "env", "log", "run", "verify"]
 
 PathLike = str | os.PathLike[str]
 
@@ -136,6 +136,12 @@ def run(
         except OSError as error:
             raise Refusal(f"{given.log} cannot be written: {error.strerror}.") from None
         return _finish(lambda: examine(given, ran), given)
+
+
+def env(**options: "Unpack[CommonOptions]") -> Report:
+    """Examine a Python environment: this one, or that of `environment`."""
+    given = _options(examines_environment=True, **options)
+    return _finish(lambda: examine_environment(given), given)
 
 
 def _text(path: PathLike | None) -> str | None:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Claim, Origin
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
@@ -33,12 +33,13 @@ class HarmlessMessage(Rule):
     id = "harmless-message"
     stage = Stage.UNKNOWN
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         for phrases, why in _HARMLESS if run.outcome in (Outcome.SUCCEEDED, Outcome.UNDER_WAY) else ():
             if hit := run.find(*phrases, anywhere=True):
-                yield self.note(
+                note = self.note(
                     f"Line {hit.line.number} is harmless: {why}",
                     [run.quote(hit.line)],
                     "Nothing needs doing.",
                     fault=why,
                 )
+                yield Claim(note, Origin.SOLE)

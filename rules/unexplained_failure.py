@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from zoodoctor.base import paths
 from zoodoctor.base.prose import clipped, sentences
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
-from zoodoctor.engine.rule import Rule, Stage, advising
-from zoodoctor.kit import imports
+from zoodoctor.engine.finding import Fix, Severity
+from zoodoctor.engine.hypothesis import Claim, Origin
+from zoodoctor.engine.rule import Rule, Stage, advising, prefer_cure
 from zoodoctor.logs.dialect import Part, Tool
 from zoodoctor.logs.failures import gist
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
-from zoodoctor.logs.transcript import Hit
 
 _ALARMING = (
     r"(?i)\b(error|exception|failed|failure|fatal|cannot|can't|can not|unable to|could not|not found"
@@ -35,13 +34,14 @@ class UnexplainedFailure(Rule):
 
     zoodoctor says which stage and tool failed, quotes the line that carries the cause, and does not guess. A fuller
     log, or the model's files, often lets another rule speak; failing that, the HTML report holds what a maintainer
-    will ask for. In the user's own code, a missing name that is near a known one is pointed out as a typing error.
+    will ask for.
     """
 
     id = "unexplained-failure"
     stage = Stage.UNKNOWN
+    names_a_cause = False
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         stage, step = _stage(run)
         if run.failed:
             failures = run.telling_failures or run.failures[-1:]
@@ -62,30 +62,14 @@ class UnexplainedFailure(Rule):
             title, severity = "These lines read like a failure that zoodoctor does not know", Severity.WARNING
         else:
             return
-        if typo := _typing_error(run):
-            title = f"{stage} failed at {typo[0]}, which looks like a typing error for {typo[1]}"
-            yield self.error(
-                title, map(run.quote, lines[:1]), f"Write {typo[1]} in your code.", weight=Weight.WEAK, fault="typo"
-            )
-        elif lines:
+        if lines:
             lines = lines if len(lines) <= 4 else [*lines[:3], lines[-1]]
             if run.failed:
                 title += f": {clipped(gist(lines[0]), 160)}"
             # Names, paths and numbers differ between machines; the words of the message do not.
             fault = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", gist(lines[0]))[:12])
-            fix = _next_step(case, run, step)
-            yield self.finding(
-                severity, title, map(run.quote, lines), fix, weight=Weight.LAST_RESORT, fault=fault, specificity=0
-            )
-
-
-def _typing_error(run: Run) -> tuple[str, str] | None:
-    """A name that is missing in the user's own code, and the near one that exists."""
-    for failure in run.telling_failures[:1] if run.failed else ():
-        hit = Hit(failure.cause_line, {}, 0, failure)
-        if (missing := imports.missing(hit)) and (meant := imports.misspelling(hit)):
-            return missing.name, meant
-    return None
+            fix = prefer_cure(case, _next_step(case, run, step))
+            yield Claim(self.finding(severity, title, map(run.quote, lines), fix, fault=fault), Origin.ANY)
 
 
 def _stage(run: Run) -> tuple[str, str]:

@@ -22,6 +22,7 @@ class Options:
     strict: bool = False
     verbose: bool = False
     reproducer: str | None = None
+    examines_environment: bool = False
     reference: str | None = None
     embed_image: bool = False
     replaceable: tuple[tuple[str, str], ...] = ()

@@ -17,6 +17,7 @@ examples:
                                            and write the JSON that cures it
   zoodoctor run -- ovc ./model             run a command, and diagnose it
   zoodoctor verify ./model                 convert for real, and compare
+  zoodoctor env                            look for clashing packages
   zoodoctor explain train-dir-collision    read about one rule
 
 exit status: 0 no error found, 1 an error found, 2 it could not be examined""",
@@ -107,6 +108,9 @@ def build_parser() -> argparse.ArgumentParser:
         else:
             _add_setting(examining)
         _add_output(examining)
+    env = command("env", "examine a Python environment: its packages and their clashes, the CPU and the devices")
+    env.add_argument("--environment", metavar="DIR", help="a virtualenv or conda environment (default: this one)")
+    _add_output(env, writes_files=False)
     command("rules", "list the rules").add_argument("--format", choices=("text", "json", "markdown"), default="text")
     command("explain", "explain one rule").add_argument("rule", metavar="RULE")
     command("completion", "print a completion script for a shell").add_argument(
@@ -197,14 +201,15 @@ def _add_verification(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_output(parser: argparse.ArgumentParser) -> None:
+def _add_output(parser: argparse.ArgumentParser, writes_files: bool = True) -> None:
     group = parser.add_argument_group("output")
     group.add_argument(
         "--format", choices=("text", "json", "markdown"), default="text", help="what goes to standard output"
     )
     group.add_argument("--html", metavar="FILE", help="also write the report for a bug ticket")
-    group.add_argument("--reproducer", metavar="FILE.zip", help="write the model without its weights, for a ticket")
-    group.add_argument("--fix", metavar="DIR", help="write repaired files into DIR; inputs are never changed")
+    if writes_files:
+        group.add_argument("--reproducer", metavar="FILE.zip", help="write the model without its weights, for a ticket")
+        group.add_argument("--fix", metavar="DIR", help="write repaired files into DIR; inputs are never changed")
     group.add_argument(
         "--no-redact", action="store_true", help="keep user and host names and secrets in HTML and Markdown"
     )

@@ -83,6 +83,7 @@ def _examine(parsed: argparse.Namespace) -> int:
         "log": api.log,
         "verify": api.verify,
         "run": api.run,
+        "env": api.env,
     }
     options = {key: value for key, value in vars(parsed).items() if key not in _NOT_FOR_THE_API}
     if is_run := parsed.subcommand == "run":

@@ -36,7 +36,8 @@ class RebuildVariables(LiteCure):
             builder.notes[name] = variable, value
         uses = [one for one in builder.file.operators if one.type.endswith("_VARIABLE")]
         if operator is [one for one in uses if _name_variables(builder.file.operators)[one.inputs[0]] == name][-1]:
-            builder.sinks.append(ops.assign(value, variable))
+            # Without a copy, the CPU plug-in may write the new state over the old one while it still reads that.
+            builder.sinks.append(ops.assign(ops.maximum(value, np.float32(-np.inf)), variable))
 
     def describe(self) -> str:
         return "keep its variables as OpenVINO's state"

@@ -37,7 +37,7 @@ class LowerSegments(Lowering):
         ids, math = random.integers(0, 4, 6).astype("int32"), tf.math
         for reduce in (math.segment_mean, math.segment_min, math.segment_prod):
             yield Example(partial(reduce, segment_ids=np.sort(ids)), [(6, 2, 3)])
-        for reduce in (math.unsorted_segment_mean, math.unsorted_segment_min, math.unsorted_segment_prod):
+        for reduce in (math.unsorted_segment_sum, math.unsorted_segment_min, math.unsorted_segment_prod):
             yield Example(partial(reduce, segment_ids=ids.reshape(2, 3) - 1, num_segments=4), [(2, 3, 5)])
         places = random.integers(0, 3, (7, 2)).astype("int32")
         for scatter in (tf.tensor_scatter_nd_max, tf.tensor_scatter_nd_min, tf.tensor_scatter_nd_sub):

@@ -1,6 +1,6 @@
 """Everything known about one examination. Nothing changes it once it is built."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from zoodoctor.base.evidence import Evidence
@@ -26,6 +26,7 @@ from zoodoctor.workspace.export import Export
 from zoodoctor.workspace.workspace import Workspace
 
 from .choices import choose_release
+from .probes import Probes
 from .subjects import Subject
 
 
@@ -47,6 +48,7 @@ class Case:
     """What `verify` measured."""
     inference: Observation | None = None
     """What `run` saw a program feed its model."""
+    probes: Probes = field(default_factory=Probes)
 
     @cached_property
     def views(self) -> tuple["Case", ...]:

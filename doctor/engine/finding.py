@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from enum import Enum, IntEnum
+from enum import Enum
 
 from zoodoctor.base.evidence import Edit, Evidence
 from zoodoctor.repairs.actions import NewFile
@@ -27,13 +27,19 @@ class Confidence(Enum):
     """Several are left, or none."""
 
 
-class Weight(IntEnum):
-    """How firmly a log message points at one cause. The heaviest is the diagnosis; of equals, the most specific."""
+class Result(Enum):
+    HOLDS = "holds"
+    FAILS = "fails"
+    UNKNOWN = "unknown"
 
-    LAST_RESORT = 0
-    WEAK = 1
-    LIKELY = 2
-    DECISIVE = 3
+
+@dataclass(frozen=True)
+class Tested:
+    """A hypothesis's test, and how it came out."""
+
+    name: str
+    result: Result
+    is_probe: bool = False
 
 
 class Applicability(Enum):
@@ -56,6 +62,16 @@ class Fix:
     applicability: Applicability = Applicability.BY_HAND
     shell: str | None = None
     """The shell that the command is for, where that is not the reader's."""
+    advice_alone: str | None = None
+    """Where the command changes an environment: what to say without it."""
+
+    def without_installing(self, can_probe: bool) -> "Fix":
+        if self.advice_alone is None:
+            return self
+        probe = (
+            "`zoodoctor run -- COMMAND` or `zoodoctor env` can confirm it, and then prints the installation command."
+        )
+        return Fix(f"{self.advice_alone} {probe}" if can_probe else self.advice_alone, avoid=self.avoid)
 
     @classmethod
     def repair(cls, summary: str, action: Iterable[Edit | NewFile], *, is_safe: bool) -> "Fix":
@@ -95,10 +111,8 @@ class Finding:
     alternatives: tuple[Alternative, ...] = ()
     fault: str = ""
     """Tells this fault from others of its rule, in words that do not depend on the machine."""
-    weight: Weight = Weight.DECISIVE
+    tests: tuple[Tested, ...] = ()
     confidence: Confidence = Confidence.CERTAIN
     focus: Focus | None = None
     model: str = ""
     """The model that it is about, where that is not the one that the report leads with."""
-    specificity: int = 1000
-    """How much of a failure its sign describes. A rule that reads the message's structure outranks any sign."""

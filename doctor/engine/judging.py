@@ -7,8 +7,10 @@ from zoodoctor.base.errors import Refusal
 
 from .case import Case
 from .catalogue import all_rules, rule_named
-from .causes import explains, merged, of_the_run, with_log
+from .causes import explains, merge_duplicates, merge_log_findings
+from .diagnosis import diagnose
 from .finding import Finding, Severity
+from .hypothesis import Claim
 from .report import Check, Status
 from .rule import Rule, Skip
 
@@ -25,7 +27,7 @@ def judge(case: Case) -> Verdicts:
     selected = {rule_named(name).id for name in case.options.select} or set(all_rules())
     selected -= {rule_named(name).id for name in case.options.ignore}
     in_files: list[Finding] = []
-    in_log: dict[Case, list[Finding]] = {view: [] for view in (case, *case.other_runs) if view.run}
+    in_log: dict[Case, list[Claim]] = {view: [] for view in (case, *case.other_runs) if view.run}
     checks = {}
     for rule in all_rules().values():
         # A rule that is left out still reads the log, or another would be blamed for its failure.
@@ -39,14 +41,14 @@ def judge(case: Case) -> Verdicts:
             if checks[rule.id].status is not Status.CRASHED and check.status is not Status.SKIPPED:
                 checks[rule.id] = check
         view.subjects[0].release()
-    findings = merged(in_files)
+    findings = merge_duplicates(in_files)
     cause = None
     if case.run:
-        findings, cause = with_log(findings, of_the_run(in_log[case], case.run), case)
+        findings, cause = merge_log_findings(findings, diagnose(in_log[case], case.run), case)
     logged_only = (
         [f for f in findings if not any((f.rule, f.fault) == (g.rule, g.fault) for g in in_files)] if in_files else []
     )
-    independent = [f for view in case.other_runs if view.run for f in of_the_run(in_log[view], view.run)]
+    independent = [f for view in case.other_runs if view.run for f in diagnose(in_log[view], view.run)]
     findings += _not_yet_said(independent, findings)
     findings = [finding for finding in findings if finding.rule in selected]
     for finding in list(findings):
@@ -72,7 +74,7 @@ def _not_yet_said(independent: list[Finding], findings: list[Finding]) -> list[F
     return [finding for key, finding in reversed(fresh.items()) if key not in said]
 
 
-def _run(rule: Rule, case: Case, in_files: list[Finding] | None, in_log: dict[Case, list[Finding]]) -> Check:
+def _run(rule: Rule, case: Case, in_files: list[Finding] | None, in_log: dict[Case, list[Claim]]) -> Check:
     try:
         for view, candidates in in_log.items():
             candidates.extend(rule.in_log(view, view.run) if view.run else ())

@@ -240,6 +240,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "evidence": [_evidence(evidence) for evidence in finding.evidence],
         "consequences": [_evidence(evidence) for evidence in finding.consequences],
         "alternatives": [{"rule": other.rule, "step": other.step} for other in finding.alternatives],
+        "tests": [{"name": tested.name, "result": tested.result.value} for tested in finding.tests],
         "model": finding.model or None,
         "fix": {
             "summary": finding.fix.summary,

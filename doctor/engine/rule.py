@@ -16,8 +16,8 @@ from zoodoctor.logs.run import Run
 from zoodoctor.logs.transcript import Hit
 
 from .case import Case
-from .finding import Finding, Fix, Severity
-from .sign import Sign
+from .finding import Confidence, Finding, Fix, Result, Severity, Tested
+from .hypothesis import Claim, Hypothesis, Origin
 
 T = TypeVar("T")
 
@@ -52,11 +52,12 @@ class Rule:
 
     id: ClassVar[str]
     stage: ClassVar[Stage]
-    signs: ClassVar[tuple[Sign, ...]] = ()
+    names_a_cause: ClassVar[bool] = True
+    hypotheses: ClassVar[tuple[Hypothesis, ...]] = ()
     explains: ClassVar[tuple[str, ...]] = ()
     """Rules whose findings follow from an error of this one, and are then left out."""
     avoid: ClassVar[str | None] = None
-    """Only where it bears on every fault of the rule. Otherwise it belongs to a sign or a fix."""
+    """Only where it bears on every fault of the rule. Otherwise it belongs to a hypothesis or a fix."""
 
     def in_files(self, case: Case) -> Iterable[Finding]:
         """Called once, for what concerns the whole workspace."""
@@ -66,14 +67,14 @@ class Rule:
         """Called for each of the owner's models, with the case as it concerns that one."""
         raise Skip("only a log shows it")
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
-        for sign in self.signs:
-            if hit := next(sign.hits(case, run), None):
-                yield self.from_sign(sign, case, run, hit)
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
+        for hypothesis in self.hypotheses:
+            if found := hypothesis.match(case, run):
+                yield self._claim_by(hypothesis, case, run, *found)
 
     @classmethod
     def reads_logs(cls) -> bool:
-        return bool(cls.signs) or cls.in_log is not Rule.in_log
+        return bool(cls.hypotheses) or cls.in_log is not Rule.in_log
 
     @classmethod
     def reads_files(cls) -> bool:
@@ -93,6 +94,9 @@ class Rule:
         fix = Fix(fix) if isinstance(fix, str) else fix
         if fix.avoid is None and severity is not Severity.NOTE:
             fix = replace(fix, avoid=self.avoid)
+        # A warning is one because its evidence is not conclusive, unless that is a measured environment.
+        is_sure = severity is not Severity.WARNING or fix.advice_alone is not None
+        more.setdefault("confidence", Confidence.CERTAIN if is_sure else Confidence.LIKELY)
         return Finding(self.id, severity, clipped(title, 400), fix, tuple(evidence), **more)
 
     def error(self, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: Any) -> Finding:
@@ -104,22 +108,30 @@ class Rule:
     def note(self, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: Any) -> Finding:
         return self.finding(Severity.NOTE, title, evidence, fix, **more)
 
-    def from_sign(self, sign: Sign, case: Case, run: Run, hit: Hit) -> Finding:
+    def claim(
+        self, title: str, evidence: Iterable[Evidence], fix: str | Fix, origin: Origin, test: str = "", **more: Any
+    ) -> Claim:
+        """For a rule that reads a message's structure itself. `test` names what it found to hold."""
+        is_general, tests = more.pop("is_general", False), (Tested(test, Result.HOLDS),) if test else ()
+        return Claim(self.error(title, evidence, fix, tests=tests, **more), origin, is_general)
+
+    def _claim_by(self, hypothesis: Hypothesis, case: Case, run: Run, hit: Hit, tests: tuple[Tested, ...]) -> Claim:
         values: dict[str, object] = defaultdict(str, {name: clipped(hit[name], 200) for name in hit.values})
         values.update(json_flag=case.choice.json_flag, release=case.choice)
-        values.update(sign.values(case, hit) if sign.values else {})
-        fix = advising(case, sign.fix.format_map(values), sign.command(case, hit) if sign.command else None)
-        return self.finding(
-            sign.severity,
-            sign.title.format_map(values),
+        values.update(hypothesis.values(case, hit) if hypothesis.values else {})
+        command = hypothesis.command(case, hit) if hypothesis.command else None
+        fix = advising(case, hypothesis.fix.format_map(values), command)
+        finding = self.finding(
+            hypothesis.severity,
+            hypothesis.title.format_map(values),
             [run.quote(hit.line)],
-            prefer_cure(case, replace(fix, avoid=sign.avoid)),
-            fault=sign.title,
-            weight=sign.weight,
-            alternatives=sign.alternatives,
-            detail=sign.detail.format_map(values),
-            specificity=sign.specificity(hit),
+            prefer_cure(case, replace(fix, avoid=hypothesis.avoid)),
+            fault=hypothesis.title,
+            alternatives=hypothesis.alternatives,
+            detail=hypothesis.detail.format_map(values),
+            tests=tests,
         )
+        return Claim(finding, hypothesis.origin, hypothesis.is_general)
 
 
 def converting(case: Case, summary: str) -> Fix:
@@ -143,4 +155,5 @@ def advising(case: Case, summary: str, command: CommandLine | Advice | None) -> 
         command = rerun(command, case.run, case.choice, shell) if case.run else None
     line = shell.chain(*map(shell.join, command.steps)) if command and command.steps else None
     label = shell.label if line and shell is not case.shell else None
-    return Fix(sentences(summary, command.remark if command else None), line, shell=label)
+    alone = summary if command and command.changes_environment else None
+    return Fix(sentences(summary, command.remark if command else None), line, shell=label, advice_alone=alone)

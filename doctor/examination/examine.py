@@ -1,5 +1,6 @@
 """From options to a report: read, measure, build the case, judge it, and repair."""
 
+import sys
 import tempfile
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
@@ -14,6 +15,7 @@ from zoodoctor.engine.finding import Applicability, Finding
 from zoodoctor.engine.judging import judge
 from zoodoctor.engine.report import Report
 from zoodoctor.models.formats.ir import IrModel
+from zoodoctor.readers.installed import read_environment
 from zoodoctor.repairs.folder import OutputFolder
 from zoodoctor.repairs.repairing import Action, repair
 from zoodoctor.verification.result import Trial
@@ -21,6 +23,7 @@ from zoodoctor.watching.result import Observation
 
 from .handover import Handover, hand_over, place_ir
 from .printed_command import CommandWriter
+from .probing import probe_environment
 from .reporting import build_report
 from .running import Ran, examine_inferences
 from .sources import Sources, read_sources
@@ -31,6 +34,17 @@ def examine(options: Options, ran: Ran | None = None) -> Report:
         sources = read_sources(options, cleanup, ran=ran)
         inference = ran and examine_inferences(ran, options, next(iter(sources.subjects), None), cleanup)
         return _judge_and_repair(sources, cleanup, inference=inference)
+
+
+def examine_environment(options: Options) -> Report:
+    """An import that fails is diagnosed like any other log."""
+    environment = read_environment(options.environment)
+    if options.environment is None:
+        environment = replace(environment, interpreter=sys.executable)
+    with ExitStack() as cleanup:
+        log = _make_scratch(cleanup) / "import.txt"
+        probes, execution = probe_environment(environment, log)
+        return examine(replace(options, log=str(log) if execution else None), Ran(execution, environment, None, probes))
 
 
 def examine_by_converting(options: Options, verifying: VerifyOptions) -> Report:

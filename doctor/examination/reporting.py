@@ -1,6 +1,7 @@
 """Puts a case, its findings and its repairs together as a report."""
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -9,9 +10,12 @@ from zoodoctor.base.prose import counted, listed
 from zoodoctor.converters.mo.shipped import first_shipped
 from zoodoctor.converters.releases import LATEST
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Focus, Severity, Weight
+from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.engine.finding import Confidence, Finding, Focus, Severity
 from zoodoctor.engine.judging import Verdicts
 from zoodoctor.engine.report import Check, Report, Sketch, Status
+from zoodoctor.engine.rule import advising
+from zoodoctor.kit import pip
 from zoodoctor.logs.log import MOST_FAILED_RUNS, Log
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.models.formats.ir import IrModel
@@ -30,7 +34,7 @@ from .training_summary import charts_of
 
 def build_report(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[str], inputs: list[Path]) -> Report:
     findings = verdicts.findings
-    is_vague = all(f.weight is Weight.LAST_RESORT and f.severity is not Severity.ERROR for f in findings)
+    is_vague = all(not all_rules()[f.rule].names_a_cause and f.severity is not Severity.ERROR for f in findings)
     if case.log and is_vague and not case.log.reads_like_one:
         raise Refusal(f"{case.log.shown} does not look like the output of TensorFlow, OpenVINO, Python or pip.")
     served = case.graph.served if case.graph else None
@@ -62,7 +66,7 @@ def build_report(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list
         inference=case.inference,
         write_failure=repairs.write_failure,
         reading=_reading(case.log, findings) if case.log else None,
-        examined_files=case.workspace is not None,
+        examined_files=case.workspace is not None or case.options.examines_environment,
         command_status=case.run.execution.exit_status if case.run and case.run.execution else None,
         is_unconvertible=_is_unconvertible(case),
         is_verbose=case.options.verbose,
@@ -117,6 +121,8 @@ def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
         headline = "The converted model could not be proven right or wrong"
     elif counts[Severity.ERROR]:
         headline = "The run failed" if run and run.failed else "Something is wrong"
+        if case.options.examines_environment:
+            headline = "This environment is broken"
         if case.inference and not case.inference.unchecked and not (run and run.failed):
             headline = "The program ran, and its results cannot be trusted"
     elif run and run.failed:
@@ -146,7 +152,7 @@ def _reading(log: Log, findings: list[Finding]) -> str:
             f", and {counted(failed - last.failed, 'earlier failure')} still stand{'s' * (failed - last.failed == 1)}"
         )
     errors = [finding for finding in findings if finding.severity is Severity.ERROR]
-    known = sum(finding.weight > Weight.LAST_RESORT for finding in errors)
+    known = sum(finding.confidence is not Confidence.POSSIBLE for finding in errors)
     causes = f" {counted(known, 'cause')} found." if known else " No cause was found." if failed else ""
     return f"Read {counted(log.line_count, 'line')} with {runs}. {ending}.{causes}"
 
@@ -165,6 +171,17 @@ def _notices(case: Case) -> list[str]:
             f"OpenVINO {case.release} is newer than {LATEST}, the last that zoodoctor knows, so nothing is said of "
             "its limits."
         )
+    installed = case.environment.package("openvino-dev") if case.options.openvino and case.command else None
+    is_absent = not (installed and str(installed.version).startswith(str(case.release)))
+    if (
+        case.options.openvino
+        and not case.verification
+        and case.release.is_pip_package
+        and is_absent
+        and re.search(r"(^|&& )mo ", case.command or "")
+    ):
+        fix = advising(case, "", pip.install_release(case, case.release))
+        notices.append(f"mo is the Model Optimizer of OpenVINO {case.release}. {fix.summary} Run: {fix.command}")
     notices += case.inference.notices if case.inference else ()
     if log := case.log:
         if log.undone:

@@ -15,6 +15,7 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.mo.flags import PIPELINE_FLAG, SOURCE_FLAGS
+from zoodoctor.engine.probes import Probes
 from zoodoctor.engine.subjects import Subject
 from zoodoctor.logs.execution import Execution
 from zoodoctor.readers.installed import Environment
@@ -29,11 +30,12 @@ _MODEL_SUFFIXES = (".xml", ".pb", ".pbtxt", ".meta", ".h5", ".keras", ".tflite",
 
 
 class Ran(NamedTuple):
-    execution: Execution
+    execution: Execution | None
     environment: Environment | None
     """That of the Python that ran, if it was one."""
-    records: Path
+    records: Path | None = None
     """The folder of the inferences that were watched."""
+    probes: Probes | None = None
 
 
 def run_command(words: Sequence[str], options: Options, output: int, records: Path) -> tuple[Ran, Options]:
@@ -45,7 +47,9 @@ def run_command(words: Sequence[str], options: Options, output: int, records: Pa
     return Ran(Execution(tuple(words), status, os.getcwd()), environment, records), _with_named_files(words, options)
 
 
-def examine_inferences(ran: Ran, options: Options, subject: Subject | None, cleanup: ExitStack) -> Observation:
+def examine_inferences(ran: Ran, options: Options, subject: Subject | None, cleanup: ExitStack) -> Observation | None:
+    if ran.records is None:
+        return None
     if not has_records(ran.records):
         return Observation(unchecked=NOTHING_SEEN)
     from zoodoctor.watching.observation import Setting, observe  # late: it loads NumPy

@@ -12,6 +12,7 @@ from zoodoctor.converters.mo.given_json import GivenJson
 from zoodoctor.converters.releases import Python
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.choices import choose_release, local_shell, stated_python
+from zoodoctor.engine.probes import Probes
 from zoodoctor.engine.subjects import Subject, find_subjects
 from zoodoctor.logs.execution import Execution
 from zoodoctor.logs.log import Log
@@ -21,6 +22,7 @@ from zoodoctor.watching.result import Observation
 from zoodoctor.workspace.workspace import Workspace
 
 from .opening import find_jsons, open_workspace
+from .probing import probe_after_failure
 from .running import Ran
 
 
@@ -35,6 +37,7 @@ class Sources:
     log: Log | None
     jsons: tuple[GivenJson, ...]
     subjects: tuple[Subject, ...]
+    probes: Probes
 
     def build_case(self, subjects: tuple[Subject, ...], trial: Trial | None, inference: Observation | None) -> Case:
         """Under `verify`, the log is that of the conversion, if it failed."""
@@ -52,6 +55,7 @@ class Sources:
             subjects,
             trial.verification if trial else None,
             inference,
+            self.probes,
         )
 
     def list_paths(self, others: Iterable[str]) -> list[Path]:
@@ -75,7 +79,14 @@ def read_sources(
     subjects = find_subjects(workspace, run, choice, jsons, options, shell, environment) if workspace else []
     if subjects and subjects[0].choice:
         choice = subjects[0].choice
-    return Sources(options, environment, shell, choice, python, workspace, log, tuple(jsons), tuple(subjects))
+    probes = (
+        ran.probes
+        if ran and ran.probes
+        else probe_after_failure(run, environment)
+        if ran and run and run.failed
+        else Probes()
+    )
+    return Sources(options, environment, shell, choice, python, workspace, log, tuple(jsons), tuple(subjects), probes)
 
 
 def _read_log(path: str, name: str | None = None, execution: Execution | None = None) -> Log:

@@ -17,6 +17,7 @@ from zoodoctor.logs.run import Run
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
+from zoodoctor.readers.installed import MAIN_PACKAGES
 from zoodoctor.verification.result import Verification
 from zoodoctor.version import __version__
 from zoodoctor.watching.result import Observation
@@ -31,6 +32,8 @@ _MINOR_OUTPUTS = ("raw_", "detection_multi", "detection_anchor", "detection_feat
 
 def what_was_found(case: Case, findings: list[Finding]) -> Facts:
     facts: list[tuple[str, str]] = []
+    if case.options.examines_environment:
+        return tuple(_describe_environment(case))
     if run := case.run:
         which = "of several runs, " if case.log and case.log.run_count > 1 else ""
         tool = "a run" if run.tool is Tool.OTHER else run.tool.value
@@ -53,6 +56,21 @@ def what_was_found(case: Case, findings: list[Finding]) -> Facts:
     if case.inference and case.run and not case.run.is_conversion and case.run.tool is not Tool.TRAINER:
         facts += _describe_inference(case.inference)
     return tuple(facts)
+
+
+def _describe_environment(case: Case) -> Iterator[tuple[str, str]]:
+    environment, probes = case.environment, case.probes
+    version = dotted(environment.python) if environment.python else "of an unknown version"
+    yield "Python", version + (f" ({environment.interpreter})" if environment.interpreter else "")
+    yield "CPU", platform.machine() + {True: ", with AVX", False: ", without AVX", None: ""}[probes.has_avx]
+    packages = filter(None, map(environment.package, MAIN_PACKAGES))
+    yield "Packages", ", ".join(f"{one.distribution} {one.version}" for one in packages) or "none that zoodoctor knows"
+    if probes.imports:
+        yield "Imports", ", ".join(f"{name} {'works' if works else 'fails'}" for name, works in probes.imports.items())
+    yield (
+        "Devices",
+        "not known, since OpenVINO could not be run" if probes.devices is None else listed(probes.devices, 9) or "none",
+    )
 
 
 def _describe_inference(seen: Observation) -> Iterator[tuple[str, str]]:

@@ -8,9 +8,11 @@ from zoodoctor.base.prose import clipped
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
+from zoodoctor.engine.finding import Result
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.failures import gist
 from zoodoctor.logs.run import Run
+from zoodoctor.logs.symptom import Phase, Speaker
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.installed import parse_version
 
@@ -18,6 +20,8 @@ FAILING_NODE = ('Cannot infer shapes or values for node "{node}"', 'Stopped shap
                 'defined for output ... of "{node}"')  # fmt: skip
 CONVERTER_WENT_ON = ("Exception occurred during", "FRAMEWORK ERROR", "Cannot infer", "Cannot pre-process",
                      "cannot be converted", "SUCCESS")  # fmt: skip
+ANY_FAILURE = ("Error", "Exception", "what():", "fail", "ERROR ]")
+"""Phrases for a hypothesis that rests on where a failure was raised."""
 LABEL_MAP_FRAMES = ("StringIntLabelMap", "load_labelmap")
 _DETECTOR_SCOPES = re.compile(
     r"(StatefulPartitionedCall/)?((SecondStage)?Postprocessor|Preprocessor|BatchMultiClassNonMax\w+|\w*AnchorGenerator)/"
@@ -167,8 +171,49 @@ def said(case: Case, hit: Hit) -> dict[str, str]:
     return {"said": clipped(re.sub(r"^.{0,40}?[eE]rror: ", "", gist(line)), 160)}
 
 
-def may_have_been_given_a_shape(run: Run) -> bool:
-    """False where the log shows the arguments, and none of them is one."""
-    arguments = run.invocation.arguments
-    is_shown = run.invocation.is_complete or "--input_shape" in run.invocation.where
-    return not is_shown or arguments.has("--input_shape", "--batch", "-b") or "[" in (arguments.value("--input") or "")
+def was_given_a_shape(case: Case, hit: Hit) -> bool | Result:
+    run = case.run
+    assert run is not None
+    arguments, calls = run.invocation.arguments, " ".join(frame.source for frame in run.get_symptom(hit).failure.frames)
+    if arguments.has("--input_shape", "--batch", "-b") or "[" in (arguments.value("--input") or ""):
+        return True
+    if re.search(r"convert_model\(.*\binput(_shape)?=|\.reshape\(", calls):
+        return True
+    is_shown = (
+        run.invocation.is_complete
+        or "--input_shape" in run.invocation.where
+        or re.search(r"convert_model\(.*\)", calls)
+    )
+    return False if is_shown else Result.UNKNOWN
+
+
+def get_phase(case: Case, hit: Hit) -> Phase | None:
+    return case.run.get_symptom(hit).phase if case.run and hit.failure else None
+
+
+def get_speaker(case: Case, hit: Hit) -> Speaker | None:
+    return case.run.get_symptom(hit).speaker if case.run else None
+
+
+def is_said(hit: Hit, pattern: str) -> bool:
+    return bool(hit.failure and re.search(pattern, hit.failure.message))
+
+
+def is_ir_from_before_2022(case: Case, _: Hit) -> bool | Result:
+    found = re.search(r"(?i)(?:Model Optimizer|MO) version\W{1,4}(20\d\d)", case.run.text if case.run else "")
+    return int(found[1]) < 2022 if found else Result.UNKNOWN
+
+
+def is_detection_project(case: Case) -> bool:
+    """Whether the user has a pipeline.config, so that advice may speak of it."""
+    marks = (
+        "object_detection",
+        "model_main",
+        "pipeline",
+        ".config",
+        "FeatureExtractor",
+        "global step",
+        "per-step time",
+    )
+    marks += ("legacy/train", "ssd", "rcnn", "Loss/", "shuffle buffer", "efficientdet")
+    return bool((case.workspace and case.workspace.pipelines) or (case.run and case.run.mentions(*marks)))

@@ -1,7 +1,7 @@
 """Who calls whom in a failure about a missing name, and whether the name is only misspelt."""
 
-from zoodoctor.base.prose import nearest
 from zoodoctor.logs.failures import Failure
+from zoodoctor.logs.library_names import History, look_up
 from zoodoctor.logs.missing import Lack, Missing, called_on, missing_in
 from zoodoctor.logs.transcript import Hit
 
@@ -19,33 +19,6 @@ _CLASSES = {
     "protobuf": ("MessageFactory", "SymbolDatabase", "FieldDescriptor", "RepeatedCompositeContainer"),
     "pandas": ("DataFrame", "Series"),
 }  # fmt: skip
-_USUAL_NAMES = (
-    *("saved_model", "keras", "constant", "convert_to_tensor", "expand_dims", "float32", "uint8", "newaxis", "reshape"),
-    *(
-        "transpose",
-        "squeeze",
-        "array",
-        "asarray",
-        "zeros",
-        "argmax",
-        "load_model",
-        "convert_model",
-        "save_model",
-        "Core",
-    ),
-    *(
-        "compile_model",
-        "read_model",
-        "imread",
-        "resize",
-        "cvtColor",
-        "function",
-        "GradientTape",
-        "concatenate",
-        "compat",
-    ),
-)
-_USUAL_MODULES = ("tensorflow", "openvino", "numpy", "object_detection", "matplotlib", "pandas", "keras")
 
 
 def missing(hit: Hit) -> Missing | None:
@@ -54,11 +27,7 @@ def missing(hit: Hit) -> Missing | None:
 
 def caller(hit: Hit) -> str | None:
     """The package that asked for what is missing. None for the user's own code, and where no frame shows it."""
-    frames = hit.failure.frames if hit.failure else ()
-    # A module's __getattr__, and a wrapper that passes keywords on, only relay the request.
-    relays = ("__getattr__", "_load", "import_module", "wrapper", "new_func", "error_handler", "op_dispatch_handler")
-    asking = (frame for frame in reversed(frames) if frame.function.rpartition(".")[2] not in relays)
-    return next((frame.package for frame in asking if frame.package != "python"), None)
+    return hit.failure.caller if hit.failure else None
 
 
 def called(hit: Hit) -> str:
@@ -92,17 +61,16 @@ def provider(hit: Hit) -> str | None:
     return owner if owner != asking else None
 
 
-def misspelling(hit: Hit) -> str | None:
-    """The name that the user's own code probably means."""
+def is_own_mistake(hit: Hit) -> bool:
+    """Whether the user's own code asks for a name that no release had."""
     lacking = missing(hit)
-    if lacking is None or caller(hit) is not None:
-        return None
-    if lacking.lack is Lack.MODULE:
-        known = (
-            None if "." in lacking.name or lacking.name in _LIBRARIES else nearest(lacking.name, _USUAL_MODULES, 0.85)
-        )
-    else:
-        # Python suggests far names too, such as `float_` for a removed `float`.
-        usual = _USUAL_NAMES if lacking.package in _LIBRARIES else ()
-        known = nearest(lacking.name, [*filter(None, [lacking.suggestion]), *usual], 0.8)
-    return known if known and known.strip("_") != lacking.name.strip("_") else None
+    return bool(lacking and caller(hit) is None and look_up(lacking).history in (History.MISSPELT, History.INVENTED))
+
+
+def has_existed(_: object, hit: Hit) -> bool:
+    """Whether some release of the library has the name that the user's own code asks for."""
+    lacking, frames = missing(hit), hit.failure.frames if hit.failure else ()
+    is_own = caller(hit) is None or any(
+        f.package is None and lacking and f"{lacking.name}=" in f.source for f in frames
+    )
+    return bool(lacking and is_own and look_up(lacking).history is History.EXISTED)

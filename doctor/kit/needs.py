@@ -71,6 +71,8 @@ def keras_files(case: Case) -> list[tuple[File, KerasFile]]:
 def environment(case: Case) -> Environment:
     if not case.knows_environment:
         raise Skip("the log may come from another environment")
+    if case.options.examines_environment or (case.run and case.run.execution):
+        return case.environment
     if not (case.environment.package("tensorflow") or case.environment.package("openvino-dev")):
         raise Skip("neither TensorFlow nor Model Optimizer is installed here; --environment names another environment")
     return case.environment

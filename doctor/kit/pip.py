@@ -130,10 +130,7 @@ def new_environment(case: Case, job: Job) -> Advice:
     if not rows:
         return _name_other_platforms(case, job)
     version = python if python in rows else next(iter(rows))
-    if case.log_shell is Shell.POSIX:
-        base, own = (f"python{dotted(version)}", "-m"), f"{folder}/bin/python"
-    else:
-        base, own = ("py", f"-{dotted(version)}", "-m"), f"{folder}\\Scripts\\python"  # type: ignore[assignment]
+    base, own = _spell_new_python(case, version, folder)
     upgrade = [(own, "-m", "pip", "install", "--upgrade", "pip")] if version <= _OLD_PIP else []
     steps = ((*base, "venv", folder), *upgrade, (own, "-m", "pip", "install", *_words(rows[version])))
     why = f"No set of packages is known to do this on Python {dotted(python)}. " if python and python != version else ""
@@ -173,3 +170,41 @@ def _pip(case: Case) -> tuple[str, ...]:
 
 def upgrade_pip(case: Case) -> Advice:
     return Advice(((*_pip(case), "install", "--upgrade", "pip"),))
+
+
+def adding_keras_2(case: Case, _: Hit) -> Advice:
+    """Each release of tf-keras asks for the TensorFlow of its own number, and would bring it along."""
+    return install(case, "tf-keras>=2.16", job=Job.OVC)
+
+
+def choose_job_by_packages(case: Case) -> Job:
+    environment = case.environment
+    tensorflow = environment.package("tensorflow")
+    if tensorflow and tensorflow.fits("<2"):
+        return Job.API_1
+    if environment.package("object-detection") or environment.package("tf-slim"):
+        return Job.API_2
+    return Job.MODEL_OPTIMIZER if environment.package("openvino-dev") else Job.OVC
+
+
+def install_release(case: Case, release: Release) -> Advice:
+    """Make an environment with the converter of that very release."""
+    python, folder = min(release.pythons[1], (3, 11)), f"openvino-{release}"
+    base, own = _spell_new_python(case, python, folder)
+    package = "openvino-dev" if release.has_model_optimizer else "openvino"
+    words = (
+        f"{package}=={release}.*",
+        f"tensorflow{release.tensorflow}",
+        "numpy<1.24" if release < Release(2023, 1) else "numpy<2",
+    )
+    remark = f"This makes {folder}, with that release's converter. It needs Python {dotted(python)}."
+    return Advice(
+        ((*base, "venv", folder), (own, "-m", "pip", "install", *words[: 2 + release.has_model_optimizer])), remark
+    )
+
+
+def _spell_new_python(case: Case, version: Python, folder: str) -> tuple[tuple[str, ...], str]:
+    """Return how to call a module of the system's Python of that version, and the Python of the new environment."""
+    if case.log_shell is Shell.POSIX:
+        return (f"python{dotted(version)}", "-m"), f"{folder}/bin/python"
+    return ("py", f"-{dotted(version)}", "-m"), f"{folder}\\Scripts\\python"

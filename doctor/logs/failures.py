@@ -14,6 +14,8 @@ _TYPE = (
     r"(?:E +)?(?:[A-Za-z_]\w*\.)*(\w*(?:Error|Exception|Failure|Exit|Iteration)"
     r"|error)(?: \(see above.{0,40}?\))?(?::|$)"
 )
+_RELAYS = ("__getattr__", "_load", "import_module", "wrapper", "new_func", "error_handler", "op_dispatch_handler")
+"""These only pass a request for a name, or a keyword, on."""
 _MOST_MESSAGE_LINES = 200
 _WRAPPERS = any_dialects("wrappers")
 
@@ -83,6 +85,16 @@ class Failure:
         return {frame.package for failure in self.chain for frame in failure.frames}
 
     @property
+    def packages_of_frames(self) -> set[str | None]:
+        return {frame.package for frame in self.frames} - {STANDARD_LIBRARY}
+
+    @property
+    def caller(self) -> str | None:
+        """The package that made the failing request. None for the user's own code, and where no frame shows it."""
+        asking = (frame for frame in reversed(self.frames) if frame.function.rpartition(".")[2] not in _RELAYS)
+        return next((frame.package for frame in asking if frame.package != STANDARD_LIBRARY), None)
+
+    @property
     def last_frame(self) -> Frame | None:
         """Where it was raised, not counting Python's own machinery."""
         return next((frame for frame in reversed(self.frames) if frame.package != STANDARD_LIBRARY), None)
@@ -137,8 +149,8 @@ class _Parser:
         frame = frame_of(line.text) if line.part is Part.SOURCE or ".py:" in line.text else None
         if frame:
             self._frames.append(frame)
-        elif self._frames and (marked := re.match(r" *-+> *\d+ (.*)", line.text)):
-            self._frames[-1] = self._frames[-1]._replace(source=marked[1].strip())
+        elif self._frames and (marked := re.match(r" *-+> *(\d{1,9}) (.*)", line.text)):
+            self._frames[-1] = self._frames[-1]._replace(source=marked[2].strip(), line=int(marked[1]) or None)
         elif self._frames and not self._frames[-1].source and line.part is Part.SOURCE:
             self._frames[-1] = self._frames[-1]._replace(source=line.text.strip())
         if line.part is Part.SOURCE:

@@ -16,10 +16,12 @@ _PLACES = (
     (r"(?:^|/)object_detection/|(?:^|/)(?:model_main(?:_tf2)?|exporter_main_v2"
      r"|export_inference_graph)\.py$", "object_detection"),
     (r"(?:^|/)tensorflow(?:_core|_estimator)?/(?:python|_api|contrib|core|lite|compat|__init__)", "tensorflow"),
+    (r"__autograph_generated_file", "tensorflow"),
     (r"-packages/google/protobuf/", "protobuf"),
     (r"-packages/(?:[^/]+\.egg/)?([A-Za-z_]\w*)", ""),
     (r"(?:^|/)(?:research/(slim)|models/(official))/", ""),
     (r"ie_api\.pyx?$|/openvino/(?:runtime|inference_engine)/", "openvino"),
+    (r"^(\w+)/.*\.pyx$", ""),
     (r"(?i)/lib(?:64)?/python[23][.\d]*/|/(?:python\d*|envs/[^/]+|\w+conda\d?)/lib/|^<frozen ", STANDARD_LIBRARY),
 )  # fmt: skip
 
@@ -29,6 +31,7 @@ class Frame(NamedTuple):
     function: str = ""
     source: str = ""
     """The line of code that was running."""
+    line: int | None = None
 
     @property
     def package(self) -> str | None:
@@ -48,4 +51,6 @@ def frame_of(text: str) -> Frame | None:
         next((value for key, value in match.groupdict().items() if value and key.startswith(kind)), "")
         for kind in ("path", "function")
     )
-    return Frame(path, function, (match["source"] or "").strip(" *"))
+    number = re.search(r"(?:, line |\.py:)(\d{1,9})", text)
+    cell = "a notebook's cell" if match["path4"] else None
+    return Frame(cell or path, function, (match["source"] or "").strip(" *"), (number and int(number[1])) or None)

@@ -27,6 +27,7 @@ class Missing(NamedTuple):
     owner: str = ""
     suggestion: str = ""
     """Python's own "Did you mean"."""
+    is_import: bool = False
 
     @property
     def package(self) -> str:
@@ -43,7 +44,7 @@ def missing_in(failure: Failure) -> Missing | None:
         return Missing(Lack.MODULE, match[1].rstrip("."), match[1].rstrip("."))
     if match := re.search(f"cannot import name {_QUOTED}(?: from (?:partially initialized module )?{_QUOTED})?", text):
         imported = re.search(r"from ([\w.]+) import", source)
-        return Missing(Lack.NAME, match[1], match[2] or (imported[1] if imported else ""), suggestion=suggestion)
+        return Missing(Lack.NAME, match[1], match[2] or (imported[1] if imported else ""), "", suggestion, True)
     if match := re.search(f"module {_QUOTED} has no attribute {_QUOTED}", text):
         return Missing(Lack.NAME, match[2].rstrip("."), match[1], suggestion=suggestion)
     if match := re.search(f"{_QUOTED} (?:object )?has no attribute {_QUOTED}", text):
@@ -51,6 +52,15 @@ def missing_in(failure: Failure) -> Missing | None:
         if match[1] == "module":
             return Missing(Lack.NAME, name, called_on(source, name))
         return Missing(Lack.ATTRIBUTE, name, match[1].rpartition(".")[0], match[1].rpartition(".")[2], suggestion)
+    keras_forms = r"Unrecognized keyword arguments passed to (\w+): \{'(\w+)'|()Argument\(s\) not recognized: \{'(\w+)'"
+    if match := re.search(keras_forms, text):
+        own = next((frame.source for frame in reversed(failure.frames) if frame.package is None), "")
+        called = re.search(r"optimizers\.(?:legacy\.)?(\w+)\(|\b(Adam|SGD|RMSprop)\(", own)
+        return Missing(
+            Lack.KEYWORD, match[2] or match[4], "keras", match[1] or (called[1] or called[2] if called else "")
+        )
+    if match := re.search(rf"(\w+)\.__init__\(\) got an unexpected keyword argument {_QUOTED}", text):
+        return Missing(Lack.KEYWORD, match[2].rstrip("."), called_on(source, r"\w+"), match[1], suggestion)
     if match := re.search(rf"\b(\w+)\(\) got an unexpected keyword argument {_QUOTED}", text):
         called = called_on(source, r"\w+" if match[1].startswith("__") else match[1])
         return Missing(Lack.KEYWORD, match[2].rstrip("."), called, match[1], suggestion)

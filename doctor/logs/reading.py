@@ -59,7 +59,7 @@ def _as_one_run(lines: Iterable[Line], execution: Execution) -> Iterator[RunLine
         run.add(Line(line.number, line.text, Part.PLAIN) if line.part is Part.COMMAND else line)
     end = run.last.number + 1 if run.last else 1
     if execution.was_interrupted:
-        run.outcome = Outcome.INTERRUPTED
+        run.outcome = Outcome.FAILED if run.has_standing_error else Outcome.INTERRUPTED
     elif execution.status:
         run.add(Line(end, execution.ending, Part.DEATH))
     elif not (run.outcome is Outcome.FAILED and run.is_over):  # a wrapper script may swallow its tool's status

@@ -17,6 +17,7 @@ from .invocation import Invocation, read_invocation
 from .lines import Line
 from .origin import Origin, read_origin
 from .runs import Outcome, RunLines
+from .symptom import Symptom
 from .transcript import Hit, Transcript
 
 _CONTEXT_LINES = 2
@@ -111,9 +112,37 @@ class Run:
         """Those that say something, each message once."""
         distinct: dict[str, Failure] = {}
         for failure in self.failures:
-            if not failure.is_mute:
+            if not failure.is_mute and failure not in self._handled:
                 distinct.setdefault(gist(failure.cause_line).removeprefix(f"{failure.type}: ")[:100], failure)
         return list(distinct.values())
+
+    @cached_property
+    def _handled(self) -> set[Failure]:
+        """Exceptions that the user's own code caught, before it failed in another way."""
+        handlers = [failure for failure in self.failures if failure.cause and failure.type != failure.cause.type]
+        own = [failure for failure in handlers if failure.frames and failure.packages_of_frames == {None}]
+        unrelated = [failure for failure in own if not failure.frames[-1].source.startswith("raise")]
+        return {earlier for failure in unrelated for earlier in failure.chain if earlier is not failure}
+
+    def is_handled(self, hit: Hit) -> bool:
+        return hit.failure in self._handled
+
+    @cached_property
+    def _symptoms(self) -> dict[Failure, Symptom]:
+        return {}
+
+    def get_symptom(self, hit: Hit) -> Symptom:
+        failure = hit.failure or Failure((hit.line,))
+        if failure not in self._symptoms:
+            before = [line.text for line in self.lines if line.number < failure.lines[0].number][-2:]
+            self._symptoms[failure] = Symptom(failure, self.tool, " ".join(before))
+        return self._symptoms[failure]
+
+    def list_symptoms(self) -> list[Symptom]:
+        """Return those of the exceptions that nothing caught."""
+        caught = {failure.cause for failure in self.failures}
+        ending = [failure for failure in self.failures if failure not in caught and not failure.is_mute][:20]
+        return [self.get_symptom(Hit(failure.cause_line, {}, "", failure)) for failure in ending]
 
     def quote(self, line: Line) -> Evidence:
         """A line that only wraps a message gives way to the message."""

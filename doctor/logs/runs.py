@@ -33,7 +33,12 @@ class RunLines:
         self._head: list[Line] = []
         self._notable: list[Line] = []
         self._tail: deque[Line] = deque(maxlen=_KEPT_LINES)
-        self._notable_for = 0
+        self._notable_for = self._error_at = 0
+
+    @property
+    def has_standing_error(self) -> bool:
+        """An error was printed, and no progress followed. A later Ctrl-C is then not the cause."""
+        return self._error_at > self.settled_at
 
     @property
     def lines(self) -> list[Line]:
@@ -70,13 +75,14 @@ class RunLines:
             self.outcome, self.is_over, self.has_died = Outcome.FAILED, True, True
         elif part in (Part.FAILURE, Part.TRACEBACK):
             self.outcome = Outcome.FAILED
+            self._error_at = line.number if part is Part.FAILURE else self._error_at
             self.is_over |= part is Part.FAILURE and (self._in_main_traceback or bool(re.search(_FATAL, line.text)))
         elif part is Part.SUCCESS:
             self.outcome, self.settled_at, self.is_over = Outcome.SUCCEEDED, line.number, True
             self._is_converters = "SUCCESS" in line.text
         elif part is Part.PROGRESS and not (self.is_over and self.outcome is Outcome.FAILED):
             self.outcome, self.settled_at, self.is_over = Outcome.UNDER_WAY, line.number, False
-        elif part is Part.INTERRUPT and not self.is_over:
+        elif part is Part.INTERRUPT and not self.is_over and not self.has_standing_error:
             self.outcome, self.is_over = Outcome.INTERRUPTED, True
         elif part is Part.BANNER:
             self.has_banner = True

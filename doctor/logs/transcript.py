@@ -27,8 +27,7 @@ _BLOCK = 6
 class Hit:
     line: Line
     values: dict[str, str]
-    length: int
-    """How many characters of the phrase's own were found."""
+    phrase: str
     failure: Failure | None = None
     """The one whose message the line belongs to."""
 
@@ -86,7 +85,7 @@ class Transcript:
                     values[gap] = self._original(end, found)
                 end = found + len(literal)
             else:
-                yield Hit(self.lines[index], values, sum(map(len, literals)))
+                yield Hit(self.lines[index], values, phrase)
 
     def _lacks(self, literal: str) -> bool:
         """Without a search: wherever a long literal stands, it covers one of the text's blocks."""

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +13,12 @@ if TYPE_CHECKING:
     from packaging.version import Version
 
 _TENSORFLOW_NAMES = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-intel", "tensorflow-macos")
+MAIN_PACKAGES = (
+    "tensorflow", "keras", "tf-keras", "openvino", "openvino-dev", "openvino-tokenizers", "nncf", "ai-edge-litert", "numpy",
+    "protobuf", "h5py", "ml-dtypes", "wrapt", "networkx", "scipy", "tensorboard", "tensorflow-estimator", "tensorflow-hub",
+    "tensorflow-io", "tensorflow-text", "tensorflow-addons", "object-detection", "tf-models-official", "tf-slim",
+    "opencv-python", "opencv-python-headless", "typing-extensions", "flatbuffers", "gast",
+)  # fmt: skip
 
 
 class Package(NamedTuple):
@@ -42,6 +49,24 @@ class Environment:
             found = (self._find(name, build) for build in (_TENSORFLOW_NAMES if name == "tensorflow" else (name,)))
             self._looked_up[name] = next(filter(None, found), None)
         return self._looked_up[name]
+
+    def list_unmet_requirements(self, package: Package) -> list[tuple[Package, str]]:
+        """Return each installed package whose version the given one does not allow, with the versions that it does."""
+        from importlib import metadata
+
+        from packaging.requirements import InvalidRequirement, Requirement
+        from packaging.utils import canonicalize_name
+
+        setting = {"extra": ""} | ({"python_version": "{}.{}".format(*self.python)} if self.python else {})
+        unmet = []
+        for line in next(iter(metadata.distributions(name=package.distribution, path=[package.folder]))).requires or ():
+            with suppress(InvalidRequirement, ValueError):
+                wanted = Requirement(line)
+                other = self.package(canonicalize_name(wanted.name))
+                applies = wanted.marker is None or wanted.marker.evaluate(setting)
+                if other and applies and not wanted.specifier.contains(other.version, prereleases=True):
+                    unmet.append((other, str(wanted.specifier)))
+        return unmet
 
     def _find(self, name: str, build: str) -> Package | None:
         from importlib import metadata  # late: a log alone seldom needs it

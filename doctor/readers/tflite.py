@@ -113,7 +113,7 @@ def _model(root: _Fields, size: int) -> LiteFile:
     tensors = [[_tensor(tensor, buffers) for tensor in graph.tables(0)] for graph in graphs]
     operators = [
         Node(
-            own[(operator.integers(2) or (0,))[0]].name,
+            own[operator.integers(2)[0]].name if operator.integers(2) else "(no output)",
             codes[operator.number(0, "<I")],
             tuple(own[index].name for index in operator.integers(1) if index >= 0),
         )

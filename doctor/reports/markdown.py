@@ -10,7 +10,17 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.report import Facts, Report
 
 from .redaction import Shareable, shareable
-from .wording import change_state, next_command, place, run_label, shown_changes, tabulate_variants, tally
+from .wording import (
+    change_state,
+    describe_cause,
+    describe_tests,
+    next_command,
+    place,
+    run_label,
+    shown_changes,
+    tabulate_variants,
+    tally,
+)
 
 _MOST_CHARACTERS = 60_000  # GitHub takes 65,536
 _MOST_IN_A_BLOCK = 8_000
@@ -60,7 +70,7 @@ def _blocks(shared: Shareable) -> Iterator[str]:
     report = shared.report
     yield f"## zoodoctor: {_text(report.verdict)}"
     if report.alarms:
-        yield f"**Cause:** {_text(report.alarms[0].title)}"
+        yield from (f"**{label}:** {_text(text)}" for label, text in describe_cause(report.alarms[0]))
         yield f"**Signature:** `{report.signature}`"
     if command := next_command(report):
         yield f"{command[0]}:\n\n{_fenced(command[1], 'sh')}"
@@ -99,6 +109,7 @@ def _finding(finding: Finding, shown_above: tuple[str | None, ...]) -> str:
         f"**{_text(finding.title)}**",
         _text(finding.detail),
         _quoted(finding.evidence),
+        _text(describe_tests(finding)),
     ]
     parts += [f"These errors follow from it:\n\n{_quoted(finding.consequences)}"] if finding.consequences else []
     parts += [f"It may also be `{other.rule}`. To tell, {_text(other.step)}." for other in finding.alternatives]

@@ -11,6 +11,8 @@ from .console import Page
 from .wording import (
     change_state,
     describe_attempt,
+    describe_cause,
+    describe_tests,
     next_command,
     place,
     run_label,
@@ -67,7 +69,8 @@ def _opening(page: Page, report: Report) -> None:
     cause = next(iter(report.alarms), None)
     page.paragraph(report.verdict, _STYLES[cause.severity] if cause else "bold green")
     if cause:
-        page.paragraph(cause.title, "bold", "Cause".ljust(_LABEL_WIDTH), "bold")
+        for label, text in describe_cause(cause):
+            page.paragraph(text, "bold", label.ljust(_LABEL_WIDTH), "bold")
     for label, value in report.summary:
         page.paragraph(value, "", label.ljust(_LABEL_WIDTH), "dim")
 
@@ -99,6 +102,7 @@ def _finding(page: Page, finding: Finding, printed_later: tuple[str | None, ...]
         page.verbatim("  These errors follow from it:", "dim")
         for evidence in finding.consequences:
             _evidence(page, evidence, "dim")
+    page.paragraph(describe_tests(finding), "dim", "  ")
     for other in finding.alternatives:
         page.paragraph(f"{other.rule}. To tell, {other.step}.", lead="  It may also be ", indent=4)
     page.paragraph(finding.fix.summary, lead="  Fix: ", lead_style="bold green", indent=4)
@@ -132,7 +136,8 @@ def _closing(page: Page, report: Report) -> None:
         page.paragraph(notice, "yellow", indent=2)
     for check in report.with_status(Status.CRASHED):
         page.paragraph(f"The rule {check.rule} crashed: {check.reason}", "red", indent=2)
-    page.paragraph(f"{tally(report)}.", "dim")
+    if counted := tally(report):
+        page.paragraph(f"{counted}.", "dim")
     if report.written:
         page.paragraph(", ".join(written.path for written in report.written), lead="Wrote ", indent=2)
 

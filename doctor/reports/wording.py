@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import counted, listed, sentences
-from zoodoctor.engine.finding import Fix, Severity
+from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.engine.finding import Confidence, Finding, Fix, Result, Severity
 from zoodoctor.engine.report import Report, Status
 from zoodoctor.repairs.actions import Change
 from zoodoctor.verification.result import Attempt, Variant
@@ -63,3 +64,23 @@ def tabulate_variants(variants: Sequence[Variant]) -> list[tuple[str, ...]]:
 
 def describe_attempt(attempt: Attempt) -> str:
     return f"{listed(attempt.steps, 9)}: {attempt.outcome}" if attempt.steps else attempt.outcome
+
+
+def describe_cause(cause: Finding) -> list[tuple[str, str]]:
+    """Return the first lines of a report. A guess is not called a cause."""
+    if cause.confidence is not Confidence.POSSIBLE:
+        return [("Cause", cause.title if cause.confidence is Confidence.CERTAIN else f"(likely) {cause.title}")]
+    lines = [("Symptom", evidence.text) for evidence in cause.evidence[:1]]
+    return [*lines, ("Possibly", cause.title)] if all_rules()[cause.rule].names_a_cause else lines
+
+
+def describe_tests(finding: Finding) -> str:
+    """Return how sure the finding is, and on what that rests."""
+    held, unknown = (
+        [one.name for one in finding.tests if one.result is result] for result in (Result.HOLDS, Result.UNKNOWN)
+    )
+    return sentences(
+        f"Confidence: {finding.confidence.value}.",
+        f"It holds that {listed(held, 9)}." if held else None,
+        f"It is not known whether {listed(unknown, 9)}." if unknown else None,
+    )

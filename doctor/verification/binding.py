@@ -118,7 +118,11 @@ def bind_ports(
     inputs, form = _bind_inputs(original, ir, picture, optional_inputs)
     outputs = _pair_by_name(original.outputs, ir.outputs)
     tables = [at for at, port in enumerate(ir.outputs) if len(port.shape or ()) == 4 and (port.shape or ())[3] == 7]
-    if detects and tables and len(outputs) < 2:
+    if (
+        detects
+        and tables
+        and not any(len(port.shape or ()) == 4 and port.shape and port.shape[3] == 7 for port in original.outputs)
+    ):
         return Binding(ir, inputs, {}, form, tables[0])
     unnamed = _pair_by_position(original.outputs, ir.outputs, outputs)
     outputs |= unnamed

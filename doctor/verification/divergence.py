@@ -61,6 +61,8 @@ def find_counterparts(expected: Arrays, actual: Arrays) -> dict[str, Counterpart
 def locate_divergence(layers: Mapping[str, Layer], errors: Mapping[str, float], noise: float) -> Divergence | None:
     """`layers` are in the order of computation, and `noise` is the error that rounding alone would give."""
     edges = {name: layer.inputs for name, layer in layers.items()}
+    read = {source for sources in edges.values() for source in sources}
+    needed = reach(edges, [name for name in layers if name not in read and layers[name].operation != "NextIteration"])
     # A tensor that was fused away has no counterpart either, but one after it does.
     later: dict[str, float] = {}
     for name in reversed(list(layers)):
@@ -72,7 +74,7 @@ def locate_divergence(layers: Mapping[str, Layer], errors: Mapping[str, float], 
     kept = {
         name: errors[name]
         for name in layers
-        if name in errors and errors[name] <= _JUMP * max(noise, later.get(name, np.inf))
+        if name in errors and name in needed and errors[name] <= _JUMP * max(noise, later.get(name, np.inf))
     }
     wrong = [name for name, error in kept.items() if error > _JUMP * noise]
     if not wrong:

@@ -109,6 +109,7 @@ class Quantizer:
             )
         count = min(_MOST_CALIBRATION_SAMPLES, dataset.count // 3)
         self._calibrating = set(random.Random(0).sample(range(dataset.count), count))
+        self._keeps_extremes = False
         self._measured_count, self._classes = dataset.count - count, dataset.classes
         feeds = (
             [self.source.binding.make_feed(sample) for sample in chunk] for chunk in split_into_chunks(self._read(True))
@@ -127,7 +128,9 @@ class Quantizer:
         tools = self.source.tools
         xml = tools.make_folder() / "model.xml"
         tools.converter_worker.run(
-            Quantize(str(self.source.in_fp32.xml), self._files, count, tuple(kept_float), str(xml))
+            Quantize(
+                str(self.source.in_fp32.xml), self._files, count, tuple(kept_float), str(xml), self._keeps_extremes
+            )
         )
         return replace(self.source, xml=xml)
 
@@ -139,10 +142,17 @@ class Quantizer:
             candidate = self._quantize([name for group in ranking[:kept] for name in group], len(self._calibrating))
             score = self._score(candidate)
             floats = [group[0] for group in ranking[:kept]]
-            step = "quantise it to INT8" + (f", but for {listed(floats)}" if floats else "")
+            step = (
+                "quantise it to INT8"
+                + (" over the full ranges" if self._keeps_extremes else "")
+                + (f", but for {listed(floats)}" if floats else "")
+            )
             self.attempts.append(Attempt((step,), f"{listed(score.metrics)}."))
             if score.judge(max_drop) is Verdict.AGREES:
                 break
+            if not self._keeps_extremes:
+                self._keeps_extremes = True
+                continue
             ranking = ranking or self._rank_layers()
             if kept >= len(ranking) - 1:
                 break

@@ -147,7 +147,7 @@ class Search:
             return cure
         names = [name.removeprefix("Flex") for name in operations if name.startswith("Flex")]
         names += ["MatrixSetDiagV3", "UnsortedSegmentMax", "UnsortedSegmentMin", "UnsortedSegmentProd"]
-        lacking = [name for name in names if not frontend_reads(name, self.builder.tools.release)]
+        lacking = ["LRN", *(name for name in names if not frontend_reads(name, self.builder.tools.release))]
         probed = tuple(name for name in lacking if find_cure(name, is_lite=False) is None)
         lowerings = [step for step in choose_cures(lacking, is_lite=False) if isinstance(step, Lowering)]
         return replace(cure, lowerings=(*lowerings, *([LowerByProbing(probed)] if probed else [])))

@@ -8,6 +8,7 @@ import numpy as np
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.preprocessing import PREPROCESSINGS
+from zoodoctor.verification.tasks.tensors import is_saturated
 from zoodoctor.workers.arrays import Arrays
 
 from .recognition import Recognition
@@ -37,6 +38,12 @@ def compare_with_reference(
     record, found = program[0]
     right = replace(right, layout=found.axes)
     wanted = [_select_outputs(one) for one, _ in reference]
+    # Scores of 0 and 1 can match under a wrong form by chance.
+    may_search = may_differ or not all(
+        is_saturated([call[name].round(2) for call in wanted])
+        for name in wanted[0]
+        if all(name in call for call in wanted)
+    )
     if replay and replay.interface and all(wanted):
         forms = [right] + [
             replace(right, channels=channels, scaling=replace(steps, is_bgr=False))
@@ -53,7 +60,9 @@ def compare_with_reference(
             if errors[0] <= max(_CLOSE / 5, 3 * min(errors)) or (errors[0] < _CLOSE and not may_differ)
             else int(np.argmin(errors))
         )
-        if errors[best] < _WRONG[replay.interface.is_quantized] and (best == 0 or errors[best] < _CLOSE):
+        if errors[best] < _WRONG[replay.interface.is_quantized] and (
+            best == 0 or (may_search and errors[best] < _CLOSE)
+        ):
             evidence = "with that, the model gives the reference's results" if best else _REFERENCE_EVIDENCE
             names = [set(port.names) | {str(index)} for index, port in enumerate(replay.interface.outputs)]
             return ReferenceResult(
@@ -99,8 +108,7 @@ def _describe_error(error: float) -> str:
 
 
 def _select_outputs(record: Record) -> Arrays:
-    """Prefer those that the program takes. A detector's boxes may change places, so its scores stand for it."""
-    taken = {name for names, _ in record.taken for name in names}
+    """A detector's boxes may change places, so its scores stand for it."""
     floats = {
         name: values for name, values in record.outputs.items() if values.dtype.kind == "f" or len(record.outputs) == 1
     }
@@ -110,7 +118,7 @@ def _select_outputs(record: Record) -> Arrays:
             for name, x in floats.items()
             if x.ndim == 2 and (np.diff(x) <= 0).all() and (x != np.round(x)).any()
         }
-    return {name: values for name, values in floats.items() if name in taken} or floats
+    return floats
 
 
 def _measure_calls(wanted: Sequence[Arrays], actual: Sequence[Arrays]) -> float:

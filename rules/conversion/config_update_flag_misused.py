@@ -1,8 +1,8 @@
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.mo.flags import JSON_FLAGS, UPDATE_FLAG
 from zoodoctor.engine.case import Case
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Part
 from zoodoctor.logs.transcript import Hit
@@ -24,8 +24,8 @@ class ConfigUpdateFlagMisused(Rule):
 
     id = "config-update-flag-misused"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "'update_custom_layer_attributes' must be implemented",
                 "TensorflowCustomOperationsConfigUpdate'>)",
@@ -34,6 +34,7 @@ class ConfigUpdateFlagMisused(Rule):
             f"The JSON was passed to {UPDATE_FLAG}, which rewrites it instead of applying it",
             f"Pass it with {JSON_FLAGS[0]} (before 2020.1: {JSON_FLAGS[1]}). If such a run ever completed, "
             "restore the original JSON.",
+            Origin.SOLE,
             in_warnings=True,
             when=lambda _, hit: hit.line.part is not Part.QUIET,
             command=clues.corrected(_applying),

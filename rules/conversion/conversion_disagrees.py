@@ -7,8 +7,8 @@ from zoodoctor.converters.mo.matching import Trouble
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Focus, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, converting, need, prefer_cure
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.keras import KerasModel
@@ -35,24 +35,31 @@ class ConversionDisagrees(Rule):
 
     id = "conversion-disagrees"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("elements of ... were clipped to infinity",),
             "Some weights overflowed FP16 and became infinite",
             "Convert in FP32 too (--data_type FP32, or --compress_to_fp16=False), and compare the results; "
             "`zoodoctor verify` does that.",
+            Origin.SOLE,
             severity=Severity.WARNING,
             in_warnings=True,
             survives_success=True,
         ),
-        Sign(
+        Hypothesis(
             ("SUCCESS ]",),
             "This R-FCN converted, but with the shipped JSON its detections are known to be wrong",
             _REGENERATED,
-            when=lambda case, _: (
-                case.run
-                and "rfcn_support_api" in (case.run.invocation.json or "")
-                and case.choice.earliest.is_pip_package
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "the command names Intel's JSON for R-FCN",
+                    lambda case, _: (
+                        case.run
+                        and "rfcn_support_api" in (case.run.invocation.json or "")
+                        and case.choice.earliest.is_pip_package
+                    ),
+                ),
             ),
             detail=_SWAP,
             severity=Severity.WARNING,

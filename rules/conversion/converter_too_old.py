@@ -5,9 +5,9 @@ from zoodoctor.base.prose import listed
 from zoodoctor.converters import operations
 from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, converting
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
@@ -41,41 +41,56 @@ class ConverterTooOld(Rule):
         "replacement-config-invalid",
         "unsupported-operation",
     )
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ('Data node "Preprocessor/{node}" has 2 producers',),
             "The export normalises before it resizes, which Model Optimizer handles only from 2021.2 on",
             "Upgrade to OpenVINO 2021.2 or later, and use the ..._api_v1.15.json of your model's family. "
             f"{_OLDER_TOOLS}",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (*clues.FAILING_NODE, "Failed to match nodes"),
             _SECOND_TITLE,
             _SECOND,
-            when=lambda case, hit: case.run and _is_before_tf2(case, hit) and clues.shows_tf2_detector(case.run),
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "the graph is a TensorFlow 2 detector, and the release is older",
+                    lambda case, hit: case.run and _is_before_tf2(case, hit) and clues.shows_tf2_detector(case.run),
+                ),
+            ),
         ),
-        Sign(
+        Hypothesis(
             (
                 'Cannot infer shapes or values for node "StatefulPartitionedCall/map/TensorArrayV2',
                 'not defined for output 1 of "...NonMaxSuppressionV5"',
             ),
             "This Model Optimizer cannot convert TensorFlow 2 detectors; that came with 2021.3",
             _SECOND,
+            Origin.SOLE,
+            alternatives=(Alternative("replacement-config-missing", "see whether the command names a JSON"),),
             when=lambda case, _: case.choice.is_default or case.choice.earliest < Release(2021, 3),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Failed to match nodes from custom replacement description with id "
                 "'ObjectDetectionAPIPreprocessorReplacement'",
             ),
             _SECOND_TITLE,
             _SECOND,
-            when=lambda case, hit: (
-                _is_before_tf2(case, hit)
-                and case.release >= Release(2020, 4)
-                and case.run
-                and case.run.mentions("--saved_model_dir", "IR output name: saved_model")
-                and not clues.failing_node(case.run)
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "a SavedModel was given to a release from before TensorFlow 2 detectors",
+                    lambda case, hit: (
+                        _is_before_tf2(case, hit)
+                        and case.release >= Release(2020, 4)
+                        and case.run
+                        and case.run.mentions("--saved_model_dir", "IR output name: saved_model")
+                        and not clues.failing_node(case.run)
+                    ),
+                ),
             ),
             alternatives=(
                 Alternative(
@@ -84,17 +99,18 @@ class ConverterTooOld(Rule):
                 ),
             ),
         ),
-        Sign(
+        Hypothesis(
             (
                 "ObjectDetectionAPIOutputReplacement'>)\": 'inputs'",
                 "ObjectDetectionAPIOutputReplacement ...)\": 'inputs'",
             ),
             "Model Optimizer 2021.3 cannot convert exports from TensorFlow 2.4 or later",
             "Upgrade to OpenVINO 2021.4 or later, and use the ..._api_v2.4.json of your model's family.",
+            Origin.USUAL,
         ),
     )
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
         hit, names = clues.unsupported_operations(run) or (None, [])
         oldest = Release(2018, 3) if case.choice.is_default else case.choice.earliest
@@ -108,11 +124,12 @@ class ConverterTooOld(Rule):
             and not run.mentions("translator found", "conversion is failed for")
         ):
             needed = max(arrivals.values())
-            yield self.error(
+            yield self.claim(
                 f"This Model Optimizer does not read {listed(names)}; that came with {needed}",
                 [run.quote(hit.line)],
                 f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS}",
-                weight=Weight.LIKELY,
+                Origin.USUAL,
+                "a later release reads these operations",
                 fault=" ".join(names),
             )
 

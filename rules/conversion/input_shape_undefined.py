@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.detection.detectors import detector_of
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
+from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage, converting
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.graph import shape_text
@@ -40,8 +40,8 @@ class InputShapeUndefined(Rule):
 
     id = "input-shape-undefined"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 'Shape [{shape}] is not fully defined for output 0 of "{node}"',
                 'Please specify input_shape...for the input "{node}"',
@@ -49,11 +49,16 @@ class InputShapeUndefined(Rule):
             ),
             "The input {node} has a dimension that is not fixed",
             "Add -b 1 if only the batch is open, or give every dimension with --input_shape, as in [1,224,224,3].",
-            when=lambda case, hit: _is_input(case, hit) and (hit["shape"] or "/" not in hit["node"]),
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the node is an input",
+                    lambda case, hit: _is_input(case, hit) and (hit["shape"] or "/" not in hit["node"]),
+                ),
+            ),
             command=clues.corrected(_with_shape),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             (
                 "When you use -b (--batch) option",
                 'When you use "batch" option',
@@ -62,7 +67,7 @@ class InputShapeUndefined(Rule):
             ),
             "The model's input shapes are not settled by the options that were given",
             "Name every input with --input, and give each its whole shape with --input_shape in place of --batch.",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
         ),
     )
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.request import shape_sizes
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, converting, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.runs import Outcome
+from zoodoctor.logs.symptom import Phase
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.graph import shape_text
 
@@ -53,36 +54,44 @@ class InputShapeWrong(Rule):
 
     id = "input-shape-wrong"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             _RANK_ERRORS,
             "The input shape has too few dimensions, or has them in the wrong order",
             _FIX,
+            Origin.USUAL,
             context=("Conv2D", "convolution", "ObjectDetectionAPIPreprocessor", "depthwise"),
             unless=("YoloRegion",),
             command=clues.corrected(_reordered),
             avoid="Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR.",
         ),
-        Sign(
+        Hypothesis(
             ('Shape [{shape}] is not fully defined for output 0 of "{node}"',),
             "The picture shrinks to nothing before {node}: the input shape is in the wrong order, or too small",
             _FIX,
-            when=lambda _, hit: (
-                re.search(r"(Conv2D|convolution|Pool|depthwise)\w*$", hit["node"])
-                and not clues.is_detector_node(hit["node"])
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the node is a convolution or a pooling",
+                    lambda _, hit: (
+                        re.search(r"(Conv2D|convolution|Pool|depthwise)\w*$", hit["node"])
+                        and not clues.is_detector_node(hit["node"])
+                    ),
+                ),
             ),
             command=clues.corrected(_reordered),
         ),
-        Sign(
+        Hypothesis(
             clues.FAILING_NODE,
             "--input_shape is not in TensorFlow's order [batch,height,width,channels]",
             _FIX,
-            when=_is_channels_first,
+            Origin.USUAL,
+            is_general=True,
+            tests=(Test("the shape has its channels first", _is_channels_first),),
             command=clues.corrected(_reordered),
-            weight=Weight.WEAK,
             avoid="Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR.",
         ),
-        Sign(
+        Hypothesis(
             (
                 "Argument shapes are inconsistent",
                 "Input channels dimension of data batch is incompatible",
@@ -99,8 +108,9 @@ class InputShapeWrong(Rule):
             "The input shape that was given does not fit the model's layers",
             "Give the shape in TensorFlow's order, [batch,height,width,channels] (NHWC), at the size used in "
             "training; or leave it out.",
-            when=lambda case, _: case.run and clues.may_have_been_given_a_shape(case.run),
-            weight=Weight.LIKELY,
+            Origin.USUAL,
+            when=lambda case, hit: clues.get_phase(case, hit) in (None, Phase.CONVERTING, Phase.ELSEWHERE),
+            tests=(Test("an input shape was given", clues.was_given_a_shape),),
             command=clues.corrected(_reordered),
             alternatives=(
                 Alternative("converter-defect", "if no shape was given, the converter inferred one wrongly"),

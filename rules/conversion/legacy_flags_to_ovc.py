@@ -6,8 +6,8 @@ from zoodoctor.commands.advice import Advice
 from zoodoctor.converters.ovc.command import ovc_command
 from zoodoctor.converters.request import Asked
 from zoodoctor.engine.case import Case
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.rerun import rerun
@@ -33,22 +33,29 @@ class LegacyFlagsToOvc(Rule):
 
     id = "legacy-flags-to-ovc"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("unrecognized arguments:{flags}", "Unrecognized argument:{flags}"),
             "ovc does not take Model Optimizer's options ({rejected})",
             'Run `ovc MODEL --output_model OUT.xml`, with a shape as --input "name[1,300,300,3]". Drop the JSON and '
             "pipeline.config, and move mean, scale and channel order to the preprocessing API or the application.",
-            when=lambda case, hit: clues.tool_is(Tool.OVC)(case, hit) or "Unrecognized argument:" in hit.line.text,
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "ovc printed it",
+                    lambda case, hit: clues.tool_is(Tool.OVC)(case, hit) or "Unrecognized argument:" in hit.line.text,
+                ),
+            ),
             values=lambda _, hit: {
                 "rejected": listed(re.findall(r"(?<!\S)--\w+", hit["flags"]) or [hit.word("flags")])
             },
             command=_for_ovc,
         ),
-        Sign(
+        Hypothesis(
             ("convert_model() got an unexpected keyword argument '{name}'",),
             "openvino.convert_model does not take Model Optimizer's {name}",
             "It takes the model, input, output and example_input. compress_to_fp16 belongs to openvino.save_model, a "
             "shape into input, and mean, scale and layout to PrePostProcessor.",
+            Origin.SOLE,
         ),
     )

@@ -2,9 +2,8 @@ import re
 
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
@@ -24,8 +23,8 @@ class MalformedArgument(Rule):
 
     id = "malformed-argument"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 'Input shape "{value}" cannot be parsed',
                 "Wrong syntax to specify shape",
@@ -35,9 +34,10 @@ class MalformedArgument(Rule):
             "Write --input_shape as [1,300,300,3], in quotes, without spaces or a trailing comma; "
             "several are joined by commas. "
             'For ovc, write --input "name[1,300,300,3]", with ? for an open dimension and no type.',
+            Origin.SOLE,
             command=clues.corrected(_tidied),
         ),
-        Sign(
+        Hypothesis(
             (
                 'Values "{value}" cannot be parsed',
                 "Numbers of inputs and mean/scale values do not match",
@@ -46,9 +46,10 @@ class MalformedArgument(Rule):
             "The mean or scale values are malformed, or are not one for each input",
             "Write --mean_values and --scale_values as [127.5,127.5,127.5], in quotes and without spaces, "
             "one for each name in --input.",
+            Origin.SOLE,
             command=clues.corrected(_tidied),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Please provide each input layers with an input layer shape",
                 "No or multiple placeholders in the model, but only one shape",
@@ -57,28 +58,32 @@ class MalformedArgument(Rule):
             "The shapes that were given do not match the model's inputs one to one",
             "Name every input in --input, and give --input_shape one shape for each, "
             "in the same order and without --batch.",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("Invalid requirement: '{value}'",),
             "The shell split the requirement {value} at a space",
             'Leave the spaces out of the brackets and quote the whole, as in "openvino-dev[tensorflow2,onnx]".',
-            when=lambda _, hit: "[" in hit["value"] or "]" in hit["value"],
+            Origin.SOLE,
+            tests=(Test("the word holds a bracket", lambda _, hit: "[" in hit["value"] or "]" in hit["value"]),),
         ),
-        Sign(
+        Hypothesis(
             ("unrecognized arguments:{value}",),
             "The converter was left with stray words: {value}",
             "Quote paths and bracketed values that hold spaces, and check each option's spelling against --help.",
+            Origin.USUAL,
+            is_general=True,
             tools=(Tool.MODEL_OPTIMIZER,),
             command=clues.corrected(_tidied),
-            weight=Weight.WEAK,
         ),
-        Sign(
+        Hypothesis(
             ("No node with name {name}",),
             "The shape in --input has no brackets, so {name} was read as a name",
             'Write --input "[1,300,300,3]", or --input "name[1,300,300,3]".',
-            when=lambda _, hit: re.fullmatch(r"[-?\d]+", hit.word("name")),
+            Origin.SOLE,
+            tests=(Test("the name is a number", lambda _, hit: re.fullmatch(r"[-?\d]+", hit.word("name"))),),
         ),
-        Sign(
+        Hypothesis(
             (
                 "error: argument {name}: ",
                 "error: the following arguments are required: {name}",
@@ -96,14 +101,15 @@ class MalformedArgument(Rule):
             ),
             "The converter rejects its arguments: {said}",
             "Compare them with its --help, and type the command on one line with plain dashes and quotes.",
+            Origin.USUAL,
             values=clues.said,
-            when=lambda case, hit: "error: " not in hit.line.text or (case.run and case.run.is_conversion),
-            weight=Weight.LIKELY,
+            when=lambda case, hit: not hit.phrase.startswith("error: ") or (case.run and case.run.is_conversion),
         ),
-        Sign(
+        Hypothesis(
             ("no matches found: {value}",),
             "zsh read the brackets of {value} as a pattern",
             "Put it in quotes.",
-            when=lambda _, hit: "[" in hit["value"],
+            Origin.SOLE,
+            tests=(Test("the word holds a bracket", lambda _, hit: "[" in hit["value"]),),
         ),
     )

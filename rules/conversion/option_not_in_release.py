@@ -5,8 +5,8 @@ from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.mo.flags import JSON_FLAGS, for_release
 from zoodoctor.converters.releases import FLAGS, RELEASES
 from zoodoctor.engine.case import Case
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
@@ -47,21 +47,28 @@ class OptionNotInRelease(Rule):
 
     id = "option-not-in-release"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("unrecognized arguments:{flags}",),
             "This release of Model Optimizer has no {rejected}",
             "{advice}",
-            when=lambda case, hit: (
-                any(flag in FLAGS for flag in _rejected(hit)) and clues.tool_is_not(Tool.OVC)(case, hit)
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "another release has that option",
+                    lambda case, hit: (
+                        any(flag in FLAGS for flag in _rejected(hit)) and clues.tool_is_not(Tool.OVC)(case, hit)
+                    ),
+                ),
             ),
             values=_advice,
             command=clues.corrected(_respelt),
         ),
-        Sign(
+        Hypothesis(
             ('Input shape "{value}" cannot be parsed',),
             "This Model Optimizer takes only fixed dimensions, not {value}",
             "Ranges and ? came with 2022.1. Upgrade, or give a number for every dimension.",
-            when=lambda _, hit: re.search(r"\d\.\.|\?", hit["value"]),
+            Origin.SOLE,
+            tests=(Test("the shape holds a range", lambda _, hit: re.search(r"\d\.\.|\?", hit["value"])),),
         ),
     )

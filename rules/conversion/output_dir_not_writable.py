@@ -2,9 +2,8 @@ from zoodoctor.base import paths
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Shell
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
@@ -27,8 +26,8 @@ class OutputDirNotWritable(Rule):
 
     id = "output-dir-not-writable"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Output directory {path} is not writable",
                 "Failed to create directory {path}. Permission denied",
@@ -40,18 +39,25 @@ class OutputDirNotWritable(Rule):
             ),
             "The converter cannot write to {path}",
             _FIX,
+            Origin.SOLE,
             command=clues.corrected(_elsewhere),
         ),
-        Sign(
+        Hypothesis(
             ("Permission denied: '{path}'", "Read-only file system: '{path}'"),
             "The converter cannot write {path}",
             _FIX,
-            when=lambda case, hit: (
-                case.run and case.run.is_conversion and hit["path"].endswith((".bin", ".xml", ".mapping"))
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the file is the converter's output",
+                    lambda case, hit: (
+                        case.run and case.run.is_conversion and hit["path"].endswith((".bin", ".xml", ".mapping"))
+                    ),
+                ),
             ),
             command=clues.corrected(_elsewhere),
         ),
-        Sign(
+        Hypothesis(
             (
                 "PermissionDeniedError",
                 "No space left on device",
@@ -60,7 +66,7 @@ class OutputDirNotWritable(Rule):
             ),
             "The output cannot be written: {said}",
             "Write to a folder of your own that has room, and that no other program holds open.",
+            Origin.USUAL,
             values=clues.said,
-            weight=Weight.LIKELY,
         ),
     )

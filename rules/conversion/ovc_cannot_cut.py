@@ -1,7 +1,7 @@
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
 
@@ -24,23 +24,30 @@ class OvcCannotCut(Rule):
 
     id = "ovc-cannot-cut"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Name {name} is not found among model outputs", "Name {name} is not found among model inputs"),
             "{name} is not one of the model's own inputs or outputs, and ovc cannot cut there",
             f"{_FIX} If it is one of a frozen graph's own, write it with its port, as in {{name}}:0.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("No node with name {name}",),
             "{name} lies inside the model, and ovc cannot cut there",
             _FIX,
-            when=lambda case, hit: (
-                _is_inner(case, hit)
-                and case.run
-                and (
-                    case.run.tool is Tool.OVC
-                    or hit.word("name").startswith(("StatefulPartitionedCall/", "PartitionedCall/"))
-                )
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "the name is that of an inner node",
+                    lambda case, hit: (
+                        _is_inner(case, hit)
+                        and case.run
+                        and (
+                            case.run.tool is Tool.OVC
+                            or hit.word("name").startswith(("StatefulPartitionedCall/", "PartitionedCall/"))
+                        )
+                    ),
+                ),
             ),
             alternatives=(Alternative("node-name-wrong", "add --model, which shows whether the node exists"),),
         ),

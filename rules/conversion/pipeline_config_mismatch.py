@@ -7,9 +7,9 @@ from zoodoctor.base.prose import listed
 from zoodoctor.converters.mo import entries
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
+from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.readers.textproto import Field
 from zoodoctor.training.pipeline import Pipeline, Purpose
@@ -36,8 +36,8 @@ class PipelineConfigMismatch(Rule):
 
     id = "pipeline-config-mismatch"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Failed to parse pipeline.config file",
                 "Failed to convert tokens to dictionary",
@@ -46,20 +46,27 @@ class PipelineConfigMismatch(Rule):
             ),
             "The converter cannot read the file that was given as pipeline.config",
             _FIX,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ('was not able to find the value for key "{key}"',),
             "The pipeline.config has no {key}: it is of another kind of model, or leaves the setting out",
             _FIX,
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("Number of elements in input [{before}] and output [{after}] of reshape node",),
             "The graph's sizes do not agree with the pipeline.config: [{before}] cannot become [{after}]",
             f"{_FIX} Its first_stage_max_proposals and num_classes must be those of the export.",
-            when=lambda case, hit: (
-                len(re.findall(r"\d+", hit["before"])) == 5 or (case.run and case.run.invocation.json)
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "a replacement built that node",
+                    lambda case, hit: (
+                        len(re.findall(r"\d+", hit["before"])) == 5 or (case.run and case.run.invocation.json)
+                    ),
+                ),
             ),
-            weight=Weight.LIKELY,
         ),
     )
 

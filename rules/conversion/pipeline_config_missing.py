@@ -6,8 +6,8 @@ from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.mo.flags import PIPELINE_FLAG
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, converting, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
 
@@ -25,11 +25,12 @@ class PipelineConfigMissing(Rule):
 
     id = "pipeline-config-missing"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("specify path to the pipeline configuration file",),
             "The JSON was given without the model's pipeline.config",
             f"Add {PIPELINE_FLAG} with the pipeline.config that the export wrote beside the model.",
+            Origin.SOLE,
             command=clues.corrected(_beside_the_model),
         ),
     )

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Claim, Origin
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
@@ -21,12 +22,16 @@ class QuantizedGraph(Rule):
     stage = Stage.CONVERSION
     explains = ("converter-too-old",)
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         hit, names = clues.unsupported_operations(run) or (None, [])
         may_be_old = case.choice.is_default or case.choice.earliest < Release(2019, 2)
         if hit and may_be_old and any(name.startswith("FakeQuant") for name in names) and TFLITE_OP not in names:
-            yield self.error(
-                "The graph was trained for quantisation, which this release does not read", [run.quote(hit.line)], _FIX
+            yield self.claim(
+                "The graph was trained for quantisation, which this release does not read",
+                [run.quote(hit.line)],
+                _FIX,
+                Origin.SOLE,
+                "the operations are those of quantisation-aware training",
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:

@@ -8,8 +8,8 @@ from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.converters.mo.validation import flaws_of
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, converting, need
-from zoodoctor.engine.sign import Sign
 
 _FIX = "Start again from the shipped file for the model's family, or let zoodoctor's --fix write one from the model."
 
@@ -23,8 +23,8 @@ class ReplacementConfigInvalid(Rule):
 
     id = "replacement-config-invalid"
     stage = Stage.CONFIG
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Failed to parse custom replacements configuration file",
                 'does not contain attribute "id"',
@@ -43,17 +43,20 @@ class ReplacementConfigInvalid(Rule):
             ),
             "The replacement JSON has broken syntax, or lacks a key",
             f"`zoodoctor check` on the JSON finds the line. {_FIX}",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("'preprocessed_image_height'", "'preprocessed_image_width'"),
             "The JSON is one of the obsolete legacy_* files",
             "Use the file without legacy_ in its name (ssd_v2_support.json, faster_rcnn_support.json, "
             f"mask_rcnn_support.json) together with {PIPELINE_FLAG}.",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ('for node "...YoloRegion"',),
             "The JSON applies the wrong YOLO replacement to this model",
             "YOLOv3 and YOLOv4 both need the id TFYOLOV3, with entry_points; start again from yolo_v3.json.",
+            Origin.USUAL,
         ),
     )
 

@@ -5,9 +5,9 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import listed
 from zoodoctor.converters.mo.flags import PIPELINE_FLAG
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, converting, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
 
@@ -38,8 +38,8 @@ class ReplacementConfigMissing(Rule):
     id = "replacement-config-missing"
     stage = Stage.CONVERSION
     avoid = "Adding --input_shape, as the message suggests. That only moves the failure further in."
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 'is not fully defined for output 0 of "image_tensor"',
                 "is not fully defined for output 0 of image...tensor",
@@ -48,27 +48,33 @@ class ReplacementConfigMissing(Rule):
             ),
             _TITLE,
             _FIX,
-            when=_no_json_in_sight,
-            weight=Weight.LIKELY,
+            Origin.USUAL,
+            tests=(Test("no JSON is in sight", _no_json_in_sight),),
         ),
-        Sign(
+        Hypothesis(
             clues.FAILING_NODE,
             _TITLE,
             _FIX,
-            when=lambda case, hit: (
-                clues.is_detector_node(hit["node"])
-                and _no_json_in_sight(case, hit)
-                and (
-                    (case.run and case.run.says_no_json)
-                    or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", hit["node"])
-                )
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the node belongs to a detector, and no JSON is in sight",
+                    lambda case, hit: (
+                        clues.is_detector_node(hit["node"])
+                        and _no_json_in_sight(case, hit)
+                        and (
+                            (case.run and case.run.says_no_json)
+                            or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", hit["node"])
+                        )
+                    ),
+                ),
             ),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             ("Graph contains a cycle", "Your model looks like TensorFlow Object Detection API Model"),
             _TITLE,
             _FIX,
+            Origin.SEVERAL,
             context=(
                 "Object Detection API Model",
                 "frozen_inference_graph",
@@ -79,7 +85,6 @@ class ReplacementConfigMissing(Rule):
             ),
             when=_no_json_in_sight,
             in_warnings=True,
-            weight=Weight.WEAK,
         ),
     )
 

@@ -9,7 +9,8 @@ from zoodoctor.converters.mo.flags import JSON_FLAGS
 from zoodoctor.converters.mo.shipped import shipped_json, shipped_names
 from zoodoctor.converters.releases import ID_PREFIX, Release
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Weight
+from zoodoctor.engine.finding import Fix
+from zoodoctor.engine.hypothesis import Claim, Origin
 from zoodoctor.engine.rule import Rule, advising
 from zoodoctor.kit import clues
 from zoodoctor.logs.run import Run
@@ -37,7 +38,7 @@ _CONSEQUENCES = (
 )
 
 
-def unmatched_in_log(rule: Rule, case: Case, run: Run) -> Finding | None:
+def unmatched_in_log(rule: Rule, case: Case, run: Run) -> Claim | None:
     unmatched = list(run.find_all(_UNMATCHED, "Failed to match nodes from custom replacement"))
     missing = list(run.find_all('Node "{node}" does not exist in the graph. Failed to match', anywhere=True))
     if not unmatched and not run.may_have_failed:
@@ -72,14 +73,14 @@ def unmatched_in_log(rule: Rule, case: Case, run: Run) -> Finding | None:
         else ""
     )
     evidence = [run.quote(hit.line) for hit in sorted(lead, key=lambda hit: hit.line.number)]
-    weight = Weight.LIKELY if lead == [silent] else Weight.DECISIVE
-    return rule.error(
+    origin = Origin.USUAL if lead == [silent] else Origin.SOLE
+    return rule.claim(
         title,
         evidence,
         fix,
+        origin,
+        "a replacement did not match" if unmatched else "",
         detail=detail,
-        weight=weight,
-        specificity=len(_UNMATCHED),
         fault=" ".join(ids) or title[-40:],
     )
 

@@ -9,9 +9,9 @@ from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.detection.detectors import recognition_of
 from zoodoctor.detection.roles import Family
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Focus, Weight
+from zoodoctor.engine.finding import Finding, Fix, Focus
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage, converting, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
@@ -33,35 +33,43 @@ class UnmatchedReplacementNodes(Rule):
     id = "unmatched-replacement-nodes"
     stage = Stage.CONVERSION
     avoid = "Changing the Python version or --input_shape, or adding the node that fails as another start point."
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("were provided in the configuration file...Node with name {node} doesn't exist",),
             "The JSON's entry point {node} is not in this graph",
             "Set entry_points in a copy of the JSON to the nodes that feed this model's YOLO region layers.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("SSDPostprocessorReplacement'>)...'<' not supported between instances of 'NoneType' and 'NoneType'",),
             "The JSON has the converter regenerate the anchors for a fixed_shape_resizer, and this SSD has none",
             'In a copy of the JSON, add "disable_prior_boxes_layers_generator": true to the custom_attributes of the '
             "postprocessor's entry (2019 R3 or later). With --model, zoodoctor writes that JSON.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("running replacer {replacer})",),
             "The JSON's replacement cannot be applied to this graph: {said}",
             "Use the JSON that was written for this model's exporter, or correct the node names in a copy. ovc needs "
             "no JSON.",
+            Origin.ANY,
             values=clues.said,
-            when=lambda _, hit: re.search(
-                r"front\.(tf\.)?(AutomlEfficientDet|YOLO|RetinaNet|SSDToolbox|ObjectDetectionAPI)", hit["replacer"]
+            tests=(
+                Test(
+                    "a replacement for a detector was running",
+                    lambda _, hit: re.search(
+                        r"front\.(tf\.)?(AutomlEfficientDet|YOLO|RetinaNet|SSDToolbox|ObjectDetectionAPI)",
+                        hit["replacer"],
+                    ),
+                ),
             ),
-            weight=Weight.LAST_RESORT,
         ),
     )
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        if finding := unmatched_in_log(self, case, run):
-            yield finding
+        if claim := unmatched_in_log(self, case, run):
+            yield claim
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)

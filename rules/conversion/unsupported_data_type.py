@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Skip, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 
 _FIX = (
@@ -21,17 +21,18 @@ class UnsupportedDataType(Rule):
 
     id = "unsupported-data-type"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Data type is unsupported", 'Data type "{type}" is not supported', "Unsupported data type"),
             "The graph uses a data type that the converter cannot represent",
             _FIX,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("Error while emitting attributes for layer {layer} (id = 0)",),
             "The input {layer} cannot be written into the IR, most likely because of its data type",
             _FIX,
-            weight=Weight.WEAK,
+            Origin.SEVERAL,
             alternatives=(
                 Alternative(
                     "python-version-mismatch", "releases up to 2021.3 fail like this under Python 3.9 or later"

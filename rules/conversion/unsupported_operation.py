@@ -6,9 +6,9 @@ from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle
 from zoodoctor.converters.releases import LATEST
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Severity, Weight
+from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.kit.operation_causes import advise_on_operations, explain_operations
 from zoodoctor.logs.dialect import Tool
@@ -25,36 +25,43 @@ class UnsupportedOperation(Rule):
 
     id = "unsupported-operation"
     stage = Stage.CONVERSION
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("OpConversionFailure", "openvino-tokenizers package provides"),
             "The converter cannot translate an operation of this graph",
             "Try the newest release first. Otherwise export the model without that operation.",
-            weight=Weight.LAST_RESORT,
+            Origin.ANY,
         ),
-        Sign(
+        Hypothesis(
             ("Conversion is failed for: {names}",),
             "The converter has a translation for {names}, but not for the form that this model uses",
             "{remedy} A fixed input shape may help too.",
+            Origin.USUAL,
+            is_general=True,
             values=lambda _, hit: {"remedy": explain_operations(hit["names"].split(", "), can_cut=False)},
-            weight=Weight.WEAK,
         ),
-        Sign(
+        Hypothesis(
             ('Stopped shape/value propagation at "{node}"', 'Cannot infer shapes or values for node "{node}"'),
             "Model Optimizer cannot follow the loop around {node}",
             "Try ovc, which translates loops. Otherwise export the network unrolled.",
-            when=lambda _, hit: (
-                re.search(r"(^|/)while(_\d+)?/|TensorArray", hit["node"]) and not clues.is_detector_node(hit["node"])
+            Origin.ANY,
+            tests=(
+                Test(
+                    "the node lies in a loop",
+                    lambda _, hit: (
+                        re.search(r"(^|/)while(_\d+)?/|TensorArray", hit["node"])
+                        and not clues.is_detector_node(hit["node"])
+                    ),
+                ),
             ),
-            weight=Weight.LAST_RESORT,
         ),
-        Sign(
+        Hypothesis(
             ("Graph contains a cycle", "UNIDIRECTIONAL_SEQUENCE", "Custom operation...is not supported"),
             "The converter cannot translate a loop or a fused layer of this model",
             "Try the newest ovc, on the SavedModel. Otherwise export recurrent layers with unroll=True.",
-            weight=Weight.LAST_RESORT,
+            Origin.ANY,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Unknown layer type {op} in op",
                 "Can't create layer ... of type {op} in function",
@@ -66,13 +73,13 @@ class UnsupportedOperation(Rule):
             "The importer that was used cannot read an operation of this graph: {said}",
             "For OpenCV, give readNetFromTensorflow the text graph of its tf_text_graph script too. Or convert with "
             "ovc.",
+            Origin.USUAL,
             values=clues.said,
-            weight=Weight.LIKELY,
             unless=("InfEngine",),
         ),
     )
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
         if run.may_have_failed and (found := clues.unsupported_operations(run)):
             hit, names = found
@@ -81,7 +88,7 @@ class UnsupportedOperation(Rule):
             )
             title = f"The converter cannot translate {listed(names, 6) or 'the operation of ' + hit['node']}"
             advice = advise_on_operations(case, names, fix) if run.tool is Tool.OVC else fix
-            yield self.error(title, [run.quote(hit.line)], advice, weight=Weight.WEAK, fault=" ".join(names))
+            yield self.claim(title, [run.quote(hit.line)], advice, Origin.SOLE, is_general=True, fault=" ".join(names))
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         conversion = need(case.conversion, "no model")

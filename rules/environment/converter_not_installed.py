@@ -7,8 +7,8 @@ from zoodoctor.converters.ovc.command import ovc_command
 from zoodoctor.converters.request import Asked
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import pip
 from zoodoctor.logs.transcript import Hit
 
@@ -45,31 +45,34 @@ class ConverterNotInstalled(Rule):
 
     id = "converter-not-installed"
     stage = Stage.ENVIRONMENT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("No module named '{module}'", "No module named {module}"),
             "Model Optimizer is not installed: Python has no module {module}",
             f"Call openvino.convert_model in its place. {_WHERE}",
+            Origin.SOLE,
             module=("mo", "mo.*", "mo_tf", "openvino.tools", "openvino.tools.mo*", "openvino.model_zoo*"),
             command=_instead,
         ),
-        Sign(
+        Hypothesis(
             ("cannot import name 'mo' from 'openvino", "openvino.tools' has no attribute 'mo'"),
             "This OpenVINO has no Model Optimizer",
             f"Call openvino.convert_model in its place. {_WHERE}",
+            Origin.SOLE,
             command=_instead,
         ),
-        Sign(
+        Hypothesis(
             ("No module named 'openvino'", "No module named openvino"),
             "OpenVINO is not installed in this Python",
             "Install it with pip, or source setupvars for an installer's copy.",
+            Origin.SOLE,
             module=("openvino",),
             command=pip.installing("openvino", job=Job.OVC),
             alternatives=(
                 Alternative("runtime-libraries-not-found", "with an installer's OpenVINO, source setupvars"),
             ),
         ),
-        Sign(
+        Hypothesis(
             (
                 *(words.format(name) for name in _SCRIPTS for words in _ABSENT),
                 *(
@@ -81,17 +84,19 @@ class ConverterNotInstalled(Rule):
             ),
             "Model Optimizer's script is not where it was called",
             _WHERE,
+            Origin.USUAL,
             command=_instead,
             avoid="Following a tutorial that calls mo_tf.py on a release from 2022 on.",
         ),
-        Sign(
+        Hypothesis(
             (*(words.format("mo") for words in _ABSENT), "Unable to locate Model Optimizer"),
             "Model Optimizer is not installed, or not on the PATH",
             _WHERE,
+            Origin.SOLE,
             when=lambda _, hit: _is_command(hit, "(?:mo|Optimizer)"),
             command=_instead,
         ),
-        Sign(
+        Hypothesis(
             (
                 *(words.format("ovc") for words in _ABSENT),
                 "module 'openvino' has no attribute 'convert_model'",
@@ -99,6 +104,7 @@ class ConverterNotInstalled(Rule):
             ),
             "ovc and convert_model are not installed",
             "They come with the openvino package, from 2023.1 on.",
+            Origin.USUAL,
             command=lambda case, _: pip.install(case, "openvino>=2023.1", job=Job.OVC, adds=True),
         ),
     )

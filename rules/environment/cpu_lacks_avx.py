@@ -1,5 +1,6 @@
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import probe_tests
 
 
 class CpuLacksAvx(Rule):
@@ -11,8 +12,8 @@ class CpuLacksAvx(Rule):
 
     id = "cpu-lacks-avx"
     stage = Stage.ENVIRONMENT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Illegal instruction",
                 "Illegal hardware instruction",
@@ -27,5 +28,7 @@ class CpuLacksAvx(Rule):
             "The program used an instruction that this processor lacks, most likely TensorFlow's AVX",
             'Confirm with `python -c "import tensorflow"`. Then convert on another machine and copy the IR, or install '
             "a TensorFlow that was built without AVX.",
+            Origin.USUAL,
+            tests=(probe_tests.LACKS_AVX,),
         ),
     )

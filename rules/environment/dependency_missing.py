@@ -7,9 +7,9 @@ from zoodoctor.commands.environments import Job
 from zoodoctor.commands.shell import Verbatim
 from zoodoctor.converters.releases import parse_release
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advising
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, imports, needs, pip
 from zoodoctor.logs.transcript import Hit
 
@@ -58,8 +58,8 @@ class DependencyMissing(Rule):
 
     id = "dependency-missing"
     stage = Stage.ENVIRONMENT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "cannot import name '{name}_pb2'",
                 "cannot import name {name}_pb2",
@@ -68,62 +68,90 @@ class DependencyMissing(Rule):
             "The API's protos are not compiled in the copy that Python imports: {name}_pb2 is missing",
             "In models/research, run protoc, and only then install the package again with pip, so that the installed "
             "copy has the _pb2 files too.",
+            Origin.SOLE,
             module=("object_detection*", "protos*"),
             when=lambda _, hit: len(hit["name"]) < 60,
             command=lambda *_: _COMPILE,
             avoid="Rewriting the import lines. That only causes further import errors.",
         ),
-        Sign(
+        Hypothesis(
             _MISSING,
             "Python cannot find {module}, a folder of models/research/slim",
             "Put models/research and models/research/slim on PYTHONPATH, in one setting and in every new shell, or "
             "run `pip install -e .` in the slim folder.",
+            Origin.SOLE,
             module=("nets*", "deployment*", "datasets*", "preprocessing*", "slim*"),
-            when=lambda case, hit: (
-                hit["module"].startswith(("nets", "deployment", "slim"))
-                or (case.run and case.run.mentions("object_detection", "slim"))
+            tests=(
+                Test(
+                    "the module is one of slim's",
+                    lambda case, hit: (
+                        hit["module"].startswith(("nets", "deployment", "slim"))
+                        or (case.run and case.run.mentions("object_detection", "slim"))
+                    ),
+                ),
             ),
             avoid="Installing a package of that name from PyPI: it is somebody else's. Several `set PYTHONPATH=` lines "
             "in a row keep only the last.",
         ),
-        Sign(
+        Hypothesis(
             _MISSING,
             "Python cannot find the Object Detection API ({module})",
             "In models/research, compile the protos with protoc, copy object_detection/packages/tf2/setup.py (or tf1) "
             "there and run `pip install .`; or put models/research and its slim folder on PYTHONPATH.",
+            Origin.SOLE,
             module=("object_detection*",),
         ),
-        Sign(
+        Hypothesis(
             ("cannot import name '{name}' from 'object_detection", "cannot import name '{name}' from 'utils"),
             "The object_detection or utils that Python imports is not the checkout's: it has no {name}",
             "Uninstall older copies of the API, such as those from PyPI; install it from models/research; and import "
             "from object_detection.utils, not from utils.",
-            when=lambda _, hit: (
-                "object_detection" in hit.line.text or hit["name"] in ("label_map_util", "visualization_utils")
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the name is one of the API's",
+                    lambda _, hit: (
+                        "object_detection" in hit.line.text or hit["name"] in ("label_map_util", "visualization_utils")
+                    ),
+                ),
             ),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
+            _MISSING,
+            "The module {name} is not installed",
+            f"Use pip to install {{package}} {_SAME_PYTHON}.",
+            Origin.SOLE,
+            is_general=True,
+            values=lambda _, hit: {"name": hit.word("module"), "package": _package(hit)},
+            when=lambda _, hit: hit.word("module") in (*_PACKAGES, "google.protobuf"),
+            command=lambda case, hit: _adding(case, _package(hit)),
+        ),
+        Hypothesis(
             (*_MISSING, "requires the `{module}` package", "Could not import {module}"),
             "The module {name} is not installed",
             f"Use pip to install {{package}} {_SAME_PYTHON}.",
+            Origin.USUAL,
+            is_general=True,
             values=lambda _, hit: {"name": hit.word("module"), "package": _package(hit) or "what provides it"},
-            when=lambda _, hit: _package(hit) or ("No module" in hit.line.text and not imports.misspelling(hit)),
+            when=lambda _, hit: (
+                not imports.provider(hit)
+                and (_package(hit) or ("No module" in hit.line.text and not imports.is_own_mistake(hit)))
+            ),
             command=lambda case, hit: _adding(case, _package(hit)),
-            weight=Weight.WEAK,
         ),
-        Sign(
+        Hypothesis(
             ("{name}: not installed", "{name}: package error"),
             "Model Optimizer's requirement {package} is not installed",
             f"Use pip to install it, or all of requirements_tf.txt, {_SAME_PYTHON}.",
+            Origin.SOLE,
+            is_general=True,
             context=("Detected not satisfied dependencies",),
             unless=clues.CONVERTER_WENT_ON,
             when=lambda case, _: case.run and (case.run.failed or not case.run.mentions("WARNING")),
             values=lambda _, hit: {"package": hit["name"].split()[-1] if hit["name"] else ""},
             command=lambda case, hit: _adding(case, _requirement(hit)),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             (
                 "'protoc' is not recognized",
                 "protoc: command not found",
@@ -132,25 +160,34 @@ class DependencyMissing(Rule):
             ),
             "protoc is not installed, or not on the PATH",
             "Install protoc 3.19 or 3.20 from the protobuf releases, and put its bin folder on the PATH.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("Module tensorflow was not found", "Please install required versions of components...tensorflow"),
             "TensorFlow is not installed where Model Optimizer runs",
             f"Use pip to install tensorflow, or requirements_tf.txt, {_SAME_PYTHON}.",
+            Origin.SOLE,
+            is_general=True,
             command=lambda case, _: _adding(case, "tensorflow"),
-            weight=Weight.WEAK,
         ),
-        Sign(
+        Hypothesis(
             ("lib{name}: cannot open shared object file",),
             "The system lacks lib{name}, which OpenCV's windows need",
             "Install the system's libgl1 and libglib2.0-0 (libsm6 for libSM), or use opencv-python-headless.",
-            when=lambda _, hit: re.match(r"(GL|SM|Xrender|Xext|gthread-2\.0|glib-2\.0)\.so", hit["name"]),
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "the library is one that OpenCV's windows need",
+                    lambda _, hit: re.match(r"(GL|SM|Xrender|Xext|gthread-2\.0|glib-2\.0)\.so", hit["name"]),
+                ),
+            ),
         ),
-        Sign(
+        Hypothesis(
             ("Neither 'setup.py' nor 'pyproject.toml' found", "File 'setup.py' not found"),
             "pip was run in a folder that has no setup.py",
             "For the Object Detection API, copy object_detection/packages/tf2/setup.py (or tf1) into models/research, "
             "and install from there.",
+            Origin.SOLE,
         ),
     )
 

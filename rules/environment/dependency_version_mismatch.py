@@ -1,17 +1,18 @@
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.rule import Rule, Stage, advising
 from zoodoctor.kit import needs, pip
-from zoodoctor.readers.installed import Package
+from zoodoctor.readers.installed import MAIN_PACKAGES, Environment, Package
 
-from .version_signs import BY_STRUCTURE, LIBRARIES, TENSORFLOW
+from .version_clashes import BY_STRUCTURE, KERAS, LIBRARIES, TENSORFLOW
 
-_CLASHES = (
+_KNOWN_CLASHES = (
     ("tensorflow", "<2.11", "protobuf", ">=4", "protobuf<3.21", "its generated code cannot be imported"),
     ("tensorflow", "<2.5", "numpy", ">=1.20", "numpy<1.20", "symbolic tensors fail to convert"),
     ("tensorflow", ">=2.5,<2.7", "numpy", ">=1.24", "numpy<1.24", "it uses aliases that NumPy removed"),
@@ -22,6 +23,16 @@ _CLASHES = (
     ("tf-slim", "<1.1.1", "tensorflow", ">=2.14", None, "it calls a function that was moved"),
 )
 """A package and its versions; the package and versions that it cannot work with; the cure, if it is one pin; why."""
+_DISTRIBUTIONS = {"converter": "openvino-dev", "official": "tf-models-official"}
+
+
+class Clash(NamedTuple):
+    package: Package
+    other: Package
+    cure: str | None
+    why: str
+    is_declared: bool = False
+    """Only the package's requirements say so, and those are often stricter than need be."""
 
 
 class DependencyVersionMismatch(Rule):
@@ -29,35 +40,66 @@ class DependencyVersionMismatch(Rule):
 
     The Object Detection API and the older converters pin almost nothing, so a fresh install takes libraries that have
     dropped what they call. A name, a submodule or a keyword that is missing in a call from one package into another
-    points to that pair. Use one virtual environment for each TensorFlow or converter release, and restart a
-    notebook's runtime after changing a package.
+    points to that pair, and `zoodoctor run` or `zoodoctor env` then reads what their requirements allow. Use one
+    virtual environment for each TensorFlow or converter release, and restart a notebook's runtime after changing a
+    package.
     """
 
     id = "dependency-version-mismatch"
     stage = Stage.ENVIRONMENT
-    signs = (*TENSORFLOW, *LIBRARIES, *BY_STRUCTURE)
+    hypotheses = (*TENSORFLOW, *KERAS, *LIBRARIES, *BY_STRUCTURE)
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        environment = needs.environment(case)
-        for name, versions, other_name, too_new, cure, why in _CLASHES:
-            package = environment.package(name)
-            if (
-                package
-                and package.fits(versions)
-                and (other := environment.package(other_name))
-                and other.fits(too_new)
-            ):
-                advice = pip.install(case, cure) if cure else pip.set_up(case, Job.API_2)
-                yield self._clash(case, package, other, advice, why)
-        tools, runtime = environment.package("openvino-dev"), environment.package("openvino")
-        if tools and runtime and tools.version.release[:2] != runtime.version.release[:2]:
-            advice = pip.new_environment(case, Job.MODEL_OPTIMIZER)
-            yield self._clash(case, tools, runtime, advice, "the two must be of one release")
+        clashes = list(_find_known_clashes(needs.environment(case)))
+        pairs = {(clash.package.name, clash.other.name) for clash in clashes}
+        clashes += [
+            clash for clash in _find_declared_clashes(case) if (clash.package.name, clash.other.name) not in pairs
+        ]
+        for clash in clashes:
+            package, other = clash.package, clash.other
+            is_fatal = case.options.examines_environment and not (
+                clash.is_declared and case.probes.imports.get(package.name, True)
+            )
+            advice = _cure_all(case, clashes if case.options.examines_environment else [clash])
+            yield self.finding(
+                Severity.ERROR if is_fatal else Severity.WARNING,
+                f"The installed {package.name} {package.version} does not fit {other.name} {other.version}: {clash.why}",
+                [Evidence(found.folder, None, f"{found.name} {found.version}") for found in (package, other)],
+                advising(case, f"Change {other.name} in that environment, or use another.", advice),
+                fault=f"{package.name} {other.name}",
+            )
 
-    def _clash(self, case: Case, package: Package, other: Package, advice: Advice, why: str) -> Finding:
-        return self.warning(
-            f"The installed {package.name} {package.version} cannot work with {other.name} {other.version}: {why}",
-            [Evidence(found.folder, None, f"{found.name} {found.version}") for found in (package, other)],
-            advising(case, f"Change {other.name} in that environment, or use another.", advice),
-            fault=f"{package.name} {other.name}",
-        )
+
+def _find_known_clashes(environment: Environment) -> Iterator[Clash]:
+    for name, versions, other_name, too_new, cure, why in _KNOWN_CLASHES:
+        package = environment.package(name)
+        if package and package.fits(versions) and (other := environment.package(other_name)) and other.fits(too_new):
+            yield Clash(package, other, cure, why)
+    tools, runtime = environment.package("openvino-dev"), environment.package("openvino")
+    if tools and runtime and tools.version.release[:2] != runtime.version.release[:2]:
+        yield Clash(tools, runtime, None, "the two must be of one release")
+
+
+def _find_declared_clashes(case: Case) -> Iterator[Clash]:
+    """Return all for `env`. After a failure, only those of a package that asked another for something it lacks."""
+    environment = case.environment
+    pairs = None if case.options.examines_environment else set()
+    for symptom in case.run.list_symptoms() if case.run and case.run.failed and pairs is not None else ():
+        caller = symptom.failure.caller
+        if caller and symptom.missing and pairs is not None:
+            pairs.add((_DISTRIBUTIONS.get(caller, caller.replace("_", "-")), symptom.missing.package.replace("_", "-")))
+    for name in MAIN_PACKAGES if pairs is None else {name for name, _ in pairs}:
+        if package := environment.package(name):
+            for other, allowed in environment.list_unmet_requirements(package):
+                if other.name in MAIN_PACKAGES if pairs is None else (name, other.name) in pairs:
+                    yield Clash(package, other, f"{other.name}{allowed}", f"it requires {other.name}{allowed}", True)
+
+
+def _cure_all(case: Case, clashes: list[Clash]) -> Advice:
+    """Change only the packages that are at fault, if proven versions of them fit. Otherwise install a whole set."""
+    names = [clash.other.name for clash in clashes]
+    cures = [clash.cure for clash in clashes if clash.cure]
+    if len(cures) == len(set(names)) == len(names) and (advice := pip.install(case, *cures)).steps:
+        return advice
+    job = pip.choose_job_by_packages(case)
+    return pip.new_environment(case, job) if job is Job.MODEL_OPTIMIZER else pip.set_up(case, job)

@@ -1,6 +1,6 @@
-from zoodoctor.engine.finding import Alternative, Weight
+from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 
 _FIX = (
     "Install the CUDA and cuDNN versions that this TensorFlow build was made for, or use the CPU, which is enough for "
@@ -16,13 +16,14 @@ class GpuRuntimeUnusable(Rule):
 
     id = "gpu-runtime-unusable"
     stage = Stage.ENVIRONMENT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Loaded runtime CuDNN library: {loaded} but source was compiled with:",),
             "cuDNN {loaded} is not the version that this TensorFlow was built with",
             _FIX,
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "ImportError: libcu{name}: cannot open shared object",
                 "ImportError: libnv...cannot open shared object",
@@ -32,8 +33,9 @@ class GpuRuntimeUnusable(Rule):
             ),
             "The CUDA libraries that this TensorFlow needs are not installed",
             _FIX,
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Failed to get convolution algorithm",
                 "cudaGetDevice() failed",
@@ -59,19 +61,20 @@ class GpuRuntimeUnusable(Rule):
             "cuDNN or cuBLAS failed to start on the GPU",
             "Set TF_FORCE_GPU_ALLOW_GROWTH=true and close other programs that hold GPU memory. "
             f"If that is not enough: {_FIX}",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("libdevice not found",),
             "TensorFlow cannot find CUDA's libdevice",
             "Install CUDA's nvcc package, and set XLA_FLAGS=--xla_gpu_cuda_data_dir= to the folder that holds nvvm.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("Failed to load the native TensorFlow runtime", "DLL load failed"),
             "TensorFlow's native runtime cannot be loaded",
             f"{_FIX} On Windows, install the Visual C++ runtime too.",
+            Origin.SEVERAL,
             context=("pywrap_tensorflow", "native TensorFlow runtime"),
-            weight=Weight.WEAK,
             alternatives=(
                 Alternative(
                     "cpu-lacks-avx", "import tensorflow-cpu of the same version: if that fails too, it is not CUDA"

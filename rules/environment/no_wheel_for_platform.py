@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.hypothesis import Claim, Origin
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues
 from zoodoctor.logs.run import Run
@@ -21,7 +22,7 @@ class NoWheelForPlatform(Rule):
     id = "no-wheel-for-platform"
     stage = Stage.ENVIRONMENT
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         refusal = clues.pip_refusal(run)
         is_offline = run.mentions("Retrying (Retry(", "SSLError", "NewConnectionError", "ProxyError")
         hit = (
@@ -37,7 +38,7 @@ class NoWheelForPlatform(Rule):
                 'run `python -c "import platform, sys; print(platform.machine(), sys.version)"`: on 64-bit x86, '
                 "it is the Python"
             )
-            yield self.error(
+            yield self.claim(
                 f"pip finds no wheel of {refusal.package if refusal else 'the package'} for this machine and Python",
                 [run.quote(hit.line)],
                 f"{refusal.package} has no wheels for Windows after 2.10, and none for some processors. Use Linux or "
@@ -45,7 +46,7 @@ class NoWheelForPlatform(Rule):
                 if refusal and _is_add_on(refusal)
                 else "Convert on a 64-bit x86 machine with a supported Python and copy the IR, "
                 "or use an archive build for this platform.",
-                weight=Weight.LIKELY,
+                Origin.USUAL,
                 alternatives=(Alternative("python-version-mismatch", step),),
                 fault="no wheel",
             )

@@ -2,17 +2,18 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
-from zoodoctor.kit import needs
+from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Part, Tool
 from zoodoctor.logs.transcript import Hit
 
-_TRAINING_FIX = (
+_DETECTION_FIX = (
     "Lower batch_size in pipeline.config. If that is not enough, shrink the source images, lower shuffle_buffer_size "
     "and the queue capacities, and do not evaluate on the same GPU."
 )
+_GENERAL_FIX = "Use a smaller batch_size or smaller inputs, or read the data in parts."
 _EXHAUSTED = (
     "OOM when allocating tensor",
     "ResourceExhaustedError",
@@ -43,6 +44,10 @@ def _is_kill(case: Case, hit: Hit) -> bool:
     return hit.line.part is Part.DEATH and not is_by_choice
 
 
+def _advise_less(case: Case, _: Hit) -> dict[str, str]:
+    return {"less": _DETECTION_FIX if clues.is_detection_project(case) else _GENERAL_FIX}
+
+
 class OutOfMemory(Rule):
     """The batch, the pictures or the input buffers do not fit into memory.
 
@@ -52,51 +57,62 @@ class OutOfMemory(Rule):
 
     id = "out-of-memory"
     stage = Stage.ENVIRONMENT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             _EXHAUSTED,
             "The converter ran out of memory",
             "Free memory, add swap, or convert on a larger machine and copy the IR.",
+            Origin.SOLE,
             tools=(
                 Tool.MODEL_OPTIMIZER,
                 Tool.OVC,
             ),
             unless=("No space left",),
         ),
-        Sign(
+        Hypothesis(
             _EXHAUSTED,
-            "TensorFlow ran out of memory",
-            _TRAINING_FIX,
+            "The program ran out of memory",
+            "{less}",
+            Origin.SOLE,
+            values=_advise_less,
             tools=(Tool.TRAINER, Tool.EXPORTER, Tool.OTHER, Tool.PIP),
-            unless=("No space left", "Too many open files"),
+            unless=("No space left", "Too many open files", "TiB for an array", "PiB for an array"),
             avoid="Lowering per_process_gpu_memory_fraction. That gives the job less memory.",
         ),
-        Sign(("crashed after using all available RAM",), "The notebook ran out of memory", _TRAINING_FIX),
-        Sign(
+        Hypothesis(
+            ("crashed after using all available RAM",),
+            "The notebook ran out of memory",
+            "{less}",
+            Origin.SOLE,
+            values=_advise_less,
+        ),
+        Hypothesis(
             ("Killed", "SIGKILL", "code 137", "status 137", "signal 9", "code -9", "code: 137"),
             "The system killed the process, which it does when memory runs out",
-            "Confirm with `dmesg`. For a conversion, free memory or use a larger machine. For training: "
-            f"{_TRAINING_FIX}",
-            when=_is_kill,
-            weight=Weight.LIKELY,
+            "Confirm with `dmesg`. For a conversion, free memory or use a larger machine. For training: {less}",
+            Origin.USUAL,
+            values=_advise_less,
+            tests=(Test("the process was killed, and not for its time", _is_kill),),
         ),
-        Sign(
+        Hypothesis(
             ("^C",),
             "The run ended with ^C while filling its buffers, which is how Colab shows that memory ran out",
-            f"Unless you pressed Ctrl-C yourself: {_TRAINING_FIX}",
+            "Unless you pressed Ctrl-C yourself: {less}",
+            Origin.SEVERAL,
+            values=_advise_less,
             context=("shuffle buffer", "tcmalloc: large alloc", "/content/", "exceeds 10% of"),
             unless=("KeyboardInterrupt",),
             survives_success=True,
             when=lambda case, hit: case.run and hit.line is case.run.lines[-1] and hit.line.text.strip() == "^C",
-            weight=Weight.WEAK,
         ),
-        Sign(
+        Hypothesis(
             _EXHAUSTED,
             "The device ran out of memory for this model",
             "Use a smaller input or batch, fewer requests or FP16 weights; or run on the CPU.",
+            Origin.SOLE,
             tools=(Tool.RUNTIME,),
         ),
-        Sign(
+        Hypothesis(
             (
                 "oom-kill",
                 "oom_kill",
@@ -108,7 +124,9 @@ class OutOfMemory(Rule):
                 "memory limit exceeded",
             ),
             "The job passed its memory limit, and was killed",
-            f"Ask for more memory. For training: {_TRAINING_FIX}",
+            "Ask for more memory. For training: {less}",
+            Origin.SOLE,
+            values=_advise_less,
             when=lambda _, hit: hit.line.is_failure,
         ),
     )

@@ -3,9 +3,8 @@ import re
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import pip
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
@@ -40,8 +39,8 @@ class PackageBuildFailed(Rule):
 
     id = "package-build-failed"
     stage = Stage.ENVIRONMENT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Microsoft Visual C++ ... is required",
                 "Unable to find vcvarsall.bat",
@@ -49,10 +48,11 @@ class PackageBuildFailed(Rule):
             ),
             "{package} has to be compiled, and that fails without Microsoft's compiler",
             f"{_NO_WHEEL}. Take a version that has a wheel, or install the Microsoft C++ Build Tools.",
+            Origin.SOLE,
             values=_built,
             command=_proven,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Python.h: No such file",
                 "gcc' failed",
@@ -67,17 +67,19 @@ class PackageBuildFailed(Rule):
             f"{_NO_WHEEL}. Upgrade pip and take a version that has a wheel; or install build-essential, python3-dev "
             "and "
             "cython.",
+            Origin.SOLE,
             values=_built,
             command=_proven,
         ),
-        Sign(
+        Hypothesis(
             ("cython_sources",),
             "PyYAML 5.4 does not build with Cython 3",
             "Use PyYAML 6, which has wheels; tf-models-official accepts it from 2.13.2 on.",
+            Origin.SOLE,
             context=("AttributeError",),
             command=pip.setting_up(Job.API_2),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Failed building wheel for",
                 "Could not build wheels for",
@@ -91,9 +93,10 @@ class PackageBuildFailed(Rule):
             ),
             "{package} could not be built from its source",
             f"{_NO_WHEEL}. Upgrade pip, and take a version or a Python for which there is a wheel.",
+            Origin.SOLE,
+            is_general=True,
             tools=(Tool.PIP,),
             values=_built,
             command=_proven,
-            weight=Weight.LIKELY,
         ),
     )

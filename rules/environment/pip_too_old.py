@@ -3,9 +3,9 @@ from collections.abc import Iterator
 
 from zoodoctor.base.prose import dotted
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advising
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, pip
 from zoodoctor.logs.run import Run
 
@@ -19,38 +19,44 @@ class PipTooOld(Rule):
 
     id = "pip-too-old"
     stage = Stage.ENVIRONMENT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Error:",),
             "pip itself crashes, as a system's old pip does on a newer Python or after an upgrade",
             "Make a virtual environment, or upgrade pip with `python -m pip`, and call it that way.",
-            when=lambda _, hit: (
-                hit.failure
-                and hit.failure.last_frame
-                and re.search(r"dist-packages/pip/|bin/pip[\d.]*$", hit.failure.last_frame.path)
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "it was raised inside the system's pip",
+                    lambda _, hit: (
+                        hit.failure
+                        and hit.failure.last_frame
+                        and re.search(r"dist-packages/pip/|bin/pip[\d.]*$", hit.failure.last_frame.path)
+                    ),
+                ),
             ),
             command=lambda case, _: pip.upgrade_pip(case),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             ("No module named 'skbuild'", "No module named 'setuptools_rust'"),
             "An old pip does not see this package's wheel, and cannot build it",
             "Upgrade pip, then install again.",
+            Origin.SOLE,
             command=lambda case, _: pip.upgrade_pip(case),
         ),
     )
     avoid = "Lowering the requirement to a version that the old pip lists."
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
         refusal = clues.pip_refusal(run)
         if refusal and refusal.offers_only_older and not re.match(r"tensorflow.(text|io)", refusal.package):
             step = "run `pip --version`: at 20.3 or newer, it is the Python that is too old for this release"
-            yield self.error(
+            yield self.claim(
                 f"pip lists {refusal.package} only up to {dotted(max(refusal.offered))}, as an old pip does",
                 [run.quote(refusal.hit.line)],
                 advising(case, "Upgrade pip, then install again.", pip.upgrade_pip(case)),
-                weight=Weight.LIKELY,
+                Origin.USUAL,
                 alternatives=(Alternative("python-version-mismatch", step),),
                 fault=refusal.package,
             )

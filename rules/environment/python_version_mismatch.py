@@ -6,9 +6,9 @@ from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
 from zoodoctor.converters.releases import RELEASES, Release, parse_release, tensorflow_pythons
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Severity, Weight
+from zoodoctor.engine.finding import Alternative, Finding, Severity
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage, advising
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, imports, pip
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.transcript import Hit
@@ -45,38 +45,41 @@ class PythonVersionMismatch(Rule):
 
     id = "python-version-mismatch"
     stage = Stage.ENVIRONMENT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("has no attribute 'getchildren'",),
             "Python 3.9 or later is too new for this Model Optimizer: its IR writer calls a method that 3.9 removed",
             _OLD_WRITER,
+            Origin.SOLE,
             avoid=_BLAMES_MODEL,
         ),
-        Sign(
+        Hypothesis(
             _EMIT,
             "Model Optimizer fails to write an ordinary layer, as releases up to 2021.3 do under Python 3.9 or later",
             _OLD_WRITER,
-            when=_may_be_the_xml_writer,
-            weight=Weight.LIKELY,
+            Origin.USUAL,
+            tests=(Test("the layer is an ordinary one", _may_be_the_xml_writer),),
             alternatives=(
                 Alternative("unsupported-data-type", "run `python --version`: below 3.9, Python is not the cause"),
             ),
             avoid=_BLAMES_MODEL,
         ),
-        Sign(
+        Hypothesis(
             ("Python version should be of version {version} or newer",),
             "Model Optimizer was started with a Python older than {version}",
             "Call it with python3. Python 3.7 suits every release up to 2023.1.",
+            Origin.SOLE,
             command=clues.corrected(lambda c, *_: c if len(c.program) > 1 else None),
         ),
-        Sign(
+        Hypothesis(
             ("module 'pkgutil' has no attribute 'ImpImporter'", "No module named 'distutils", "No module named 'imp'"),
             "Python 3.12 or later is too new for these packages",
             "Create the environment with Python 3.11 or older, or install releases that support this Python.",
+            Origin.SOLE,
             unless=("distutils.util", "distutils.cmd", "distutils.core"),
             command=lambda case, _: pip.new_environment(case, job) if (job := pip.job_of(case)) else None,
         ),
-        Sign(
+        Hypothesis(
             (
                 "bad marshal data",
                 "SystemError: unknown opcode",
@@ -85,6 +88,7 @@ class PythonVersionMismatch(Rule):
             ),
             "A Keras Lambda layer in the model holds bytecode of another Python version",
             "Load the model under the Python that saved it, or rebuild it in code and call load_weights.",
+            Origin.SOLE,
             when=lambda case, _: (
                 case.run
                 and (
@@ -94,7 +98,7 @@ class PythonVersionMismatch(Rule):
             ),
             avoid="Deleting .pyc files, or changing the TensorFlow version.",
         ),
-        Sign(
+        Hypothesis(
             (
                 "Argument must be a dense tensor: range(",
                 "can't pickle dict_values",
@@ -113,8 +117,9 @@ class PythonVersionMismatch(Rule):
             ),
             "This checkout was written for Python 2",
             "Update the checkout, or wrap the range(), keys() or values() call of the last frame in list().",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             (
                 "module 'collections' has no attribute",
                 "from 'collections' (",
@@ -128,21 +133,23 @@ class PythonVersionMismatch(Rule):
             ),
             "This Python is too new for a package: it imports a name that Python removed",
             "Upgrade the package in the last frame, or run it under Python 3.8 or older.",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("SyntaxError: invalid syntax",),
             "Model Optimizer's own code does not parse, as under Python 2",
             "Call it with python3. Python 3.7 suits every release up to 2023.1.",
+            Origin.USUAL,
             context=("optimizer/mo/", "optimizer\\mo\\"),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             ("Package '{name}' requires a different Python:{detail}", "{name} requires Python '{detail}"),
             "{name} does not support this Python ({detail})",
             "Create the environment with a Python in that range. If {name} only back-ports a part of Python, take it "
             "out of the requirements.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Module use of python{version}.dll conflicts",
                 "ie_api...undefined symbol: _Py",
@@ -152,8 +159,9 @@ class PythonVersionMismatch(Rule):
             ),
             "OpenVINO's or TensorFlow's Python module was built for another Python",
             "Run it with a Python that this release supports, and let setupvars pick that one.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "SyntaxError: invalid syntax",
                 "future feature annotations is not defined",
@@ -162,13 +170,18 @@ class PythonVersionMismatch(Rule):
             ),
             "{package} is too new for this Python: its own code does not run on it",
             "Use a newer Python, or an older {package}.",
-            when=lambda _, hit: imports.caller(hit) not in (None, "converter", "object_detection"),
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "it was raised inside an installed package",
+                    lambda _, hit: imports.caller(hit) not in (None, "converter", "object_detection"),
+                ),
+            ),
             values=lambda _, hit: {"package": imports.caller(hit)},
-            weight=Weight.LIKELY,
         ),
     )
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
         refusal = clues.pip_refusal(run)
         if refusal is None:
@@ -183,7 +196,7 @@ class PythonVersionMismatch(Rule):
         needs_newer = refusal.offers_only_older and run.mentions("versions that require a different python version")
         if refusal.offers_only_newer or is_outside or needs_newer:
             wanted = f"Python {dotted(supported[0])} to {dotted(supported[1])}" if supported else "another Python"
-            yield self.error(
+            yield self.claim(
                 f"{refusal.requirement} has no wheel for this Python{f' ({dotted(python)})' if python else ''}",
                 [run.quote(refusal.hit.line)],
                 advising(
@@ -191,6 +204,8 @@ class PythonVersionMismatch(Rule):
                     f"Create the environment with {wanted}, or ask for a version that pip lists.",
                     _environment_for(case, refusal),
                 ),
+                Origin.SOLE,
+                "the release has wheels for other Pythons only",
                 fault=f"no wheel {refusal.package}",
             )
 

@@ -1,6 +1,6 @@
-from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Tool
 
@@ -20,26 +20,29 @@ class RuntimeLibrariesNotFound(Rule):
 
     id = "runtime-libraries-not-found"
     stage = Stage.ENVIRONMENT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("libpython{version}.so...cannot open shared object file",),
             "OpenVINO's Python module needs the shared libpython{version}, which this system lacks",
             "Install the system's libpython{version} package, or use a Python that was built with --enable-shared.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             tuple(
                 f'package configuration file provided by "{name}' for name in ("OpenVINO", "InferenceEngine", "ngraph")
             ),
             "CMake cannot find OpenVINO",
             "Run setupvars in this shell before cmake, or set OpenVINO_DIR to the folder with its .cmake files.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("DLL load failed",),
             "Windows cannot load OpenVINO's libraries",
             f"{_FIX} Install the Visual C++ runtime too.",
+            Origin.USUAL,
             context=_OPENVINO,
         ),
-        Sign(
+        Hypothesis(
             (
                 *(
                     f"lib{name}...cannot open shared object file"
@@ -61,8 +64,9 @@ class RuntimeLibrariesNotFound(Rule):
             ),
             "OpenVINO's native libraries cannot be loaded",
             _FIX,
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Could not find the Inference Engine or nGraph Python API",
                 "Could not find the OpenVINO or Python API",
@@ -70,9 +74,10 @@ class RuntimeLibrariesNotFound(Rule):
             ),
             "Model Optimizer cannot load OpenVINO's runtime",
             _FIX,
+            Origin.SOLE,
             when=lambda _, hit: hit.line.is_failure or "Inference Engine Python" not in hit.line.text,
         ),
-        Sign(
+        Hypothesis(
             (
                 "No module named 'ngraph",
                 "No module named 'openvino.inference_engine",
@@ -80,27 +85,51 @@ class RuntimeLibrariesNotFound(Rule):
             ),
             "Model Optimizer cannot import OpenVINO's runtime",
             _FIX,
+            Origin.SOLE,
             tools=(Tool.MODEL_OPTIMIZER,),
         ),
-        Sign(
+        Hypothesis(
             ("version `{version}' not found (required by",),
             "The system's C or C++ library is too old: it lacks {version}",
             "Use a newer system or container, or a build that was made for this one.",
-            when=lambda _, hit: hit["version"].startswith(("GLIBC", "CXXABI")),
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the version is one of glibc or libstdc++",
+                    lambda _, hit: hit["version"].startswith(("GLIBC", "CXXABI")),
+                ),
+            ),
         ),
-        Sign(
+        Hypothesis(
             ("Build OpenCV with Inference Engine", "Unknown backend identifier", "Backend (plugin) is not available"),
             "This OpenCV was built without OpenVINO",
             "pip's opencv-python has no OpenVINO back end. Run the IR with openvino itself, or use an OpenCV that "
             "was built with it.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("{library}: cannot open shared object file", "DLL load failed"),
             "A native library cannot be loaded: {said}",
             "Install the system package that holds it, or put its folder on the library path; on Windows, install "
             "the Visual C++ runtime.",
+            Origin.ANY,
             values=clues.said,
             when=lambda _, hit: hit.failure,
-            weight=Weight.LAST_RESORT,
+        ),
+        Hypothesis(
+            ("Cannot find reader for model format: xml",),
+            "The runtime lacks the library that reads an IR",
+            "Ship inference_engine_ir_reader's library beside the program, or run setupvars before it.",
+            Origin.USUAL,
+            tests=(Test("the IR comes from a release that writes version 10", clues.is_ir_from_before_2022),),
+            alternatives=(
+                Alternative("ir-too-new-for-runtime", "read <net version> at the top of the XML: 11 is too new"),
+            ),
+        ),
+        Hypothesis(
+            ("Could not find frontend", "Cannot find frontend library"),
+            "The runtime finds none of the libraries that read models",
+            "Ship the frontends' libraries (openvino_ir_frontend) with the program. PyInstaller needs --collect-all openvino.",
+            Origin.USUAL,
         ),
     )

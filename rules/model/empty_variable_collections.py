@@ -4,9 +4,9 @@ from functools import partial
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import counted
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Weight
+from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.readers.files import Kind
@@ -31,19 +31,20 @@ class EmptyVariableCollections(Rule):
     id = "empty-variable-collections"
     stage = Stage.GRAPH
     avoid = "Concluding that the checkpoint has no weights, or that the export is broken."
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("No variables to optimize",),
             "The loaded graph has no variable collections, so there is nothing to optimize",
             _FIX,
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("No variables to save",),
             "The loaded graph has no variable collections, so the Saver finds nothing",
             _FIX,
+            Origin.USUAL,
             unless=("available in checkpoint",),
             when=clues.tool_is_not(Tool.TRAINER),
-            weight=Weight.LIKELY,
         ),
     )
 

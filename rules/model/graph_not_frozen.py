@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import counted, listed
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
+from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, converting, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
 from zoodoctor.readers.files import Kind
@@ -33,8 +33,8 @@ class GraphNotFrozen(Rule):
     id = "graph-not-frozen"
     stage = Stage.GRAPH
     explains = ("input-pipeline-in-graph", "not-a-detector")
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Attempting to use uninitialized value {name}",
                 "Error while reading resource variable {name} from",
@@ -42,31 +42,34 @@ class GraphNotFrozen(Rule):
             ),
             "The graph has a variable without a value, so it is not frozen",
             _FIX,
+            Origin.USUAL,
             avoid="Running the initializer, which gives untrained weights; or freezing with every node as an output.",
         ),
-        Sign(
+        Hypothesis(
             ("Data flow edge coming out of Assign",),
             "The graph still assigns to variables, so it is not frozen for inference",
             _FIX,
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("Cannot load input model...Variable", "graph contains...variables...freeze"),
             "The graph has variables, and no checkpoint was given with it",
             _FIX,
-            weight=Weight.WEAK,
+            Origin.SEVERAL,
         ),
     )
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
         hit, names = clues.unsupported_operations(run) or (None, [])
         if hit and (found := [name for name in names if _VARIABLE_OPERATIONS.match(name)]):
-            yield self.error(
+            yield self.claim(
                 f"The graph is not frozen: it still has {listed(found)}",
                 [run.quote(hit.line)],
                 _FIX,
+                Origin.SOLE,
+                "the operations are variables",
                 fault="variables",
-                specificity=1003,
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:

@@ -3,9 +3,9 @@ from collections.abc import Iterator
 
 from zoodoctor.base.prose import listed
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, prefer_cure
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.kit.cures import is_curable, suggest_verify
 from zoodoctor.logs.run import Run
@@ -33,17 +33,18 @@ class InputPipelineInGraph(Rule):
         "not-a-detector",
         "input-shape-undefined",
     )
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Attempt to access node image_tensor that not in graph",
                 'Input node "image_tensor" of the graph is not found',
             ),
             "The graph has no image_tensor input: it was exported with another input type, or cut with --input",
             _FIX,
+            Origin.USUAL,
             command=clues.corrected(lambda c, *_: c.without("--input") if c.has("--input") else None),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Graph contains 0 node after executing ...OutputCut",
                 "Graph contains 0 node after executing ...add_output_ops",
@@ -54,36 +55,44 @@ class InputPipelineInGraph(Rule):
             ),
             "The graph reads or decodes its input itself, and has no numeric input to convert from",
             _FIX,
+            Origin.USUAL,
             in_warnings=True,
         ),
-        Sign(
+        Hypothesis(
             ("'ascii' codec can't decode byte",),
             "The graph holds binary strings, as one that decodes pictures itself does",
             _FIX,
+            Origin.USUAL,
             context=("extracting attributes for node",),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             clues.FAILING_NODE,
             "The converter stops at {node}, a part of the graph's own input reader",
             _FIX,
-            when=lambda _, hit: re.search(
-                r"encoded_image_string|tf_example|IteratorGetNext|_queue|Decode(Jpeg|Png|Image)|ParseExample",
-                hit["node"],
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "the node reads or decodes input",
+                    lambda _, hit: re.search(
+                        r"encoded_image_string|tf_example|IteratorGetNext|_queue|Decode(Jpeg|Png|Image)|ParseExample",
+                        hit["node"],
+                    ),
+                ),
             ),
         ),
     )
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
         hit, names = clues.unsupported_operations(run) or (None, [])
         if hit and (found := [name for name in names if _READERS.match(name)]):
-            yield self.error(
+            yield self.claim(
                 f"The graph reads its own input, with {listed(found)}",
                 [run.quote(hit.line)],
                 prefer_cure(case, _FIX),
+                Origin.SOLE,
+                "the operations read or decode input",
                 fault="readers",
-                specificity=1001,
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:

@@ -8,8 +8,8 @@ from zoodoctor.commands.environments import Job
 from zoodoctor.converters.ovc.keras_export import export_code
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advising, converting, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import pip
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.models.formats.keras import KerasModel
@@ -42,8 +42,8 @@ class KerasFileNeedsExport(Rule):
 
     id = "keras-file-needs-export"
     stage = Stage.GRAPH
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Cannot recognize input model",
                 "Unable to read the model: {path} Please",
@@ -52,12 +52,14 @@ class KerasFileNeedsExport(Rule):
             ),
             "The converter was given a Keras file, which it does not read",
             _FIX,
-            when=_names_keras_file,
+            Origin.SOLE,
+            tests=(Test("the file is a Keras file", _names_keras_file),),
         ),
-        Sign(
+        Hypothesis(
             ("Invalid filepath extension for saving", "The `save_format` argument is deprecated in Keras 3"),
             "Keras 3 does not write a SavedModel with model.save",
             "Call model.export(DIR) for a SavedModel to convert; model.save takes only .keras and .h5.",
+            Origin.SOLE,
         ),
     )
 

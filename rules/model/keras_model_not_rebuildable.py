@@ -3,10 +3,11 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import listed
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
+from zoodoctor.logs.symptom import Phase
 
 _WEIGHTS_FIX = "Build the model in code, and call load_weights on the file."
 _PLAIN_SAVED_MODEL = (
@@ -23,8 +24,8 @@ class KerasModelNotRebuildable(Rule):
 
     id = "keras-model-not-rebuildable"
     stage = Stage.GRAPH
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "AutoTrackable' object has no attribute '{name}'",
                 "_UserObject' object has no attribute '{name}'",
@@ -33,15 +34,17 @@ class KerasModelNotRebuildable(Rule):
             ),
             "The SavedModel loads as a plain object, not as a Keras model",
             _PLAIN_SAVED_MODEL,
+            Origin.USUAL,
             when=lambda _, hit: hit["name"] != "add_slot",
             avoid="Loading a detection export and saving it again as .h5.",
         ),
-        Sign(
+        Hypothesis(
             ("No model found in config", "No model config found in the file", "Cannot create group in read only mode"),
             "The .h5 file holds only weights, and no model",
             _WEIGHTS_FIX,
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Unknown layer:{name}",
                 "Unknown loss function:{name}",
@@ -49,23 +52,27 @@ class KerasModelNotRebuildable(Rule):
                 "Unknown metric function:{name}",
                 "Unknown initializer:{name}",
                 "Could not locate class '{name}'",
+                "Could not locate function '{name}'",
             ),
             "Keras does not know the custom object {object}",
             "Pass its class to load_model in custom_objects.",
+            Origin.USUAL,
             values=lambda _, hit: {"object": hit.word("name")},
             unless=("OpenVINO", "Inference Engine"),
         ),
-        Sign(
+        Hypothesis(
             ("File format not supported: filepath", "Keras 3 only supports V3"),
             "Keras 3 does not load this format",
             f"{_PLAIN_SAVED_MODEL} keras.layers.TFSMLayer wraps one as a layer.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("Requested the deserialization of a ...Lambda", "potential risk of arbitrary code execution"),
             "The model has a Lambda layer, which Keras loads only when told to trust the file",
             "If the file is yours, pass safe_mode=False to load_model. It runs the code in the file.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Unrecognized keyword arguments passed to {layer}:",
                 "Unrecognized keyword arguments: ['batch_shape'",
@@ -77,10 +84,11 @@ class KerasModelNotRebuildable(Rule):
             "The file was saved by another generation of Keras, whose layers have other settings",
             "Load a Keras 2 file with tf_keras (the package tf-keras), and a Keras 3 file with keras 3; then export "
             "a SavedModel.",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
+            phases=(Phase.LOADING,),
             alternatives=(Alternative("dependency-version-mismatch", "load it under the Keras that saved it"),),
         ),
-        Sign(
+        Hypothesis(
             (
                 "You are trying to load a weight file containing",
                 "Layer count mismatch when loading weights",
@@ -90,7 +98,7 @@ class KerasModelNotRebuildable(Rule):
             ),
             "The weights do not fit the model that was built for them",
             "Build exactly the model that saved them, call it once, and then load_weights.",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
         ),
     )
 

@@ -4,9 +4,9 @@ from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.detection.detectors import detector_of
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.graph_model import GraphModel
@@ -37,8 +37,8 @@ class ModelFileCorrupt(Rule):
     id = "model-file-corrupt"
     stage = Stage.FILES
     explains = ("not-a-detector",)
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Cannot parse file {path}: Error parsing",
                 "Error parsing message with type 'tensorflow.SavedModel'",
@@ -54,16 +54,16 @@ class ModelFileCorrupt(Rule):
                 "Saved Model cannot be parsed",
                 "MetaGraph cannot be parsed",
                 "Model cannot be parsed",
-                "Unable to open file (truncated file",
+                "open file (truncated file",
             ),
             "The model file does not parse: it is cut short or damaged",
             _COPY_AGAIN,
-            weight=Weight.LIKELY,
+            Origin.USUAL,
             alternatives=(
                 Alternative("not-a-model-file", "run `zoodoctor check` on the file, which tells the two apart"),
             ),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Incorrect weights in bin file",
                 "Empty weights data in bin file",
@@ -76,6 +76,7 @@ class ModelFileCorrupt(Rule):
             "The IR's .bin is missing, cut short, or belongs to another XML",
             "Keep the .xml and the .bin of one conversion together, under one name. `zoodoctor check` on the XML "
             "says which it is.",
+            Origin.SOLE,
             alternatives=(Alternative("path-not-found", "look whether a .bin of the XML's name lies beside it"),),
         ),
     )

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import listed, nearest, sentences
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.logs.runs import Outcome
 
@@ -28,14 +28,15 @@ class NodeNameWrong(Rule):
 
     id = "node-name-wrong"
     stage = Stage.GRAPH
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("AssertionError: {name}:0 is not in graph",),
             "{name}:0 is a tensor's name, where a node's name is needed",
             "Leave out the :0, and write {name}.",
+            Origin.SOLE,
             when=lambda _, hit: len(hit["name"]) < 200,
         ),
-        Sign(
+        Hypothesis(
             (
                 "AssertionError: {name} is not in graph",
                 "No node with name {name}",
@@ -45,11 +46,11 @@ class NodeNameWrong(Rule):
             ),
             "The graph has no node named {node}",
             _FIX,
+            Origin.USUAL,
             values=lambda _, hit: {"node": hit.word("name")},
             unless=("Entry points",),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             (
                 "The name '{name}' refers to a Tensor which does not exist",
                 "The name '{name}' refers to an Operation not in the graph",
@@ -59,8 +60,9 @@ class NodeNameWrong(Rule):
             "The graph has no tensor named {name}",
             "Import the graph with name='' so that its names get no prefix, "
             f"and make sure that the file is not empty. {_FIX}",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Output for tensor name '{name}' is not found",
                 "Cannot find blob with name: {name}",
@@ -70,26 +72,45 @@ class NodeNameWrong(Rule):
             ),
             "The IR has no tensor named {name}",
             _IN_THE_IR,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("KeyError: {name}",),
             "The model's results have no output named {name}",
             _IN_THE_IR,
-            when=lambda _, hit: (
-                hit.failure
-                and hit.failure.last_frame
-                and (
-                    hit.failure.last_frame.package == "openvino"
-                    or re.match(r"detection_|DetectionOutput|num_detections", hit["name"])
-                )
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the key was looked up in a model's results",
+                    lambda _, hit: (
+                        hit.failure
+                        and hit.failure.last_frame
+                        and (
+                            hit.failure.last_frame.package == "openvino"
+                            or re.match(r"detection_|DetectionOutput|num_detections", hit["name"])
+                        )
+                    ),
+                ),
             ),
-            weight=Weight.LIKELY,
             alternatives=(
                 Alternative(
                     "application-output-mismatch",
                     "if the model has no such output under any name, it was converted another way",
                 ),
             ),
+        ),
+        Hypothesis(
+            ("input tensor alias not found in signature: {name}. Inputs expected to be in the set{wanted}",),
+            "The request names an input that the served model does not have",
+            "Name the request's input {expected}.",
+            Origin.SOLE,
+            values=lambda _, hit: {"expected": listed(re.findall(r"\w[\w/:]*", hit["wanted"]), joiner="or")},
+        ),
+        Hypothesis(
+            ("Missing input with specific name - Required input: {name}", "Missing input with specific name"),
+            "The request lacks an input of the served model",
+            "Name the request's inputs as the model's metadata does; `zoodoctor check` on the model lists them.",
+            Origin.USUAL,
         ),
     )
 

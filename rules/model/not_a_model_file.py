@@ -8,9 +8,9 @@ from zoodoctor.base.limits import size_text
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.mo.flags import SOURCE_FLAGS
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Fix, Weight
+from zoodoctor.engine.finding import Alternative, Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
@@ -100,8 +100,8 @@ class NotAModelFile(Rule):
 
     id = "not-a-model-file"
     stage = Stage.FILES
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 *_UNREADABLE,
                 "can not be deduced from the given options: --input_model={path}. Use",
@@ -117,29 +117,29 @@ class NotAModelFile(Rule):
             ),
             "{name} is {what}, which the converter cannot read the way it was given",
             "{advice}",
+            Origin.USUAL,
             values=_advice,
             when=lambda _, hit: "xml" not in hit["path"][-5:],
             command=clues.corrected(_with_right_option),
-            weight=Weight.LIKELY,
             alternatives=(
                 Alternative("model-file-corrupt", "run `zoodoctor check` on the file, which tells the two apart"),
             ),
         ),
-        Sign(
+        Hypothesis(
             ("SavedModel file does not exist at:{path}",),
             "There is no saved_model.pb in the folder that was given",
             "Give the folder that directly holds saved_model.pb (often .../saved_model), not the file, "
             "its parent or a frozen graph.",
+            Origin.USUAL,
             when=lambda case, hit: (
                 not (case.run and case.run.is_conversion) or re.search(r"\.(pb|h5)[\\/]", hit["path"])
             ),
-            weight=Weight.LIKELY,
             alternatives=(
                 Alternative("path-not-found", "add --model: the same message appears if the folder does not exist"),
             ),
             avoid=_RENAMING,
         ),
-        Sign(
+        Hypothesis(
             (
                 "DecodeError",
                 "Wrong wire type in tag",
@@ -152,15 +152,15 @@ class NotAModelFile(Rule):
             "The file that was read as a frozen graph is not one; most often it is a saved_model.pb",
             "Give a GraphDef reader frozen_inference_graph.pb, and load a SavedModel's folder with "
             "tf.saved_model.load. The TensorFlow 2 exporter writes no frozen graph.",
+            Origin.SEVERAL,
             when=lambda _, hit: "UnicodeDecodeError" not in hit.line.text and "JSONDecodeError" not in hit.line.text,
             unless=(*clues.LABEL_MAP_FRAMES, "tensorflow.SavedModel", "parse_saved_model", "Cannot parse file"),
-            weight=Weight.WEAK,
             alternatives=(
                 Alternative("model-file-corrupt", "run `zoodoctor check` on the file, which tells the two apart"),
             ),
             avoid=_RENAMING,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Expected identifier or number, got <",
                 "'<!DOCTYPE html",
@@ -174,6 +174,21 @@ class NotAModelFile(Rule):
             "The file is not what its name says: a web page, a Git LFS pointer, or another format",
             "Look at its first line. Download the file itself again from its raw or direct link, "
             "or run `git lfs pull`.",
+            Origin.USUAL,
+        ),
+        Hypothesis(
+            ("Failed to parse GraphDef file: {path} in function",),
+            "OpenCV reads frozen graphs, and was given a SavedModel's saved_model.pb",
+            "Freeze the SavedModel, as `zoodoctor check DIR --fix fixed` does, and give OpenCV the frozen graph.",
+            Origin.SOLE,
+            tests=(Test("the file is named saved_model.pb", lambda _, hit: hit["path"].endswith("saved_model.pb")),),
+        ),
+        Hypothesis(
+            ("Failed to parse GraphDef file", "Cannot determine an origin framework of files"),
+            "The file that OpenCV was given is no frozen graph, or its text graph is given in its place",
+            "Call readNetFromTensorflow(frozen.pb, graph.pbtxt), in that order. `zoodoctor check` says what a file is.",
+            Origin.USUAL,
+            alternatives=(Alternative("model-file-corrupt", "run `zoodoctor check` on the file"),),
         ),
     )
 

@@ -6,10 +6,10 @@ from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import listed, nearest
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Fix, Weight
+from zoodoctor.engine.finding import Alternative, Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage
-from zoodoctor.engine.sign import Sign
-from zoodoctor.kit import needs
+from zoodoctor.kit import clues, needs, probe_tests
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.files import Kind
@@ -37,7 +37,6 @@ _NOT_FOUND = (
     "Path to the model {path} doesn't exist",
     "Path to the weights {path} doesn't exist",
     "Error loading xmlfile: {path}, File was not found",
-    "File not found: filepath={path}. Please",
     "No file or directory found at {path}",
     "Unable to open file (unable to open file: name = '{path}'",
     "Could not open '{path}'",
@@ -57,6 +56,12 @@ _NOT_FOUND = (
     "The system cannot find the file specified",
     "The system cannot find the path specified",
     "Failed to create a directory: {path};",
+    "open file: name = '{path}', errno = 2",
+    "Could not find directory {path}",
+    'can\'t open "{path}"',
+    "Directory does not exist: {path}",
+    "The provided base path is invalid or doesn't exists",
+    "Cannot load blob, file at path {path} doesn't exist",
 )
 _CONVERTER_NOT_FOUND = (
     'The "{path}" is not existing',
@@ -72,9 +77,12 @@ def _named(case: Case, hit: Hit) -> dict[str, str]:
     name = paths.base_name(path)
     fields = {r"\.pbtxt$": "label_map_path", "record": "input_path", r"\.config$": "--pipeline_config_path"}
     field = next((field for pattern, field in fields.items() if re.search(pattern, name)), "the path")
+    how = _HOW
+    if field == "the path" and not clues.is_detection_project(case):
+        how = "A relative path starts at the working directory."
     lacks_suffix = "." not in name and re.search(r"(?i)image|photo|picture|jpeg|img", path)
     field = "the picture's name in the annotations (it has no extension)" if lacks_suffix else field
-    return {"what": path or "A file that the run needs", "field": field}
+    return {"what": path or "A file that the run needs", "field": field, "how": how}
 
 
 class PathNotFound(Rule):
@@ -87,78 +95,104 @@ class PathNotFound(Rule):
 
     id = "path-not-found"
     stage = Stage.PATHS
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Windows fatal exception: access violation",),
             "TensorFlow crashed while opening a file, as it does on Windows where the file does not exist",
             "Check label_map_path and the other paths in the config; `zoodoctor check` on the project does that.",
+            Origin.USUAL,
             context=("_preread_check",),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             _CONVERTER_NOT_FOUND,
             "The converter cannot find or read {path}",
             "Correct the path, and quote it if it has spaces. --input_model takes a file; --saved_model_dir takes the "
             "folder that directly holds saved_model.pb.",
+            Origin.SOLE,
             when=lambda _, hit: len(hit["path"]) < 300 and "Traceback" not in hit["path"],
         ),
-        Sign(
+        Hypothesis(
             ("SavedModel file does not exist at:{path}",),
             "There is no saved_model.pb in the folder that was given",
             "Point --saved_model_dir at the folder that directly holds saved_model.pb.",
+            Origin.USUAL,
+            is_general=True,
             tools=(
                 Tool.MODEL_OPTIMIZER,
                 Tool.OVC,
             ),
-            weight=Weight.WEAK,
         ),
-        Sign(
+        Hypothesis(
             _NOT_FOUND,
             "{what} does not exist, or is not a file",
-            f"Correct {{field}}, and compare it with the real file's name. {_HOW}",
+            "Correct {field}, and compare it with the real file's name. {how}",
+            Origin.USUAL,
+            is_general=True,
             values=_named,
+            tests=(probe_tests.LACKS_PATH,),
             when=lambda _, hit: (
                 "cannot open shared object" not in hit.line.text and not re.search(r"\.so\b", hit["path"])
             ),
-            weight=Weight.WEAK,
         ),
-        Sign(
+        Hypothesis(
             ("'utf-8' codec can't decode byte", "'utf8' codec can't decode byte"),
             "A path does not exist, and Windows' translated message about it could not be decoded",
             _TRANSLATED,
+            Origin.SEVERAL,
             unless=("_prepare_value", "in as_str", "in as_text", "Cannot load input model"),
-            when=lambda case, _: (
-                case.run
-                and (
-                    case.run.mentions("_preread_check", "BufferedInputStream")
-                    or (case.run.origin.system == "Windows" and case.run.mentions("tensorflow", "object_detection"))
-                )
+            tests=(
+                Test(
+                    "it was raised while a file was being opened",
+                    lambda case, _: (
+                        case.run
+                        and (
+                            case.run.mentions("_preread_check", "BufferedInputStream")
+                            or (
+                                case.run.origin.system == "Windows"
+                                and case.run.mentions("tensorflow", "object_detection")
+                            )
+                        )
+                    ),
+                ),
             ),
-            weight=Weight.WEAK,
             avoid="Saving the config as UTF-8 again. The undecodable text is the system's, not the file's.",
         ),
-        Sign(
+        Hypothesis(
             ("is closed and has insufficient elements",),
             "The trainer's input queue closed without delivering an example, as it does when the records are not found",
             f"Check input_path in the config against the real file names. {_HOW}",
-            weight=Weight.LAST_RESORT,
+            Origin.ANY,
             alternatives=(
                 Alternative(
                     "tfrecord-empty-or-corrupt", "run `zoodoctor check` on the project, which reads the records"
                 ),
             ),
         ),
-        Sign(
+        Hypothesis(
             ("'NoneType' object has no attribute 'shape'", "'NoneType' object has no attribute 'copy'"),
             "A picture was not read: cv2.imread gives None for a path that leads to none",
             f"Check the picture's path or the camera's index. {_HOW}",
-            when=lambda _, hit: (
-                hit.failure
-                and hit.failure.last_frame
-                and hit.failure.last_frame.package is None
-                and re.search(r"(?i)\b(im|img|image|frame)\w*\.", hit.failure.last_frame.source)
+            Origin.USUAL,
+            is_general=True,
+            tests=(
+                Test(
+                    "the line uses a picture",
+                    lambda _, hit: (
+                        hit.failure
+                        and hit.failure.last_frame
+                        and hit.failure.last_frame.package is None
+                        and re.search(r"(?i)\b(im|img|image|frame)\w*\.", hit.failure.last_frame.source)
+                    ),
+                ),
             ),
-            weight=Weight.WEAK,
+        ),
+        Hypothesis(
+            ("File not found: filepath={path}. Please",),
+            "Keras finds no .keras file at {path}",
+            "Correct the path. Keras says the same of a file that is there and is no zip archive, such as a renamed .h5.",
+            Origin.USUAL,
+            tests=(probe_tests.LACKS_PATH,),
+            alternatives=(Alternative("model-file-corrupt", "run `zoodoctor check` on that path"),),
         ),
     )
 

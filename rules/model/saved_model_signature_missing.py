@@ -3,9 +3,9 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import listed, sentences
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Severity, Weight
+from zoodoctor.engine.finding import Alternative, Finding, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need, prefer_cure
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.kit.cures import suggest_verify
 
@@ -22,8 +22,8 @@ class SavedModelSignatureMissing(Rule):
     id = "saved-model-signature-missing"
     stage = Stage.GRAPH
     explains = ("unsupported-operation", "input-pipeline-in-graph", "input-shape-undefined", "conversion-disagrees")
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "_UserObject' object is not callable",
                 "AutoTrackable' object is not callable",
@@ -31,8 +31,9 @@ class SavedModelSignatureMissing(Rule):
             ),
             "The loaded SavedModel is called itself, and only its signatures can be",
             "Call loaded.signatures['serving_default'] instead. list(loaded.signatures) shows what there is.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "KeyError: 'serving_default'",
                 "Invalid signature key",
@@ -47,16 +48,25 @@ class SavedModelSignatureMissing(Rule):
             ),
             "The SavedModel has no signature of the name that was asked for",
             f"list(loaded.signatures) shows those that it has. If there is none: {_SAVE}",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Could not find matching concrete function to call",
                 "Could not find matching function to call loaded from the SavedModel",
             ),
             "The SavedModel holds no function for these arguments",
             "Call one of its signatures with exactly the shape and dtype that the message lists as an option.",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
             alternatives=(Alternative("inference-input-mismatch", "compare the arguments' shapes with the options"),),
+        ),
+        Hypothesis(
+            ("KeyError: {name}",),
+            "The SavedModel has no signature named {name}",
+            "list(loaded.signatures) shows those that it has.",
+            Origin.USUAL,
+            context=("signature_serialization", ".signatures["),
+            when=lambda _, hit: hit.failure and any("signatures[" in frame.source for frame in hit.failure.frames),
         ),
     )
 

@@ -5,8 +5,8 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import listed
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
 
@@ -26,8 +26,8 @@ class ServeOnlyTags(Rule):
 
     id = "serve-only-tags"
     stage = Stage.GRAPH
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "MetaGraphDef associated with tags {tags} could not be found",
                 "MetaGraphDef associated with tag-set {tags} could not be found",
@@ -38,6 +38,7 @@ class ServeOnlyTags(Rule):
             "The SavedModel has no graph with exactly the tags {asked}",
             "List its tag sets with `saved_model_cli show --dir DIR` and pass one as a list; "
             f"an export has only ['serve']. {_TRAIN}",
+            Origin.SOLE,
             values=_asked,
             command=clues.corrected(
                 lambda c, *_: c.without("--saved_model_tags") if c.has("--saved_model_tags") else None

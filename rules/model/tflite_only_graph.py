@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.kit.cures import is_lite_model
 from zoodoctor.models.graph_model import TFLITE_INPUT, TFLITE_OP
@@ -24,11 +24,12 @@ class TfliteOnlyGraph(Rule):
     stage = Stage.GRAPH
     avoid = "Following the message's hint about tf.contrib."
     explains = ("unmatched-replacement-nodes", "unsupported-operation", "not-a-detector", "pipeline-config-missing")
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (TFLITE_OP,),
             f"The graph ends in {TFLITE_OP}, which only TensorFlow Lite has",
             _FIX,
+            Origin.SOLE,
             when=lambda case, _: not is_lite_model(case),
         ),
     )

@@ -3,9 +3,9 @@ from collections.abc import Iterator
 
 from zoodoctor.base.prose import counted, listed
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
@@ -35,8 +35,8 @@ class TrainingGraphFrozen(Rule):
     id = "training-graph-frozen"
     stage = Stage.GRAPH
     explains = ("unsupported-operation",)
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "incompatible with expected float_ref",
                 "to an input of type float32_ref",
@@ -44,25 +44,32 @@ class TrainingGraphFrozen(Rule):
             ),
             "A graph in training mode was frozen, so its update operations now point at constants",
             f"{_FIX} As a stopgap, rewrite RefSwitch to Switch and AssignSub to Sub.",
+            Origin.SOLE,
         ),
-        Sign(("doesn't support is_training=True",), "The graph has batch normalisation in training mode", _FIX),
-        Sign(
+        Hypothesis(
+            ("doesn't support is_training=True",),
+            "The graph has batch normalisation in training mode",
+            _FIX,
+            Origin.SOLE,
+        ),
+        Hypothesis(
             ("No OpKernel was registered to support Op '{op}'",),
             "The graph holds the training-time operation {op}, which cannot run here",
             f"{_FIX} Or name the inference output with --output.",
+            Origin.USUAL,
             context=("Restoring from checkpoint failed", "Cannot load input model"),
             avoid="Looking for a checkpoint mismatch because TensorFlow's wrapper suggests one.",
         ),
-        Sign(
+        Hypothesis(
             ("input nodes of boolean type",),
             "The graph has a boolean input, most likely a training switch",
             f'Fix it with --freeze_placeholder_with_value "NAME->False". Better: {_FIX}',
+            Origin.USUAL,
             in_warnings=True,
-            weight=Weight.LIKELY,
         ),
     )
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
         if case.verification and case.verification.cure:  # those operations are a part of what it computes
             return
@@ -74,16 +81,24 @@ class TrainingGraphFrozen(Rule):
                 else "Name the inference output with --output"
             )
             title = f"The graph still has the training operation {listed(found)}"
-            yield self.error(
+            yield self.claim(
                 title,
                 [run.quote(hit.line)],
                 f"{cut}, so that the rest is cut off. Better: {_FIX}",
+                Origin.SOLE,
+                "the operations are those of training",
                 fault="loss",
-                specificity=1002,
             )
         elif hit and (found := [name for name in names if RANDOM_OPERATIONS.match(name)]):
             title = f"Augmentation or dropout is still active in the exported graph: it has {listed(found)}"
-            yield self.error(title, [run.quote(hit.line)], _WITHOUT_TRAINING, fault="random")
+            yield self.claim(
+                title,
+                [run.quote(hit.line)],
+                _WITHOUT_TRAINING,
+                Origin.SOLE,
+                "the operations draw random numbers",
+                fault="random",
+            )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         model, served = needs.frozen_model(case)

@@ -3,11 +3,12 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
-from zoodoctor.kit import clues, stages
+from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.symptom import Phase
 from zoodoctor.logs.transcript import Hit
 
 _FIX = (
@@ -34,8 +35,8 @@ class ApplicationOutputMismatch(Rule):
 
     id = "application-output-mismatch"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "with exactly one result",
                 "should have only one output",
@@ -55,8 +56,9 @@ class ApplicationOutputMismatch(Rule):
             ),
             "The application expects one output of a certain form, and the model has others",
             _FIX,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             (
                 "invalid index to scalar variable",
                 "too many indices for array",
@@ -71,34 +73,40 @@ class ApplicationOutputMismatch(Rule):
             ),
             "The application reads the result as [1,1,N,7] rows, and it has another shape",
             _FIX,
-            when=_reads_rows,
-            weight=Weight.LIKELY,
+            Origin.USUAL,
+            tests=(Test("the line reads a result as rows", _reads_rows),),
             alternatives=(
                 Alternative("unexplained-failure", "print the result's shape: this rests on the failing line alone"),
             ),
         ),
-        Sign(
+        Hypothesis(
             ("to_shape was called on a dynamic shape", "Cannot get length of dynamic dimension"),
             "The code asks for a fixed shape, and the model's is dynamic",
             "Read partial_shape, or the shape of the result itself; or fix the input's shape with model.reshape, or "
             "with "
             "--input when converting.",
+            Origin.USUAL,
             when=lambda case, _: (
                 case.run and not case.run.is_conversion and not case.run.mentions("compile_model(", "core.cpp")
             ),
-            weight=Weight.LIKELY,
             alternatives=(Alternative("input-shape-undefined", "if it is the input's shape that is read, fix that"),),
         ),
-        Sign(
-            stages.ANY_FAILURE,
+        Hypothesis(
+            clues.ANY_FAILURE,
             "The application takes the result apart for another layout than it has: {said}",
             f"Print the outputs' names and shapes, and decode those; from 2022.1 they stay NHWC. {_FIX}",
+            Origin.USUAL,
+            is_general=True,
             values=clues.said,
-            when=lambda case, hit: (
-                stages.step_of(case, hit) is stages.Step.POST_PROCESSING
-                and stages.says(hit, r"ValueError|IndexError|KeyError")
+            tests=(
+                Test(
+                    "it was raised while a result was taken apart",
+                    lambda case, hit: (
+                        clues.get_phase(case, hit) is Phase.POST_PROCESSING
+                        and clues.is_said(hit, r"ValueError|IndexError|KeyError")
+                    ),
+                ),
             ),
-            weight=Weight.LAST_RESORT,
         ),
     )
 

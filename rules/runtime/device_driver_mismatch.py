@@ -1,6 +1,6 @@
-from zoodoctor.engine.finding import Alternative, Weight
+from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 
 _TRY_CPU = "Run on the CPU meanwhile, which also shows that the model is sound."
 
@@ -14,8 +14,8 @@ class DeviceDriverMismatch(Rule):
 
     id = "device-driver-mismatch"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "is NOT compatible with the ELF",
                 "ZE_RESULT_ERROR_UNSUPPORTED_VERSION",
@@ -33,8 +33,9 @@ class DeviceDriverMismatch(Rule):
             "The NPU's driver or firmware does not suit this OpenVINO",
             "Update the NPU driver, or use the OpenVINO that its release notes name; then clear the model cache. "
             f"{_TRY_CPU}",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             (
                 "clBuildProgram",
                 "CL_BUILD_PROGRAM_FAILURE",
@@ -46,9 +47,9 @@ class DeviceDriverMismatch(Rule):
             ),
             "The GPU's driver cannot build or run this OpenVINO's kernels",
             f"Update the graphics driver (on Linux, intel-opencl-icd), and clear the model cache. {_TRY_CPU}",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             (
                 "NC_MVCMD_NOT_FOUND",
                 "Firmware not found",
@@ -59,8 +60,9 @@ class DeviceDriverMismatch(Rule):
             "The stick's firmware is missing, or is not this runtime's",
             "Take usb-ma2x8x.mvcmd from the same OpenVINO as the MYRIAD plug-in, and put it beside that plug-in or "
             "its driver.",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Cannot import compiled blob",
                 "blob...was compiled with",
@@ -72,6 +74,7 @@ class DeviceDriverMismatch(Rule):
             ),
             "The compiled blob was made by another release, driver or device",
             "Compile it again from the IR on this machine and driver, or delete the cache folder.",
+            Origin.SOLE,
             alternatives=(
                 Alternative("ir-too-new-for-runtime", "compare the release that made it with the runtime's"),
             ),

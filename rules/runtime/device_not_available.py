@@ -1,6 +1,6 @@
-from zoodoctor.engine.finding import Weight
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
+from zoodoctor.kit import probe_tests
 
 _LIST = "ov.Core().available_devices lists what can be used; CPU always can."
 
@@ -14,8 +14,8 @@ class DeviceNotAvailable(Rule):
 
     id = "device-not-available"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 'Device with "{device}" name is not registered',
                 "Cannot find plugin for device: {device}",
@@ -26,8 +26,10 @@ class DeviceNotAvailable(Rule):
             "This OpenVINO has no device named {device}",
             "Names are in capitals, as in CPU, GPU or NPU. MYRIAD and HDDL need an installer's OpenVINO up to "
             f"2022.3. {_LIST}",
+            Origin.SOLE,
+            tests=(probe_tests.LACKS_DEVICE,),
         ),
-        Sign(
+        Hypothesis(
             (
                 "libOpenCL.so...cannot open shared object",
                 "Failed to create plugin...for device GPU",
@@ -47,9 +49,11 @@ class DeviceNotAvailable(Rule):
             "Install Intel's OpenCL runtime (intel-opencl-icd; on Windows the graphics driver), join the render "
             "group, and "
             f"pass /dev/dri into a container. NVIDIA's and AMD's cards are not supported. {_LIST}",
+            Origin.SOLE,
+            tests=(probe_tests.LACKS_DEVICE,),
             unless=("tensorflow/stream_executor",),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Can not init Myriad device",
                 "Can not init USB device",
@@ -67,8 +71,10 @@ class DeviceNotAvailable(Rule):
             "Install the udev rules (install_NCS_udev_rules.sh), join the users group, and plug it in again. A "
             "container "
             "needs /dev/bus/usb, and a virtual machine both of its USB ids. Only one process can hold the stick.",
+            Origin.USUAL,
+            tests=(probe_tests.LACKS_DEVICE,),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Could not find an NPU device",
                 "Failed to create plugin compiler",
@@ -81,12 +87,15 @@ class DeviceNotAvailable(Rule):
             "No NPU, or no driver for it, is found",
             "Install Intel's NPU driver and Level Zero, join the render group, and pass /dev/accel into a "
             f"container. {_LIST}",
+            Origin.USUAL,
+            tests=(probe_tests.LACKS_DEVICE,),
         ),
-        Sign(
+        Hypothesis(
             ("Failed to create plugin {library} for device {device}",),
             "The plug-in for {name} cannot be started",
             f"Install the device's driver, and run setupvars for an archive install. {_LIST}",
+            Origin.USUAL,
+            tests=(probe_tests.LACKS_DEVICE,),
             values=lambda _, hit: {"name": hit.word("device")},
-            weight=Weight.LIKELY,
         ),
     )

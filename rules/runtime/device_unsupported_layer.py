@@ -3,11 +3,12 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import listed
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
-from zoodoctor.kit import clues, needs, stages
+from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
+from zoodoctor.logs.symptom import Phase, Speaker
 
 _FIX = (
     "Try the CPU, or HETERO: with the CPU behind the device, or a newer runtime. For a detector, convert with the "
@@ -29,18 +30,20 @@ class DeviceUnsupportedLayer(Rule):
 
     id = "device-unsupported-layer"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Unsupported network precision : FP32", "plugin does not support networks with FP32"),
             "The IR holds FP32 weights, and this release's MYRIAD plug-in runs only FP16",
             "Convert the model again with --data_type FP16, or run this IR on the CPU.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("sortResultDescending=true is not supported",),
             "The VPU does not support NonMaxSuppression with sorted results",
             f'Set sort_result_descending="false" on those layers in the XML. Or: {_FIX}',
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 'unsupported layer type "{type}"',
                 "Unknown Layer Type:{type}",
@@ -75,10 +78,12 @@ class DeviceUnsupportedLayer(Rule):
             ),
             "The device's plug-in cannot run a layer of this model{which}",
             _FIX,
+            Origin.USUAL,
             unless=("Unsupported network precision",),
+            when=lambda case, hit: clues.get_speaker(case, hit) is not Speaker.OPENCV,
             values=lambda _, hit: {"which": f" ({hit.word('type')})" if hit["type"] else ""},
         ),
-        Sign(
+        Hypothesis(
             (
                 "get_shape was called on a descriptor::Tensor with dynamic shape",
                 "to_shape was called on a dynamic shape",
@@ -97,12 +102,13 @@ class DeviceUnsupportedLayer(Rule):
             "The device needs static shapes, and the model has a dynamic one",
             "Fix the input's shape with model.reshape before compiling, or with --input when converting. If a Loop "
             "or a NonMaxSuppression keeps it dynamic, run on the CPU.",
+            Origin.USUAL,
             when=lambda case, hit: (
                 "to_shape" not in hit.line.text or (case.run and case.run.mentions("compile_model(", "core.cpp"))
             ),
             tools=(Tool.RUNTIME, Tool.OTHER),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Input image format {type} is not supported yet",
                 "Unsupported input precision",
@@ -115,20 +121,25 @@ class DeviceUnsupportedLayer(Rule):
             "The device's plug-in does not take this precision",
             "Convert in the other precision (FP32 for an old CPU plug-in, FP16 for MYRIAD), or change the port's "
             "type with the preprocessing API.",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
             tools=(Tool.RUNTIME, Tool.OTHER),
         ),
-        Sign(
-            stages.ANY_FAILURE,
+        Hypothesis(
+            clues.ANY_FAILURE,
             "The IR was read, and the device's plug-in then failed to compile it: {said}",
             f"That is most often a layer, a rank or a shape that the plug-in lacks. {_FIX}",
+            Origin.ANY,
             values=clues.said,
-            when=lambda case, hit: (
-                stages.step_of(case, hit) is stages.Step.COMPILING
-                and stages.says(hit, _ABOUT_THE_GRAPH)
-                and not stages.says(hit, r"(?i)property|config|read_|ir frontend|xml")
+            tests=(
+                Test(
+                    "it was raised while compiling, and speaks of the graph",
+                    lambda case, hit: (
+                        clues.get_phase(case, hit) is Phase.COMPILING
+                        and clues.is_said(hit, _ABOUT_THE_GRAPH)
+                        and not clues.is_said(hit, r"(?i)property|config|read_|ir frontend|xml")
+                    ),
+                ),
             ),
-            weight=Weight.LAST_RESORT,
             alternatives=(
                 Alternative(
                     "device-driver-mismatch",

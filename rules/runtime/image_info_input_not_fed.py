@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 
 _FIX = (
@@ -21,8 +21,8 @@ class ImageInfoInputNotFed(Rule):
 
     id = "image-info-input-not-fed"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Expected 1 input blob",
                 "should have only one input",
@@ -35,19 +35,21 @@ class ImageInfoInputNotFed(Rule):
             ),
             "The application expects one input, and a converted two-stage detector also has image_info",
             _FIX,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("into shape (1,3)", "not enough values to unpack (expected 4, got 2)"),
             "The application takes the two-dimensional input image_info for the picture",
             _FIX,
+            Origin.USUAL,
             context=("openvino", "ie_api", "input_blob", "net.input", "image_info", "infer"),
         ),
-        Sign(
+        Hypothesis(
             ("Segmentation fault",),
             "The application crashed on a model that has a second input, image_info, which it probably does not feed",
             _FIX,
+            Origin.SEVERAL,
             context=("'image_info': [1, 3]",),
-            weight=Weight.WEAK,
             alternatives=(
                 Alternative(
                     "unexplained-failure",

@@ -1,8 +1,11 @@
+import re
+
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Weight
+from zoodoctor.engine.finding import Alternative, Result
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
-from zoodoctor.kit import clues, shapes, stages
+from zoodoctor.kit import clues, shapes
+from zoodoctor.logs.symptom import Phase, Speaker
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.graph import shape_text
 
@@ -23,6 +26,15 @@ _NUMPY_TYPES = {"f32": "float32", "f16": "float16", "u8": "uint8", "i32": "int32
 _TITLE = "The model takes {wanted}, and the application feeds {given}: {how}"
 
 
+def _is_being_fed(case: Case, hit: Hit) -> bool | Result:
+    """NumPy prints the same words for any assignment, also in the application's own post-processing."""
+    frame = hit.failure.last_frame if hit.failure else None
+    if frame is None or not frame.source:
+        return Result.UNKNOWN
+    is_picture = hit["wanted"].count(",") >= 2
+    return frame.package is not None or is_picture or bool(re.search(r"input|blob|tensor|\.data\[", frame.source))
+
+
 class InferenceInputMismatch(Rule):
     """The application feeds another shape, layout, type or number of inputs than the model has.
 
@@ -32,8 +44,8 @@ class InferenceInputMismatch(Rule):
 
     id = "inference-input-mismatch"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "model input (shape={wanted}) and the tensor (shape={given}) are incompatible",
                 "model input (shape={wanted}) and blob (shape={given}) are incompatible",
@@ -46,10 +58,11 @@ class InferenceInputMismatch(Rule):
             ),
             _TITLE,
             "{cure}",
-            when=_has_two_shapes,
+            Origin.SOLE,
+            tests=(Test("the two shapes differ", _has_two_shapes),),
             values=_compared,
         ),
-        Sign(
+        Hypothesis(
             (
                 "could not broadcast input array from shape ({given}) into shape ({wanted})",
                 "Resulting shape '{given}' after preprocessing is not aligned with original parameter's shape: "
@@ -57,12 +70,13 @@ class InferenceInputMismatch(Rule):
             ),
             _TITLE,
             "{cure}",
+            Origin.USUAL,
             context=(*_RUNTIME, "after preprocessing"),
             when=_has_two_shapes,
+            tests=(Test("the array is on its way into the model", _is_being_fed),),
             values=_compared,
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             (
                 "was expected to be a ... tensor but is a",
                 "Binding inputs to tf.function",
@@ -88,9 +102,9 @@ class InferenceInputMismatch(Rule):
             "The application feeds an array of another size or type than the model's input",
             "Compare the array's shape and dtype with the model's input, which `zoodoctor check` prints, and resize "
             "it.",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Failed to set tensor for input with precision: {given}, since the model input tensor precision is: "
                 "{wanted}",
@@ -100,11 +114,12 @@ class InferenceInputMismatch(Rule):
             ),
             "The model's input is {wanted}, and the application feeds {given}",
             "Convert the array to {numpy} with astype, or declare its type with PrePostProcessor.",
+            Origin.SOLE,
             values=lambda _, hit: {
                 "numpy": _NUMPY_TYPES.get(hit.word("wanted").lower().replace("fp", "f"), "that type")
             },
         ),
-        Sign(
+        Hypothesis(
             (
                 "must be called on a function with exactly one parameter",
                 "must be called on a compiled model with exactly one parameter",
@@ -112,8 +127,9 @@ class InferenceInputMismatch(Rule):
             ),
             "The model has several inputs, and the application treats it as having one",
             "Feed a dictionary with every input by its name. A converted Faster or Mask R-CNN also has image_info.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Cannot get input for index",
                 "Incompatible inputs of type",
@@ -125,11 +141,11 @@ class InferenceInputMismatch(Rule):
             ),
             "The application feeds an input that the model does not have",
             "Feed one array for each input, under the names that `zoodoctor check` prints for the IR.",
+            Origin.USUAL,
             context=(*_RUNTIME, "tensor name"),
-            weight=Weight.LIKELY,
             alternatives=(Alternative("node-name-wrong", "if only the name differs, use the IR's"),),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Can't add resize for layout without W/H",
                 "batch is not set in any layout",
@@ -138,24 +154,61 @@ class InferenceInputMismatch(Rule):
             ),
             "The input's layout is not declared, or does not fit its rank",
             "Declare it with set_layout, as NHWC for a TensorFlow model, on both the tensor and the model.",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("cannot reshape array of size {size} into shape ({wanted})",),
             "The application reshapes its picture to [{wanted}], which its {size} values do not fill",
             "Resize the picture to the input's height and width first. From 2022.1 that input is NHWC, not NCHW.",
+            Origin.SEVERAL,
             context=_RUNTIME,
-            when=lambda case, hit: stages.step_of(case, hit) is not stages.Step.POST_PROCESSING,
-            weight=Weight.WEAK,
+            when=lambda case, hit: clues.get_phase(case, hit) is not Phase.POST_PROCESSING,
         ),
-        Sign(
-            stages.ANY_FAILURE,
+        Hypothesis(
+            clues.ANY_FAILURE,
             "The runtime refuses what the application feeds it: {said}",
             "Compare the array's shape and dtype with the model's input, which `zoodoctor check` prints.",
+            Origin.ANY,
             values=clues.said,
-            when=lambda case, hit: (
-                stages.step_of(case, hit) is stages.Step.INFERRING
-                and stages.says(hit, r"(?i)shape|size|dimension|rank|type|precision|input|broadcast")
+            tests=(
+                Test(
+                    "it was raised during inference, and speaks of the input",
+                    lambda case, hit: (
+                        clues.get_phase(case, hit) is Phase.INFERRING
+                        and clues.is_said(hit, r"(?i)shape|size|dimension|rank|type|precision|input|broadcast")
+                    ),
+                ),
             ),
-            weight=Weight.LAST_RESORT,
+        ),
+        Hypothesis(
+            ("Input image ({given}) does not match NN ({wanted})",),
+            "The camera sends {given} frames to a network that takes {wanted}, so no inference runs",
+            "Set the preview size to {wanted}, or put an ImageManip node that resizes between the camera and the network.",
+            Origin.SOLE,
+            in_warnings=True,
+        ),
+        Hypothesis(
+            (
+                "exceeds available data range",
+                "Invalid input shape - Expected:",
+                "Invalid number of shape dimensions",
+                "Invalid input precision - Expected:",
+                "Invalid content size of tensor proto",
+                "Invalid number of inputs - Expected:",
+                "Invalid input batch size - Expected:",
+                "Invalid input shape for input",
+                "expects 1 input(s), but it received",
+            ),
+            "The model is sent another shape, type or number of inputs than it has: {said}",
+            "Send what the message expects. `zoodoctor check` on the model lists its inputs.",
+            Origin.USUAL,
+            values=clues.said,
+        ),
+        Hypothesis(
+            ("Number of input channels should be multiple of",),
+            "The blob's channels do not fit the network's first layer",
+            "Build the blob with cv2.dnn.blobFromImage, from a picture with as many channels as the model takes.",
+            Origin.USUAL,
+            speakers=(Speaker.OPENCV,),
         ),
     )

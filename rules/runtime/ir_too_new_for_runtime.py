@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.converters.releases import LATEST, first_reading
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
-from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
-from zoodoctor.kit import clues, needs, stages
+from zoodoctor.engine.finding import Alternative, Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
+from zoodoctor.engine.rule import Rule, Stage, advising
+from zoodoctor.kit import clues, needs, pip
+from zoodoctor.logs.symptom import Phase
 from zoodoctor.logs.transcript import Hit
 
 _FIX = (
-    "Convert the original model with the release that runs on the device, or upgrade the runtime there. "
-    "Current converters cannot write version 10."
+    "Convert the original model with the release that runs on the device. Upgrade the runtime only if the device allows "
+    "it: Neural Compute Sticks and OAK cameras end at 2022.3."
 )
 
 
@@ -31,38 +32,41 @@ class IrTooNewForRuntime(Rule):
 
     id = "ir-too-new-for-runtime"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("cannot parse future versions:{version}",),
             "The IR has version {number}, which needs {needed}",
             _FIX,
+            Origin.SOLE,
             values=_needs_release,
         ),
-        Sign(
+        Hypothesis(
             ("from unsupported opset: opset{opset}",),
             "The IR uses opset{number}, which needs {needed}",
             _FIX,
+            Origin.SOLE,
             values=_needs_release,
             avoid="Editing PATH, or looking for an ONNX opset problem. These opsets are OpenVINO's own.",
         ),
-        Sign(
+        Hypothesis(
             ("Error reading network: in Layer ... trying to connect an edge to non existing output port",),
             "The runtime cannot follow the IR's edges, as a 2019 runtime cannot in version 10",
             _FIX,
-            weight=Weight.LIKELY,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("Cannot find reader for model format: xml",),
             "The runtime cannot read this IR, as a 2021 runtime cannot read version 11",
-            _FIX,
-            weight=Weight.LIKELY,
+            f"{_FIX} If the IR has version 10, the reader's library is missing beside the program.",
+            Origin.USUAL,
+            when=lambda case, hit: clues.is_ir_from_before_2022(case, hit) is not True,
             alternatives=(
                 Alternative(
                     "ir-too-old-for-runtime", "read <net version> at the top of the XML: 7 or lower is too old"
                 ),
             ),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Cannot create {type} layer ... id:",
                 "Opset opset... doesn't contain the operation with type: {type}",
@@ -70,12 +74,12 @@ class IrTooNewForRuntime(Rule):
             ),
             "The runtime does not know the IR's {name} layer, as happens when it is older than the converter",
             _FIX,
+            Origin.USUAL,
             unless=("opset: extension",),
             values=lambda _, hit: {"name": hit.word("type")},
             when=lambda _, hit: len(hit["type"]) < 60,
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Unable to read the model: ....xml...Please check that model format",
                 "Invalid IR version",
@@ -84,23 +88,30 @@ class IrTooNewForRuntime(Rule):
             ),
             "The runtime cannot read this IR's version",
             f"Run `zoodoctor check` on the XML, with --openvino for this runtime. {_FIX}",
-            weight=Weight.WEAK,
+            Origin.SEVERAL,
             alternatives=(
                 Alternative(
                     "ir-too-old-for-runtime", "read <net version> at the top of the XML: 7 or lower is too old"
                 ),
             ),
         ),
-        Sign(
-            stages.ANY_FAILURE,
+        Hypothesis(
+            clues.ANY_FAILURE,
             "The runtime cannot read a part of the IR, as happens when it is older than the converter: {said}",
             _FIX,
+            Origin.ANY,
             values=clues.said,
-            when=lambda case, hit: (
-                stages.step_of(case, hit) is stages.Step.READING
-                and stages.says(hit, r"(?i)layer|opset|version|attribute|precision|operation|\bport\b|\bnode\b")
+            tests=(
+                Test(
+                    "it was raised while the IR was read",
+                    lambda case, hit: (
+                        clues.get_phase(case, hit) is Phase.READING
+                        and clues.is_said(
+                            hit, r"(?i)layer|opset|version|attribute|precision|operation|\bport\b|\bnode\b"
+                        )
+                    ),
+                ),
             ),
-            weight=Weight.LAST_RESORT,
             alternatives=(
                 Alternative("model-file-corrupt", "run `zoodoctor check` on the XML, with --openvino for this runtime"),
             ),
@@ -127,6 +138,17 @@ class IrTooNewForRuntime(Rule):
             yield self.error(
                 f"{file.name} has {what}, which OpenVINO {case.choice} cannot read; it needs {needed} or later",
                 [evidence],
-                _FIX,
+                _advise_converting_again(case, ir.version),
                 fault=what,
             )
+
+
+def _advise_converting_again(case: Case, version: int) -> Fix:
+    release = case.release
+    older_version = (
+        f" Current converters cannot write version {release.ir_version}." if version > release.ir_version else ""
+    )
+    if not release.is_pip_package:
+        return Fix(_FIX + older_version)
+    summary = f"{_FIX}{older_version} `zoodoctor check ORIGINAL --openvino {release}` prints the conversion."
+    return advising(case, summary, pip.install_release(case, release))

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 
 _FIX = (
@@ -21,8 +21,8 @@ class IrTooOldForRuntime(Rule):
 
     id = "ir-too-old-for-runtime"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "The support of IR v{version} has been removed",
                 "IR v{version} is deprecated. Please, migrate",
@@ -30,6 +30,7 @@ class IrTooOldForRuntime(Rule):
             ),
             "The IR has version {version}, which this runtime no longer reads",
             _FIX,
+            Origin.SOLE,
         ),
     )
 

@@ -1,6 +1,6 @@
 from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import imports
 from zoodoctor.logs.dialect import Tool
 
@@ -20,8 +20,8 @@ class OpenvinoApiRemoved(Rule):
 
     id = "openvino-api-removed"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "No module named 'openvino.runtime",
                 "module 'openvino' has no attribute 'runtime'",
@@ -29,6 +29,7 @@ class OpenvinoApiRemoved(Rule):
             ),
             "This OpenVINO has no openvino.runtime, which was removed in 2026.0",
             "Write `from openvino import Core`, and likewise for every other name of openvino.runtime.",
+            Origin.SOLE,
             tools=(Tool.RUNTIME, Tool.OTHER, Tool.OVC),
             alternatives=(
                 Alternative(
@@ -36,7 +37,7 @@ class OpenvinoApiRemoved(Rule):
                 ),
             ),
         ),
-        Sign(
+        Hypothesis(
             (
                 "No module named 'openvino.inference_engine'",
                 "No module named 'ngraph",
@@ -46,12 +47,13 @@ class OpenvinoApiRemoved(Rule):
             ),
             "This OpenVINO has no Inference Engine API, which was removed in 2024.0",
             _NEW_API,
+            Origin.SOLE,
             tools=(Tool.RUNTIME, Tool.OTHER, Tool.OVC),
             alternatives=(
                 Alternative("runtime-libraries-not-found", "with an installer's OpenVINO up to 2023, source setupvars"),
             ),
         ),
-        Sign(
+        Hypothesis(
             (
                 "cannot import name 'IEPlugin'",
                 "IENetwork' object has no attribute '{name}'",
@@ -69,10 +71,11 @@ class OpenvinoApiRemoved(Rule):
             "The code uses a part of an older OpenVINO API{which}",
             "In 2021, IEPlugin became IECore, IENetwork(...) ie.read_network, and inputs input_info. From 2022.1: "
             f"{_NEW_API}",
+            Origin.USUAL,
             values=lambda _, hit: {"which": f" ({hit['name']})" if hit["name"] else ""},
-            when=lambda _, hit: not imports.misspelling(hit),
+            when=lambda _, hit: not imports.is_own_mistake(hit),
         ),
-        Sign(
+        Hypothesis(
             (
                 "No module named 'openvino.tools.pot",
                 "No module named 'openvino.tools.accuracy_checker",
@@ -80,5 +83,6 @@ class OpenvinoApiRemoved(Rule):
             ),
             "The code imports a tool that OpenVINO no longer ships",
             "NNCF took the place of POT in 2024.0; the accuracy checker and the model API are packages of their own.",
+            Origin.SOLE,
         ),
     )

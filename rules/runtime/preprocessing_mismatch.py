@@ -4,8 +4,8 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import listed, sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.watching.result import Aspect, Observation
 
@@ -21,19 +21,21 @@ class PreprocessingMismatch(Rule):
 
     id = "preprocessing-mismatch"
     stage = Stage.RUNTIME
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("but only 0 of them are suitable for input channels reversing",),
             "--reverse_input_channels had no effect, because no input has three channels where the converter looks",
             "Swap BGR to RGB in the application, or give the input's layout, so that the channels are found.",
+            Origin.SOLE,
             severity=Severity.WARNING,
             in_warnings=True,
             survives_success=True,
         ),
-        Sign(
+        Hypothesis(
             ("The scale value is less than 1.0",),
             "The scale is below 1, and the converter divides by it",
             "--scale and --scale_values are divisors: write 255, not 0.0039.",
+            Origin.SOLE,
             severity=Severity.WARNING,
             in_warnings=True,
             survives_success=True,

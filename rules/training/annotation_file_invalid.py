@@ -5,8 +5,8 @@ from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.logs.transcript import Hit
 
@@ -36,8 +36,8 @@ class AnnotationFileInvalid(Rule):
 
     id = "annotation-file-invalid"
     stage = Stage.DATA
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "ElementTree.ParseError",
                 "XMLSyntaxError",
@@ -48,9 +48,10 @@ class AnnotationFileInvalid(Rule):
             ),
             "An annotation is empty or is no well-formed xml",
             f"Save that .xml again with the labelling tool, or remove it. {_FIND}",
+            Origin.USUAL,
             unless=("model_optimizer", "openvino"),
         ),
-        Sign(
+        Hypothesis(
             (
                 "child index out of range",
                 "'NoneType' object has no attribute 'text'",
@@ -63,10 +64,16 @@ class AnnotationFileInvalid(Rule):
             "An annotation lacks a field that the script reads, or has it in another form or place",
             "Read the xml's fields by name, as in member.find('bndbox').find('xmin'), with int(float(text)), and skip "
             f"pictures without objects. {_FIND}",
-            when=_reads(r"member|\.text\b|\.find\(|bndbox|obj\[|data\[|xmin"),
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the line reads a field of an annotation",
+                    _reads(r"member|\.text\b|\.find\(|bndbox|obj\[|data\[|xmin"),
+                ),
+            ),
             context=_RECORD_SCRIPT,
         ),
-        Sign(
+        Hypothesis(
             (
                 "ParserError: Error tokenizing data",
                 "EmptyDataError",
@@ -76,6 +83,7 @@ class AnnotationFileInvalid(Rule):
             ),
             "The CSV of annotations is empty, or lacks a column that the script reads",
             f"It needs the header filename,width,height,class,xmin,ymin,xmax,ymax, with commas. {_FIND}",
+            Origin.USUAL,
             context=_RECORD_SCRIPT,
         ),
     )

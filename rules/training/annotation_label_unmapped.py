@@ -5,8 +5,8 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import listed, nearest
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.datasets import Dataset
@@ -22,8 +22,8 @@ class AnnotationLabelUnmapped(Rule):
 
     id = "annotation-label-unmapped"
     stage = Stage.DATA
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "None has type NoneType, but expected one of: int",
                 "'NoneType' object cannot be interpreted as an integer",
@@ -31,16 +31,18 @@ class AnnotationLabelUnmapped(Rule):
             "An annotation has a class name for which the conversion script has no id",
             "List the distinct names in the annotations, and make class_text_to_int or the label map "
             "match them exactly.",
+            Origin.USUAL,
             when=lambda case, hit: (
                 "None has type" in hit.line.text
                 or (case.run and case.run.mentions("int64_list_feature", "tfrecord", "tf_record", "create_tf_example"))
             ),
             avoid="Returning 0 for unknown names. That hides the error, and writes those boxes as background.",
         ),
-        Sign(
+        Hypothesis(
             ("KeyError: {name}",),
             "An annotation has the class {name}, which the label map lacks",
             "Add it to the label map, or correct its spelling in the annotations; case matters.",
+            Origin.SOLE,
             context=("class_text_to_int", "label_map_dict["),
         ),
     )

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 
 _FIX = "Use fixed_shape_resizer, add pad_to_max_dimension: true to the resizer, or set batch_size: 1."
@@ -27,19 +27,21 @@ class BatchNeedsFixedSize(Rule):
 
     id = "batch-needs-fixed-size"
     stage = Stage.DATA
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Cannot batch tensors with different shapes",
                 "Cannot add tensor to the batch: number of elements does not match",
             ),
             "The pictures in one batch have different sizes",
             _FIX,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("Dimensions of inputs should match: shape[0] = [1,...,3] vs. shape[",),
             "The pictures in one batch have different sizes",
             _FIX,
+            Origin.USUAL,
         ),
     )
 

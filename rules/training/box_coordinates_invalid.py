@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.training.datasets import Flaw
 
@@ -24,8 +24,8 @@ class BoxCoordinatesInvalid(Rule):
     id = "box-coordinates-invalid"
     stage = Stage.DATA
     explains = ("training-diverged",)
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "All bounding box coordinates must be in [0.0, 1.0]",
                 "minimum box coordinate value is smaller",
@@ -33,6 +33,7 @@ class BoxCoordinatesInvalid(Rule):
             ),
             "A box in the records lies outside its picture",
             _FIX,
+            Origin.SOLE,
         ),
     )
 

@@ -5,8 +5,8 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.limits import size_text
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.checkpoints import Checkpoint, newest
@@ -27,8 +27,8 @@ class CheckpointIncomplete(Rule):
 
     id = "checkpoint-incomplete"
     stage = Stage.FILES
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 ".data-{shard}; No such file or directory",
                 ".data-{shard} : The system cannot find the file",
@@ -36,9 +36,10 @@ class CheckpointIncomplete(Rule):
             ),
             "A data file of the checkpoint is missing",
             _FIX,
+            Origin.SOLE,
             when=lambda _, hit: len(hit["shard"]) < 20,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Checksum does not match",
                 "Read less bytes than requested",
@@ -50,9 +51,10 @@ class CheckpointIncomplete(Rule):
             ),
             "A file of the checkpoint is cut short, or belongs to another save",
             _FIX,
+            Origin.SOLE,
             unless=("record at",),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Compressed file ended before the end-of-stream marker",
                 "gzip: stdin: unexpected end of file",
@@ -60,8 +62,9 @@ class CheckpointIncomplete(Rule):
             ),
             "The downloaded archive is cut short",
             "Download it again, and compare its size with the server's.",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Variable or resource ... is not initialized, model is inconsistent",
                 "Failed to find any matching files for ...variables/variables",
@@ -69,6 +72,7 @@ class CheckpointIncomplete(Rule):
             ),
             "The SavedModel's variables are missing",
             "Copy the SavedModel's whole folder, with its variables subfolder.",
+            Origin.USUAL,
             unless=("HashTable",),
         ),
     )

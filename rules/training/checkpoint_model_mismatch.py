@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
@@ -38,17 +38,17 @@ class CheckpointModelMismatch(Rule):
     id = "checkpoint-model-mismatch"
     stage = Stage.CHECKPOINT
     explains = ("checkpoint-type-wrong",)
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Key {name} not found in checkpoint", 'Tensor name "{name}" not found in checkpoint'),
             "The checkpoint has no {name}, so it comes from another model or setting than the config builds",
             f"{_FIX} A missing act_quant or weights_quant means that only one of them has graph_rewriter; a missing "
             "ExponentialMovingAverage, that eval_config needs use_moving_averages: false.",
-            when=_is_weight,
-            weight=Weight.LIKELY,
+            Origin.USUAL,
+            tests=(Test("the name is a weight's", _is_weight),),
             alternatives=(_OLD_RUN,),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Python objects were not bound to checkpointed values",
                 "Python objects that were not bound to checkpointed values",
@@ -56,17 +56,17 @@ class CheckpointModelMismatch(Rule):
             ),
             "The checkpoint does not hold the model that the exporter built from the config",
             _FIX,
+            Origin.USUAL,
             tools=(Tool.EXPORTER,),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             ("No variables to save",),
             "None of the feature extractor's variables is in the checkpoint",
             _FIX,
+            Origin.USUAL,
             context=("FeatureExtractor/...available in checkpoint",),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Assign requires shapes of both tensors to match",
                 "Restoring from checkpoint failed",
@@ -74,20 +74,26 @@ class CheckpointModelMismatch(Rule):
             ),
             "The checkpoint does not fit the model that the config builds",
             _FIX,
-            weight=Weight.LAST_RESORT,
+            Origin.ANY,
             alternatives=(_OLD_RUN,),
         ),
     )
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        yield from self._not_restored(run)
+        yield from (Claim(warning, Origin.USUAL) for warning in self._not_restored(run))
         hit, is_head = clues.shape_clash(run) or (None, False)
         if hit and not is_head:
             title = f"A layer is [{hit['ours']}] in the config's model and [{hit['theirs']}] in the checkpoint"
             fix = f"{_FIX} If they are, update slim and object_detection together."
-            yield self.error(
-                title, [run.quote(hit.line)], fix, weight=Weight.LIKELY, alternatives=(_OLD_RUN,), fault="shapes"
+            yield self.claim(
+                title,
+                [run.quote(hit.line)],
+                fix,
+                Origin.USUAL,
+                "the layer is no class head",
+                alternatives=(_OLD_RUN,),
+                fault="shapes",
             )
 
     def _not_restored(self, run: Run) -> Iterator[Finding]:

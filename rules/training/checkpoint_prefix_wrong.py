@@ -7,9 +7,9 @@ from zoodoctor.base.prose import listed
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.mo.flags import SOURCE_FLAGS
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Fix, Weight
+from zoodoctor.engine.finding import Alternative, Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.files import Kind
@@ -85,31 +85,37 @@ class CheckpointPrefixWrong(Rule):
 
     id = "checkpoint-prefix-wrong"
     stage = Stage.PATHS
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (*_ONE_FILE, *_NO_FILES),
             "A checkpoint was named by one of its files, {named}, not by its prefix",
             f"Write {{prefix}} in {_FIELDS}.",
-            when=lambda _, hit: PART_SUFFIX.search(_path(hit)) and "too short" not in hit.line.text,
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "the path ends like one of a checkpoint's files",
+                    lambda _, hit: PART_SUFFIX.search(_path(hit)) and "too short" not in hit.line.text,
+                ),
+            ),
             values=_prefix,
             command=clues.corrected(_with_prefix),
         ),
-        Sign(
+        Hypothesis(
             (*_ONE_FILE[:2], "not an sstable (bad magic number)"),
             "What was given as the checkpoint is a folder or another file, not a checkpoint's prefix",
             f"{{choice}} A prefix is like model.ckpt or checkpoint/ckpt-0. Write it in {_FIELDS}.",
+            Origin.USUAL,
             values=_prefix,
             command=clues.corrected(_with_existing),
             unless=("too short to be an sstable",),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             _NO_FILES,
             "There is no checkpoint with the prefix {named}",
             f"{{choice}} Write that in {_FIELDS}.",
+            Origin.USUAL,
             values=_prefix,
             command=clues.corrected(_with_existing),
-            weight=Weight.LIKELY,
             alternatives=(
                 Alternative(
                     "checkpoint-incomplete",
@@ -118,12 +124,12 @@ class CheckpointPrefixWrong(Rule):
             ),
             avoid=_AVOID,
         ),
-        Sign(
+        Hypothesis(
             ("No checkpoint specified (save_path=None)", "Can't load save_path when it is None"),
             "No checkpoint was found in the folder that was given",
             "--trained_checkpoint_dir must be the folder that directly holds the ckpt-N files and the file named "
             "checkpoint; in a zoo download, that is its checkpoint subfolder.",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
             alternatives=(
                 Alternative(
                     "checkpoint-incomplete",
@@ -131,18 +137,21 @@ class CheckpointPrefixWrong(Rule):
                 ),
             ),
         ),
-        Sign(
+        Hypothesis(
             ("'utf-8' codec can't decode byte",),
             "The checkpoint's path does not exist, and Windows' translated message about it could not be decoded",
             f"Take the name of an existing .index file and remove .index. Write that in {_FIELDS}.",
+            Origin.USUAL,
             context=("NewCheckpointReader", "py_checkpoint_reader"),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             ('The "{path}" is not existing file or directory',),
             "The converter was given the checkpoint's prefix, and it needs a file",
             "Give it {path}.meta (Model Optimizer: with --input_meta_graph).",
-            when=lambda _, hit: re.search(r"\.ckpt(-\d+)?$", hit["path"]),
+            Origin.SOLE,
+            tests=(
+                Test("the path is a checkpoint's prefix", lambda _, hit: re.search(r"\.ckpt(-\d+)?$", hit["path"])),
+            ),
             command=clues.corrected(
                 lambda c, case, hit: (
                     replace(c, program=("ovc", f"{hit['path']}.meta"))

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Edit
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Fix, Weight
+from zoodoctor.engine.finding import Alternative, Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
@@ -48,14 +48,15 @@ class CheckpointTypeWrong(Rule):
     id = "checkpoint-type-wrong"
     stage = Stage.CHECKPOINT
     avoid = "Removing fine_tune_checkpoint. That stops the error by training from scratch."
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("No variables to save",),
             "None of the model's variables was found in the checkpoint, because it is read as a classifier's",
             _FIX,
-            when=_lacks_scope,
+            Origin.SOLE,
+            tests=(Test("the variables lack the detector's scope", _lacks_scope),),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Python objects were not bound to checkpointed values",
                 "Python objects that were not bound to checkpointed values",
@@ -63,8 +64,8 @@ class CheckpointTypeWrong(Rule):
             ),
             "The checkpoint's objects do not bind to the model, as when a detector's is read as a classifier's",
             _FIX,
+            Origin.USUAL,
             when=clues.tool_is_not(Tool.EXPORTER),
-            weight=Weight.LIKELY,
             alternatives=(
                 Alternative(
                     "checkpoint-model-mismatch",
@@ -72,7 +73,7 @@ class CheckpointTypeWrong(Rule):
                 ),
             ),
         ),
-        Sign(
+        Hypothesis(
             (
                 "has no attribute 'get_model'",
                 "Not supported fine_tune_checkpoint_type",
@@ -82,6 +83,7 @@ class CheckpointTypeWrong(Rule):
             ),
             "This model does not support the fine_tune_checkpoint_type that the config gives",
             _FIX,
+            Origin.USUAL,
         ),
     )
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.logs.transcript import Hit
@@ -43,13 +43,14 @@ class CheckpointUntrained(Rule):
 
     id = "checkpoint-untrained"
     stage = Stage.CHECKPOINT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("per-step time",),
             "Training ended after {steps} steps, before its first save: unless you gave --checkpoint_every_n, only "
             "step 0 was saved",
             _FIX,
-            when=_unsaved_steps,
+            Origin.SOLE,
+            tests=(Test("no checkpoint was saved", _unsaved_steps),),
             values=lambda case, hit: {"steps": _unsaved_steps(case, hit)},
             command=clues.corrected(lambda c, case, hit: c.set("--checkpoint_every_n", str(_unsaved_steps(case, hit)))),
             severity=Severity.WARNING,

@@ -4,9 +4,9 @@ from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Verbatim
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Severity, Weight
+from zoodoctor.engine.finding import Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
@@ -35,8 +35,8 @@ class CommandFlagsWrong(Rule):
 
     id = "command-flags-wrong"
     stage = Stage.CONFIG
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Flag --{name} must have a value other than None",
                 "Flag --{name} must be given",
@@ -47,30 +47,33 @@ class CommandFlagsWrong(Rule):
             ),
             "The script did not receive --{flag}",
             f"Give --{{flag}}. {_ONE_LINE}",
+            Origin.SOLE,
             when=lambda case, hit: len(hit["name"]) < 60 and not (case.run and case.run.is_conversion),
             values=lambda _, hit: {"flag": hit.word("name").strip("`")},
             command=clues.corrected(_retyped),
         ),
-        Sign(
+        Hypothesis(
             ("You must supply the path to save to with --output_file",),
             "This is slim's export_inference_graph.py, not the Object Detection API's script of the same name",
             "Run object_detection/export_inference_graph.py, with --pipeline_config_path, "
             "--trained_checkpoint_prefix and --output_directory.",
+            Origin.SOLE,
             avoid="Adding --output_file. That writes a classifier's graph without weights.",
         ),
-        Sign(
+        Hypothesis(
             ("Unknown command line flag '{name}'", "FATAL Flags parsing error:{name}"),
             "The script does not accept its flags: {name}",
             f"Compare them with the script's --help. {_ONE_LINE}",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("NotFoundError: ={path}", "failed to Create/Open: ={path}"),
             "A flag has a doubled =, so that its path starts with one",
             _ONE_LINE,
+            Origin.SOLE,
             command=clues.corrected(_retyped),
         ),
-        Sign(
+        Hypothesis(
             (
                 "Input checkpoint '' doesn't exist",
                 "Input graph file '' does not exist",
@@ -84,6 +87,7 @@ class CommandFlagsWrong(Rule):
             ),
             "The script got an empty path, because a flag did not arrive",
             f"Give {{flag}} a value. {_ONE_LINE}",
+            Origin.USUAL,
             values=_unset_flag,
             command=clues.corrected(_retyped),
             when=lambda case, hit: (
@@ -92,7 +96,7 @@ class CommandFlagsWrong(Rule):
                 or clues.tool_is(Tool.TRAINER, Tool.EXPORTER)(case, hit)
             ),
         ),
-        Sign(
+        Hypothesis(
             (
                 ".py: line ...: command not found",
                 ".py: line ...: syntax error near",
@@ -101,23 +105,26 @@ class CommandFlagsWrong(Rule):
             ),
             "The shell ran the Python script as a shell script",
             "Put python before the script's name.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("{name}: command not found", "'{name}' is not recognized as"),
             "The command was broken into several lines, and the shell ran a flag as a command",
             _ONE_LINE,
-            when=lambda _, hit: re.search(r"(^|[\s:'])--\w", hit["name"]),
+            Origin.SOLE,
+            tests=(Test("the word is a flag", lambda _, hit: re.search(r"(^|[\s:'])--\w", hit["name"])),),
         ),
-        Sign(
+        Hypothesis(
             ("Waiting for new checkpoint at {folder}", "Timed-out waiting for a checkpoint"),
             "With --checkpoint_dir the script only evaluates, and it waits for a checkpoint that nothing writes",
             "To train, leave --checkpoint_dir out. To evaluate, point it at the folder that the trainer writes to.",
+            Origin.SOLE,
             unless=("Found new checkpoint", "Eval metrics"),
             severity=Severity.WARNING,
             in_warnings=True,
             survives_success=True,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Unknown input type: {name}",
                 "Unrecognized `input_type`",
@@ -127,15 +134,17 @@ class CommandFlagsWrong(Rule):
             ),
             "The exporter rejects the value of a flag",
             "Give --input_type image_tensor, and an --input_shape such as 1,300,300,3.",
+            Origin.USUAL,
         ),
-        Sign(
+        Hypothesis(
             ("error: unrecognized arguments: {name}",),
             "The script does not take {name}",
             f"Compare the flags with its --help. {_ONE_LINE}",
+            Origin.USUAL,
+            is_general=True,
             tools=(Tool.TRAINER, Tool.EXPORTER, Tool.OTHER, Tool.RUNTIME),
-            weight=Weight.WEAK,
         ),
-        Sign(
+        Hypothesis(
             (
                 "protos/*.proto: No such file",
                 "protos/*.proto: Invalid argument",
@@ -146,6 +155,7 @@ class CommandFlagsWrong(Rule):
             ),
             "protoc was run in the wrong folder, or did not get its files",
             "Run it in models/research. On Windows, a protoc before 3.9 does not expand the *.",
+            Origin.SOLE,
             command=lambda *_: Advice((("protoc", Verbatim("object_detection/protos/*.proto"), "--python_out=."),)),
         ),
     )

@@ -4,9 +4,9 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.detection.detectors import detector_of
 from zoodoctor.detection.heads import class_count
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.workspace.export import Export
@@ -20,11 +20,12 @@ class ExportDirExists(Rule):
 
     id = "export-dir-exists"
     stage = Stage.PATHS
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Export directory already exists",),
             "The output folder already holds a saved_model from an earlier export",
             "Export into a new --output_directory, or delete the old folder first. It may now mix two exports.",
+            Origin.SOLE,
             command=clues.corrected(
                 lambda c, *_: (
                     c.set("--output_directory", old.rstrip("/\\") + "_new")
@@ -33,12 +34,12 @@ class ExportDirExists(Rule):
                 )
             ),
         ),
-        Sign(
+        Hypothesis(
             ("FailedPreconditionError: {path} is not a directory",),
             "The place to save to is taken: {path} is not a folder",
             "Remove or rename what lies there, or save to another path. On Windows, use one without non-ASCII "
             "characters.",
-            weight=Weight.LIKELY,
+            Origin.USUAL,
         ),
     )
 

@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.training.building import unsuitable_size
@@ -23,8 +23,8 @@ class ImageSizeUnsuitable(Rule):
 
     id = "image-size-unsuitable"
     stage = Stage.CONFIG
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Dimensions must be equal, but are {first} and {second} for",
                 "Incompatible shapes: [{first}] vs. [{second}]",
@@ -32,9 +32,10 @@ class ImageSizeUnsuitable(Rule):
             "The feature pyramid cannot add two levels ({first} and {second}), because the picture's size does not "
             "halve evenly",
             _MULTIPLE,
+            Origin.USUAL,
             context=("top_down", "bifpn", "hourglass", "nearest_neighbor_upsampling"),
         ),
-        Sign(
+        Hypothesis(
             (
                 "image size must be >= {least}",
                 "image size must at least be {least} in both",
@@ -42,13 +43,14 @@ class ImageSizeUnsuitable(Rule):
             ),
             "The picture is smaller than the backbone's least size, {least}",
             f"{_MULTIPLE} With keep_aspect_ratio_resizer, remove very narrow pictures.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("Negative dimension size caused by subtracting", "Computed output size would be negative"),
             "The picture shrinks to nothing inside the network",
             f"Give it a larger input, in the order height, width, channels. {_MULTIPLE}",
+            Origin.USUAL,
             tools=(Tool.TRAINER, Tool.EXPORTER, Tool.OTHER),
-            weight=Weight.LIKELY,
         ),
     )
 

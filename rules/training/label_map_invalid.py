@@ -6,8 +6,8 @@ from zoodoctor.base.evidence import Edit, Evidence
 from zoodoctor.base.prose import sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.kit.text_errors import text_error_finding
 from zoodoctor.readers.files import Kind
@@ -31,18 +31,20 @@ class LabelMapInvalid(Rule):
 
     id = "label-map-invalid"
     stage = Stage.CONFIG
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Label map id 0 is reserved", "Label map ids should be >="),
             "The label map gives a class the id 0, which is reserved for the background",
             "Number the classes from 1, and generate the records again if they store ids.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ('StringIntLabelMap" has no field named "{field}"', 'StringIntLabelMapItem" has no field named "{field}"'),
             "The file given as the label map is not one: it has the field `{field}`",
             f"Point label_map_path at the label map, not at graph.pbtxt or another file. {_FORM_TEMPLATE}",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             (
                 "ParseError",
                 "a bytes-like object is required",
@@ -52,6 +54,7 @@ class LabelMapInvalid(Rule):
             ),
             "The label map is not valid text format",
             f"{_FORM_TEMPLATE} `zoodoctor check` on the label map finds the line.",
+            Origin.USUAL,
             unless=("has no field named",),
             context=(
                 *clues.LABEL_MAP_FRAMES,

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Edit
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.readers.textproto import Field, whole_number
 from zoodoctor.training.document import Document
@@ -27,21 +27,24 @@ class LearningRateScheduleInvalid(Rule):
 
     id = "learning-rate-schedule-invalid"
     stage = Stage.CONFIG
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("First step cannot be zero",),
             "The learning-rate schedule has an entry at step 0",
             "Delete the `schedule {{ step: 0 ... }}` entry from the config, or give it a positive step.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("Entries in boundaries must be strictly increasing", "boundaries must be a list of positive integers"),
             "The steps of the learning-rate schedule do not increase",
             "Give the schedule entries positive steps, in increasing order.",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("total_steps must be larger or equal to warmup_steps", "learning_rate_base must be larger or equal to"),
             "The warm-up of the cosine schedule is longer or higher than its main part",
             "Keep warmup_steps below total_steps, and warmup_learning_rate below learning_rate_base.",
+            Origin.SOLE,
         ),
     )
 

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.detection.detectors import detector_of
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Severity, Weight
+from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.hypothesis import Claim, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
@@ -30,15 +31,16 @@ class NumClassesMismatch(Rule):
     id = "num-classes-mismatch"
     stage = Stage.CHECKPOINT
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         hit, is_head = clues.shape_clash(run) or (None, False)
         if hit and is_head:
-            yield self.error(
+            yield self.claim(
                 "num_classes in the config is not the checkpoint's: "
                 f"a class head is [{hit['ours']}] here and [{hit['theirs']}] there",
                 [run.quote(hit.line)],
                 Fix(_EXPORT_FIX, avoid=_BACK_TO_90),
-                weight=Weight.LIKELY,
+                Origin.USUAL,
+                "the layer is a class head",
                 fault="head shapes",
             )
 

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.training.building import rejections
 
@@ -18,8 +18,8 @@ class PipelineConfigInvalid(Rule):
 
     id = "pipeline-config-invalid"
     stage = Stage.CONFIG
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Empty anchor generator",
                 "Empty box coder",
@@ -46,10 +46,11 @@ class PipelineConfigInvalid(Rule):
             ),
             "pipeline.config lacks a block that the builder needs: {said}",
             _COMPARE,
+            Origin.SOLE,
             frames=("object_detection",),
             values=clues.said,
         ),
-        Sign(
+        Hypothesis(
             (
                 "min_dimension > max_dimension",
                 "should be no greater than",
@@ -75,10 +76,11 @@ class PipelineConfigInvalid(Rule):
             ),
             "The builder rejects a setting of pipeline.config: {said}",
             "Change the setting that the message names. `zoodoctor check` on the config finds its line.",
+            Origin.SOLE,
             frames=("object_detection",),
             values=clues.said,
         ),
-        Sign(
+        Hypothesis(
             (
                 "Only fixed_shape_resizer is supported with tflite",
                 "Only ssd models are supported in tflite",
@@ -86,6 +88,7 @@ class PipelineConfigInvalid(Rule):
             ),
             "The TensorFlow Lite exporter takes only an SSD (or CenterNet) with a fixed_shape_resizer",
             "Use such a model, or export this one with exporter_main_v2.py and convert that.",
+            Origin.SOLE,
         ),
     )
 

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.kit.text_errors import config_errors, is_stray_word, text_error_finding
 from zoodoctor.training.mends import TextErrorKind
@@ -24,35 +24,37 @@ class PipelineConfigSyntax(Rule):
     id = "pipeline-config-syntax"
     stage = Stage.CONFIG
     explains = ("pipeline-config-mismatch",)
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ('Message type "object_detection.protos.{message}" has no field named "{field}"',),
             "pipeline.config has a lost quote or brace, so that `{field}` is read as a field of {message}",
             "Look for a missing or typographic quote on the reported line, "
             f"and for a missing closing brace above it. {_CHECK}",
-            when=lambda _, hit: is_stray_word(hit),
+            Origin.SOLE,
+            tests=(Test("the word is no field's name", lambda _, hit: is_stray_word(hit)),),
             unless=_NOT_OURS,
         ),
-        Sign(
+        Hypothesis(
             ("String missing ending quote", "Expected string but found"),
             "A string in pipeline.config has a missing or typographic quote",
             f"Retype both quotes of the reported line as straight ones, in a plain-text editor. {_CHECK}",
+            Origin.SOLE,
             unless=_NOT_OURS,
         ),
-        Sign(
+        Hypothesis(
             ("ParseError: {line}:{column} :", 'Expected "}"', "Expected identifier or number"),
             "pipeline.config is not valid text format",
             f"Repair the reported line, or the brace or quote just before it, in a plain-text editor. {_CHECK}",
+            Origin.USUAL,
             unless=(*_NOT_OURS, "has no field named", "ElementTree"),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             ("'utf-8' codec can't decode byte",),
             "pipeline.config is not saved as UTF-8",
             "Save it as UTF-8 without a byte-order mark.",
+            Origin.USUAL,
             context=("_prepare_value", "in as_str", "in as_text"),
-            when=lambda case, _: case.run and case.run.mentions("config_util"),
-            weight=Weight.LIKELY,
+            tests=(Test("the config was being read", lambda case, _: case.run and case.run.mentions("config_util")),),
         ),
     )
 

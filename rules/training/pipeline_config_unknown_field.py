@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from zoodoctor.base.prose import nearest
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues
 from zoodoctor.kit.text_errors import config_errors, is_stray_word, text_error_finding
 from zoodoctor.logs.transcript import Hit
@@ -31,21 +31,33 @@ class PipelineConfigUnknownField(Rule):
 
     id = "pipeline-config-unknown-field"
     stage = Stage.CONFIG
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             _UNKNOWN,
             "The installed Object Detection API is older than the config: it lacks the field {field}",
             "Uninstall the old object_detection package, compile the protos of a current checkout with protoc, "
             "and install that.",
-            when=lambda _, hit: hit["field"] in schema.fields_of(hit["message"]),
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "later versions of the API have that field",
+                    lambda _, hit: hit["field"] in schema.fields_of(hit["message"]),
+                ),
+            ),
             unless=clues.LABEL_MAP_FRAMES,
             avoid="Deleting the field. Without fine_tune_checkpoint_version, for one, training stops a step later.",
         ),
-        Sign(
+        Hypothesis(
             _UNKNOWN,
             "pipeline.config has the field {field}, which {message} does not have",
             "{remedy}",
-            when=lambda _, hit: hit["field"] not in schema.fields_of(hit["message"]) and not is_stray_word(hit),
+            Origin.SOLE,
+            tests=(
+                Test(
+                    "no version of the API has that field",
+                    lambda _, hit: hit["field"] not in schema.fields_of(hit["message"]) and not is_stray_word(hit),
+                ),
+            ),
             values=_remedy,
             unless=clues.LABEL_MAP_FRAMES,
         ),

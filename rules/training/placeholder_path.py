@@ -6,8 +6,8 @@ from zoodoctor.base import paths
 from zoodoctor.base.prose import listed, sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.pipeline import PLACEHOLDER_WORD
@@ -24,12 +24,13 @@ class PlaceholderPath(Rule):
 
     id = "placeholder-path"
     stage = Stage.PATHS
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (PLACEHOLDER_WORD,),
             f"The config still says {PLACEHOLDER_WORD}",
             f"Replace every {PLACEHOLDER_WORD} with a real path: in fine_tune_checkpoint, and in input_path and "
             "label_map_path of both readers.",
+            Origin.SOLE,
             when=lambda _, hit: (
                 "ParseError" not in hit.line.text
                 and (

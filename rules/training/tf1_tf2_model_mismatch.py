@@ -7,8 +7,8 @@ from zoodoctor.base.evidence import Edit
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
@@ -41,8 +41,8 @@ class Tf1Tf2ModelMismatch(Rule):
     id = "tf1-tf2-model-mismatch"
     stage = Stage.CHECKPOINT
     explains = ("checkpoint-type-wrong",)
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "is not supported. See model_builder.py",
                 "is not supported for tf version",
@@ -51,13 +51,15 @@ class Tf1Tf2ModelMismatch(Rule):
             ),
             "The config's feature extractor does not exist in this generation of TensorFlow",
             _FIX,
+            Origin.SOLE,
             avoid="Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next "
             "error.",
         ),
-        Sign(
+        Hypothesis(
             ("tf.placeholder() is not compatible with eager execution", "name 'contrib_tfprof' is not defined"),
             "TensorFlow 1's exporter is running on TensorFlow 2",
             f"Export a TensorFlow 2 model with exporter_main_v2.py. {_FIX}",
+            Origin.SOLE,
             when=lambda case, hit: (
                 "contrib_tfprof" in hit.line.text or clues.tool_is_not(Tool.MODEL_OPTIMIZER)(case, hit)
             ),
@@ -65,11 +67,12 @@ class Tf1Tf2ModelMismatch(Rule):
             avoid="Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next "
             "error.",
         ),
-        Sign(
+        Hypothesis(
             ("Checkpoint is expected to be an object-based checkpoint",),
             "TensorFlow 2's trainer was given a TensorFlow 1 checkpoint, or one file of a checkpoint",
             "Fine-tune from a model of the TF2 zoo, and name it by its prefix (checkpoint/ckpt-0), without .index. "
             f"{_FIX}",
+            Origin.USUAL,
             alternatives=(
                 Alternative(
                     "checkpoint-prefix-wrong",
@@ -77,22 +80,30 @@ class Tf1Tf2ModelMismatch(Rule):
                 ),
             ),
         ),
-        Sign(
+        Hypothesis(
             ("Checkpoint version should be V2",),
             "The config lacks fine_tune_checkpoint_version: V2, which TensorFlow 2's trainer needs",
             f"Add fine_tune_checkpoint_version: V2 to train_config, and use a checkpoint of the TF2 zoo. {_FIX}",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("load_all_detection_checkpoint_vars unsupported in TF2", "bipartite_matcher is not supported in TF 2"),
             "The config has a setting that only TensorFlow 1's trainer takes",
             f"Delete the setting that the message names. {_FIX}",
+            Origin.SOLE,
         ),
-        Sign(
+        Hypothesis(
             ("NameError: name '{name}' is not defined",),
             "The API's TensorFlow 1 code is running on TensorFlow 2, where it cannot import {name}",
             _FIX,
+            Origin.SOLE,
             frames=("object_detection",),
-            when=lambda _, hit: re.match(r"contrib_(?!tfprof)|tf_opt$|slim$", hit["name"]),
+            tests=(
+                Test(
+                    "the name comes from tf.contrib",
+                    lambda _, hit: re.match(r"contrib_(?!tfprof)|tf_opt$|slim$", hit["name"]),
+                ),
+            ),
         ),
     )
 

@@ -3,9 +3,9 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
 
@@ -23,21 +23,23 @@ class TfrecordEmptyOrCorrupt(Rule):
 
     id = "tfrecord-empty-or-corrupt"
     stage = Stage.DATA
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("truncated record at {offset}", "corrupted record at {offset}"),
             "A TFRecord file is damaged at byte {at}",
             "At byte 0, input_path names something else than an uncompressed TFRecord; later, "
             f"the file is cut short. {_FIX}",
+            Origin.SOLE,
             values=lambda _, hit: {"at": re.sub(r"\D.*", "", hit["offset"])},
         ),
-        Sign(
+        Hypothesis(
             ("DataLossError", "Data loss:"),
             "The trainer's input could not be read",
             _FIX,
+            Origin.USUAL,
+            is_general=True,
             context=("IteratorGetNext", "TFRecord", "ReaderRead"),
             unless=("sstable", "RestoreV2"),
-            weight=Weight.WEAK,
         ),
     )
 

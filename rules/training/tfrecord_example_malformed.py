@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Weight
+from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.training.datasets import Flaw
@@ -40,8 +40,8 @@ class TfrecordExampleMalformed(Rule):
 
     id = "tfrecord-example-malformed"
     stage = Stage.DATA
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Unable to decode bytes as JPEG",
                 "Unknown image file format",
@@ -58,29 +58,36 @@ class TfrecordExampleMalformed(Rule):
             ),
             "A picture in the records cannot be decoded",
             _IMAGES,
+            Origin.USUAL,
             avoid="Changing the file's extension. That does not change its format.",
         ),
-        Sign(
+        Hypothesis(
             ("indices[...] = ... is not in [",),
             "An example's per-box lists have different lengths",
             f"{_LISTS} If the bound in the message is 0, a list that the config asks for is empty: most often the "
             "masks.",
+            Origin.USUAL,
             when=clues.tool_is_not(Tool.MODEL_OPTIMIZER, Tool.OVC),
             unless=("embedding",),
-            weight=Weight.LIKELY,
         ),
-        Sign(
+        Hypothesis(
             ("Key: image/{key} Data types don't match",),
             "The records store image/{key} with the wrong type",
             "Write class ids and sizes as int64, corners as floats, and names and pictures as bytes.",
+            Origin.SOLE,
         ),
-        Sign(("Groundtruth instance masks not provided",), "The model predicts masks, and the input has none", _MASKS),
-        Sign(
+        Hypothesis(
+            ("Groundtruth instance masks not provided",),
+            "The model predicts masks, and the input has none",
+            _MASKS,
+            Origin.SOLE,
+        ),
+        Hypothesis(
             ("Condition x == y did not hold element-wise",),
             "An example's masks are absent, or do not match its boxes or its picture",
             f"{_MASKS} Sizes that are exchanged in the message mean that width and height are.",
+            Origin.USUAL,
             context=("Loss/",),
-            weight=Weight.LIKELY,
         ),
     )
 

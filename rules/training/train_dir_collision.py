@@ -7,9 +7,9 @@ from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Severity, Weight
+from zoodoctor.engine.finding import Alternative, Finding, Severity
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage, advising
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
@@ -52,27 +52,34 @@ class TrainDirCollision(Rule):
     id = "train-dir-collision"
     stage = Stage.PATHS
     explains = ("checkpoint-state-stale", "training-skipped")
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Key {name} not found in checkpoint", 'Tensor name "{name}" not found in checkpoint'),
             "The trainer tried to resume from a checkpoint in its own train_dir, which has no optimizer state",
             _FIX,
-            when=_is_slot,
+            Origin.SOLE,
+            tests=(Test("the name is one of the optimizer's", _is_slot),),
             command=clues.corrected(_into_fresh_folder),
             avoid="Downloading the checkpoint again, or changing the optimizer to match the missing key.",
         ),
-        Sign(
+        Hypothesis(
             ("Failed to find any matching files for {path}", "is not a valid checkpoint:{path}"),
             "The trainer looks for model.ckpt-0, because its train_dir is the folder of the pretrained checkpoint",
             _FIX,
-            when=lambda case, hit: (
-                hit.word("path").endswith("model.ckpt-0") | hit["path"].endswith("model.ckpt-0")
-                and _is_not_exporting(case, hit)
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the path ends in model.ckpt-0",
+                    lambda case, hit: (
+                        hit.word("path").endswith("model.ckpt-0") | hit["path"].endswith("model.ckpt-0")
+                        and _is_not_exporting(case, hit)
+                    ),
+                ),
             ),
             command=clues.corrected(_into_fresh_folder),
             avoid="Downloading the checkpoint again, or changing the optimizer to match the missing key.",
         ),
-        Sign(
+        Hypothesis(
             (
                 "and model_dir (...) cannot be same",
                 "checkpoint; Is a directory",
@@ -81,29 +88,32 @@ class TrainDirCollision(Rule):
             ),
             "model_dir is the folder of the pretrained model",
             _FIX,
+            Origin.USUAL,
             in_warnings=True,
             when=lambda case, hit: _is_not_exporting(case, hit) and "Unable to open table file" not in hit.line.text,
             command=clues.corrected(_into_fresh_folder),
         ),
-        Sign(
+        Hypothesis(
             ("'utf-8' codec can't decode byte",),
             "model_dir seems to be the download's folder, whose `checkpoint` is a folder and not a state file",
             _FIX,
+            Origin.USUAL,
             context=("get_checkpoint_state",),
-            weight=Weight.LIKELY,
         ),
     )
 
-    def in_log(self, case: Case, run: Run) -> Iterator[Finding]:
+    def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
         hit, is_head = clues.shape_clash(run) or (None, False)
         is_evaluating = run.mentions("--checkpoint_dir", "eval_continuously", "eval.py")
         if hit and is_head and run.tool is Tool.TRAINER and not is_evaluating:
             command = _into_fresh_folder(case.logged_command, case, hit) if case.logged_command else None
-            yield self.error(
+            yield self.claim(
                 "The trainer tried to resume from a checkpoint in its train_dir that has another num_classes",
                 [run.quote(hit.line)],
                 advising(case, _FIX, command),
+                Origin.SOLE,
+                "the trainer was restoring a class head",
                 alternatives=(
                     Alternative(
                         "num-classes-mismatch",

@@ -3,9 +3,9 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Finding, Weight
+from zoodoctor.engine.finding import Alternative, Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 
 _FIX = (
@@ -26,8 +26,8 @@ class TrainingDiverged(Rule):
 
     id = "training-diverged"
     stage = Stage.DATA
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Model diverged with loss = NaN",
                 "NaN loss during training",
@@ -37,17 +37,18 @@ class TrainingDiverged(Rule):
             ),
             "Training diverged: the loss became NaN",
             _FIX,
+            Origin.USUAL,
             alternatives=(
                 Alternative("box-coordinates-invalid", "run `zoodoctor check` on the project, which reads the boxes"),
             ),
         ),
-        Sign(
+        Hypothesis(
             ("loss=nan", "loss=inf", "'Loss/total_loss': nan", "Loss/total_loss: nan"),
             "Training diverged: the loss is no number, and the run goes on learning nothing",
             _FIX,
+            Origin.USUAL,
             in_warnings=True,
             survives_success=True,
-            weight=Weight.LIKELY,
         ),
     )
 

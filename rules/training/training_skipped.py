@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.training.checkpoints import newest
 
@@ -18,11 +18,12 @@ class TrainingSkipped(Rule):
 
     id = "training-skipped"
     stage = Stage.CHECKPOINT
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             ("Skipping training since max_steps has already saved",),
             "Nothing was trained: the checkpoint in model_dir has already reached num_steps",
             _FIX,
+            Origin.SOLE,
             in_warnings=True,
             survives_success=True,
         ),

@@ -5,8 +5,8 @@ from zoodoctor.base import paths
 from zoodoctor.commands.shell import Shell
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.engine.sign import Sign
 from zoodoctor.kit import needs
 from zoodoctor.kit.text_errors import config_errors, text_error_finding
 from zoodoctor.training.mends import TextErrorKind
@@ -25,8 +25,8 @@ class WindowsPathEscapes(Rule):
 
     id = "windows-path-escapes"
     stage = Stage.CONFIG
-    signs = (
-        Sign(
+    hypotheses = (
+        Hypothesis(
             (
                 "Invalid argument: '...\\x0",
                 "volume label syntax is incorrect",
@@ -35,13 +35,17 @@ class WindowsPathEscapes(Rule):
             ),
             "Backslashes in a Windows path were read as escapes, which garbled it",
             _FIX,
+            Origin.USUAL,
             unless=(PLACEHOLDER_WORD,),
         ),
-        Sign(
+        Hypothesis(
             ("failed to Create/Open: {path} : ", "NotFoundError: {path}; No such file", "matching files on {path}: "),
             "Backslashes in a Windows path were read as escapes, which garbled it",
             _FIX,
-            when=lambda _, hit: re.search(r"\S[\t\a\b\f\v]\S", hit["path"]),
+            Origin.SOLE,
+            tests=(
+                Test("the path holds a control character", lambda _, hit: re.search(r"\S[\t\a\b\f\v]\S", hit["path"])),
+            ),
         ),
     )
 

@@ -1,5 +1,8 @@
 """Installed packages, and IR files against a runtime."""
 
+import sys
+import venv
+
 import pytest
 
 import zoodoctor
@@ -59,3 +62,57 @@ def test_an_irs_surprises_are_notes(tmp_path):
         "image-info-input-not-fed": 4,
         "device-unsupported-layer": 5,
     }
+
+
+def add_package(folder, name, version, code="", requires=()):
+    site = next(folder.glob("lib/python*/site-packages"))
+    (site / name).mkdir()
+    (site / name / "__init__.py").write_text(code)
+    (site / f"{name}-{version}.dist-info").mkdir()
+    lines = [f"Name: {name}", f"Version: {version}", *(f"Requires-Dist: {line}" for line in requires)]
+    (site / f"{name}-{version}.dist-info/METADATA").write_text("\n".join(["Metadata-Version: 2.1", *lines, ""]))
+
+
+@pytest.fixture
+def broken(tmp_path):
+    venv.create(tmp_path / "env")
+    add_package(tmp_path / "env", "numpy", "2.4.0")
+    add_package(
+        tmp_path / "env", "tensorflow", "2.19.0", "from numpy import gone", ["numpy<2.2,>=1.26", "six; extra == 'x'"]
+    )
+    return tmp_path / "env"
+
+
+def test_env_works_where_tensorflow_cannot_be_imported(broken):
+    report = zoodoctor.env(environment=broken)
+    (finding,) = report.alarms
+    assert (report.exit_status, dict(report.summary)["Imports"]) == (1, "tensorflow fails")
+    assert (finding.confidence.value, "requires numpy<2.2" in finding.title) == ("certain", True)
+    assert "pip install" in finding.fix.command
+
+
+def test_run_confirms_a_clash_by_the_declared_requirements_that_a_pasted_log_cannot(broken, tmp_path):
+    ran = zoodoctor.run([broken / "bin/python", "-c", "import tensorflow"], save_log=tmp_path / "log.txt").findings[0]
+    pasted = zoodoctor.log(tmp_path / "log.txt").findings[0]
+    assert [(one.rule, one.confidence.value, bool(one.fix.command)) for one in (ran, pasted)] == [
+        ("dependency-version-mismatch", "certain", True),
+        ("dependency-version-mismatch", "likely", False),
+    ]
+
+
+def test_run_probes_a_missing_path():
+    finding = zoodoctor.run([sys.executable, "-c", "open('no/such.txt')"]).findings[0]
+    assert (finding.rule, finding.confidence.value) == ("path-not-found", "certain")
+
+
+@pytest.mark.slow
+def test_a_healthy_environment_lists_its_devices():
+    pytest.importorskip("openvino")
+    report = zoodoctor.env()
+    assert (alarms(report), "CPU" in dict(report.summary)["Devices"]) == ([], True)
+
+
+def test_an_older_runtime_gets_its_own_converter_and_no_talk_of_version_10(tmp_path):
+    fix = zoodoctor.check(ir(tmp_path, 11, ("x", "Interpolate", "opset11")), openvino="2022.3").findings[0].fix
+    assert ("version 10" in fix.summary, "openvino-dev==2022.3.*" in fix.command) == (False, True)
+    assert "openvino-dev==2022.3.*" in " ".join(zoodoctor.check(RETRAINED, openvino="2022.3").notices)

@@ -9,7 +9,7 @@ import openvino as ov
 way, mistake, xml = (*sys.argv[1:], "ir/plain/model.xml")[:3]
 decisions = []
 if way == "opencv":
-    network = cv2.dnn.readNet("frozen.pb")
+    network = cv2.dnn.readNet("maps.tflite")
 else:
     model = ov.Core().read_model(xml)
     if way == "preprocessor":

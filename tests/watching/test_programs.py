@@ -69,13 +69,10 @@ def test_each_way_to_infer(way, folder):
 
 
 def test_opencvs_own_inference(folder):
-    import numpy as np
     import tensorflow as tf
 
-    with tf.Graph().as_default() as graph:
-        picture = tf.compat.v1.placeholder(tf.float32, (1, 32, 32, 3), "image")
-        tf.nn.conv2d(picture, np.random.default_rng(0).normal(size=(3, 3, 3, 4)).astype("f"), 2, "VALID", name="maps")
-    Path("frozen.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    model = tf.keras.Sequential([tf.keras.Input((32, 32, 3), 1), tf.keras.layers.Conv2D(4, 3, 2)])
+    Path("maps.tflite").write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
     reference = (str(APPLICATION), "opencv", "right")
     assert alarms(watch(APPLICATION, "opencv", "right", reference=reference)) == []
     report = watch(APPLICATION, "opencv", "bgr", reference=reference)

@@ -7,7 +7,7 @@ DIALECT = Dialect(
     programs=r"benchmark_app|compile_tool|myriad_compile|hello_\w+|\w+_(?:demo|sample)(?:_\w+)?(?:\.py)?",
     clues=r"ie_api|_ov_api|InferenceEngine|Inference Engine|src[\\/](?:inference|plugins|core)[\\/]|ov::|compile_model"
     r"|(?:load|read)_network|read_model|\[Step \d+/\d+\]|\[(?:GPU|CPU|VPU|NPU\w*)\]|MYRIAD|OpenVINO Runtime|ncAPI"
-    r"|from openvino|-d (?:CPU|GPU|NPU)|InfEngine|IECore|IENetwork|clDNN",
+    r"|from openvino|-d (?:CPU|GPU|NPU)|InfEngine|IECore|IENetwork|clDNN|(?<!-)\bopenvino\b(?![-/\\=])",
     lines={
         Part.SUCCESS: r"(?:\[\ ?INFO\ ?\]\ +)?(?:Throughput:\ +\d|Execution\ successful)",
         Part.FAILURE: r"""

@@ -16,9 +16,12 @@ class Quantize:
     count: int
     kept_float: tuple[str, ...]
     target: str
+    keeps_extremes: bool = False
+    """By default NNCF takes the mean of the samples' ranges, which clips much of a small tensor."""
 
     def run(self) -> None:
         import nncf
+        from nncf.quantization.range_estimator import RangeEstimatorParametersSet
 
         files = self.feeds
 
@@ -30,5 +33,11 @@ class Quantize:
 
         scope = nncf.IgnoredScope(names=list(self.kept_float), validate=False)
         model = ov.Core().read_model(self.xml)
-        quantized = nncf.quantize(model, nncf.Dataset(Samples()), subset_size=self.count, ignored_scope=scope)
+        extremes = nncf.AdvancedQuantizationParameters(
+            activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX
+        )
+        options = {"advanced_parameters": extremes} if self.keeps_extremes else {}
+        quantized = nncf.quantize(
+            model, nncf.Dataset(Samples()), subset_size=self.count, ignored_scope=scope, **options
+        )
         ov.save_model(quantized, self.target, compress_to_fp16=False)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from zoodoctor.cures.core.freezing import freeze_session, load_saved_model
-from zoodoctor.cures.core.graphs import get_node_name, import_graph, list_data_inputs, list_results
+from zoodoctor.cures.core.graphs import find_reachable, get_node_name, import_graph, list_data_inputs, list_results
 from zoodoctor.cures.core.libraries import tf
 from zoodoctor.cures.core.plan import Declined, Step, Work
 from zoodoctor.workers.arrays import Arrays
@@ -68,6 +68,11 @@ class TensorFlowModel:
         weights: dict[str, float] = {}
         depths: dict[str, tuple[str, ...]] = {}
         keys = {node: key for key, node in work.outputs.items()}
+        readers: dict[str, list[str]] = {}
+        for name in (name for name in nodes if nodes[name].op not in _SHAPE_READERS):
+            for source in sources[name]:
+                readers.setdefault(source, []).append(name)
+        varying = find_reachable(readers, [name for name in nodes if nodes[name].op == "Placeholder"])
         for name in order.static_order():
             node, inputs = nodes[name], tuple(source for source in sources[name] if source in layers)
             weights[name] = max((weights.get(source, 0) for source in sources[name] if source not in layers), default=0)
@@ -75,12 +80,19 @@ class TensorFlowModel:
             if node.op == "Const" and node.attr["dtype"].type == tf.float32.as_datatype_enum:
                 values = np.abs(tf.make_ndarray(node.attr["value"].tensor))
                 weights[name] = float(values[np.isfinite(values)].max(initial=0))
-            if node.op == "Placeholder" or (inputs and node.op not in _SHAPE_READERS):
+            if name in varying:
                 kinds = [tf.as_dtype(kind) for _, kind in list_results(node)[:1]]
+                is_flow = node.op.startswith(("TensorArray", "Exit")) and "Gather" not in node.op
                 is_number = any(kind.is_floating or kind.is_integer or kind.is_bool for kind in kinds)
                 is_float, aliases = any(kind.is_floating for kind in kinds), (keys[name],) if name in keys else ()
                 layers[name] = Layer(
-                    name, node.op, inputs, aliases, is_float, weights[name], is_number and not depths[name]
+                    name,
+                    node.op,
+                    inputs,
+                    aliases,
+                    is_float,
+                    weights[name],
+                    is_number and not depths[name] and not is_flow,
                 )
         return list(layers.values())
 

@@ -1,7 +1,7 @@
 """Compares all the outputs of a model: each tensor by itself, and detections as sets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -90,6 +90,7 @@ def compare_outputs(
 
 def compare_approximately(expected: Calls, actual: Calls, detections: DetectionPorts, share: float) -> OutputsResult:
     """Compare the best detections, for an IR that by design computes them in another way."""
+    detections = replace(detections, extras=tuple(name for name in detections.extras if name == "detection_masks"))
     ours, theirs = list_detections(expected, detections), list_detections(actual, detections)
     found = compare_best_detections(ours, theirs, share)
     wrong = tuple(min(index, len(expected) - 1) for index in found.wrong_pictures)

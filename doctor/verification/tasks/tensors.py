@@ -20,12 +20,14 @@ _LOUDER = 4
 @dataclass(frozen=True)
 class Strictness:
     share_of_spread: float
+    share_of_value: float
+    """For constants that the converter computed and then rounded, such as anchors."""
     visibility: float
     """An output shows faults only if it varies between inputs by this many times the allowance."""
 
 
-EXACT = Strictness(2.0**-12, 16)
-ROUNDED = Strictness(2.0**-9, 3)
+EXACT = Strictness(2.0**-12, 0, 16)
+ROUNDED = Strictness(2.0**-9, 2.0**-10, 3)
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ def _allow_rounding(expected: Series, strictness: Strictness, step: float) -> li
     return [
         _LAST_PLACES * epsilon * np.abs(values)
         + strictness.share_of_spread * spread
+        + np.minimum(strictness.share_of_value * np.abs(values), 8 * strictness.share_of_spread * spread)
         + _LAST_PLACES * epsilon * min(1, largest)  # the tails of sigmoid and tanh are approximated
         + 1.01 * step
         + 1e-30

@@ -3,8 +3,7 @@
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Weight
-from zoodoctor.engine.sign import Sign
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.kit import pip
 from zoodoctor.logs.transcript import Hit
 
@@ -43,49 +42,61 @@ def _for_first_generation(case: Case, hit: Hit) -> Advice | None:
     return pip.set_up(case, Job.INSTALLED_MODEL_OPTIMIZER) if is_converter else None
 
 
+def _for_contrib(case: Case, hit: Hit) -> Advice | None:
+    """Only the API's first scripts and an old converter are worth a TensorFlow 1 environment."""
+    return _for_first_generation(case, hit) or (
+        pip.set_up(case, Job.API_1) if pip.job_of(case) in (Job.API_1, Job.API_2) else None
+    )
+
+
 def _for_the_api(case: Case, hit: Hit) -> Advice | None:
     return pip.set_up(case, Job.API_2) if pip.job_of(case) in (Job.API_1, Job.API_2) else None
 
 
 TENSORFLOW = (
-    Sign(
+    Hypothesis(
         ("module '{module}' has no attribute '{name}'",),
         "Code written for TensorFlow 1 is running on TensorFlow 2, which has no {name}",
         "In your own code, reach it through tf.compat.v1, as in tf.compat.v1.{name}. If the last frame is in the "
         f"Object Detection API, {_CHECKOUT}. A Model Optimizer before 2020.4 needs tensorflow 1.15.",
+        Origin.SOLE,
         module=("tensorflow*", "keras.backend*"),
-        when=lambda _, hit: hit["name"] in _TF1_ONLY,
+        tests=(Test("TensorFlow 1 had that name", lambda _, hit: hit["name"] in _TF1_ONLY),),
         command=_for_first_generation,
     ),
-    Sign(
+    Hypothesis(
         _CONTRIB,
         "The installed object_detection package is a copy from before TensorFlow 2, and needs tf.contrib",
         f"Uninstall it (on PyPI it goes by names such as tensorflow-object-detection-api), and {_CHECKOUT}. "
         "Only a model of the TF1 zoo needs TensorFlow 1.15.",
-        when=_is_stale_copy,
+        Origin.SOLE,
+        tests=(Test("the failing code is an installed copy of the API", _is_stale_copy),),
     ),
-    Sign(
+    Hypothesis(
         (*_CONTRIB, "No module named 'tensorflow.tools.graph_transforms"),
         "The code needs a part of TensorFlow 1 that TensorFlow 2 dropped",
         "Run it under tensorflow 1.15, or move to the API's TensorFlow 2 scripts (model_main_tf2.py, "
         "exporter_main_v2.py) with a model of the TensorFlow 2 zoo.",
-        command=lambda case, hit: _for_first_generation(case, hit) or pip.set_up(case, Job.API_1),
+        Origin.SOLE,
+        command=_for_contrib,
         avoid="`import tensorflow.compat.v1 as tf`. It does not bring that part back.",
     ),
-    Sign(
+    Hypothesis(
         ("control_flow_ops' has no attribute 'case'", "control_flow_ops' has no attribute 'cond'"),
         "tf-slim 1.1.0 does not work with TensorFlow 2.14 or later",
         "Go back to an older tensorflow, or install tf-slim (tf_slim) from its source repository.",
+        Origin.SOLE,
         module=_MODULE,
         command=pip.setting_up(Job.API_2),
     ),
-    Sign(
+    Hypothesis(
         ("cannot import name 'estimator' from 'tensorflow",),
         "This checkout of the API is newer than TensorFlow 1.15",
         "Check out a revision of the API from before 2022, or move to tensorflow 2.13.",
+        Origin.SOLE,
         context=("tensorflow_core",),
     ),
-    Sign(
+    Hypothesis(
         (
             "cannot import name 'estimator' from 'tensorflow",
             "layers' has no attribute 'experimental'",
@@ -97,19 +108,22 @@ TENSORFLOW = (
             "is not supported in Keras 3",
         ),
         "TensorFlow 2.16 or later, with Keras 3, is too new for this code",
-        "It needs Estimator or Keras 2, which tensorflow has up to 2.15, on Python up to 3.11.",
+        "It needs Estimator or Keras 2, which tensorflow has up to 2.15, on Python up to 3.11. A later one gets Keras 2 from "
+        "tf-keras, with TF_USE_LEGACY_KERAS=1.",
+        Origin.SOLE,
         module=("tensorflow*", "keras*"),
         unless=("tensorflow_core",),
-        command=pip.setting_up(Job.API_2),
+        command=lambda case, hit: _for_the_api(case, hit) or pip.adding_keras_2(case, hit),
     ),
-    Sign(
+    Hypothesis(
         ("maximum recursion depth exceeded", "Keras cannot be imported"),
         "TensorFlow cannot load its Keras: the installed keras or tf-keras is of another version",
         "Install the keras that goes with this tensorflow, and unset TF_USE_LEGACY_KERAS unless tf-keras is installed.",
+        Origin.SOLE,
         context=("lazy_loader",),
         command=_for_the_api,
     ),
-    Sign(
+    Hypothesis(
         (
             "has no attribute '__internal__'",
             "has no attribute 'internal'",
@@ -119,23 +133,25 @@ TENSORFLOW = (
         ),
         "Keras is newer than TensorFlow",
         "Install the keras that has the same version number as tensorflow, or use tf.keras.",
+        Origin.SOLE,
         module=("tensorflow*", "keras*"),
         command=_for_the_api,
     ),
-    Sign(
+    Hypothesis(
         ("NodeDef mentions attr '{name}' not in Op", "NodeDef mentions attr {name} not in Op"),
         "The graph comes from a newer TensorFlow than the one loading it, which does not know the attribute {name}",
         _OLDER,
+        Origin.USUAL,
         avoid=_CORRUPT,
     ),
-    Sign(
+    Hypothesis(
         ("Op type not registered '{op}'", "No op named {op} in defined operations"),
         "This TensorFlow does not know the graph's operation {op}",
         f"{_OLDER} If it is a custom operation, load its library first.",
+        Origin.USUAL,
         when=lambda _, hit: not hit["op"].startswith("TFLite"),
-        weight=Weight.LIKELY,
     ),
-    Sign(
+    Hypothesis(
         (
             "GraphDef-interpreting binary is up to date",
             "Didn't find op for builtin opcode",
@@ -144,15 +160,16 @@ TENSORFLOW = (
         ),
         "The model comes from a newer TensorFlow than the one loading it",
         _OLDER,
-        weight=Weight.LIKELY,
+        Origin.USUAL,
     ),
-    Sign(
+    Hypothesis(
         ("tensorflow{library}.so: undefined symbol", "libtensorflow_framework.so...cannot open shared object"),
         "A compiled add-on was built for another TensorFlow than the installed one",
         "Install the tensorflow-io, tensorflow-text or tensorflow-addons that goes with this tensorflow.",
+        Origin.SOLE,
         command=_for_the_api,
     ),
-    Sign(
+    Hypothesis(
         (
             "numpy() is only available when eager",
             "The Session graph is empty",
@@ -163,9 +180,9 @@ TENSORFLOW = (
         "The code mixes TensorFlow 1's graphs with TensorFlow 2's eager execution",
         "Run TensorFlow 1 code inside `with tf.Graph().as_default():`, or call tf.compat.v1.disable_eager_execution() "
         "first; leave that call out of TensorFlow 2 code.",
-        weight=Weight.LIKELY,
+        Origin.USUAL,
     ),
-    Sign(
+    Hypothesis(
         (
             "load() missing ... required positional argument...'export_dir'",
             "'Tensor' object has no attribute 'numpy'",
@@ -174,6 +191,6 @@ TENSORFLOW = (
         ),
         "Code written for TensorFlow 2, or a later 1.x, is running on an older TensorFlow or in graph mode",
         "Install TensorFlow 2. Under 1.15, tf.compat.v2.saved_model.load and tf.enable_eager_execution() come nearest.",
-        weight=Weight.LIKELY,
+        Origin.USUAL,
     ),
 )

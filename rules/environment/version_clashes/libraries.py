@@ -1,10 +1,12 @@
 """NumPy, protobuf and the smaller libraries, where a message points to one range of versions."""
 
+import re
+
 from zoodoctor.commands.environments import Job
 from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Weight
-from zoodoctor.engine.sign import Sign
+from zoodoctor.engine.finding import Result
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.kit import clues, imports, pip
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.installed import parse_version
@@ -22,59 +24,83 @@ def _is_in_the_api(case: Case, hit: Hit) -> bool:
     return frame is None or frame.package in (None, "object_detection")
 
 
+def _is_called_by_tensorflow(_: Case, hit: Hit) -> bool | Result:
+    """TensorFlow's zeros and ones call np.prod on a shape. The user's own call to NumPy gives the same message."""
+    frames = hit.failure.frames if hit.failure else ()
+    if any(frame.package is None and re.search(r"\b(np|numpy)\.", frame.source) for frame in frames):
+        return False
+    return (
+        bool(re.search(r"strided_slice|/zeros|/ones", hit.line.text))
+        or any("np.prod" in f.source for f in frames)
+        or Result.UNKNOWN
+    )
+
+
 LIBRARIES = (
-    Sign(
+    Hypothesis(
+        ("TensorFlow importer has been removed",),
+        "OpenCV 5 no longer reads TensorFlow's graphs",
+        "Use OpenCV 4, or convert the model with ovc and run it in OpenVINO.",
+        Origin.SOLE,
+    ),
+    Hypothesis(
         ("Graph' object has no attribute 'node'", "Graph object has no attribute node"),
         "networkx is too new for this Model Optimizer: 2.4 removed an attribute that it uses",
         "Go back to an older networkx where the converter runs, or move to OpenVINO 2020.1 or later.",
+        Origin.SOLE,
         frames=("converter", "networkx"),
         command=pip.installing("networkx<2.4", job=Job.INSTALLED_MODEL_OPTIMIZER),
         avoid="Downloading or freezing the model again because the message calls it corrupt. The file is fine.",
     ),
-    Sign(
+    Hypothesis(
         ("networkx: installed: {version}, required",),
         "Model Optimizer refuses the installed networkx {version}",
         "Releases up to 2019 R3 need a networkx below 2.4.",
-        when=_is_networkx_too_new,
+        Origin.SOLE,
+        tests=(Test("that networkx is newer than the converter allows", _is_networkx_too_new),),
         command=pip.installing("networkx<2.4", job=Job.INSTALLED_MODEL_OPTIMIZER),
         unless=clues.CONVERTER_WENT_ON,
-        weight=Weight.LIKELY,
         avoid="Reading `required: 2.4` as a request for 2.4. The bound is below 2.4.",
     ),
-    Sign(
+    Hypothesis(
         ("{name}: installed: {version}, required: {bound}",),
         "Model Optimizer refuses the installed {name} {version}, and asks for {bound}",
         "Install the versions of its requirements_tf.txt, in an environment of its own.",
+        Origin.SOLE,
+        is_general=True,
         context=("Detected not satisfied dependencies",),
         unless=clues.CONVERTER_WENT_ON,
         when=lambda case, _: case.run and case.run.failed,
-        weight=Weight.WEAK,
     ),
-    Sign(
+    Hypothesis(
         (
             "Cannot convert a symbolic Tensor ... to a numpy array",
-            "Cannot convert a symbolic tf.Tensor ... to a numpy array",
+            "Cannot convert a symbolic tf.Tensor (...strided_slice:0) to a numpy array",
         ),
         "NumPy 1.20 or later is too new for this TensorFlow",
         "TensorFlow 1.15 to 2.4 need a numpy below 1.20.",
+        Origin.SOLE,
         frames=("tensorflow",),
+        tests=(Test("TensorFlow itself made the call to NumPy", _is_called_by_tensorflow),),
         command=pip.installing("numpy<1.20"),
     ),
-    Sign(
+    Hypothesis(
         ("numpy.float64' object cannot be interpreted as an integer", "cannot be safely interpreted as an integer"),
         "pycocotools is too old for this NumPy",
         "Upgrade pycocotools.",
+        Origin.SOLE,
         frames=("pycocotools",),
         command=pip.installing("pycocotools>=2.0.2"),
     ),
-    Sign(
+    Hypothesis(
         ("module 'numpy' has no attribute '{name}'",),
         "NumPy is too new for this code: it no longer has np.{name}",
         "In your own code, write Python's own type in its place. For a package, go back to a numpy below 1.24.",
-        when=lambda _, hit: hit["name"] in _ALIASES,
+        Origin.SOLE,
+        tests=(Test("NumPy removed that alias", lambda _, hit: hit["name"] in _ALIASES),),
         command=lambda case, hit: pip.install(case, "numpy<1.24") if imports.caller(hit) is not None else None,
     ),
-    Sign(
+    Hypothesis(
         (
             "compiled using NumPy 1.x cannot be run",
             "_ARRAY_API not found",
@@ -84,9 +110,10 @@ LIBRARIES = (
         ),
         "NumPy 2 is too new for a package that was built for NumPy 1",
         "Go back to a numpy below 2, or upgrade the package in the last frame.",
+        Origin.SOLE,
         command=pip.installing("numpy<2"),
     ),
-    Sign(
+    Hypothesis(
         (
             "ValueError: numpy.ndarray size changed",
             "ValueError: numpy.dtype size changed",
@@ -98,17 +125,18 @@ LIBRARIES = (
         "A compiled package was built for another NumPy than the installed one",
         "Reinstall the package in the last frame (often pycocotools) so that it is built against this numpy, or "
         "install the numpy it was built for.",
-        weight=Weight.LIKELY,
+        Origin.USUAL,
     ),
-    Sign(
+    Hypothesis(
         ("cannot import name 'builder'", "cannot import name builder"),
         "The protobuf runtime is older than the protoc that generated the code",
         "protobuf 3.20 reads both the old and this generated code. Or compile the protos with protoc 3.19.",
+        Origin.SOLE,
         module=("google.protobuf*",),
         command=pip.installing("protobuf>=3.20,<3.21"),
         avoid="Copying builder.py into the old protobuf. It breaks at the next install.",
     ),
-    Sign(
+    Hypothesis(
         (
             "cannot import name 'runtime_version'",
             "Detected incompatible Protobuf Gencode/Runtime versions",
@@ -118,26 +146,29 @@ LIBRARIES = (
         "Compile them again with protoc 3.19 or 3.20 from the protobuf releases, and install the API again. No "
         "protobuf "
         "that this TensorFlow accepts reads the code of protoc 27 or later.",
+        Origin.SOLE,
         module=("google.protobuf*",),
-        when=_is_in_the_api,
+        tests=(Test("the generated file is one of the API's", _is_in_the_api),),
     ),
-    Sign(
+    Hypothesis(
         ("cannot import name 'runtime_version'", "Protobuf Gencode/Runtime"),
         "{caller} was built for a newer protobuf than the installed one",
         "Install an older {caller}, one of the same age as your tensorflow; or upgrade protobuf and tensorflow "
         "together.",
+        Origin.SOLE,
         module=("google.protobuf*",),
         when=lambda case, hit: not _is_in_the_api(case, hit),
         values=lambda _, hit: {"caller": imports.caller(hit)},
         command=lambda case, _: pip.set_up(case, Job.API_2) if pip.job_of(case) is Job.API_2 else None,
     ),
-    Sign(
+    Hypothesis(
         ("Descriptors cannot not be created directly", "Descriptors cannot be created directly"),
         "protobuf 4 or later is too new for this generated code",
         "Go back to protobuf 3, or generate the _pb2 files again with protoc 3.19 or later.",
+        Origin.SOLE,
         command=pip.installing("protobuf<3.21"),
     ),
-    Sign(
+    Hypothesis(
         (
             "unexpected keyword argument 'serialized_options'",
             "has no attribute '_internal_create_key'",
@@ -146,15 +177,17 @@ LIBRARIES = (
         ),
         "The installed protobuf is too old, or lacks its native part",
         "Install a newer protobuf 3 from a wheel.",
+        Origin.SOLE,
         when=lambda case, _: case.run and (case.run.mentions("_pb2", "protobuf") or not case.run.mentions('File "')),
         command=pip.installing("protobuf>=3.19,<3.21"),
     ),
-    Sign(
+    Hypothesis(
         ('Expected "required", "optional", or "repeated"', "Explicit 'optional' labels are disallowed"),
         "protoc is too old for the API's .proto files",
         "Compile them with protoc 3.19 or 3.20 from the protobuf releases, not with the system's protobuf-compiler 2.",
+        Origin.SOLE,
     ),
-    Sign(
+    Hypothesis(
         (
             "'PIL.Image' has no attribute 'ANTIALIAS'",
             "Font' object has no attribute 'getsize'",
@@ -162,9 +195,10 @@ LIBRARIES = (
         ),
         "Pillow 10 or later is too new for this code",
         "Go back to a pillow below 10.",
+        Origin.SOLE,
         command=pip.installing("pillow<10"),
     ),
-    Sign(
+    Hypothesis(
         (
             "cannot import name '_registerMatType' from 'cv2",
             "partially initialized module 'cv2' has no attribute",
@@ -172,16 +206,18 @@ LIBRARIES = (
         ),
         "Two OpenCV packages of different versions are installed over each other",
         "Uninstall every opencv-python package, the headless and contrib ones too, and install one of them again.",
+        Origin.SOLE,
     ),
-    Sign(
+    Hypothesis(
         ("'str' object has no attribute 'decode'",),
         "h5py 3 is too new for this Keras",
         "Go back to an h5py below 3.",
+        Origin.SOLE,
         frames=("tensorflow", "keras"),
         context=("hdf5_format", "saving.py", "topology.py"),
         command=pip.installing("h5py<3"),
     ),
-    Sign(
+    Hypothesis(
         (
             "ResolutionImpossible",
             "have conflicting dependencies",
@@ -192,10 +228,10 @@ LIBRARIES = (
         ),
         "The packages that were asked for cannot be installed together",
         "Use a new environment for this one job, and leave out the pins that contradict each other.",
+        Origin.USUAL,
         command=lambda case, _: pip.new_environment(case, job) if (job := pip.job_of(case)) else None,
-        weight=Weight.LIKELY,
     ),
-    Sign(
+    Hypothesis(
         (
             "Failed to import...please...Model Optimizer and OpenVINO runtime versions do not match",
             "MO and IE versions do not match",
@@ -203,8 +239,8 @@ LIBRARIES = (
         ),
         "Model Optimizer and the OpenVINO runtime are of different releases",
         "Install openvino and openvino-dev of one version, in an environment of their own.",
+        Origin.ANY,
         command=lambda case, _: pip.new_environment(case, Job.MODEL_OPTIMIZER),
         in_warnings=True,
-        weight=Weight.LAST_RESORT,
     ),
 )

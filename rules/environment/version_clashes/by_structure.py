@@ -2,8 +2,8 @@
 
 from zoodoctor.commands.advice import Advice
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Weight
-from zoodoctor.engine.sign import Sign
+from zoodoctor.engine.finding import Alternative
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.kit import imports, pip
 from zoodoctor.logs.missing import Lack
 from zoodoctor.logs.transcript import Hit
@@ -37,17 +37,47 @@ def _proven_set(case: Case, hit: Hit) -> Advice | None:
     )
 
 
+def _is_unheard_of(hit: Hit) -> bool:
+    """The user's own code asks a library for an attribute, and nothing shows that any release had it."""
+    lacking = imports.missing(hit)
+    is_attribute = lacking and lacking.lack is not Lack.MODULE and not lacking.is_import
+    return bool(is_attribute and imports.caller(hit) is None and not imports.has_existed(None, hit))
+
+
 BY_STRUCTURE = (
-    Sign(
+    Hypothesis(
+        _LACKS[:3],
+        "Your code asks for {what}, which another version of the library has, and the installed one lacks",
+        "Use what took its place, or run the code under the version that it was written for.",
+        Origin.USUAL,
+        is_general=True,
+        tests=(Test("an earlier or later release has that name", imports.has_existed),),
+        values=_pair,
+    ),
+    Hypothesis(
+        _LACKS,
+        "Your code asks {provider} for {what}, which the installed version lacks",
+        "{cure}",
+        Origin.SEVERAL,
+        when=lambda _, hit: (
+            hit.failure and imports.provider(hit) and _is_unheard_of(hit) and not imports.is_own_mistake(hit)
+        ),
+        values=_pair,
+        alternatives=(Alternative("own-code-error", "look the name up in the documentation of the installed version"),),
+    ),
+    Hypothesis(
         _LACKS,
         "{caller} expects another version of {provider}: the installed one lacks {what}",
         "{cure}",
-        when=lambda _, hit: hit.failure and imports.provider(hit) and not imports.misspelling(hit),
+        Origin.USUAL,
+        is_general=True,
+        when=lambda _, hit: (
+            hit.failure and imports.provider(hit) and not imports.is_own_mistake(hit) and not _is_unheard_of(hit)
+        ),
         values=_pair,
         command=_proven_set,
-        weight=Weight.LIKELY,
     ),
-    Sign(
+    Hypothesis(
         (
             "() takes {wanted} positional argument",
             "() takes {wanted} arguments (",
@@ -55,19 +85,29 @@ BY_STRUCTURE = (
         ),
         "{caller} calls {provider} in a way that the installed version does not accept",
         "{cure}",
+        Origin.SEVERAL,
         raises=("TypeError",),
-        when=lambda _, hit: imports.called(hit) and imports.caller(hit) not in (None, imports.called(hit)),
+        tests=(
+            Test(
+                "one package calls another",
+                lambda _, hit: imports.called(hit) and imports.caller(hit) not in (None, imports.called(hit)),
+            ),
+        ),
         values=lambda case, hit: _pair(case, hit) | {"provider": imports.called(hit)},
         command=_proven_set,
-        weight=Weight.WEAK,
     ),
-    Sign(
+    Hypothesis(
         ("NameError: name '{name}' is not defined",),
         "{caller} could not import {name}, and went on without it",
         "It guards an import that fails with the installed versions. Import that module by hand to see why.",
-        when=lambda _, hit: imports.caller(hit) not in (None, "converter"),
+        Origin.SEVERAL,
+        tests=(
+            Test(
+                "it was raised inside an installed package",
+                lambda _, hit: imports.caller(hit) not in (None, "converter"),
+            ),
+        ),
         values=lambda _, hit: {"caller": imports.caller(hit)},
         command=_proven_set,
-        weight=Weight.WEAK,
     ),
 )

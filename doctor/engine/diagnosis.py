@@ -1,0 +1,112 @@
+"""Picks a failed run's cause from the rules' claims, and says how sure that is."""
+
+import sys
+from dataclasses import replace
+
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.logs.run import Run
+
+from .catalogue import all_rules
+from .causes import merge_duplicates
+from .finding import Alternative, Confidence, Finding, Result, Severity
+from .hypothesis import Claim, Origin
+
+_MOST_CONSEQUENCES = 3
+OWN_CODE = "own-code-error"
+
+
+def diagnose(claims: list[Claim], run: Run) -> list[Finding]:
+    """A run fails for one reason. Without an error, the warnings stand."""
+    ranked = sorted(claims, key=lambda claim: rank_claim(claim, run))
+    errors = [claim for claim in ranked if claim.finding.severity is Severity.ERROR]
+    if not errors:
+        has_firm = any(claim.origin > Origin.ANY and claim.finding.severity is Severity.WARNING for claim in ranked)
+        return merge_duplicates(
+            _conclude(claim, [], run) for claim in ranked if claim.origin > Origin.ANY or not has_firm
+        )
+    best = next(claim for claim in errors if not any(_overrules(other, claim, run) for other in errors))
+    cause = _conclude(best, list_rivals(best, errors, run), run)
+    return [replace(cause, consequences=cause.consequences or _list_consequences(cause, run))]
+
+
+def rank_claim(claim: Claim, run: Run) -> tuple[int, int, int, int]:
+    """First by how telling the message is, then by the earliest failure, and then by the tests that hold."""
+    finding = claim.finding
+    line = min((evidence.line or 0 for evidence in finding.evidence if evidence.file == run.shown), default=0)
+    start = next((f.lines[0].number for f in run.failures if f.lines[0].number <= line <= f.lines[-1].number), line)
+    held = [tested for tested in finding.tests if tested.result is Result.HOLDS and not tested.is_probe]
+    tier = min(claim.origin, Origin.SEVERAL) if claim.is_general else claim.origin
+    is_admission = not all_rules()[finding.rule].names_a_cause
+    return -tier, sys.maxsize if is_admission else start, -len(held), -claim.origin
+
+
+def _overrules(other: Claim, claim: Claim, run: Run) -> bool:
+    """Of two equal claims, the one whose fault would also cause the other's comes first."""
+    explains = claim.finding.rule in all_rules()[other.finding.rule].explains
+    is_mutual = other.finding.rule in all_rules()[claim.finding.rule].explains
+    return explains and not is_mutual and rank_claim(other, run) == rank_claim(claim, run)
+
+
+def list_rivals(best: Claim, errors: list[Claim], run: Run) -> list[Claim]:
+    """Return the claims of other rules that the evidence supports just as well."""
+    rule, place = all_rules()[best.finding.rule], rank_claim(best, run)
+    others = {
+        claim.finding.rule: claim
+        for claim in reversed(errors)
+        if claim.finding.rule not in (rule.id, *rule.explains) and all_rules()[claim.finding.rule].names_a_cause
+    }
+    # A mistake in the user's own code can print almost anything, so only a test that holds rules it out.
+    is_untested = best.origin < Origin.SOLE and not place[2]
+    return [
+        claim
+        for claim in others.values()
+        if rank_claim(claim, run) == place
+        or (claim.finding.rule == OWN_CODE and is_untested and claim.origin >= Origin.USUAL)
+    ]
+
+
+def _conclude(claim: Claim, rivals: list[Claim], run: Run) -> Finding:
+    finding = claim.finding
+    named = {other.rule for other in finding.alternatives}
+    steps = [
+        Alternative(
+            rival.finding.rule,
+            f"try its fix: {rival.finding.fix.advice_alone or rival.finding.fix.summary}".rstrip("."),
+        )
+        for rival in rivals
+        if rival.finding.rule not in named
+    ]
+    confidence = _grade_confidence(claim, bool(rivals))
+    if confidence is Confidence.CERTAIN:
+        return replace(finding, confidence=confidence, alternatives=())
+    # A wrong installation is costly to undo, so its command waits for proof.
+    return replace(
+        finding,
+        confidence=confidence,
+        alternatives=(*finding.alternatives, *steps),
+        fix=finding.fix.without_installing(run.execution is None),
+    )
+
+
+def _grade_confidence(claim: Claim, has_rivals: bool) -> Confidence:
+    tests, alternatives = claim.finding.tests, claim.finding.alternatives
+    if any(tested.is_probe and tested.result is Result.HOLDS for tested in tests):
+        return Confidence.CERTAIN
+    if has_rivals or claim.origin < Origin.USUAL:
+        return Confidence.POSSIBLE
+    if claim.origin is Origin.SOLE:
+        is_open = alternatives or any(tested.result is Result.UNKNOWN for tested in tests)
+        return Confidence.LIKELY if is_open else Confidence.CERTAIN
+    is_supported = any(tested.result is Result.HOLDS for tested in tests)
+    return Confidence.POSSIBLE if alternatives and not is_supported else Confidence.LIKELY
+
+
+def _list_consequences(cause: Finding, run: Run) -> tuple[Evidence, ...]:
+    quoted, texts = (
+        {e.line for e in cause.evidence if e.file == run.shown},
+        [evidence.text for evidence in cause.evidence],
+    )
+    lines = (f.cause_line for f in run.telling_failures if quoted.isdisjoint(line.number for line in f.lines))
+    later = [run.quote(line) for line in lines if line.number > min(filter(None, quoted), default=0)][:50]
+    fresh = [e for e in later if not any(text[-60:] in e.text or e.text[-60:] in text for text in texts)]
+    return tuple(fresh[:_MOST_CONSEQUENCES])

@@ -1,0 +1,157 @@
+"""A hypothesis is a rule's claim to explain a kind of symptom, with the tests that bear on it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from zoodoctor.base.prose import listed
+from zoodoctor.commands.advice import Advice
+from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.logs.dialect import Part, Tool
+from zoodoctor.logs.run import Run
+from zoodoctor.logs.symptom import Phase, Speaker, Symptom
+from zoodoctor.logs.transcript import Hit
+
+from .case import Case
+from .finding import Alternative, Finding, Result, Severity, Tested
+
+_WORDS_OF_A_SENTENCE = 4
+
+
+class Origin(IntEnum):
+    """How many causes can lie behind a message."""
+
+    ANY = 0
+    """It only says that something failed."""
+    SEVERAL = 1
+    USUAL = 2
+    """One is far commoner than the others."""
+    SOLE = 3
+
+
+class Test(NamedTuple):
+    name: str
+    """A statement, as the report prints it."""
+    check: Callable[[Case, Hit], object]
+    """Returns something true or false, or Result.UNKNOWN."""
+    is_probe: bool = False
+    """It asks the files or the machine. If it holds, the cause is certain; where it cannot be made, nothing is lost."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A hypothesis that fits a run: none of its tests fails."""
+
+    finding: Finding
+    origin: Origin
+    is_general: bool = False
+    """It gives way to any claim that says more about the same failure."""
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """`title` and `fix` may use what the phrases capture. Each of the fields from `raises` to `context` is a test."""
+
+    says: tuple[str, ...]
+    title: str
+    fix: str
+    origin: Origin
+    is_general: bool = False
+    when: Callable[[Case, Hit], object] | None = None
+    """Narrows the symptom. It is no evidence, and earns nothing."""
+    unless: tuple[str, ...] = ()
+    raises: tuple[str, ...] = ()
+    module: tuple[str, ...] = ()
+    """Patterns for the module that lacks a name, such as `google.protobuf*`."""
+    frames: tuple[str, ...] = ()
+    """One of these packages is in the traceback."""
+    tools: tuple[Tool, ...] = ()
+    phases: tuple[Phase, ...] = ()
+    speakers: tuple[Speaker, ...] = ()
+    context: tuple[str, ...] = ()
+    """One of these must stand somewhere in the run too."""
+    tests: tuple[Test, ...] = ()
+    values: Callable[[Case, Hit], Mapping[str, object]] | None = None
+    """More names for `title` and `fix`."""
+    command: Callable[[Case, Hit], CommandLine | Advice | None] | None = None
+    """The run's own command, corrected; or advice of zoodoctor's own."""
+    detail: str = ""
+    avoid: str | None = None
+    alternatives: tuple[Alternative, ...] = ()
+    severity: Severity = Severity.ERROR
+    in_warnings: bool = False
+    """The message counts in a warning or a notice too, provided that the run failed."""
+    survives_success: bool = False
+
+    def match(self, case: Case, run: Run) -> tuple[Hit, tuple[Tested, ...]] | None:
+        """Return the first place where the run shows the symptom and no test fails."""
+        if not (run.may_have_failed or self.survives_success):
+            return None
+        in_warnings = self.in_warnings and (self.survives_success or run.failed)
+        for hit in run.find_all(*self.says, anywhere=in_warnings):
+            if run.mentions(*self.unless):
+                return None
+            is_past = run.is_outlived(hit.line) or run.is_handled(hit) or _is_aside(hit, run)
+            if (is_past and not self.survives_success) or (self.when and not self.when(case, hit)):
+                continue
+            results = []
+            for tested in self._run_tests(case, run, hit):
+                if tested.result is Result.FAILS:
+                    break
+                results.append(tested)
+            else:
+                return hit, tuple(results)
+        return None
+
+    def _run_tests(self, case: Case, run: Run, hit: Hit) -> Iterator[Tested]:
+        symptom = run.get_symptom(hit)
+        failure = symptom.failure
+        if self.tools:
+            is_named = run.tool is not Tool.OTHER or run.tool not in self.tools
+            if is_named:
+                yield Tested(f"it comes from {run.tool.value}", _grade(run.tool in self.tools))
+        if self.raises:
+            yield Tested(
+                f"it is a {listed(self.raises, joiner='or')}",
+                _grade(set(failure.types) & set(self.raises), failure.types),
+            )
+        if self.frames:
+            is_located = any(frame.path for link in failure.chain for frame in link.frames)
+            name = f"the traceback passes through {listed(self.frames, joiner='or')}"
+            yield Tested(name, _grade(failure.packages & set(self.frames), is_located))
+        if self.module:
+            yield from self._test_module(symptom)
+        if self.phases:
+            name = f"it happened during {(symptom.phase or self.phases[0]).value}"
+            yield Tested(name, _grade(symptom.phase in self.phases, symptom.phase))
+        if self.speakers and symptom.speaker:
+            yield Tested(f"{symptom.speaker.value} printed it", _grade(symptom.speaker in self.speakers))
+        if self.context:
+            found = next((phrase for phrase in self.context if run.mentions(phrase)), None)
+            yield Tested(f'the log also has "{found}"', _grade(found))
+        for test in self.tests:
+            answer = test.check(case, hit)
+            if answer is not Result.UNKNOWN or not test.is_probe:
+                yield Tested(test.name, answer if isinstance(answer, Result) else _grade(answer), test.is_probe)
+
+    def _test_module(self, symptom: Symptom) -> Iterator[Tested]:
+        missing, failure = symptom.missing, symptom.failure
+        if missing and missing.module:
+            fits = any(fnmatchcase(missing.module, pattern) for pattern in self.module)
+            yield Tested(f"the module is {missing.module}", _grade(fits))
+        elif (missing and missing.owner) or (symptom.own_frame and failure.packages == {None}):
+            yield Tested("a library lacks the name", Result.FAILS)
+
+
+def _grade(holds: object, is_known: object = True) -> Result:
+    if not is_known:
+        return Result.UNKNOWN
+    return Result.HOLDS if holds else Result.FAILS
+
+
+def _is_aside(hit: Hit, run: Run) -> bool:
+    """A few words in ordinary output say nothing about a failure that has a message of its own."""
+    is_short = len(hit.phrase.split()) < _WORDS_OF_A_SENTENCE
+    return hit.failure is None and hit.line.part is Part.PLAIN and is_short and bool(run.telling_failures)

@@ -1,0 +1,41 @@
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
+from zoodoctor.engine.rule import Rule, Stage
+
+_FIX = (
+    "Move the model's files into a subfolder that is named by a version number, such as 1, and keep the path as it is."
+)
+
+
+class ModelRepositoryLayout(Rule):
+    """Model Server finds no numbered version folder.
+
+    OpenVINO Model Server and TensorFlow Serving do not read the files in `--model_path` itself. They look in
+    `MODEL/1/`, `MODEL/2/` and so on, and keep running without a model if there is none.
+    """
+
+    id = "model-repository-layout"
+    stage = Stage.PATHS
+    hypotheses = (
+        Hypothesis(
+            (
+                "No version found for model in path:",
+                "Not a single model version directory has valid numeric name",
+                "No versions of servable ... found under base path",
+                "Expected version directory name to be in number format",
+            ),
+            "The server finds no numbered version folder under the model's path",
+            _FIX,
+            Origin.SOLE,
+            in_warnings=True,
+            survives_success=True,
+            when=lambda case, _: (
+                case.run and not case.run.mentions('"state": "AVAILABLE"', "Successfully loaded servable")
+            ),
+        ),
+        Hypothesis(
+            ("Could not find file for model: {name} version", "Model with requested version is not found"),
+            "The server finds no model file in the version folder that was asked for",
+            "Put model.xml and model.bin directly into the numbered folder, such as MODEL/1/, and ask for that version.",
+            Origin.USUAL,
+        ),
+    )
