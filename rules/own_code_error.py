@@ -16,7 +16,17 @@ from zoodoctor.logs.run import Run
 from zoodoctor.logs.symptom import Phase, Speaker, Symptom
 
 _ALWAYS_OWN = ("NameError", "UnboundLocalError", "ZeroDivisionError", "SyntaxError", "IndentationError", "TabError")
-_OFTEN_OWN = ("TypeError", "IndexError", "KeyError", "AttributeError", "ValueError", "RecursionError", "OverflowError", "AxisError", "UFuncTypeError")  # fmt: skip
+_OFTEN_OWN = (
+    "TypeError",
+    "IndexError",
+    "KeyError",
+    "AttributeError",
+    "ValueError",
+    "RecursionError",
+    "OverflowError",
+    "AxisError",
+    "UFuncTypeError",
+)
 _OF_A_LIBRARY = (
     *_OFTEN_OWN,
     "InvalidArgumentError",
@@ -25,10 +35,12 @@ _OF_A_LIBRARY = (
     "LinAlgError",
 )
 _MISUSES = {
-    r"Cannot convert a symbolic (tf\.)?Tensor|'SymbolicTensor' object has no attribute 'numpy'": "Inside a tf.function or a "
-    "dataset's map, a tensor has no values yet. Use TensorFlow's own operations there.",
-    r"a symbolic `?tf\.Tensor`? (as a Python `?bool`?|is not allowed)": "Inside a tf.function, use tf.cond, tf.where or "
-    "tf.map_fn in place of Python's own control flow on a tensor.",
+    r"Cannot convert a symbolic (tf\.)?Tensor|'SymbolicTensor' object has no attribute 'numpy'": (
+        "Inside a tf.function or a dataset's map, a tensor has no values yet. Use TensorFlow's own operations there."
+    ),
+    r"a symbolic `?tf\.Tensor`? (as a Python `?bool`?|is not allowed)": (
+        "Inside a tf.function, use tf.cond, tf.where or tf.map_fn in place of Python's own control flow on a tensor."
+    ),
     r"A KerasTensor (cannot be used|is symbolic)": "Wrap that call in a Keras layer, or use keras.ops.",
     r"Could not interpret (\w+ )+identifier|Could not interpret optimizer": "Correct that name.",
     r"must (call `?compile|compile your model)": "Call model.compile first.",
@@ -54,6 +66,7 @@ class OwnCodeError(Rule):
     """
 
     id = "own-code-error"
+    rivals_every_claim = True
     stage = Stage.UNKNOWN
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:

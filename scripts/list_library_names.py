@@ -1,4 +1,4 @@
-"""Record the public names and keywords of the libraries in some Pythons, old and new, for telling a typo from a removal.
+"""Record the public names and keywords of old and new libraries, for telling a typo from a removal.
 
 python scripts/list_library_names.py .venv-dev/bin/python OLDER_PYTHON...
 """

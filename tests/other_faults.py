@@ -25,7 +25,16 @@ def out_of_time(folder):
     return zoodoctor.verify(RETRAINED, timeout=0.3)
 
 
+def overflowing_ir(folder):
+    tf = pytest.importorskip("tensorflow")
+    module = tf.Module()
+    module.call = tf.function(lambda x: tf.square(x + 900) / 1e6, input_signature=[tf.TensorSpec([1, 8], name="x")])
+    tf.saved_model.save(module, str(folder / "model"), module.call)
+    return zoodoctor.verify(folder / "model", precision="f16")
+
+
 OTHER_FAULTS = {
+    "precision-loss": overflowing_ir,
     "log-model-mismatch": log_of_another_model,
     "not-a-detector": lambda folder: zoodoctor.check(plain_graph(folder), config="ssd_v2_support.json"),
     "verification-incomplete": out_of_time,

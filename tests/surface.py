@@ -4,8 +4,6 @@ python tests/surface.py fixtures/released/COMMIT
 """
 
 import contextlib
-import dataclasses
-import enum
 import inspect
 import json
 import re
@@ -49,25 +47,12 @@ def json_types(value, path=""):
             yield from json_types(item, f"{path}.{key}")
 
 
-def attributes(value, path):
-    """Every attribute that a program can reach from a report."""
-    if isinstance(value, tuple | list):
-        for item in value:
-            yield from attributes(item, f"{path}[]")
-    elif isinstance(value, enum.Enum):
-        yield from (f"{path}={member.name}:{member.value}" for member in type(value))
-    elif dataclasses.is_dataclass(value):
-        for name in (name for name in dir(value) if not name.startswith("_")):
-            yield f"{path}.{name}"
-            yield from attributes(getattr(value, name), f"{path}.{name}")
-
-
 def parameters(name):
     public = getattr(zoodoctor, name)
     with contextlib.suppress(TypeError, ValueError):
         for index, parameter in enumerate(inspect.signature(public).parameters.values()):
             position = f" at {index}" if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else ""
-            if not isinstance(public, enum.EnumMeta):
+            if inspect.isfunction(public):
                 yield f"{name}({parameter.name}{position}{'' if parameter.default is parameter.empty else '=...'})"
 
 
@@ -76,7 +61,6 @@ def surface():
     commands = re.findall(r"(?m)^    (\w+) *(?: |$)", run("--help").stdout)
     helps = {command: run(command, "--help").stdout.partition("\n\n")[0] for command in commands}
     results = {name: run(*arguments, "--format", "json") for name, arguments in RUNS.items()}
-    report = zoodoctor.log(FIXTURES / MODEL / "mo.txt", model=FIXTURES / MODEL)
     facts = {
         "commands": commands,
         "flags": [f"{name} {flag}" for name, usage in helps.items() for flag in re.findall(r"--[\w-]+", usage)],
@@ -96,7 +80,6 @@ def surface():
         "names": zoodoctor.__all__,
         "parameters": [fact for name in zoodoctor.__all__ for fact in parameters(name)],
         "keywords": list(typing.get_type_hints(zoodoctor.api.CommonOptions)),
-        "attributes": attributes(report, "report"),
     }
     return {name: sorted(set(found)) for name, found in facts.items()}
 

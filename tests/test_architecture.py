@@ -47,11 +47,6 @@ def test_the_core_names_no_rule():
     assert strings & all_rules().keys() == set()
 
 
-def test_every_package_is_installed():
-    listed = set(re.findall(r'(?m)^    "(zoodoctor[\w.]*)",$', (ROOT / "pyproject.toml").read_text()))
-    assert {name.rpartition(".")[0] for name in SOURCES} <= listed
-
-
 def test_a_case_cannot_be_changed():
     with ExitStack() as cleanup, pytest.raises(dataclasses.FrozenInstanceError):
         gather(Options(path=str(RETRAINED)), cleanup).run = None

@@ -18,7 +18,7 @@ def test_the_manuals_page_of_rules_is_current():
 def test_a_rule_lies_in_the_file_of_its_name_and_explains_itself(rule):
     assert type(rule).__module__.endswith("." + rule.id.replace("-", "_"))
     assert rule.explanation()[0].endswith(".")
-    assert {*rule.explains, *(other.rule for sign in rule.signs for other in sign.alternatives)} <= set(all_rules())
+    assert {*rule.explains, *(other.rule for one in rule.hypotheses for other in one.alternatives)} <= set(all_rules())
 
 
 def test_a_rule_that_reads_no_log_has_a_planted_fault():
@@ -26,6 +26,7 @@ def test_a_rule_that_reads_no_log_has_a_planted_fault():
     assert [rule.id for rule in all_rules().values() if not rule.reads_logs() and rule.id not in planted] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", OTHER_FAULTS)
 def test_a_fault_outside_the_project_gets_its_rule(rule, tmp_path):
     assert rule in [finding.rule for finding in OTHER_FAULTS[rule](tmp_path).findings]

@@ -58,8 +58,8 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parsed, unknown = parser.parse_known_args(given)
     if unknown:
         flags = ["--" + name.replace("_", "-") for name in vars(parsed)]
-        guess = nearest(unknown[0].partition("=")[0], flags) if unknown[0].startswith("-") else None
-        hint = f" Did you mean {guess.replace('-args', '-arg')}?" if guess else ""
+        flag = nearest(unknown[0].partition("=")[0], flags) if unknown[0].startswith("-") else None
+        hint = f" Did you mean {flag.replace('-args', '-arg')}?" if flag else ""
         parser.error(f"{parsed.subcommand} does not take {' '.join(unknown)}.{hint}")
     return parsed
 

@@ -54,7 +54,8 @@ def carry_out(parsed: argparse.Namespace, *, owns_process: bool) -> int:
     except Exception as error:
         logging.getLogger(__name__).debug("The examination crashed", exc_info=True)
         return _complain(
-            f"This input met a defect in zoodoctor, and was not examined ({type(error).__name__}: {error}). --debug shows where."
+            f"This input met a defect in zoodoctor, and was not examined ({type(error).__name__}: {error}). "
+            "--debug shows where."
         )
 
 

@@ -15,7 +15,7 @@ from zoodoctor.workspace.export import Export
 from .choice import ReleaseChoice
 from .mo.given_json import GivenJson
 from .releases import Release
-from .request import Request
+from .request import ConversionRequest
 
 OPTIONAL_PACKAGES = ("openvino-tokenizers", "tf-keras")
 
@@ -55,7 +55,7 @@ class Converter(Protocol):
 
     def obstacles(self, model: Model) -> Sequence[Obstacle]: ...
 
-    def command(self, request: Request) -> CommandLine:
+    def command(self, request: ConversionRequest) -> CommandLine:
         """The one that is printed, and that `verify` runs."""
 
 

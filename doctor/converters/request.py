@@ -49,7 +49,7 @@ class Asked(NamedTuple):
         )
 
 
-class Request(NamedTuple):
+class ConversionRequest(NamedTuple):
     """Paths are as the command is to spell them."""
 
     model: Model

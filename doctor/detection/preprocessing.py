@@ -1,12 +1,12 @@
 """Find the block that resizes and normalises the picture."""
 
 from .flow import BATCH_SPLITS, BATCH_STACKS, BIASES, SCALES, Flow
-from .roles import Preprocessing, RolesUnknown
+from .roles import PreprocessorNodes, RolesUnknown
 
 ARITHMETIC = SCALES | BIASES | {"Sub"}
 
 
-def find_preprocessing(flow: Flow) -> Preprocessing:
+def find_preprocessing(flow: Flow) -> PreprocessorNodes:
     first_layers = flow.in_order(flow.fed_by([flow.image], stop_at=flow.layers) & flow.layers)
     path = flow.path(flow.image, first_layers[0])
     splits = [index for index, name in enumerate(path) if flow.op(name) in BATCH_SPLITS]
@@ -24,7 +24,7 @@ def find_preprocessing(flow: Flow) -> Preprocessing:
     if before and (wider := common_scope([before[0], path[stack]])):
         scope = wider
     exits = _shape_exits(flow, scope, path[split], path[stack])
-    return Preprocessing(flow.image, before, path[split - 1], path[split], path[stack], tuple(after), scope, exits)
+    return PreprocessorNodes(flow.image, before, path[split - 1], path[split], path[stack], tuple(after), scope, exits)
 
 
 def common_scope(names: list[str]) -> str:

@@ -28,7 +28,7 @@ class RolesUnknown(Exception):
         self.is_detector = is_detector
 
 
-class Preprocessing(NamedTuple):
+class PreprocessorNodes(NamedTuple):
     """image -> cast -> `before` -> split -> resize each picture -> stack -> `after` -> backbone."""
 
     image: str
@@ -93,7 +93,7 @@ class Detector:
     family: Family
     served: Served
     flow: Flow
-    preprocessing: Preprocessing
+    preprocessing: PreprocessorNodes
     last_stage: DetectorStage
     outputs: tuple[str, ...]
     """Where a replacement of the last stage may end, the boxes first."""

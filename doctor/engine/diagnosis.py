@@ -12,7 +12,6 @@ from .finding import Alternative, Confidence, Finding, Result, Severity
 from .hypothesis import Claim, Origin
 
 _MOST_CONSEQUENCES = 3
-OWN_CODE = "own-code-error"
 
 
 def diagnose(claims: list[Claim], run: Run) -> list[Finding]:
@@ -55,13 +54,12 @@ def list_rivals(best: Claim, errors: list[Claim], run: Run) -> list[Claim]:
         for claim in reversed(errors)
         if claim.finding.rule not in (rule.id, *rule.explains) and all_rules()[claim.finding.rule].names_a_cause
     }
-    # A mistake in the user's own code can print almost anything, so only a test that holds rules it out.
     is_untested = best.origin < Origin.SOLE and not place[2]
     return [
         claim
         for claim in others.values()
         if rank_claim(claim, run) == place
-        or (claim.finding.rule == OWN_CODE and is_untested and claim.origin >= Origin.USUAL)
+        or (all_rules()[claim.finding.rule].rivals_every_claim and is_untested and claim.origin >= Origin.USUAL)
     ]
 
 

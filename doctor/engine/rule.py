@@ -53,6 +53,8 @@ class Rule:
     id: ClassVar[str]
     stage: ClassVar[Stage]
     names_a_cause: ClassVar[bool] = True
+    rivals_every_claim: ClassVar[bool] = False
+    """The cause can print almost any message, so another rule needs a test that holds to rule it out."""
     hypotheses: ClassVar[tuple[Hypothesis, ...]] = ()
     explains: ClassVar[tuple[str, ...]] = ()
     """Rules whose findings follow from an error of this one, and are then left out."""

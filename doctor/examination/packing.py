@@ -9,8 +9,9 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.prose import sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.report import Packing, Report
-from zoodoctor.reproducer.contents import contents_of
 from zoodoctor.verification.result import Trial
+
+from .reproducer_contents import contents_of
 
 
 def add_packing(report: Report, case: Case, trial: Trial | None) -> Report:

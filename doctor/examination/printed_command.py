@@ -14,7 +14,7 @@ from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.converters.ovc.converter import Ovc
-from zoodoctor.converters.request import Request
+from zoodoctor.converters.request import ConversionRequest
 from zoodoctor.engine.subjects import Subject
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.files import Kind
@@ -68,9 +68,9 @@ class CommandWriter:
         line = self._line(conversion.converter.command(request), subject, needs_fix or config is None)
         return replace(subject, command=line, ovc_command=other)
 
-    def _request(self, conversion: Conversion, frozen: str | None, can_freeze: bool) -> Request | None:
+    def _request(self, conversion: Conversion, frozen: str | None, can_freeze: bool) -> ConversionRequest | None:
         model = conversion.model
-        request = Request(model, self._local(model.path), asked=conversion.asked)
+        request = ConversionRequest(model, self._local(model.path), asked=conversion.asked)
         if not isinstance(model, GraphModel):
             return request
         reads_strings = "openvino-tokenizers" in conversion.setting.packages

@@ -53,7 +53,7 @@ def probe_environment(environment: Environment, log: Path) -> tuple[Probes, Exec
 
 
 def _run_probe(python: str, name: str) -> tuple[int | None, bytes]:
-    """Return its status, or None if it could not be run. It starts outside the working directory, whose files would be imported."""
+    """Return its status, or None if it could not run. It starts in another folder, to import no file of the user's."""
     settings = os.environ | {"CI": "true", "PYTHONDONTWRITEBYTECODE": "1"}  # CI turns off OpenVINO's usage statistics
     command = [os.path.abspath(python) if os.sep in python else python, "-c", _PROGRAMS[name]]
     try:

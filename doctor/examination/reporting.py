@@ -114,7 +114,8 @@ def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     if any(check.status is Status.CRASHED for check in checks):
         headline = "The examination is incomplete, because a rule crashed"
     elif trial and trial.cure and not trial.agree:
-        headline = f"The plain conversion {'is wrong' if trial.converted else 'fails'}, and a cured IR agrees with the original"
+        fault = "is wrong" if trial.converted else "fails"
+        headline = f"The plain conversion {fault}, and a cured IR agrees with the original"
         if trial.cure.is_partial:
             headline = "The plain conversion fails. A partial IR works, with a Python function for what it lacks"
     elif trial and trial.converted and trial.verdict is Verdict.INCONCLUSIVE:

@@ -52,14 +52,14 @@ def examine_inferences(ran: Ran, options: Options, subject: Subject | None, clea
         return None
     if not has_records(ran.records):
         return Observation(unchecked=NOTHING_SEEN)
-    from zoodoctor.watching.observation import Setting, observe  # late: it loads NumPy
+    from zoodoctor.watching.observation import WatchContext, observe  # late: it loads NumPy
 
     reference, notices = None, []
     if options.reference:
         reference = cleanup.enter_context(prepare_hooks(is_reference=True))
         if failure := run_reference(options.reference, reference):
             reference, notices = None, [f"The reference program was not used, because {failure}."]
-    setting = Setting(
+    setting = WatchContext(
         subject.model if subject else None,
         bool(subject and subject.export.pipeline),
         ran.environment.interpreter if ran.environment else None,

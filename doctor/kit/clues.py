@@ -214,6 +214,11 @@ def is_detection_project(case: Case) -> bool:
         "FeatureExtractor",
         "global step",
         "per-step time",
+        "legacy/train",
+        "ssd",
+        "rcnn",
+        "Loss/",
+        "shuffle buffer",
+        "efficientdet",
     )
-    marks += ("legacy/train", "ssd", "rcnn", "Loss/", "shuffle buffer", "efficientdet")
     return bool((case.workspace and case.workspace.pipelines) or (case.run and case.run.mentions(*marks)))

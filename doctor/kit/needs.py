@@ -16,7 +16,7 @@ from zoodoctor.readers.installed import Environment
 from zoodoctor.readers.ir import Ir
 from zoodoctor.readers.keras import KerasFile
 from zoodoctor.training.checkpoints import Checkpoint
-from zoodoctor.training.datasets import Dataset
+from zoodoctor.training.datasets import RecordSet
 from zoodoctor.training.pipeline import Pipeline
 from zoodoctor.training.weights import Weights
 from zoodoctor.workspace.workspace import Workspace
@@ -37,7 +37,7 @@ def fine_tunings(case: Case) -> list[tuple[Pipeline, Checkpoint, Weights]]:
     return need(found, "no fine_tune_checkpoint that can be read here")
 
 
-def datasets(case: Case) -> list[Dataset]:
+def datasets(case: Case) -> list[RecordSet]:
     return need(list(workspace(case).training.datasets.values()), "no TFRecord file")
 
 

@@ -46,7 +46,7 @@ def advise_on_operations(case: Case, names: Iterable[str], summary: str) -> Fix:
         summary = sentences(summary, "Or `zoodoctor verify --fix` writes an IR, and a Python function for the strings.")
         return advising(case, summary, install(case, "openvino-tokenizers", "openvino", job=Job.TOKENIZERS))
     curable = [name for name in found if is_curable(name)]
-    cure = f"`zoodoctor verify --fix` has a cure for {listed(curable)}, and keeps the IR only if it agrees with the original."
+    cure = f"`zoodoctor verify --fix` has a cure for {listed(curable)}, and proves the result."
     if found and curable == found:
         return suggest_verify(case, cure) or Fix(summary)
     if any(re.match(_NEVER_CURED, name) or name.isupper() for name in found if name not in curable):

@@ -62,8 +62,8 @@ def missing_in(failure: Failure) -> Missing | None:
     if match := re.search(rf"(\w+)\.__init__\(\) got an unexpected keyword argument {_QUOTED}", text):
         return Missing(Lack.KEYWORD, match[2].rstrip("."), called_on(source, r"\w+"), match[1], suggestion)
     if match := re.search(rf"\b(\w+)\(\) got an unexpected keyword argument {_QUOTED}", text):
-        called = called_on(source, r"\w+" if match[1].startswith("__") else match[1])
-        return Missing(Lack.KEYWORD, match[2].rstrip("."), called, match[1], suggestion)
+        module = called_on(source, r"\w+" if match[1].startswith("__") else match[1])
+        return Missing(Lack.KEYWORD, match[2].rstrip("."), module, match[1], suggestion)
     if match := re.search(f"NameError: (?:global )?name {_QUOTED} is not defined", text):
         return Missing(Lack.NAME, match[1], suggestion=suggestion)
     return None

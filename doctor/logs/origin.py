@@ -36,7 +36,7 @@ _PYTHON = (
 _INSTALLATION = r"""(?:[A-Za-z]:\\[^"'<>\t\n]{0,200}?|(?<![\w/.$~])/[^\s"']{0,200}?)model[_-]optimizer(?=[\\/>])"""
 
 
-class Origin(NamedTuple):
+class Machine(NamedTuple):
     releases: tuple[Release, Release] | None
     """The first and last release that the log allows."""
     release_clue: str
@@ -54,7 +54,7 @@ class Origin(NamedTuple):
         return self.releases[1] if self.releases else None
 
 
-def read_origin(text: str, was_utf16: bool) -> Origin:
+def read_origin(text: str, was_utf16: bool) -> Machine:
     releases, clue = _releases(text)
     pythons = Counter(
         (int(major), int(minor)) for found in re.findall(_PYTHON, text, re.M) for major, minor in [filter(None, found)]
@@ -64,7 +64,7 @@ def read_origin(text: str, was_utf16: bool) -> Origin:
     if system == "Windows" or (was_utf16 and system is None):
         shell = Shell.POWERSHELL if was_utf16 or re.search(r"PS [A-Z]:\\|CategoryInfo", text) else Shell.CMD
     installation = re.search(_INSTALLATION, text) if "optimizer" in text else None
-    return Origin(
+    return Machine(
         releases,
         clue,
         next(iter(pythons.most_common(1)), (None,))[0],

@@ -15,7 +15,7 @@ from .execution import Execution
 from .failures import Failure, gist, parse_failures, says_something
 from .invocation import Invocation, read_invocation
 from .lines import Line
-from .origin import Origin, read_origin
+from .origin import Machine, read_origin
 from .runs import Outcome, RunLines
 from .symptom import Symptom
 from .transcript import Hit, Transcript
@@ -47,7 +47,7 @@ class Run:
         return read_invocation(self._transcript, ("\n".join(since), self.text), self.execution)
 
     @cached_property
-    def origin(self) -> Origin:
+    def origin(self) -> Machine:
         return read_origin(self.text, self._was_utf16)
 
     @property

@@ -46,9 +46,11 @@ _SPEAKERS = {
 _NATIVE_TYPES = ("", "RuntimeError", "Exception", "error", "GeneralFailure")
 _RUNTIME_CALLS = {
     Phase.READING: r"read_(network|model)|ReadNetwork|IENetwork|readNet|[Ee]rror reading network",
-    Phase.COMPILING: r"load_network|compile_model|LoadNetwork|IEPlugin\.load|plugin\.load|initPlugin|query_(network|model)"
-    r"|Failed to initialize Inference Engine backend|Loading (the )?(model|network) to|plugin\.cpp|graph_transformer",
-    Phase.INFERRING: r"\binfer\b|_fill_inputs|set_(input_)?tensor|set_blob|start_async|infer_new_request|infer_request\.cpp",
+    Phase.COMPILING: r"load_network|compile_model|LoadNetwork|IEPlugin\.load|plugin\.load|initPlugin"
+    r"|query_(network|model)|Failed to initialize Inference Engine backend|Loading (the )?(model|network) to"
+    r"|plugin\.cpp|graph_transformer",
+    Phase.INFERRING: r"\binfer\b|_fill_inputs|set_(input_)?tensor|set_blob|start_async"
+    r"|infer_new_request|infer_request\.cpp",
 }
 _LOADING = r"load_model|from_config|deserialize|model_from_json|saved_model\.load|saving_lib|hdf5_format|load_weights"
 _RESULTS = (

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 
 _TENSORFLOW_NAMES = ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-intel", "tensorflow-macos")
 MAIN_PACKAGES = (
-    "tensorflow", "keras", "tf-keras", "openvino", "openvino-dev", "openvino-tokenizers", "nncf", "ai-edge-litert", "numpy",
-    "protobuf", "h5py", "ml-dtypes", "wrapt", "networkx", "scipy", "tensorboard", "tensorflow-estimator", "tensorflow-hub",
-    "tensorflow-io", "tensorflow-text", "tensorflow-addons", "object-detection", "tf-models-official", "tf-slim",
-    "opencv-python", "opencv-python-headless", "typing-extensions", "flatbuffers", "gast",
+    "tensorflow", "keras", "tf-keras", "openvino", "openvino-dev", "openvino-tokenizers", "nncf", "ai-edge-litert",
+    "numpy", "protobuf", "h5py", "ml-dtypes", "wrapt", "networkx", "scipy", "tensorboard", "tensorflow-estimator",
+    "tensorflow-hub", "tensorflow-io", "tensorflow-text", "tensorflow-addons", "object-detection", "tf-models-official",
+    "tf-slim", "opencv-python", "opencv-python-headless", "typing-extensions", "flatbuffers", "gast",
 )  # fmt: skip
 
 

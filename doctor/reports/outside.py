@@ -38,6 +38,5 @@ def _withheld(finding: Finding, outside: tuple[str, ...]) -> Finding:
         evidence=evidence,
         detail="",
         fix=fix,
-        edits=(),
         focus=None,
     )

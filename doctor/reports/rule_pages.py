@@ -25,17 +25,17 @@ def _sources(rule: Rule) -> list[str]:
 
 
 def _messages(rule: Rule) -> list[str]:
-    """The first phrase of each sign."""
-    return list(dict.fromkeys(sign.says[0] for sign in rule.signs))
+    """Return the first phrase of each hypothesis."""
+    return list(dict.fromkeys(hypothesis.says[0] for hypothesis in rule.hypotheses))
 
 
 def _wrong_advice(rule: Rule) -> list[str]:
-    return list(dict.fromkeys(filter(None, [rule.avoid, *(sign.avoid for sign in rule.signs)])))
+    return list(dict.fromkeys(filter(None, [rule.avoid, *(hypothesis.avoid for hypothesis in rule.hypotheses)])))
 
 
 def _fixes(rule: Rule) -> list[str]:
-    """Those that stand without a log's values."""
-    fixes = (sign.fix for sign in rule.signs if "{" not in sign.fix.replace("{{", ""))
+    """Return the fixes that can be read without a log's values."""
+    fixes = (hypothesis.fix for hypothesis in rule.hypotheses if "{" not in hypothesis.fix.replace("{{", ""))
     return list(dict.fromkeys(fix.format() for fix in fixes))
 
 
@@ -87,5 +87,6 @@ def markdown_page(rules: list[Rule]) -> str:
             parts += [f"### {rule.id}", *rule.explanation(), f"Seen in {' and '.join(_sources(rule))}."]
             if messages := _messages(rule):
                 parts.append("\n".join(["```text", *messages, "```"]))
-            parts += [f"**Does not help:** {' '.join(advice)}" for advice in [_wrong_advice(rule)] if advice]
+            if advice := _wrong_advice(rule):
+                parts.append(f"**Does not help:** {' '.join(advice)}")
     return "\n\n".join(parts) + "\n"

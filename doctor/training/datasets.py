@@ -36,7 +36,7 @@ class Flaw(Enum):
 
 
 @dataclass
-class Dataset:
+class RecordSet:
     file: File
     records: int = 0
     examined: int = 0
@@ -69,9 +69,9 @@ class Dataset:
         return Evidence(self.file.shown, None, self.flaws[flaw] + more)
 
 
-def survey(file: File, byte_budget: int) -> Dataset:
+def survey(file: File, byte_budget: int) -> RecordSet:
     progress.doing(f"Reading {file.shown}")
-    dataset = Dataset(file)
+    dataset = RecordSet(file)
     try:
         for record in read_records(file, byte_budget):
             dataset.records += 1
@@ -83,7 +83,7 @@ def survey(file: File, byte_budget: int) -> Dataset:
     return dataset
 
 
-def _examine(dataset: Dataset, number: int, data: bytes) -> None:
+def _examine(dataset: RecordSet, number: int, data: bytes) -> None:
     try:
         features = read_features(data)
     except Damaged:
@@ -108,7 +108,7 @@ def _examine(dataset: Dataset, number: int, data: bytes) -> None:
     _collect_classes(dataset, number, lists.get(_TEXT, []), lists.get(_LABEL, []))
 
 
-def _check_image(dataset: Dataset, number: int, encoded: list[Any] | None) -> tuple[int, int] | None:
+def _check_image(dataset: RecordSet, number: int, encoded: list[Any] | None) -> tuple[int, int] | None:
     if not encoded or not isinstance(encoded[0], bytes):
         dataset.note(Flaw.IMAGE, number, "it has no image/encoded")
         return None
@@ -122,7 +122,7 @@ def _check_image(dataset: Dataset, number: int, encoded: list[Any] | None) -> tu
     return size
 
 
-def _check_boxes(dataset: Dataset, number: int, corners: list[list[float]]) -> None:
+def _check_boxes(dataset: RecordSet, number: int, corners: list[list[float]]) -> None:
     for box in zip(*corners, strict=True):
         xmin, ymin, xmax, ymax = box
         shown = f"xmin {xmin:.4g}, ymin {ymin:.4g}, xmax {xmax:.4g}, ymax {ymax:.4g}"
@@ -139,7 +139,7 @@ def _check_boxes(dataset: Dataset, number: int, corners: list[list[float]]) -> N
             dataset.note(Flaw.BOX_AT_EDGE, number, f"a box has no area ({shown})")
 
 
-def _measure_boxes(dataset: Dataset, number: int, corners: list[list[float]], size: tuple[int, int] | None) -> None:
+def _measure_boxes(dataset: RecordSet, number: int, corners: list[list[float]], size: tuple[int, int] | None) -> None:
     dataset.box_count += len(corners[0])
     for xmin, ymin, xmax, ymax in zip(*corners, strict=True) if size else ():
         width, height = (xmax - xmin) * (size or (0, 0))[0], (ymax - ymin) * (size or (0, 0))[1]
@@ -153,7 +153,7 @@ def size_class(width: float, height: float) -> str:
     return SIZE_CLASSES[(width * height >= 32**2) + (width * height >= 96**2)]
 
 
-def _check_masks(dataset: Dataset, number: int, masks: list[Any], size: tuple[int, int] | None) -> None:
+def _check_masks(dataset: RecordSet, number: int, masks: list[Any], size: tuple[int, int] | None) -> None:
     if not masks or not isinstance(masks[0], bytes) or size is None:
         return
     try:
@@ -165,7 +165,7 @@ def _check_masks(dataset: Dataset, number: int, masks: list[Any], size: tuple[in
         dataset.note(Flaw.MASK_SIZE, number, f"a mask is {mask[0]}x{mask[1]}, and its picture {size[0]}x{size[1]}")
 
 
-def _collect_classes(dataset: Dataset, number: int, texts: list[Any], labels: list[Any]) -> None:
+def _collect_classes(dataset: RecordSet, number: int, texts: list[Any], labels: list[Any]) -> None:
     for index in range(max(len(texts), len(labels))):
         name = texts[index].decode(errors="replace") if texts and isinstance(texts[index], bytes) else ""
         if name not in dataset.labels and len(dataset.labels) >= _MOST_CLASSES:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from zoodoctor.base import paths
@@ -47,6 +48,11 @@ def _find_role(name: str) -> str | None:
     )
 
 
+def _find_folder_role(picture: Path, top: Path) -> str | None:
+    """The innermost folder with a role decides: test_project/train/1.png is for training."""
+    return next(filter(None, map(_find_role, reversed(picture.parent.relative_to(top).parts))), None)
+
+
 def _choose(name: str, files: dict[str, list[Path]], near: Path, top: Path, role: str | None) -> Path:
     parts = PurePosixPath(paths.slashed(name)).parts
     if not parts:
@@ -55,11 +61,11 @@ def _choose(name: str, files: dict[str, list[Path]], near: Path, top: Path, role
     # A name with folders in it may be a path from another machine, of which only the end still holds.
     longest = max((_count_shared_ends(path.parts, parts) for path in candidates), default=0)
     candidates = [path for path in candidates if _count_shared_ends(path.parts, parts) == longest]
-    roles = {path: {_find_role(part) for part in path.parent.relative_to(top).parts} - {None} for path in candidates}
+    roles = {path: _find_folder_role(path, top) for path in candidates}
     if role and longest < 2:
-        own = [path for path in candidates if role in roles[path]]
+        own = [path for path in candidates if role == roles[path]]
         # Evaluation sets go by several names, so only training is held apart from the rest.
-        candidates = own or [p for p in candidates if not roles[p] or (role == "train") == ("train" in roles[p])]
+        candidates = own or [p for p in candidates if not roles[p] or (role == "train") == (roles[p] == "train")]
     if len(candidates) > 1:
         beside = [path for path in candidates if path.parent == near]
         candidates = beside or [path for path in candidates if path.is_relative_to(near)] or candidates
@@ -72,4 +78,5 @@ def _choose(name: str, files: dict[str, list[Path]], near: Path, top: Path, role
 
 
 def _count_shared_ends(first: tuple[str, ...], second: tuple[str, ...]) -> int:
-    return len(os.path.commonprefix([first[::-1], second[::-1]]))
+    pairs = zip(reversed(first), reversed(second), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

@@ -27,7 +27,7 @@ class PathStatus(Enum):
     PLACEHOLDER = auto()
 
 
-class Reference(NamedTuple):
+class PathReference(NamedTuple):
     pipeline: Pipeline
     field: Field
     status: PathStatus
@@ -73,7 +73,7 @@ def is_placeholder(path: str) -> bool:
     return bool(_PLACEHOLDER.search(path))
 
 
-def resolve(pipeline: Pipeline, root: Path) -> list[Reference]:
+def resolve(pipeline: Pipeline, root: Path) -> list[PathReference]:
     """Relative paths are tried from the project and from the working directory."""
     folder = pipeline.document.file.path.parent
     inside = [path for path in (folder, *folder.parents) if path.is_relative_to(root)]
@@ -94,19 +94,19 @@ def resolve(pipeline: Pipeline, root: Path) -> list[Reference]:
     return references
 
 
-def _is_local_spelling(reference: Reference) -> bool:
+def _is_local_spelling(reference: PathReference) -> bool:
     top = Path(*reference.target.parts[:3])
     return reference.status is PathStatus.FOREIGN and reference.text.startswith("/") and os.path.isdir(top)
 
 
-def _reference(pipeline: Pipeline, field: Field, bases: list[Path], root: Path, is_anchored: bool) -> Reference:
-    missing = Reference(pipeline, field, PathStatus.MISSING, bases[0])
+def _reference(pipeline: Pipeline, field: Field, bases: list[Path], root: Path, is_anchored: bool) -> PathReference:
+    missing = PathReference(pipeline, field, PathStatus.MISSING, bases[0])
     text = field.text
     if paths.is_remote(text) or (paths.is_windows(text) and os.name != "nt"):
         return missing._replace(status=PathStatus.PLACEHOLDER if is_placeholder(text) else PathStatus.FOREIGN)
     for base in bases:
         if matches := _matches(field, base):
-            return Reference(pipeline, field, PathStatus.FOUND, base, tuple(matches))
+            return PathReference(pipeline, field, PathStatus.FOUND, base, tuple(matches))
     if is_placeholder(text):
         return missing._replace(status=PathStatus.PLACEHOLDER)
     if text.startswith("~") or not paths.is_absolute(text):

@@ -135,9 +135,8 @@ def _bind_inputs(
     original: Interface, ir: Interface, picture: PicturePort | None, optional: Sequence[str]
 ) -> tuple[dict[int, str], PictureForm | None]:
     pairs = _pair_by_name(original.inputs, ir.inputs)
-    info = {
-        _IMAGE_INFO: at for at, port in enumerate(ir.inputs) if _IMAGE_INFO in port.names and at not in pairs.values()
-    }
+    unpaired = [at for at, port in enumerate(ir.inputs) if _IMAGE_INFO in port.names and at not in pairs.values()]
+    info = {_IMAGE_INFO: unpaired[0]} if unpaired else {}
     needed = [port for port in original.inputs if port.name not in optional]
     pairs |= _pair_by_position(needed, ir.inputs, pairs | info)
     extra = [port.name for at, port in enumerate(ir.inputs) if at not in (pairs | info).values()]

@@ -8,7 +8,7 @@ from pathlib import Path
 from zoodoctor.base import progress
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.converters.conversion import Conversion
-from zoodoctor.converters.request import Request
+from zoodoctor.converters.request import ConversionRequest
 from zoodoctor.cures.compression import CompressSafely, KeepFp32
 from zoodoctor.cures.core.plan import SaveIr, Step
 from zoodoctor.cures.core.preparing import RunSteps
@@ -35,7 +35,7 @@ class ConversionFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Recipe:
     source: Path
     steps: tuple[Step, ...]
     """From the source to an OpenVINO model."""
@@ -55,7 +55,7 @@ class Builder:
     tools: Toolchain
     verifying: VerifyOptions
 
-    def run_plan(self, plan: Plan) -> Path | Refused:
+    def run_plan(self, plan: Recipe) -> Path | Refused:
         """Write the plan's convert.py and run it. Return the IR, which lies beside the script."""
         progress.doing(f"Trying to {', '.join(plan.describe()) or 'convert it again'}")
         script = self.tools.make_folder() / SCRIPT_NAME
@@ -77,7 +77,7 @@ class Builder:
         if self.original.is_checkpoint:
             source = tools.original_worker.run(RunSteps(self.original.freezing, source, str(folder)))
         config = str(pipeline.document.file.path) if pipeline else None
-        request = Request(
+        request = ConversionRequest(
             model, source, self.original.is_checkpoint, str(replacements) if replacements else None, config
         )
         _, *arguments = self.conversion.by(tools.converter).command(request).words()

@@ -1,7 +1,7 @@
 """An IR that is being judged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from zoodoctor.workers.arrays import Arrays
@@ -25,7 +25,7 @@ class Candidate:
     worker: Worker
     is_ours: bool = True
     """verify made it, so the files beside it can be trusted."""
-    target: Target = Target()
+    target: Target = field(default_factory=Target)
 
     @property
     def remainder(self) -> Path | None:

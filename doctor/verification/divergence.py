@@ -15,7 +15,7 @@ from zoodoctor.readers.graph import reach
 from zoodoctor.workers.arrays import Array, Arrays
 
 from .result import Divergence
-from .runtimes.records import Layer
+from .runtimes.records import IrLayer
 
 _JUMP = 4
 
@@ -58,7 +58,7 @@ def find_counterparts(expected: Arrays, actual: Arrays) -> dict[str, Counterpart
     return found
 
 
-def locate_divergence(layers: Mapping[str, Layer], errors: Mapping[str, float], noise: float) -> Divergence | None:
+def locate_divergence(layers: Mapping[str, IrLayer], errors: Mapping[str, float], noise: float) -> Divergence | None:
     """`layers` are in the order of computation, and `noise` is the error that rounding alone would give."""
     edges = {name: layer.inputs for name, layer in layers.items()}
     read = {source for sources in edges.values() for source in sources}

@@ -17,7 +17,7 @@ from .reference import Reference
 from .result import Divergence
 from .runtimes.openvino import ListIrLayers
 from .runtimes.original import ListOriginalLayers
-from .runtimes.records import Layer, Noise, Perturbation
+from .runtimes.records import IrLayer, Noise, Perturbation
 from .tasks.tensors import EXACT, ROUNDED, TensorResult, compare_tensors, is_saturated
 
 _RELATIVE_NOISE = {Noise.FP32: 1e-4, Noise.FP16_WEIGHTS: 3e-3, Noise.QUANTIZED: 5e-2}
@@ -55,7 +55,7 @@ class Inspector:
     noise: Noise
 
     @cached_property
-    def _layers(self) -> dict[str, Layer]:
+    def _layers(self) -> dict[str, IrLayer]:
         runner = self.reference.runner
         try:
             return {
@@ -66,7 +66,7 @@ class Inspector:
             return {}
 
     @cached_property
-    def _ir_layers(self) -> list[Layer]:
+    def _ir_layers(self) -> list[IrLayer]:
         return self.candidate.worker.run(ListIrLayers(str(self.candidate.xml)))
 
     def name_in_original(self, sample: Sample) -> dict[str, str]:
@@ -131,7 +131,7 @@ class Inspector:
         return first
 
     def look_before(self, outputs: Sequence[str]) -> InnerEvidence:
-        """Go back from these outputs, until each path reaches a tensor that varies with the input and that both have."""
+        """Go back from these outputs, until each path reaches a tensor that both have and that varies."""
         layers = self._layers
         ends = [name for name, layer in layers.items() if name in outputs or set(layer.aliases) & set(outputs)]
         if layers and not ends:
@@ -179,7 +179,8 @@ class Inspector:
         ours, theirs = (run.wait().outputs for run in runs)
         if not all(ours) or not all(theirs):
             return {}
-        results, shaken = {}, []
+        results = {}
+        shaken: list[list[Arrays]] = []
         for name, partner in pairs.items():
             expected, actual = [call[name] for call in ours], [call[partner.name] for call in theirs]
             if any(own.size != other.size for own, other in zip(expected, actual, strict=True)):

@@ -111,5 +111,8 @@ def _measure_range(runner: OriginalRunner, inputs: Inputs) -> Inputs | None:
     best, second = sorted(accuracies, key=lambda name: -accuracies[name])[:2]
     if accuracies[best] < 1.5 / (inputs.dataset.classes or 30):
         return None
-    reason = f"the original's {metrics[0].name} is {accuracies[best]:.2f} with it, and {accuracies[second]:.2f} with {second}"
+    reason = (
+        f"the original's {metrics[0].name} is {accuracies[best]:.2f} with it, "
+        f"and {accuracies[second]:.2f} with {second}"
+    )
     return _expect_range(inputs, best, reason)

@@ -42,7 +42,10 @@ def judge_quantized(
             comparison, verdict=Verdict.DIFFERS, summary=f"{listed(candidate.binding.faults).capitalize()}."
         ), None
     if judge.inputs.dataset is None:
-        summary = "The IR is INT8. Its values differ from the original's by design, and only real data can show whether its decisions do."
+        summary = (
+            "The IR is INT8. Its values differ from the original's by design, "
+            "and only real data can show whether its decisions do."
+        )
         return replace(
             comparison, summary=sentences(summary, calibration), remedy="Give labelled samples with --data."
         ), None
@@ -136,7 +139,8 @@ class Quantizer:
 
     def quantize(self, original_size: int) -> Quantization:
         """Keep ever more of the costliest layers in floating point, until the loss is small enough."""
-        max_drop, ranking, kept = self.judge.verifying.max_drop, [], 0
+        max_drop, kept = self.judge.verifying.max_drop, 0
+        ranking: list[list[str]] = []
         while True:
             progress.doing("Quantising to INT8")
             candidate = self._quantize([name for group in ranking[:kept] for name in group], len(self._calibrating))

@@ -1,4 +1,4 @@
-"""Judges the conversion that the user would get without zoodoctor, or the IR that they brought, and says why it differs."""
+"""Judges the plain conversion, or the IR that the user brought, and says why it differs from the original."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

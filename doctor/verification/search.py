@@ -20,7 +20,7 @@ from zoodoctor.cures.static_shape import FixInputShapes
 from zoodoctor.workers.process import Ending, WorkerError
 
 from .binding import Unbindable
-from .building import IN_FP16, IN_FP32, IN_SAFE_FP16, ROUNDING_CURES, Builder, Plan
+from .building import IN_FP16, IN_FP32, IN_SAFE_FP16, ROUNDING_CURES, Builder, Recipe
 from .candidate import Candidate
 from .reference import InputRejected, Reference
 from .result import Attempt, Comparison, Verdict
@@ -51,11 +51,11 @@ class Build:
     candidate: Candidate
     reference: Reference
     comparison: Comparison
-    plan: Plan
+    plan: Recipe
 
 
 @dataclass(frozen=True)
-class Failure:
+class FailedAttempt:
     operations: tuple[str, ...] = ()
     """Those that it points at."""
     is_wrong: bool = False
@@ -106,7 +106,7 @@ class Search:
             routes |= changed or {name: self._choose_route(name, routes[name]) for name in failed}
         return None
 
-    def _list_suspects(self, routes: dict[str, Route], failure: Failure) -> list[str]:
+    def _list_suspects(self, routes: dict[str, Route], failure: FailedAttempt) -> list[str]:
         """ovc has a faulty translation for a few operations, and often blames the next one. Those have cures too."""
         if any(name in routes or not frontend_reads(name, self.builder.tools.release) for name in failure.operations):
             return []
@@ -124,7 +124,9 @@ class Search:
         }
         return next(route for route in Route if is_possible[route] and (after is None or route > after))
 
-    def make_plan(self, routes: dict[str, Route], ending: Sequence[Step] = (), converting: Step | None = None) -> Plan:
+    def make_plan(
+        self, routes: dict[str, Route], ending: Sequence[Step] = (), converting: Step | None = None
+    ) -> Recipe:
         original = self.builder.original
         chosen = {route: tuple(name for name in routes if routes[name] is route) for route in Route}
         cures = choose_cures(chosen[Route.OWN_CURE], original.is_lite)
@@ -136,7 +138,7 @@ class Search:
             # A lowering may need the sizes that the user has fixed.
             shapes = [step for step in ending if isinstance(step, FixInputShapes)]
             steps = [*original.freezing, *shapes, *cures, converting or ConvertGraph()]
-        plan = Plan(self.source, (*original.opening, *steps, *ending))
+        plan = Recipe(self.source, (*original.opening, *steps, *ending))
         if self.builder.verifying.keeps_fp32:
             return replace(plan, saving=IN_FP32)
         return replace(plan, saving=IN_SAFE_FP16) if cures else plan
@@ -152,13 +154,13 @@ class Search:
         lowerings = [step for step in choose_cures(lacking, is_lite=False) if isinstance(step, Lowering)]
         return replace(cure, lowerings=(*lowerings, *([LowerByProbing(probed)] if probed else [])))
 
-    def try_plan(self, plan: Plan, like: Build | None = None) -> Build | Failure:
+    def try_plan(self, plan: Recipe, like: Build | None = None) -> Build | FailedAttempt:
         """Where only rounding spoils the IR, fewer weights are rounded. `like` is an IR that takes the same input."""
         try:
             xml = self.builder.run_plan(plan)
             if isinstance(xml, Refused):
                 self.attempts.append(Attempt(plan.describe(), f"Declined: {xml.reason}."))
-                return Failure((xml.operation,) if xml.operation else ())
+                return FailedAttempt((xml.operation,) if xml.operation else ())
             candidate = self.judge.open_ir(xml)
             if form := candidate.binding.picture:
                 known = like.candidate.binding.picture if like else None
@@ -172,10 +174,10 @@ class Search:
             named = list_named_operations(str(error))
             gist = f"ovc cannot convert {', '.join(named)}" if named else clipped(" ".join(str(error).split()))
             self.attempts.append(Attempt(plan.describe(), f"Failed: {gist}.", error.log))
-            return Failure(named)
+            return FailedAttempt(named)
         except (Unbindable, InputRejected) as error:
             self.attempts.append(Attempt(plan.describe(), f"Not compared: {error}."))
-            return Failure(is_final=isinstance(error, InputRejected))
+            return FailedAttempt(is_final=isinstance(error, InputRejected))
         self.attempts.append(Attempt(plan.describe(), f"{comparison.verdict.value.capitalize()}. {comparison.summary}"))
         if comparison.verdict is Verdict.AGREES:
             return Build(candidate, reference, comparison, plan)
@@ -185,6 +187,6 @@ class Search:
         if may_be_rounding and plan.saving not in (IN_FP32, ROUNDING_CURES[1]):
             return self.try_plan(replace(plan, saving=ROUNDING_CURES[0 if plan.saving == IN_FP16 else 1]), like)
         if comparison.verdict is Verdict.INCONCLUSIVE:
-            return Failure(is_final=True)
+            return FailedAttempt(is_final=True)
         first = comparison.first_divergence
-        return Failure((first.operation,) if first else (), is_wrong=True)
+        return FailedAttempt((first.operation,) if first else (), is_wrong=True)

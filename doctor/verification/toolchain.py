@@ -95,7 +95,8 @@ def start_toolchain(options: Options, verifying: VerifyOptions, scratch: Path, c
     converter_worker.submit(ImportLibraries(("openvino",)))
     runs_here = "tensorflow" in list_versions() or "tensorflow" not in packages
     original_worker, original_packages = start_worker("--converter-python", None if runs_here else named)
-    runtime_worker, runtime_packages = None, {}
+    runtime_worker = None
+    runtime_packages: dict[str, str] = {}
     if verifying.runtime_python:
         runtime_worker, runtime_packages = start_worker("--runtime-python", verifying.runtime_python)
         if "openvino" not in runtime_packages:

@@ -17,7 +17,7 @@ from zoodoctor.models.input_range import read_calibrated_range
 from zoodoctor.workers.process import Ending, WorkerError
 from zoodoctor.workspace.workspace import Workspace
 
-from .building import IN_FP16, IN_FP32, ROUNDING_CURES, Builder, ConversionFailed, Plan
+from .building import IN_FP16, IN_FP32, ROUNDING_CURES, Builder, ConversionFailed, Recipe
 from .deployment import prove_for_target
 from .inputs import plan_inputs
 from .original import NotRunnable, prepare_original
@@ -163,10 +163,10 @@ class _Course:
         if judgement.comparison.verdict is not Verdict.AGREES or candidate is None or judgement.reference is None:
             return None
         saving = IN_FP16 if candidate.binding.ir.has_fp16_weights else IN_FP32
-        plan = Plan(candidate.xml, (ConvertFile(),), saving)
+        plan = Recipe(candidate.xml, (ConvertFile(),), saving)
         if self._can_script():
             converting = (*original.freezing, ConvertGraph()) if original.is_checkpoint else (ConvertFile(),)
-            plan = Plan(search.source, (*original.opening, *converting), saving)
+            plan = Recipe(search.source, (*original.opening, *converting), saving)
         return Build(candidate, judgement.reference, judgement.comparison, plan)
 
     def _can_script(self) -> bool:

@@ -78,7 +78,7 @@ class Judge:
         candidate = Candidate(xml, Binding(ir, {}, {}), tools, tools.converter_worker, is_ours)
         if candidate.remainder:
             return candidate
-        detects = any(port.shape and port.shape[-1] == 4 or "boxes" in port.name for port in self.interface.outputs)
+        detects = any((port.shape and port.shape[-1] == 4) or "boxes" in port.name for port in self.interface.outputs)
         detects = (detects or self.runner.original.is_lite) and len(self.interface.outputs) > 2
         optional = list(self.runner.original.switches)
         return replace(
@@ -169,9 +169,15 @@ class Judge:
             is_minor = is_minor and not (reference.detections and reference.detections.scores in result.blind)
             is_fixed = inner.is_constant and len(result.blind) < len(actual[0])
             if inner.proven:
-                remark = f"{listed(result.blind)} would hide a fault, so {listed(inner.proven, 2)} before it was compared too."
+                remark = (
+                    f"{listed(result.blind)} would hide a fault, "
+                    f"so {listed(inner.proven, 2)} before it was compared too."
+                )
             elif result.unchanging and not (faults or is_minor or is_fixed):
-                summary = f"{fed}, {listed(result.blind)} showed nothing that a wrong IR would miss, nor did the tensors before it."
+                summary = (
+                    f"{fed}, {listed(result.blind)} showed nothing that a wrong IR would miss, "
+                    "nor did the tensors before it."
+                )
                 return replace(comparison, verdict=Verdict.INCONCLUSIVE, summary=summary, remedy=_GIVE_DATA)
         if faults:
             is_late = bool(result.wrong_samples) and 0 not in result.wrong_samples

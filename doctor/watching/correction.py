@@ -114,5 +114,8 @@ def build_corrected_ir(
     error = float(np.median(errors))
     if error > _TOLERANCE:
         return None
-    proof = f"On {counted(len(sightings), 'recorded input')}, it gives what the model gives for the right input, within {max(error, 1e-4):.2%}."
+    proof = (
+        f"On {counted(len(sightings), 'recorded input')}, it gives what the model gives for the right input, "
+        f"within {max(error, 1e-4):.2%}."
+    )
     return folder / "model.xml", proof

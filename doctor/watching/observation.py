@@ -18,14 +18,14 @@ from zoodoctor.workers.process import Worker
 from .correction import build_corrected_ir, correct_line, plan_correction, write_correction
 from .expectation import Expectation, has_own_preprocessing, open_loaded_model, read_expectation
 from .recognition import find_axes, recognise_feeding
-from .records import Record, read_records, show_path
+from .records import Inference, read_records, show_path
 from .reference import ReferenceResult, Sighting, compare_with_reference
 from .replay import Replay, restore_pixels
 from .result import NOTHING_SEEN, SCRAMBLED, Aspect, Feeding, Observation
 
 
 @dataclass(frozen=True)
-class Setting:
+class WatchContext:
     original: Model | None
     has_pipeline: bool
     python: str | None
@@ -34,7 +34,7 @@ class Setting:
     embeds_pictures: bool
 
 
-def observe(folder: Path, reference_folder: Path | None, setting: Setting) -> Observation:
+def observe(folder: Path, reference_folder: Path | None, setting: WatchContext) -> Observation:
     records = read_records(folder)
     sightings = _recognise(records)
     if not sightings:
@@ -68,7 +68,7 @@ def observe(folder: Path, reference_folder: Path | None, setting: Setting) -> Ob
         return _add_correction(observation, sightings, replay, setting) if observation.mismatches else observation
 
 
-def _recognise(records: Sequence[Record]) -> list[Sighting]:
+def _recognise(records: Sequence[Inference]) -> list[Sighting]:
     """A program may run several models. The first that takes a whole picture is the one that is judged."""
     sightings = [(record, found) for record in records if (found := recognise_feeding(record))]
     return [(record, found) for record, found in sightings if record.model == sightings[0][0].model]
@@ -82,7 +82,7 @@ def _merge_feedings(sightings: Sequence[Sighting]) -> Feeding:
     return replace(best, geometry=geometries[0]) if 2 * len(geometries) >= len(feedings) else best
 
 
-def _describe_tensor_alone(records: Sequence[Record]) -> Observation:
+def _describe_tensor_alone(records: Sequence[Inference]) -> Observation:
     if not records:
         return Observation(unchecked=NOTHING_SEEN)
     record = records[-1]
@@ -106,7 +106,7 @@ def _list_mismatches(
 
 
 def _add_correction(
-    observation: Observation, sightings: Sequence[Sighting], replay: Replay | None, setting: Setting
+    observation: Observation, sightings: Sequence[Sighting], replay: Replay | None, setting: WatchContext
 ) -> Observation:
     (record, found), fed, expected = sightings[0], observation.fed, observation.expected
     if setting.embeds_pictures:

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from zoodoctor.base.preprocessing import PREPROCESSINGS, Preprocessing
 from zoodoctor.workers.arrays import Array
 
-from .records import Record, load_picture
+from .records import Inference, load_picture
 from .result import SCRAMBLED, Feeding
 
 _SIDE = 32
@@ -40,13 +40,13 @@ def find_axes(tensor: Array) -> str | None:
 def arrange_as_picture(tensor: Array, axes: str, is_scrambled: bool = False) -> Array:
     """Return [height, width, channels]. A scrambled tensor has the shape of one layout, and the order of the other."""
     values = tensor.reshape(tensor.shape[-3:]).astype(np.float32)
-    height, width, channels = values.shape if axes == "NHWC" else (*values.shape[1:], values.shape[0])
+    height, width, channels = (values.shape[axes.index(axis) - 1] for axis in "HWC")
     if (axes == "NHWC") != is_scrambled:
         return values.reshape(height, width, channels)
     return values.reshape(channels, height, width).transpose(1, 2, 0)
 
 
-def recognise_feeding(record: Record) -> Recognition | None:
+def recognise_feeding(record: Inference) -> Recognition | None:
     """The picture that was read last is the likeliest, and then the first ones."""
     axes = find_axes(record.tensor)
     if axes is None or not np.isfinite(record.tensor).all():
@@ -60,7 +60,7 @@ def recognise_feeding(record: Record) -> Recognition | None:
         picture = load_picture(path)
         for geometry, framed in _list_framings(picture, *values[axes].shape[:2]) if picture else ():
             rendered = _shrink(framed)
-            is_inside = np.isfinite(rendered).all(2)
+            is_inside = np.asarray(np.isfinite(rendered).all(2))
             for layout, fed in small.items():
                 score = _correlate(rendered[is_inside], fed[is_inside])
                 # A rarer way must be clearly better than a commoner one that was tried before it.

@@ -19,7 +19,7 @@ _LARGEST_SIDE = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Inference:
     """One inference."""
 
     tensor: Array
@@ -36,13 +36,13 @@ class Record:
     """The names of each output that the program took, and where."""
 
 
-def read_records(folder: Path) -> list[Record]:
+def read_records(folder: Path) -> list[Inference]:
     records = []
     for path in sorted(folder.glob("*.json"))[:_MOST_RECORDS]:
         with suppress(OSError, ValueError, EOFError):  # the program may have been killed while writing
             saved = json.loads(path.read_text())
             records.append(
-                Record(
+                Inference(
                     np.load(saved["tensor"]),
                     saved["batch"],
                     tuple(saved["pictures"]),

@@ -12,11 +12,11 @@ from zoodoctor.verification.tasks.tensors import is_saturated
 from zoodoctor.workers.arrays import Arrays
 
 from .recognition import Recognition
-from .records import Record
+from .records import Inference
 from .replay import Replay, measure_mismatch, prepare_pixels, restore_pixels
 from .result import Feeding
 
-Sighting = tuple[Record, Recognition]
+Sighting = tuple[Inference, Recognition]
 _CLOSE = 0.05
 _WRONG = {False: 0.15, True: 0.6}
 """For a floating-point model, and for a quantised one."""
@@ -34,7 +34,7 @@ class ReferenceResult:
 def compare_with_reference(
     program: Sequence[Sighting], reference: Sequence[Sighting], right: Feeding, replay: Replay | None, may_differ: bool
 ) -> ReferenceResult:
-    """`right` is how the reference feeds the original. With `may_differ`, the program's model has its own preparation."""
+    """`right` is how the reference feeds the original. With `may_differ`, the IR prepares its own input."""
     record, found = program[0]
     right = replace(right, layout=found.axes)
     wanted = [_select_outputs(one) for one, _ in reference]
@@ -87,9 +87,8 @@ def _compare_recorded_outputs(
     if error < _CLOSE / 5:
         return ReferenceResult(replace(found.feeding, geometry=right.geometry), "the results equal the reference's")
     wrong_output = _find_wrong_output(record, other, record.outputs, [{name} for name in record.outputs])
-    is_same_input = record.tensor.size == other.tensor.size and np.allclose(
-        *(restore_pixels(r.tensor, f) for r, f in pairs[0]), atol=2
-    )
+    fed, fed_by_reference = (restore_pixels(side.tensor, recognition) for side, recognition in pairs[0])
+    is_same_input = record.tensor.size == other.tensor.size and np.allclose(fed, fed_by_reference, atol=2)
     is_fed_alike = (
         is_same_input
         and replace(found.feeding, scaling=None) == replace(right, scaling=None)
@@ -107,7 +106,7 @@ def _describe_error(error: float) -> str:
     return f"fed as the reference feeds the original, its results are off by {error:.0%} of their spread"
 
 
-def _select_outputs(record: Record) -> Arrays:
+def _select_outputs(record: Inference) -> Arrays:
     """A detector's boxes may change places, so its scores stand for it."""
     floats = {
         name: values for name, values in record.outputs.items() if values.dtype.kind == "f" or len(record.outputs) == 1
@@ -132,7 +131,7 @@ def _measure_calls(wanted: Sequence[Arrays], actual: Sequence[Arrays]) -> float:
 
 
 def _find_wrong_output(
-    record: Record, reference: Record, outputs: Arrays, aliases: Sequence[set[str]]
+    record: Inference, reference: Inference, outputs: Arrays, aliases: Sequence[set[str]]
 ) -> tuple[str, str, Evidence | None] | None:
     """Return the program's output and the right one, if it takes only those that the reference leaves alone."""
     used = [name for names, _ in reference.taken for name in names if name in reference.outputs]

@@ -25,6 +25,7 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     while requests.peek(1):  # type: ignore[attr-defined, unused-ignore]
+        reply: tuple[object, tuple[str, str] | None]
         try:
             reply = (pickle.load(requests).run(), None)
         except Exception as error:

@@ -9,14 +9,14 @@ from zoodoctor.commands.shell import Shell
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.checkpoints import Checkpoint, newest
 from zoodoctor.training.pipeline import Pipeline
-from zoodoctor.training.references import PathStatus, Reference
+from zoodoctor.training.references import PathReference, PathStatus
 
 from .workspace import Workspace
 
 _USUAL_INTERVAL = 1000
 
 
-def making_records(workspace: Workspace, reference: Reference, shell: Shell) -> str | None:
+def making_records(workspace: Workspace, reference: PathReference, shell: Shell) -> str | None:
     """Where one set of annotations has the role of the missing record file."""
     training, labels = workspace.training, workspace.training.label_map_of(reference.pipeline)
     if labels is None or reference.field.name != "input_path" or set("*?") & set(reference.text):

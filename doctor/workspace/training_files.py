@@ -11,11 +11,11 @@ from zoodoctor.readers.events import read_losses
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.training import schema
 from zoodoctor.training.checkpoints import PART_SUFFIX, Checkpoint
-from zoodoctor.training.datasets import SAMPLE_BYTES, Dataset, survey
+from zoodoctor.training.datasets import SAMPLE_BYTES, RecordSet, survey
 from zoodoctor.training.document import read_document
 from zoodoctor.training.label_map import LabelMap
 from zoodoctor.training.pipeline import Pipeline
-from zoodoctor.training.references import PathStatus, Reference, resolve
+from zoodoctor.training.references import PathReference, PathStatus, resolve
 
 from .inventory import Inventory
 from .naming import TEXT_KINDS
@@ -26,13 +26,13 @@ class Training:
         self._inventory, self.pipelines = inventory, pipelines
 
     @cached_property
-    def references(self) -> list[Reference]:
+    def references(self) -> list[PathReference]:
         return [reference for pipeline in self.pipelines for reference in resolve(pipeline, self._inventory.root)]
 
-    def named(self, field_name: str, pipeline: Pipeline | None = None) -> list[Reference]:
+    def named(self, field_name: str, pipeline: Pipeline | None = None) -> list[PathReference]:
         return [r for r in self.references if r.field.name == field_name and pipeline in (None, r.pipeline)]
 
-    def files_of(self, reference: Reference) -> list[File]:
+    def files_of(self, reference: PathReference) -> list[File]:
         """What a path names. For another machine's path, the project's one file of that name stands in."""
         inventory = self._inventory
         if reference.status is PathStatus.FOUND:
@@ -49,7 +49,7 @@ class Training:
                 found[reference.pipeline] = checkpoint
         return found
 
-    def meant_checkpoint(self, reference: Reference) -> Checkpoint | None:
+    def meant_checkpoint(self, reference: PathReference) -> Checkpoint | None:
         target, inventory = reference.target, self._inventory
         if not target.name:
             return None
@@ -82,7 +82,7 @@ class Training:
         return [list(files) for files in sets if files] or ([loose] if loose else [])
 
     @cached_property
-    def datasets(self) -> dict[Path, Dataset]:
+    def datasets(self) -> dict[Path, RecordSet]:
         return {
             file.path: survey(file, SAMPLE_BYTES * file.size // max(sum(other.size for other in files), 1) + 1)
             for files in self.record_sets
@@ -90,12 +90,12 @@ class Training:
             if file.kind is Kind.TFRECORD
         }
 
-    def datasets_of(self, pipeline: Pipeline, for_training: bool | None = None) -> list[Dataset]:
+    def datasets_of(self, pipeline: Pipeline, for_training: bool | None = None) -> list[RecordSet]:
         references = [r for r in self.named("input_path", pipeline) if for_training in (None, r.is_for_training)]
         files = [file for reference in references for file in self.files_of(reference)]
         return [self.datasets[file.path] for file in dict.fromkeys(files) if file.path in self.datasets]
 
-    def whole_training_set(self, pipeline: Pipeline) -> list[Dataset]:
+    def whole_training_set(self, pipeline: Pipeline) -> list[RecordSet]:
         """Empty unless every record of it was read, which a claim of absence needs."""
         references = [r for r in self.named("input_path", pipeline) if r.is_for_training]
         datasets = self.datasets_of(pipeline, for_training=True)

@@ -58,7 +58,8 @@ class ConverterDefect(Rule):
         Hypothesis(
             ("Argument element types are inconsistent", "Arguments do not have the same element type"),
             "The converter built the mean or the scale into the model with the wrong type",
-            "Convert with another release, or leave out --mean_values and --scale_values and normalise in the application.",
+            "Convert with another release, or leave out --mean_values and --scale_values "
+            "and normalise in the application.",
             Origin.USUAL,
             context=("data_mul_", "data_add_", "/scale/", "/mean/"),
         ),

@@ -34,5 +34,5 @@ class VerificationIncomplete(Rule):
         if trial.dynamic_layers:
             title = "The input is static, but some sizes inside the IR depend on its values"
             evidence = [Evidence("the IR", None, f"sizes are left open by {listed(trial.dynamic_layers)}")]
-            fix = "An NPU refuses that. For an SSD add --detection-output; otherwise export the model without those steps."
+            fix = "An NPU refuses that. For an SSD add --detection-output; else export the model without them."
             yield self.warning(title, evidence, fix, fault="dynamic")

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from zoodoctor.base.evidence import Evidence
@@ -63,7 +64,8 @@ class DependencyVersionMismatch(Rule):
             advice = _cure_all(case, clashes if case.options.examines_environment else [clash])
             yield self.finding(
                 Severity.ERROR if is_fatal else Severity.WARNING,
-                f"The installed {package.name} {package.version} does not fit {other.name} {other.version}: {clash.why}",
+                f"The installed {package.name} {package.version} does not fit {other.name} {other.version}: "
+                f"{clash.why}",
                 [Evidence(found.folder, None, f"{found.name} {found.version}") for found in (package, other)],
                 advising(case, f"Change {other.name} in that environment, or use another.", advice),
                 fault=f"{package.name} {other.name}",
@@ -83,16 +85,23 @@ def _find_known_clashes(environment: Environment) -> Iterator[Clash]:
 def _find_declared_clashes(case: Case) -> Iterator[Clash]:
     """Return all for `env`. After a failure, only those of a package that asked another for something it lacks."""
     environment = case.environment
-    pairs = None if case.options.examines_environment else set()
-    for symptom in case.run.list_symptoms() if case.run and case.run.failed and pairs is not None else ():
-        caller = symptom.failure.caller
-        if caller and symptom.missing and pairs is not None:
-            pairs.add((_DISTRIBUTIONS.get(caller, caller.replace("_", "-")), symptom.missing.package.replace("_", "-")))
-    for name in MAIN_PACKAGES if pairs is None else {name for name, _ in pairs}:
+    pairs = set(product(MAIN_PACKAGES, repeat=2)) if case.options.examines_environment else _list_askers(case)
+    for name in sorted({name for name, _ in pairs}):
         if package := environment.package(name):
             for other, allowed in environment.list_unmet_requirements(package):
-                if other.name in MAIN_PACKAGES if pairs is None else (name, other.name) in pairs:
+                if (name, other.name) in pairs:
                     yield Clash(package, other, f"{other.name}{allowed}", f"it requires {other.name}{allowed}", True)
+
+
+def _list_askers(case: Case) -> set[tuple[str, str]]:
+    """Return each package that asked another for a missing name, with that other package."""
+    if not case.run or not case.run.failed:
+        return set()
+    return {
+        (_DISTRIBUTIONS.get(caller, caller.replace("_", "-")), symptom.missing.package.replace("_", "-"))
+        for symptom in case.run.list_symptoms()
+        if (caller := symptom.failure.caller) and symptom.missing
+    }
 
 
 def _cure_all(case: Case, clashes: list[Clash]) -> Advice:

@@ -129,7 +129,8 @@ class RuntimeLibrariesNotFound(Rule):
         Hypothesis(
             ("Could not find frontend", "Cannot find frontend library"),
             "The runtime finds none of the libraries that read models",
-            "Ship the frontends' libraries (openvino_ir_frontend) with the program. PyInstaller needs --collect-all openvino.",
+            "Ship the frontends' libraries (openvino_ir_frontend) with the program. "
+            "PyInstaller needs --collect-all openvino.",
             Origin.USUAL,
         ),
     )

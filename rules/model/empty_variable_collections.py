@@ -52,7 +52,8 @@ class EmptyVariableCollections(Rule):
         workspace = needs.workspace(case)
         kinds = [model.file.kind for export in workspace.exports for model in export.models]
         need(Kind.META_GRAPH in kinds, "no exported meta graph")
-        for export, model in ((export, model) for export in workspace.visit_exports() for model in export.models):
+        models = ((owner, model) for owner in workspace.visit_exports() for model in owner.models)
+        for export, model in models:
             if model.file.kind is not Kind.META_GRAPH or not model.lacks_collections or model.meta is None:
                 continue
             # One rebuilt file is written: that of the leading export, or of the only one.

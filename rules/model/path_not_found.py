@@ -13,7 +13,7 @@ from zoodoctor.kit import clues, needs, probe_tests
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.files import Kind
-from zoodoctor.training.references import PathStatus, Reference
+from zoodoctor.training.references import PathReference, PathStatus
 from zoodoctor.workspace.next_step import making_records
 from zoodoctor.workspace.workspace import Workspace
 
@@ -189,7 +189,8 @@ class PathNotFound(Rule):
         Hypothesis(
             ("File not found: filepath={path}. Please",),
             "Keras finds no .keras file at {path}",
-            "Correct the path. Keras says the same of a file that is there and is no zip archive, such as a renamed .h5.",
+            "Correct the path. "
+            "Keras says the same of a file that is there and is no zip archive, such as a renamed .h5.",
             Origin.USUAL,
             tests=(probe_tests.LACKS_PATH,),
             alternatives=(Alternative("model-file-corrupt", "run `zoodoctor check` on that path"),),
@@ -218,7 +219,7 @@ class PathNotFound(Rule):
                 "so their existence was not checked"
             )
 
-    def _judge(self, case: Case, workspace: Workspace, reference: Reference) -> Iterator[Finding]:
+    def _judge(self, case: Case, workspace: Workspace, reference: PathReference) -> Iterator[Finding]:
         document, text, name = reference.pipeline.document, reference.text, reference.field.name
         evidence = [document.evidence(reference.field)]
         if reference.status is PathStatus.MISSING:
@@ -256,7 +257,7 @@ class PathNotFound(Rule):
             yield self.warning(title, evidence, "Copy or generate the missing shards.", fault="shards")
 
 
-def _meant_file(workspace: Workspace, reference: Reference) -> tuple[str | None, bool]:
+def _meant_file(workspace: Workspace, reference: PathReference) -> tuple[str | None, bool]:
     """The file that was probably meant, as the config should spell it; and whether that is beyond doubt."""
     kind = Kind.LABEL_MAP if reference.field.name == "label_map_path" else Kind.TFRECORD
     files = [

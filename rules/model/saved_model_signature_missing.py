@@ -35,8 +35,8 @@ class SavedModelSignatureMissing(Rule):
         ),
         Hypothesis(
             (
-                "KeyError: 'serving_default'",
                 "Invalid signature key",
+                "KeyError: 'serving_default'",
                 "No signature_def",
                 "Only support a single signature key",
                 "Only support at least one signature key",

@@ -183,7 +183,8 @@ class InferenceInputMismatch(Rule):
         Hypothesis(
             ("Input image ({given}) does not match NN ({wanted})",),
             "The camera sends {given} frames to a network that takes {wanted}, so no inference runs",
-            "Set the preview size to {wanted}, or put an ImageManip node that resizes between the camera and the network.",
+            "Set the preview size to {wanted}, "
+            "or put an ImageManip node that resizes between the camera and the network.",
             Origin.SOLE,
             in_warnings=True,
         ),

@@ -12,7 +12,8 @@ from zoodoctor.logs.symptom import Phase
 from zoodoctor.logs.transcript import Hit
 
 _FIX = (
-    "Convert the original model with the release that runs on the device. Upgrade the runtime only if the device allows "
+    "Convert the original model with the release that runs on the device. "
+    "Upgrade the runtime only if the device allows "
     "it: Neural Compute Sticks and OAK cameras end at 2022.3."
 )
 

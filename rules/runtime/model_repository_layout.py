@@ -35,7 +35,8 @@ class ModelRepositoryLayout(Rule):
         Hypothesis(
             ("Could not find file for model: {name} version", "Model with requested version is not found"),
             "The server finds no model file in the version folder that was asked for",
-            "Put model.xml and model.bin directly into the numbered folder, such as MODEL/1/, and ask for that version.",
+            "Put model.xml and model.bin directly into the numbered folder, such as MODEL/1/, "
+            "and ask for that version.",
             Origin.USUAL,
         ),
     )

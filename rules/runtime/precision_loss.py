@@ -21,7 +21,9 @@ class PrecisionLoss(Rule):
     stage = Stage.RUNTIME
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        check = need(case.verification and case.verification.precision, "only `zoodoctor verify --device` shows it")
+        check = need(
+            case.verification.precision if case.verification else None, "only `zoodoctor verify --device` shows it"
+        )
         if check.is_lost:
             yield self._describe_int8(check) if check.precision == "int8" else self._describe_rounding(case, check)
 

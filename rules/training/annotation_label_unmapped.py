@@ -9,7 +9,7 @@ from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
-from zoodoctor.training.datasets import Dataset
+from zoodoctor.training.datasets import RecordSet
 from zoodoctor.training.label_map import LabelMap
 from zoodoctor.workspace.training_files import Training
 
@@ -75,7 +75,7 @@ class AnnotationLabelUnmapped(Rule):
             fix = "Make the spellings equal, spaces included, or add the class; then generate the records again."
             yield self.warning(title, list(strays.values())[:6], fix, fault="in annotations")
 
-    def _compare(self, labels: LabelMap, dataset: Dataset) -> Iterator[Finding]:
+    def _compare(self, labels: LabelMap, dataset: RecordSet) -> Iterator[Finding]:
         document, shown = labels.document, dataset.file.shown
         if unknown := [name for name in dataset.names if name not in labels.names]:
             unused = {item.name.lower(): item for item in labels.items if item.name not in dataset.names}

@@ -14,7 +14,7 @@ from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.checkpoints import PART_SUFFIX, newest
-from zoodoctor.training.references import PathStatus, Reference
+from zoodoctor.training.references import PathReference, PathStatus
 from zoodoctor.workspace.workspace import Workspace
 
 _FIELDS = "fine_tune_checkpoint, or --trained_checkpoint_prefix for the exporter"
@@ -170,7 +170,7 @@ class CheckpointPrefixWrong(Rule):
             if reference.status is not PathStatus.PLACEHOLDER:
                 yield from self._judge(workspace, reference)
 
-    def _judge(self, workspace: Workspace, reference: Reference) -> Iterator[Finding]:
+    def _judge(self, workspace: Workspace, reference: PathReference) -> Iterator[Finding]:
         document, text = reference.pipeline.document, reference.text
         evidence = [document.evidence(reference.field)]
         meant = workspace.training.meant_checkpoint(reference) if reference.status is PathStatus.FOUND else None

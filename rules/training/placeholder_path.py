@@ -11,7 +11,7 @@ from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.pipeline import PLACEHOLDER_WORD
-from zoodoctor.training.references import PathStatus, Reference
+from zoodoctor.training.references import PathReference, PathStatus
 from zoodoctor.workspace.workspace import Workspace
 
 
@@ -69,7 +69,7 @@ class PlaceholderPath(Rule):
             )
 
 
-def _only_candidate(workspace: Workspace, reference: Reference) -> Path | None:
+def _only_candidate(workspace: Workspace, reference: PathReference) -> Path | None:
     name = paths.base_name(reference.text)
     if reference.is_checkpoint:
         downloads = [export.checkpoint for export in workspace.exports if export.is_download and export.checkpoint]

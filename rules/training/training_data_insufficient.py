@@ -6,7 +6,7 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import needs
-from zoodoctor.training.datasets import Dataset, Flaw
+from zoodoctor.training.datasets import Flaw, RecordSet
 from zoodoctor.training.label_map import LabelMap
 
 
@@ -35,7 +35,7 @@ class TrainingDataInsufficient(Rule):
             if datasets and not any(dataset.flaws.keys() - {Flaw.NO_MASKS} for dataset in datasets):
                 yield from self._absent(datasets, training.label_map_of(pipeline))
 
-    def _absent(self, datasets: list[Dataset], labels: LabelMap | None) -> Iterator[Finding]:
+    def _absent(self, datasets: list[RecordSet], labels: LabelMap | None) -> Iterator[Finding]:
         file, count = datasets[0].file, counted(sum(dataset.records for dataset in datasets), "record")
         if not any(dataset.box_count for dataset in datasets):
             fix = "Generate the records again, and see that the script finds the annotations."

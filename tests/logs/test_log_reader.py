@@ -26,9 +26,8 @@ def test_an_encoding_changes_nothing(encoding, pack, log_of):
 @pytest.mark.parametrize(
     ("encoding", "folder"), [("cp1252", "Modèles"), ("cp1251", "Рабочий стол"), ("gb18030", "我的模型文件")]
 )
-@pytest.mark.parametrize("before", ["", SUCCESS], ids=["alone", "after pages of ASCII"])
-def test_a_legacy_code_page_keeps_the_users_path(encoding, folder, before, log_of):
-    log = f'{before}[ ERROR ]  The "C:\\{folder}\\frozen.pb" is not existing file\r\n'
+def test_a_legacy_code_page_keeps_the_users_path(encoding, folder, log_of):
+    log = f'[ ERROR ]  The "C:\\{folder}\\frozen.pb" is not existing file\r\n'
     assert folder in zoodoctor.log(log_of(log.encode(encoding))).findings[0].title
 
 

@@ -217,19 +217,27 @@ HELD_OUT = {
     ),
     "tensors that do not fit": (
         OWN,
-        fill(
-            "tf.{}(tf.ones((2, 3)), {})", ["add", "matmul", "maximum"], ["tf.ones((4, 5))", "tf.ones((2, 3), tf.int32)"]
-        )
-        + ["tf.reshape(x, (7, 7))", "tf.concat([x, x[0]], 0)", "tf.ones(3)[7]"],
+        [
+            *fill(
+                "tf.{}(tf.ones((2, 3)), {})",
+                ["add", "matmul", "maximum"],
+                ["tf.ones((4, 5))", "tf.ones((2, 3), tf.int32)"],
+            ),
+            "tf.reshape(x, (7, 7))",
+            "tf.concat([x, x[0]], 0)",
+            "tf.ones(3)[7]",
+        ],
     ),
     "training data": (
         OWN,
-        fill(
-            "model.compile('sgd', '{}'); model.fit(x, {}, verbose=0)",
-            ["categorical_crossentropy", "mse"],
-            ["np.ones((1, 7))", "np.ones((5, 3))"],
-        )
-        + ["model.fit(x, x, verbose=0)"],
+        [
+            *fill(
+                "model.compile('sgd', '{}'); model.fit(x, {}, verbose=0)",
+                ["categorical_crossentropy", "mse"],
+                ["np.ones((1, 7))", "np.ones((5, 3))"],
+            ),
+            "model.fit(x, x, verbose=0)",
+        ],
     ),
     "Keras misuse": (
         OWN,

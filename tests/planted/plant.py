@@ -1,4 +1,7 @@
-"""Raise each planted fault for real, and score `zoodoctor log` on its traceback: python tests/planted/plant.py [-v] SET..."""
+"""Raise each planted fault for real, and score `zoodoctor log` on its traceback.
+
+python tests/planted/plant.py [-v] SET...
+"""
 
 import os
 import runpy

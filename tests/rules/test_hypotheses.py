@@ -53,9 +53,10 @@ def test_it_wins_an_example_of_its_own(rule, hypothesis, find_examples):
 @pytest.mark.parametrize(("rule", "hypothesis"), [case for case in HYPOTHESES if not case.values[1].survives_success])
 def test_it_does_not_claim_its_message_where_the_users_code_handled_that(rule, hypothesis, find_examples, tmp_path):
     _, case = find_examples(rule, hypothesis)[0]
-    said = hypothesis.match(case, case.run)[0].line.message
+    said = hypothesis.match(case, case.run)[0].line.message.replace('File "', "in ")
     chain = "\n\nDuring handling of the above exception, another exception occurred:\n\n"
-    log = f"{OWN_FRAME}    load()\nRuntimeError: {said}{chain}{OWN_FRAME}    mean = total / count\nZeroDivisionError: division by zero\n"
+    log = f"{OWN_FRAME}    load()\nRuntimeError: {said}{chain}"
+    log += f"{OWN_FRAME}    mean = total / count\nZeroDivisionError: division by zero\n"
     handled = read_case(log, tmp_path)
     assert hypothesis.match(handled, handled.run) is None
 

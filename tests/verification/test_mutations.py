@@ -1,4 +1,4 @@
-"""Plants faults in the IRs of trained models. Each one that changes a decision on real data must be caught without it."""
+"""Plants faults in the IRs of trained models. Each that changes a decision on real data is caught without data."""
 
 import numpy as np
 import pytest

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 from zoodoctor.base.preprocessing import PREPROCESSINGS
 from zoodoctor.verification.data.pictures import draw_picture
 from zoodoctor.watching.recognition import recognise_feeding
-from zoodoctor.watching.records import Record
+from zoodoctor.watching.records import Inference
 
 SIZE = (96, 80)
 FRAMINGS = {
@@ -23,7 +23,7 @@ def recognise(tensor, *pictures, folder):
     for number, picture in enumerate(pictures):
         picture.save(folder / f"{number}.png")
     paths = tuple(str(folder / f"{number}.png") for number in range(len(pictures)))
-    found = recognise_feeding(Record(np.float32(tensor), 1, paths, None, False, None, {}, ()))
+    found = recognise_feeding(Inference(np.float32(tensor), 1, paths, None, False, None, {}, ()))
     return found and found.feeding
 
 

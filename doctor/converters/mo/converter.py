@@ -4,7 +4,7 @@ from zoodoctor.commands.command_line import CommandLine, Option
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle, Setting
 from zoodoctor.converters.releases import Release
-from zoodoctor.converters.request import Asked, Request, shape_sizes
+from zoodoctor.converters.request import Asked, ConversionRequest, shape_sizes
 from zoodoctor.detection.detectors import recognition_of
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
@@ -49,7 +49,7 @@ class ModelOptimizer:
             if not operations.first_release(node.op)
         ]
 
-    def command(self, request: Request) -> CommandLine:
+    def command(self, request: ConversionRequest) -> CommandLine:
         model, setting = request.model, self._setting
         assert isinstance(model, GraphModel)
         is_folder = model.is_saved_model and not request.is_frozen_copy

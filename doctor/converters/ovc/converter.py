@@ -9,7 +9,7 @@ from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle, Setting
 from zoodoctor.converters.releases import FIRST_OVC, LATEST
-from zoodoctor.converters.request import Request
+from zoodoctor.converters.request import ConversionRequest
 from zoodoctor.detection.detectors import detector_of
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.formats.tflite import TfliteModel
@@ -51,7 +51,7 @@ class Ovc:
                 found += [Obstacle(node) for node in nodes if _looks_up_strings(node)][:1]
         return [obstacle._replace(is_certain=True) for obstacle in found]
 
-    def command(self, request: Request) -> CommandLine:
+    def command(self, request: ConversionRequest) -> CommandLine:
         model, python, asked = request.model, self._setting.python, request.asked._replace(shape=None)
         if detector_of(model):  # it takes bytes, and normalises them itself
             asked = asked._replace(mean=None, scale=None, scales=None)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from zoodoctor.cures.core.libraries import Tensor, np, ops, ov
-from zoodoctor.cures.core.lite_file import LiteFile, LiteOperator
+from zoodoctor.cures.core.lite_file import EditableLiteFile, LiteOperator
 from zoodoctor.cures.core.plan import Step, Work
 
 
@@ -46,7 +46,7 @@ class LiteCure(Step):
 class LiteBuilder:
     """Holds the OpenVINO tensor that stands for each TensorFlow Lite tensor."""
 
-    def __init__(self, file: LiteFile, work: Work) -> None:
+    def __init__(self, file: EditableLiteFile, work: Work) -> None:
         self.file, self.work = file, work
         self.sinks: list[Any] = []
         self.notes: dict[Any, Any] = {}
@@ -100,7 +100,7 @@ class LiteBuilder:
 @dataclass(frozen=True)
 class ConvertLite(Step):
     def apply(self, work: Work) -> None:
-        file = LiteFile(work.path)
+        file = EditableLiteFile(work.path)
         cures = {one: cure for cure in reversed(work.lite_cures) for one in file.operators if cure.claims(one)}
         builder, parameters = LiteBuilder(file, work), []
         builder.convert_rest(list(cures))

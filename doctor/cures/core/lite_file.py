@@ -18,7 +18,7 @@ def import_lite_schema() -> Any:
 
 
 class LiteOperator:
-    def __init__(self, file: LiteFile, raw: Any) -> None:
+    def __init__(self, file: EditableLiteFile, raw: Any) -> None:
         self.file, self.raw = file, raw
         code = file.model.operatorCodes[raw.opcodeIndex]
         builtin = file.operator_names.get(max(code.builtinCode, code.deprecatedBuiltinCode), "an unknown operator")
@@ -39,7 +39,7 @@ class LiteOperator:
         raise Declined(f"{self.type}: {reason}", self.type)
 
 
-class LiteFile:
+class EditableLiteFile:
     def __init__(self, path: str) -> None:
         self.schema = import_lite_schema()
         with open(path, "rb") as stream:

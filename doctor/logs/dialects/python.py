@@ -28,6 +28,7 @@ DIALECT = Dialect(
     starts=r"dso_loader|cpu_feature_guard|port\.cc|SyntaxWarning|FutureWarning|^WARNING:tensorflow:(?:From|$)|^usage: ",
     wrappers=r"in user code:|Graph execution error:|Exception encountered when calling .{0,200}?[.)]$"
     r"|\d+ root error\(s\) found\.|Detected at node .{0,300}|Traceback \(most recent call last\):?"
-    r"|(?i:^.{0,60}please (?:create|open|file|submit|report) .{0,60}(?:ticket|issue|bug).*|^\W*(?:if|for) .{0,80}(?:issue|ticket|bug report).{0,40}https?:.*|^https?://\S+$)",
+    r"|(?i:^.{0,60}please (?:create|open|file|submit|report) .{0,60}(?:ticket|issue|bug).*"
+    r"|^\W*(?:if|for) .{0,80}(?:issue|ticket|bug report).{0,40}https?:.*|^https?://\S+$)",
     landmarks=("Traceback (most", "Error: ", "\nERROR", "\nFATAL", " failed:"),
 )

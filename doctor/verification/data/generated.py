@@ -31,9 +31,16 @@ class Guess:
 
 
 GUESSES = (
-    Guess(), Guess(most_id=100), Guess(most_id=10), Guess(most_id=2), Guess(2048, 2, (1, -1, -1, 1)), Guess(16000, 2, (1, -1)),
-    Guess(224, 2, (-1,)), Guess(3, 2, (1, 1)), Guess(1, 1, ()),
-)  # fmt: skip
+    Guess(),
+    Guess(most_id=100),
+    Guess(most_id=10),
+    Guess(most_id=2),
+    Guess(2048, 2, (1, -1, -1, 1)),
+    Guess(16000, 2, (1, -1)),
+    Guess(224, 2, (-1,)),
+    Guess(3, 2, (1, 1)),
+    Guess(1, 1, ()),
+)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ def run_calls(call: Callable[[Arrays], Arrays], feeds: str, results: str, digest
         try:
             result, error = call(feed), None
         except (RuntimeError, ValueError) as failure:
-            result, error = {}, ([""] + str(failure).strip().splitlines())[-1] or type(failure).__name__
+            result, error = {}, str(failure).strip().rpartition("\n")[2] or type(failure).__name__
         times.append(time.perf_counter() - start)
         outputs.append(digest_tensors(result) if digests else result)
         errors.append(error)

@@ -7,7 +7,7 @@ import runpy
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import metadata, util
 from pathlib import Path
@@ -137,7 +137,8 @@ def list_versions() -> dict[str, str]:
     """Return the versions of the packages that verify can use. Modules that are only known to exist have "?"."""
     found = {name: "?" for name in ("tensorflow", "ai_edge_litert", "nncf") if util.find_spec(name)}
     for name in ("openvino", "openvino-dev"):
-        found.update({name: one.version for one in metadata.distributions(name=name)})
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
     return found
 
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from zoodoctor.cures.catalogue import find_cure
 from zoodoctor.cures.core.libraries import tf
-from zoodoctor.cures.core.lite_file import LiteFile, LiteOperator
+from zoodoctor.cures.core.lite_file import EditableLiteFile, LiteOperator
 from zoodoctor.cures.core.plan import Declined
 from zoodoctor.workers.arrays import Array, Arrays
 
 from .perturbing import Shaker
-from .records import Interface, Layer, Noise, Perturbation, PortSpec
+from .records import Interface, IrLayer, Noise, Perturbation, PortSpec
 
 _CUSTOM_IN_LITERT = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
 
@@ -46,9 +46,9 @@ class LiteModel:
             stand_ins=tuple(dict.fromkeys(one.type for one in _list_missing(file))),
         )
 
-    def list_layers(self) -> list[Layer]:
+    def list_layers(self) -> list[IrLayer]:
         file = _read(self.path)
-        layers = {index: Layer(file.get_name(index), "Placeholder") for index in file.inputs}
+        layers = {index: IrLayer(file.get_name(index), "Placeholder") for index in file.inputs}
         for operator in file.operators:
             inputs = tuple(layers[index].name for index in operator.inputs if index in layers)
             constants = [
@@ -62,7 +62,7 @@ class LiteModel:
                 kind, grid = file.get_type(tensor), file.get_quantization(tensor)
                 is_float, step = "float" in kind or grid is not None, 0 if grid is None else float(grid[0].max())
                 can_be_read = is_float or "int" in kind
-                layers[index] = Layer(
+                layers[index] = IrLayer(
                     file.get_name(index), operator.type, inputs, (), is_float, largest, can_be_read, step
                 )
         return list(layers.values())
@@ -71,10 +71,10 @@ class LiteModel:
         return _Runner(self.path, perturbation, layers).call
 
 
-_read = lru_cache(1)(LiteFile)
+_read = lru_cache(1)(EditableLiteFile)
 
 
-def _list_missing(file: LiteFile) -> list[LiteOperator]:
+def _list_missing(file: EditableLiteFile) -> list[LiteOperator]:
     builtins = set(file.operator_names.values())
     return [one for one in file.operators if one.type not in builtins and one.type not in _CUSTOM_IN_LITERT]
 
@@ -93,7 +93,7 @@ class _Runner:
 
     def __init__(self, path: str, perturbation: Perturbation | None, layers: tuple[str, ...]) -> None:
         is_edited = bool(perturbation or layers)
-        file = self._file = LiteFile(path) if is_edited else _read(path)
+        file = self._file = EditableLiteFile(path) if is_edited else _read(path)
         self._missing, self._shows_layers = _list_missing(file), bool(layers)
         # The first perturbation of a quantised model is only LiteRT's other set of kernels.
         is_other_kernels = perturbation == Perturbation(Noise.QUANTIZED, 0)

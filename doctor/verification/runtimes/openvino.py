@@ -14,7 +14,7 @@ from zoodoctor.cures.precise_layers import label_layers
 from zoodoctor.workers.arrays import Arrays
 
 from .calls import run_calls
-from .records import Interface, Layer, PortSpec, RunReport
+from .records import Interface, IrLayer, PortSpec, RunReport
 
 _TYPES = {"boolean": "bool", "bf16": "bfloat16", "f": "float", "i": "int", "u": "uint"}
 _REARRANGING = ("Convert", "Transpose", "Multiply", "Divide", "Add", "Subtract", "Interpolate")
@@ -102,9 +102,9 @@ def _reverses(port: Any) -> bool:
 class ListIrLayers:
     xml: str
 
-    def run(self) -> list[Layer]:
+    def run(self) -> list[IrLayer]:
         """Return the layers that depend on the input's values, in the order of computation."""
-        layers: dict[str, Layer] = {}
+        layers: dict[str, IrLayer] = {}
         model = open_core().read_model(self.xml)
         labels = label_layers(model)
         for node in model.get_ordered_ops():
@@ -114,7 +114,7 @@ class ListIrLayers:
             if kind in ("Parameter", "ReadValue") or (inputs and kind not in ("ShapeOf", "Result", "Assign")):
                 element = node.get_output_element_type(0)
                 is_number = element.is_real() or element.is_integral()
-                layers[name] = Layer(
+                layers[name] = IrLayer(
                     name, kind, inputs, (labels[node.get_name()],), element.is_real(), can_be_read=is_number
                 )
         return list(layers.values())

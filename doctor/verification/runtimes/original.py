@@ -9,13 +9,13 @@ from typing import Protocol
 from zoodoctor.workers.arrays import Arrays
 
 from .calls import run_calls
-from .records import Interface, Layer, Perturbation, RunReport
+from .records import Interface, IrLayer, Perturbation, RunReport
 
 
 class Runnable(Protocol):
     def describe(self) -> Interface: ...
 
-    def list_layers(self) -> list[Layer]:
+    def list_layers(self) -> list[IrLayer]:
         """Return the tensors that depend on the input's values, in the order of computation."""
 
     def start(self, perturbation: Perturbation | None, layers: tuple[str, ...]) -> Callable[[Arrays], Arrays]:
@@ -34,7 +34,7 @@ class DescribeOriginal:
 class ListOriginalLayers:
     model: Runnable
 
-    def run(self) -> list[Layer]:
+    def run(self) -> list[IrLayer]:
         return self.model.list_layers()
 
 

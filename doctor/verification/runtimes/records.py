@@ -22,7 +22,7 @@ class PortSpec:
 
 
 @dataclass(frozen=True)
-class Layer:
+class IrLayer:
     name: str
     operation: str
     inputs: tuple[str, ...] = ()

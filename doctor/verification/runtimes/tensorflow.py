@@ -17,7 +17,7 @@ from zoodoctor.cures.core.plan import Declined, Step, Work
 from zoodoctor.workers.arrays import Arrays
 
 from .perturbing import Shaker
-from .records import Interface, Layer, Noise, Perturbation, PortSpec
+from .records import Interface, IrLayer, Noise, Perturbation, PortSpec
 
 _SHAPE_READERS = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
 
@@ -46,7 +46,8 @@ class TensorFlowModel:
             for node in nodes
         )
         keys = self._list_table_keys() if any(node.op.startswith("LookupTableFind") for node in nodes) else []
-        words, ids = (tuple(key for key in keys if isinstance(key, kind)) for kind in (bytes, int))
+        words = tuple(key for key in keys if isinstance(key, bytes))
+        ids = tuple(key for key in keys if isinstance(key, int))
         return Interface(inputs, outputs, is_coarse, has_state=self.has_state, words=words, ids=ids)
 
     def _list_table_keys(self) -> list[Any]:
@@ -58,13 +59,13 @@ class TensorFlowModel:
             key for node in tables for key in sorted(tf.make_ndarray(node.attr["value"].tensor).ravel().tolist())[:200]
         ]
 
-    def list_layers(self) -> list[Layer]:
+    def list_layers(self) -> list[IrLayer]:
         work = _freeze(self)
         nodes = {node.name: node for node in work.graph.node}
         sources = {name: [get_node_name(tensor) for tensor in list_data_inputs(node)] for name, node in nodes.items()}
         waits = {name: list(map(get_node_name, node.input)) for name, node in nodes.items()}
         order = TopologicalSorter({name: () if nodes[name].op == "NextIteration" else waits[name] for name in nodes})
-        layers: dict[str, Layer] = {}
+        layers: dict[str, IrLayer] = {}
         weights: dict[str, float] = {}
         depths: dict[str, tuple[str, ...]] = {}
         keys = {node: key for key, node in work.outputs.items()}
@@ -85,7 +86,7 @@ class TensorFlowModel:
                 is_flow = node.op.startswith(("TensorArray", "Exit")) and "Gather" not in node.op
                 is_number = any(kind.is_floating or kind.is_integer or kind.is_bool for kind in kinds)
                 is_float, aliases = any(kind.is_floating for kind in kinds), (keys[name],) if name in keys else ()
-                layers[name] = Layer(
+                layers[name] = IrLayer(
                     name,
                     node.op,
                     inputs,

@@ -19,7 +19,7 @@ _SAME_BOX = Tolerance(1.0, 0.05, np.inf)
 
 
 def choose_class_output(outputs: Sequence[Arrays], classes: int | None) -> str | None:
-    """Return the output that holds class scores or ids. Without labels, only probabilities and ids are taken for that."""
+    """Return the output that holds class scores or ids. Without labels, only probabilities and ids count."""
 
     def rate(name: str) -> int:
         values = np.concatenate([call[name].reshape(-1, *call[name].shape[-1:]) for call in outputs[:1]])
@@ -64,9 +64,8 @@ class Tally:
             self.pairs.append((sample.label, int(ours.flat[0]), int(theirs.flat[0])))
 
     def add_detections(self, sample: Sample, expected: Detections, actual: Detections) -> None:
-        rows, columns = match_detections(
-            *(Detections(d.boxes, d.scores, d.classes) for d in (expected, actual)), _SAME_BOX
-        )
+        ours, theirs = (Detections(side.boxes, side.scores, side.classes) for side in (expected, actual))
+        rows, columns = match_detections(ours, theirs, _SAME_BOX)
         shown = [side.scores >= _SHOWN_SCORE for side in (expected, actual)]
         total = shown[0].sum() + shown[1].sum()
         self.same.append(float((shown[0][rows].sum() + shown[1][columns].sum()) / total) if total else 1.0)

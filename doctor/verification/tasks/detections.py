@@ -184,7 +184,7 @@ def _count_unmatched(expected: Detections, actual: Detections, tolerance: Tolera
 def compare_detections(
     expected: Sequence[Detections], actual: Sequence[Detections], shaken: Sequence[Sequence[Detections]] = ()
 ) -> DetectionResult:
-    """Compare all of them. How the original's own change under rounding sets the tolerance, and how many may be lost."""
+    """Compare all detections. The original's own change under rounding sets the tolerance and the allowed losses."""
     score_gaps, box_gaps = [0.0], [0.0]
     for ours, theirs in (pair for run in shaken for pair in zip(expected, run, strict=True)):
         rows, columns = match_detections(ours, theirs, _ANY_NEARBY)

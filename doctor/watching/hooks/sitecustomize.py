@@ -4,7 +4,7 @@ import os
 import sys
 
 _here, _own_module = os.path.dirname(os.path.abspath(__file__)), sys.modules.pop("sitecustomize")
-if sys.version_info[:2] >= (3, 6):  # noqa: UP036
+if sys.version_info[:2] >= (3, 6):
     __import__("zoodoctor_patches").install(_here)
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _here]
 try:

@@ -5,7 +5,7 @@ import importlib.machinery
 import os
 import sys
 import threading
-from typing import Any, Callable  # noqa: UP035
+from typing import Any, Callable
 
 from zoodoctor_recorder import Recorder, find_caller, name_port
 
@@ -109,12 +109,12 @@ def _note_picture(source: Any = None, *_: Any, **options: Any) -> None:
         source = source.tobytes()
     elif hasattr(source, "read"):
         source = source.name
-    if isinstance(source, (str, bytes, os.PathLike)):  # noqa: UP038
+    if isinstance(source, (str, bytes, os.PathLike)):
         _recorder.add_picture(source)
 
 
 def _note_model_file(*arguments: Any, **options: Any) -> None:
-    paths = [os.fspath(one) for one in (*arguments, *options.values()) if isinstance(one, (str, os.PathLike))]  # noqa: UP038
+    paths = [os.fspath(one) for one in (*arguments, *options.values()) if isinstance(one, (str, os.PathLike))]
     files = sorted((path for path in paths if os.path.isfile(path)), key=lambda path: path.endswith((".bin", ".pbtxt")))
     if files:
         _recorder.models.append({"path": os.path.abspath(files[0])})
@@ -131,7 +131,7 @@ def _patch_opencv(cv2: Any) -> None:
 
     def note_outputs(result: Any, _: Any, names: Any = None, *__: Any, **___: Any) -> None:
         names = [names or "0"] if names is None or isinstance(names, str) else names
-        _recorder.add_outputs(dict(zip(names, result if isinstance(result, (list, tuple)) else [result])))  # noqa: B905, UP038
+        _recorder.add_outputs(dict(zip(names, result if isinstance(result, (list, tuple)) else [result])))  # noqa: B905
         for name in names:
             _recorder.add_taken([name])
 
@@ -154,8 +154,9 @@ def _patch_openvino(ov: Any) -> None:
         entry = dict((_recorder.models or [{}])[-1], inputs=names)
         is_edited = model is not None and (getattr(_state, "has_preprocessing", False) or "path" not in entry)
         if model is not None and is_edited and any(len(port.get_partial_shape()) == 4 for port in model.inputs):
-            entry.update(path=_recorder.name_file(".xml"), is_edited=True)
-            ov.serialize(model.clone(), entry["path"], entry["path"][:-3] + "bin")
+            path = _recorder.name_file(".xml")
+            entry.update(path=path, is_edited=True)
+            ov.serialize(model.clone(), path, path[:-3] + "bin")
         _recorder.models.append(entry)
 
     def note_inputs(request: Any, inputs: Any = None, *_: Any, **__: Any) -> None:

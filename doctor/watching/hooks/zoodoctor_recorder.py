@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import threading
-from typing import Any, Dict, List  # noqa: UP035
+from typing import Any, Dict, List, Optional
 
 _WANTED = 4
 """Inferences after a picture was read. A warm-up on made-up values comes before that."""
@@ -16,11 +16,11 @@ _LARGEST_BYTES = 200 << 20
 class Recorder:
     def __init__(self, folder: str) -> None:
         self.folder, self.lock = folder, threading.RLock()
-        self.models = []  # type: List[Dict[str, Any]]
-        self.staged_at = None  # type: Optional[List[Any]]
-        self._pictures = []  # type: List[Any]
+        self.models: List[Dict[str, Any]] = []
+        self.staged_at: Optional[List[Any]] = None
+        self._pictures: List[Any] = []
         self._calls = self._useful = self._files = 0
-        self._record = None  # type: Optional[Dict[str, Any]]
+        self._record: Optional[Dict[str, Any]] = None
 
     @property
     def has_enough(self) -> bool:
@@ -32,7 +32,7 @@ class Recorder:
 
     def add_picture(self, source: Any) -> None:
         """`source` is a path, the bytes of a file, or an array in BGR."""
-        if isinstance(source, (str, os.PathLike)):  # noqa: UP038
+        if isinstance(source, (str, os.PathLike)):
             source = os.path.abspath(os.fspath(source))
         self._pictures.append(source)
         if len(self._pictures) > _FIRST_PICTURES + _LAST_PICTURES:
@@ -97,10 +97,10 @@ class Recorder:
             json.dump(self._record, stream)
 
 
-def list_arrays(given: Any, name: str = "0") -> "Dict[str, Any]":  # noqa: UP006
+def list_arrays(given: Any, name: str = "0") -> "Dict[str, Any]":
     """Return the numeric arrays in whatever a framework takes or gives, by their names or positions."""
     numpy = sys.modules["numpy"]
-    if hasattr(given, "items") or (isinstance(given, (list, tuple)) and len(given) < 20):  # noqa: UP038
+    if hasattr(given, "items") or (isinstance(given, (list, tuple)) and len(given) < 20):
         found = {}
         for key, part in given.items() if hasattr(given, "items") else enumerate(given):
             found.update(list_arrays(part, name_port(key)))
@@ -119,7 +119,7 @@ def name_port(key: Any) -> str:
     return str(getattr(key, "name", key))
 
 
-def find_caller() -> "List[Any]":  # noqa: UP006
+def find_caller() -> "List[Any]":
     """Return the file and the line of the user's own code that is running."""
     frame = sys._getframe()  # type: Any
     here = os.path.dirname(__file__)

@@ -4,7 +4,8 @@ from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.kit import imports, pip
 
 _USE_KERAS_2 = (
-    "From TensorFlow 2.16 on, tf.keras is Keras 3. Install tf-keras, and build the model with `import tf_keras as keras` "
+    "From TensorFlow 2.16 on, tf.keras is Keras 3. "
+    "Install tf-keras, and build the model with `import tf_keras as keras` "
     "(or set TF_USE_LEGACY_KERAS=1 before TensorFlow is imported)."
 )
 

@@ -108,7 +108,8 @@ TENSORFLOW = (
             "is not supported in Keras 3",
         ),
         "TensorFlow 2.16 or later, with Keras 3, is too new for this code",
-        "It needs Estimator or Keras 2, which tensorflow has up to 2.15, on Python up to 3.11. A later one gets Keras 2 from "
+        "It needs Estimator or Keras 2, which tensorflow has up to 2.15, on Python up to 3.11. "
+        "A later one gets Keras 2 from "
         "tf-keras, with TF_USE_LEGACY_KERAS=1.",
         Origin.SOLE,
         module=("tensorflow*", "keras*"),

@@ -14,7 +14,7 @@ from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.converter import ModelOptimizer
 from zoodoctor.converters.mo.flags import shipped_path
-from zoodoctor.converters.request import Request
+from zoodoctor.converters.request import ConversionRequest
 from zoodoctor.engine.case import Case
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.models.formats.keras import KerasModel
@@ -22,11 +22,10 @@ from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.checkpoint import OBJECT_GRAPH_KEY, Index
 from zoodoctor.readers.keras import read_architecture
 from zoodoctor.readers.wire import read_varint
+from zoodoctor.reproducer.ir import strip_ir
+from zoodoctor.reproducer.keras_config import strip_config
+from zoodoctor.reproducer.weightless import strip_graph_file
 from zoodoctor.training.pipeline import Pipeline
-
-from .ir import strip_ir
-from .keras_config import strip_config
-from .weightless import strip_graph_file
 
 _KEPT_STRINGS = ("type", "fine_tune_checkpoint_type", "keras_initializer_by_name")
 
@@ -104,7 +103,9 @@ def _command(contents: Contents, conversion: Conversion, case: Case) -> CommandL
     """The user's own attempt, with their JSON; else the conversion that the report advises."""
     plan, setting = conversion.plan, conversion.setting._replace(installation=None)
     source = "model.pb" if "model.pb" in contents.files else "saved_model"
-    request = Request(conversion.model, source, source == "model.pb", asked=conversion.asked._replace(name=None))
+    request = ConversionRequest(
+        conversion.model, source, source == "model.pb", asked=conversion.asked._replace(name=None)
+    )
     was_optimizer = bool(case.run and case.run.is_conversion and case.run.tool is not Tool.OVC) or bool(
         plan and plan.given
     )
