@@ -40,7 +40,7 @@ def find_axes(tensor: Array) -> str | None:
 def arrange_as_picture(tensor: Array, axes: str, is_scrambled: bool = False) -> Array:
     """Return [height, width, channels]. A scrambled tensor has the shape of one layout, and the order of the other."""
     values = tensor.reshape(tensor.shape[-3:]).astype(np.float32)
-    height, width, channels = (values.shape[axes.index(axis) - 1] for axis in "HWC")
+    height, width, channels = (int(np.size(values, axes.index(axis) - 1)) for axis in "HWC")
     if (axes == "NHWC") != is_scrambled:
         return values.reshape(height, width, channels)
     return values.reshape(channels, height, width).transpose(1, 2, 0)
