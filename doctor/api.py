@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.options import Options, VerifyOptions
-from zoodoctor.base.prose import sentences
+from zoodoctor.base.prose import join_sentences
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.report import Report
 from zoodoctor.examination.examine import examine, examine_by_converting, examine_environment
 from zoodoctor.examination.preflight import check_before_running, check_before_verifying
 from zoodoctor.examination.running import run_command
-from zoodoctor.readers.manifest import written_so_far
+from zoodoctor.readers.manifest import list_written_files
 from zoodoctor.watching.watcher import prepare_hooks
 
 if TYPE_CHECKING:
@@ -46,13 +46,13 @@ class CommonOptions(TypedDict, total=False):
 
 def check(path: PathLike, *, log: PathLike | None = None, **options: "Unpack[CommonOptions]") -> Report:
     """Examine an export, a training folder, a project, an archive or one file."""
-    given = _options(path=path, log=log, **options)
+    given = _make_options(path=path, log=log, **options)
     return _finish(lambda: examine(given), given)
 
 
 def log(file: PathLike, *, model: PathLike | None = None, **options: "Unpack[CommonOptions]") -> Report:
     """Name the root cause in a log. With `model`, its files confirm or overrule the log."""
-    given = _options(path=model, log=file, **options)
+    given = _make_options(path=model, log=file, **options)
     return _finish(lambda: examine(given), given)
 
 
@@ -86,29 +86,29 @@ def verify(
     if (layout or bgr) and not detection_output:
         raise Refusal("--layout and --bgr belong to --detection-output.")
     verifying = VerifyOptions(
-        image=_text(image),
+        image=_spell_path(image),
         converter=converter,
-        converter_python=_text(converter_python),
+        converter_python=_spell_path(converter_python),
         converter_args=tuple(converter_args),
-        ir=_text(ir),
+        ir=_spell_path(ir),
         embed_image=embed_image,
         timeout=timeout,
         signature=signature,
         detection_output=detection_output,
         layout=layout or VerifyOptions.layout,
         bgr=bgr,
-        data=_text(data),
+        data=_spell_path(data),
         samples=samples,
         preprocess=preprocess,
-        custom_objects=_text(custom_objects),
+        custom_objects=_spell_path(custom_objects),
         device=device and device.upper(),
         precision=precision,
         input_shape=(input_shape,) if isinstance(input_shape, str) else tuple(input_shape),
         int8=int8,
         max_drop=max_drop,
-        runtime_python=_text(runtime_python),
+        runtime_python=_spell_path(runtime_python),
     )
-    given = _options(path=path, **options)
+    given = _make_options(path=path, **options)
     check_before_verifying(given, verifying)
     return _finish(lambda: examine_by_converting(given, verifying), given)
 
@@ -128,7 +128,7 @@ def run(
         raise Refusal("Give the command to run after --, as in: zoodoctor run -- ovc model")
     with prepare_hooks() as scratch:
         output = save_log or scratch / "output.txt"
-        given = _options(path=model, log=output, reference=reference, embed_image=embed_image, **options)
+        given = _make_options(path=model, log=output, reference=reference, embed_image=embed_image, **options)
         words = list(map(os.fspath, command))
         check_before_running(words, given)
         try:
@@ -140,15 +140,15 @@ def run(
 
 def env(**options: "Unpack[CommonOptions]") -> Report:
     """Examine a Python environment: this one, or that of `environment`."""
-    given = _options(examines_environment=True, **options)
+    given = _make_options(examines_environment=True, **options)
     return _finish(lambda: examine_environment(given), given)
 
 
-def _text(path: PathLike | None) -> str | None:
+def _spell_path(path: PathLike | None) -> str | None:
     return None if path is None else os.fspath(path)
 
 
-def _options(**given: Any) -> Options:
+def _make_options(**given: Any) -> Options:
     for key, value in given.items():
         if key in ("outputs", "select", "ignore"):
             names = [
@@ -160,24 +160,24 @@ def _options(**given: Any) -> Options:
     if given.get("shell") not in (None, "posix", "cmd", "powershell"):
         raise Refusal(f"The shell is posix, cmd or powershell, not {given['shell']}.")
     if "replaceable" not in given:  # the command reads it sooner, before the engine loads
-        given["replaceable"] = written_so_far(given.get("fix"))
+        given["replaceable"] = list_written_files(given.get("fix"))
     return Options(**given)
 
 
 def _finish(make_report: Callable[[], Report], options: Options) -> Report:
     try:
         report = make_report()
-        return report if options.reproducer is None else _packed(report, options.reproducer)
+        return report if options.reproducer is None else _add_reproducer(report, options.reproducer)
     except OSError as error:
         raise Refusal(f"{error.filename or 'A file'} cannot be read or written: {error.strerror or error}.") from None
     except MemoryError:
         raise Refusal("There is not enough memory to examine this input.") from None
 
 
-def _packed(report: Report, path: str) -> Report:
+def _add_reproducer(report: Report, path: str) -> Report:
     from zoodoctor.reports.reproducer import with_reproducer  # late: it draws the page
 
     try:
         return with_reproducer(report, path)
     except Refusal as refusal:
-        return replace(report, write_failure=sentences(report.write_failure, str(refusal)))
+        return replace(report, write_failure=join_sentences(report.write_failure, str(refusal)))

@@ -40,6 +40,6 @@ class HarmlessMessage(Rule):
                     f"Line {hit.line.number} is harmless: {why}",
                     [run.quote(hit.line)],
                     "Nothing needs doing.",
-                    fault=why,
+                    dedup_key=why,
                 )
                 yield Claim(note, Origin.SOLE)

@@ -22,8 +22,8 @@ class LogModelMismatch(Rule):
         model = needs.plan(case).model
         if line := case.log_contradiction:
             yield self.warning(
-                f"This log is not about {model.file.shown}",
-                [line, Evidence(model.file.shown, None, "its nodes contradict that line")],
+                f"This log is not about {model.file.display_path}",
+                [line, Evidence(model.file.display_path, None, "its nodes contradict that line")],
                 "Give the very model that the logged run was converting. Until then, each is judged by itself.",
-                fault="other model",
+                dedup_key="other model",
             )

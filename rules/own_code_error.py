@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clip_text
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Result, Tested
 from zoodoctor.engine.hypothesis import Claim, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.logs.failures import gist
+from zoodoctor.logs.failures import extract_gist
 from zoodoctor.logs.library_names import History, look_up
 from zoodoctor.logs.missing import Lack
 from zoodoctor.logs.run import Run
@@ -99,7 +99,7 @@ class OwnCodeError(Rule):
 
     def _judge_error(self, run: Run, symptom: Symptom) -> Claim | None:
         failure, missing = symptom.failure, symptom.missing
-        said, kind = clipped(gist(failure.cause_line), 200), (failure.types or [""])[-1]
+        said, kind = clip_text(extract_gist(failure.cause_line), 200), (failure.types or [""])[-1]
         frame = symptom.own_frame
         is_called_directly = failure.packages <= {None, "tensorflow", "keras", "tf_keras", "numpy", "python"}
         if not is_called_directly or symptom.phase in (Phase.LOADING, Phase.CONVERTING, Phase.IMPORTING):
@@ -138,11 +138,13 @@ class OwnCodeError(Rule):
         """Without a test of its own, the claim gives way to any rule that knows the message."""
         frame = symptom.own_frame
         assert frame is not None
-        place = paths.base_name(frame.path) + (f", line {frame.line}" if frame.line else "")
+        place = paths.get_base_name(frame.path) + (f", line {frame.line}" if frame.line else "")
         evidence = [run.quote(symptom.failure.cause_line)]
         evidence += [Evidence(frame.path, frame.line, frame.source)] if frame.source else []
         tests = (Tested(test, Result.HOLDS),) if test else ()
-        finding = self.error(f"A mistake in {place}: {what}", evidence, fix, tests=tests, fault=symptom.failure.type)
+        finding = self.error(
+            f"A mistake in {place}: {what}", evidence, fix, tests=tests, dedup_key=symptom.failure.type
+        )
         return Claim(finding, origin, is_general=test is None)
 
 

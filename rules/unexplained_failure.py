@@ -2,13 +2,13 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base import paths
-from zoodoctor.base.prose import clipped, sentences
+from zoodoctor.base.prose import clip_text, join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix, Severity
 from zoodoctor.engine.hypothesis import Claim, Origin
-from zoodoctor.engine.rule import Rule, Stage, advising, prefer_cure
+from zoodoctor.engine.rule import Rule, Stage, make_advice, prefer_cure
 from zoodoctor.logs.dialect import Part, Tool
-from zoodoctor.logs.failures import gist
+from zoodoctor.logs.failures import extract_gist
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
 
@@ -42,13 +42,13 @@ class UnexplainedFailure(Rule):
     names_a_cause = False
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
-        stage, step = _stage(run)
+        stage, step = _name_stage(run)
         if run.failed:
             failures = run.telling_failures or run.failures[-1:]
             lines = [failure.cause_line for failure in failures] or run.lines[-1:]
             title, severity = f"{stage} failed, for a reason that zoodoctor does not know", Severity.ERROR
         elif run.outcome is not Outcome.INTERRUPTED:
-            plain = (line for line in run.lines if line.part is Part.PLAIN and not run.is_outlived(line))
+            plain = (line for line in run.lines if line.part is Part.PLAIN and not run.recovered_after(line))
             unindented = (
                 line for line in plain if not line.text.startswith(("\t", " ")) or run.outcome is Outcome.UNKNOWN
             )
@@ -65,15 +65,15 @@ class UnexplainedFailure(Rule):
         if lines:
             lines = lines if len(lines) <= 4 else [*lines[:3], lines[-1]]
             if run.failed:
-                title += f": {clipped(gist(lines[0]), 160)}"
+                title += f": {clip_text(extract_gist(lines[0]), 160)}"
             # Names, paths and numbers differ between machines; the words of the message do not.
-            fault = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", gist(lines[0]))[:12])
-            fix = prefer_cure(case, _next_step(case, run, step))
-            yield Claim(self.finding(severity, title, map(run.quote, lines), fix, fault=fault), Origin.ANY)
+            fault = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", extract_gist(lines[0]))[:12])
+            fix = prefer_cure(case, _suggest_next_step(case, run, step))
+            yield Claim(self.finding(severity, title, map(run.quote, lines), fix, dedup_key=fault), Origin.ANY)
 
 
-def _stage(run: Run) -> tuple[str, str]:
-    """What failed, and that stage's next step."""
+def _name_stage(run: Run) -> tuple[str, str]:
+    """Return what failed, and that stage's next step."""
     if run.tool is Tool.RUNTIME:
         if device := re.search(_DEVICES, run.text):
             return (
@@ -97,7 +97,7 @@ def _stage(run: Run) -> tuple[str, str]:
         )
     elif run.failures and run.failures[-1].last_frame and run.failures[-1].last_frame.package is None:
         frame = run.failures[-1].last_frame
-        step = f"It was raised in your own code, in {paths.base_name(frame.path) or 'the last frame'}; start there."
+        step = f"It was raised in your own code, in {paths.get_base_name(frame.path) or 'the last frame'}; start there."
     else:
         step = {
             Tool.PIP: "Run pip again with -v, in a new environment.",
@@ -113,20 +113,20 @@ def _stage(run: Run) -> tuple[str, str]:
     return stages.get(run.tool, f"The conversion with {run.tool.value}"), step
 
 
-def _next_step(case: Case, run: Run, step: str) -> Fix:
+def _suggest_next_step(case: Case, run: Run, step: str) -> Fix:
     files = "" if case.workspace else "Add --model with your model's folder, so that its files are examined too."
     rerun = (
         "" if run.execution else "`zoodoctor run -- COMMAND` also sees the whole command, its status and its packages."
     )
     if not run.is_conversion or "Namespace(" in run.text:
-        return Fix(sentences(step, files, rerun, _TICKET))
+        return Fix(join_sentences(step, files, rerun, _TICKET))
     # --silent takes a value only from 2022.3 on, and earlier releases reject one.
-    flags = "--verbose" if run.tool is Tool.OVC else case.choice.earliest.debug_flags
-    flags = "--log_level=DEBUG" if run.tool is Tool.MODEL_OPTIMIZER and case.choice.is_default else flags
+    flags = "--verbose" if run.tool is Tool.OVC else case.target.earliest.debug_flags
+    flags = "--log_level=DEBUG" if run.tool is Tool.MODEL_OPTIMIZER and case.target.is_default else flags
     command = case.logged_command
     for name, _, value in (flag.partition("=") for flag in flags.split()):
         command = command and command.set(name, value or None)
-    summary = sentences(
+    summary = join_sentences(
         step, f"For a fuller log, convert again with {flags} and keep both output streams.", files, rerun, _TICKET
     )
-    return advising(case, summary, command)
+    return make_advice(case, summary, command)

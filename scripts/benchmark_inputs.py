@@ -19,9 +19,9 @@ GRAPH = "frozen_inference_graph.pb"
 
 def nodes(times: int, target: Path) -> None:
     """The bundled detector, with a longer backbone."""
-    from zoodoctor.readers.messages import message_class
+    from zoodoctor.readers.messages import get_message_class
 
-    graph = message_class("GraphDef").FromString((EXPORT / GRAPH).read_bytes())
+    graph = get_message_class("GraphDef").FromString((EXPORT / GRAPH).read_bytes())
     first = next(node for node in graph.node if node.op == "Relu6")
     for number in range(len(graph.node) * (times - 1)):
         first.input[0] = graph.node.add(name=f"FeatureExtractor/filler_{number}", op="Relu", input=first.input[:1]).name

@@ -17,11 +17,11 @@ import atheris
 
 with atheris.instrument_imports(include=["zoodoctor"]):
     import zoodoctor
-    from zoodoctor.engine.catalogue import all_rules
-    from zoodoctor.readers.messages import message_class
+    from zoodoctor.engine.catalogue import load_rules
+    from zoodoctor.readers.messages import get_message_class
     from zoodoctor.reports.html import render_html
 
-    all_rules()
+    load_rules()
 
 ROOT = Path(__file__).resolve().parent.parent
 EXPORT = ROOT / "fixtures/retrained_ssd"
@@ -37,15 +37,15 @@ def member(model: str, ending: str) -> bytes:
 
 
 def small_graph(message: str, as_text: bool = False) -> bytes:
-    graph = message_class("GraphDef")()
+    graph = get_message_class("GraphDef")()
     shape = graph.node.add(name="image_tensor", op="Placeholder").attr["shape"].shape
     for size in (1, 8, 8, 3):
         shape.dim.add(size=size)
     for number, op in enumerate(("Unpack", "Pack", "Conv2D", "Transpose", "Unpack", "Exp", "VariableV2", "Mul")):
         graph.node.add(name=f"n{number}", op=op, input=[graph.node[-1].name])
-    meta = message_class("MetaGraphDef")(graph_def=graph)
+    meta = get_message_class("MetaGraphDef")(graph_def=graph)
     meta.signature_def["serving_default"].outputs["y"].name = "n7:0"
-    whole = {"GraphDef": graph, "MetaGraphDef": meta, "SavedModel": message_class("SavedModel")(meta_graphs=[meta])}
+    whole = {"GraphDef": graph, "MetaGraphDef": meta, "SavedModel": get_message_class("SavedModel")(meta_graphs=[meta])}
     return str(whole[message]).encode() if as_text else bytes(whole[message].SerializeToString())
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import zoodoctor
 from helpers import RETRAINED
-from zoodoctor.readers.messages import message_class
+from zoodoctor.readers.messages import get_message_class
 
 
 def log_of_another_model(folder):
@@ -13,7 +13,7 @@ def log_of_another_model(folder):
 
 
 def plain_graph(folder):
-    graph = message_class("GraphDef")()
+    graph = get_message_class("GraphDef")()
     graph.node.add(name="x", op="Placeholder").attr["dtype"].type = 1
     graph.node.add(name="y", op="Relu", input=["x"])
     (folder / "graph.pb").write_bytes(graph.SerializeToString())

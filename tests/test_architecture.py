@@ -14,7 +14,7 @@ import pytest
 
 from helpers import RETRAINED, ROOT, gather
 from zoodoctor.base.options import Options
-from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.engine.catalogue import load_rules
 
 SOURCES = {
     ".".join(("zoodoctor", *path.relative_to(ROOT).with_suffix("").parts[folder == "doctor" :])): path
@@ -44,7 +44,7 @@ def test_no_two_classes_share_a_name():
 def test_the_core_names_no_rule():
     core = [tree for name, tree in TREES.items() if not name.startswith("zoodoctor.rules")]
     strings = {node.value for tree in core for node in ast.walk(tree) if isinstance(node, ast.Constant)}
-    assert strings & all_rules().keys() == set()
+    assert strings & load_rules().keys() == set()
 
 
 def test_a_case_cannot_be_changed():

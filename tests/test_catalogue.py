@@ -5,25 +5,27 @@ from other_faults import OTHER_FAULTS
 from project_faults import FAULTS
 
 from helpers import ROOT, SHARED, needs_shared
-from zoodoctor.engine.catalogue import all_rules
-from zoodoctor.reports.rule_pages import markdown_page
+from zoodoctor.engine.catalogue import load_rules
+from zoodoctor.reports.rule_pages import render_markdown_page
 
 
 def test_the_manuals_page_of_rules_is_current():
     page = (ROOT / "docs/rules.md").read_text(encoding="utf-8")
-    assert page == markdown_page(list(all_rules().values())), "run: zoodoctor rules --format markdown > docs/rules.md"
+    assert page == render_markdown_page(list(load_rules().values())), (
+        "run: zoodoctor rules --format markdown > docs/rules.md"
+    )
 
 
-@pytest.mark.parametrize("rule", all_rules().values(), ids=list(all_rules()))
+@pytest.mark.parametrize("rule", load_rules().values(), ids=list(load_rules()))
 def test_a_rule_lies_in_the_file_of_its_name_and_explains_itself(rule):
     assert type(rule).__module__.endswith("." + rule.id.replace("-", "_"))
     assert rule.explanation()[0].endswith(".")
-    assert {*rule.explains, *(other.rule for one in rule.hypotheses for other in one.alternatives)} <= set(all_rules())
+    assert {*rule.explains, *(other.rule for one in rule.hypotheses for other in one.alternatives)} <= set(load_rules())
 
 
 def test_a_rule_that_reads_no_log_has_a_planted_fault():
     planted = {fault.rule for fault in FAULTS.values()} | set(OTHER_FAULTS)
-    assert [rule.id for rule in all_rules().values() if not rule.reads_logs() and rule.id not in planted] == []
+    assert [rule.id for rule in load_rules().values() if not rule.reads_logs() and rule.id not in planted] == []
 
 
 @pytest.mark.slow
@@ -37,4 +39,4 @@ def test_every_kind_of_failure_in_the_references_has_a_rule():
     text = "".join(path.read_text(encoding="utf-8") for path in SHARED.glob("reference/*-failures.md"))
     kinds = set(re.findall(r"(?m)^#+ +(?:\d+\. )?`?([a-z0-9]+(?:-[a-z0-9]+)+)`?", text))
     assert len(kinds) == 64
-    assert kinds <= set(all_rules())
+    assert kinds <= set(load_rules())

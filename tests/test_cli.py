@@ -11,7 +11,7 @@ import pytest
 import zoodoctor
 from helpers import LOGS, RETRAINED, ROOT, SHARED, alarms, cli, needs_shared
 from zoodoctor.cli import main
-from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.engine.catalogue import load_rules
 
 DEBUG_LOG = LOGS / "mo2019r2-retrained-ssd-debug.txt.gz"
 FIXED_SHAPE_LOG = LOGS / "mo2019r2-fixed-shape-fpn.txt"
@@ -68,7 +68,7 @@ def test_the_json_fits_its_schema_and_has_every_rule_once(project, tmp_path):
     for arguments in (("check", project, "--fix", tmp_path / "f", "--html", page), ("log", DEBUG_LOG)):
         report = cli(*arguments, "--format", "json").json
         jsonschema.validate(report, SCHEMA)
-        assert [check["rule"] for check in report["checks"]] == list(all_rules())
+        assert [check["rule"] for check in report["checks"]] == list(load_rules())
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_strict_select_and_ignore(log_of):
 
 
 def test_a_crashed_rule_is_reported_and_the_others_still_run(monkeypatch, capsys):
-    monkeypatch.setattr(type(all_rules()["serve-only-tags"]), "in_files", lambda *_: 1 / 0)
+    monkeypatch.setattr(type(load_rules()["serve-only-tags"]), "in_files", lambda *_: 1 / 0)
     assert main(["check", str(RETRAINED), "--config", "ssd_v2_support.json"]) == 2
     out, err = capsys.readouterr()
     assert "unmatched-replacement-nodes" in out
@@ -129,7 +129,7 @@ def test_check_and_log_import_neither_tensorflow_nor_openvino():
 def test_version_help_rules_and_explain():
     assert cli("--version").out == f"zoodoctor {zoodoctor.__version__}\n"
     assert all("examples:" in cli(*command, "--help").out for command in ([], ["check"], ["log"], ["verify"]))
-    assert set(all_rules()) <= set(cli("rules").out.split())
+    assert set(load_rules()) <= set(cli("rules").out.split())
     assert "Does not help" in cli("explain", "train-dir-collision").out
 
 

@@ -91,7 +91,7 @@ def test_the_manual_states_each_limit():
     }
     names = [name for name in vars(limits) if name.isupper() and name not in ("MB", "GB")]
     assert page == {
-        name: limits.size_text(getattr(limits, name)) if name.endswith("BYTES") else f"{getattr(limits, name):,}"
+        name: limits.format_size(getattr(limits, name)) if name.endswith("BYTES") else f"{getattr(limits, name):,}"
         for name in names
     }
 

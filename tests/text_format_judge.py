@@ -25,9 +25,9 @@ def flat(name):
 def pool():
     file = descriptor_pb2.FileDescriptorProto(name="judge.proto")
     enums = set()
-    for name in schema.messages():
+    for name in schema.list_messages():
         message = file.message_type.add(name=flat(name))
-        for number, (key, kind) in enumerate(schema.fields_of(name).items(), 1):
+        for number, (key, kind) in enumerate(schema.get_fields(name).items(), 1):
             base = kind.removesuffix("[]")
             field = message.field.add(
                 name=key, number=number, label=Field.LABEL_REPEATED if base != kind else Field.LABEL_OPTIONAL
@@ -41,7 +41,7 @@ def pool():
                 enums.add(base)
     for name in enums:
         values = file.message_type.add(name=f"Enum{flat(name)}").enum_type.add(name="Values")
-        for value, number in sorted(schema.enum_values(name).items(), key=lambda pair: pair[1]):
+        for value, number in sorted(schema.get_enum_values(name).items(), key=lambda pair: pair[1]):
             values.value.add(name=value, number=number)
     descriptors = descriptor_pool.DescriptorPool()
     descriptors.Add(file)

@@ -26,18 +26,18 @@ FOLDER_ENTRIES = 2_000_000
 PATTERN_SECONDS = 2
 
 
-def size_text(size: float) -> str:
+def format_size(size: float) -> str:
     for unit, name in ((GB, "GB"), (MB, "MB"), (1 << 10, "KB")):
         if size >= unit:
             return f"{size / unit:.1f}".removesuffix(".0") + f" {name}"
     return f"{size:.0f} bytes"
 
 
-def hold_size(name: str, size: int, limit: int, kind: str) -> None:
+def enforce_size_limit(name: str, size: int, limit: int, kind: str) -> None:
     if size > limit:
-        raise Refusal(f"{name} is past the limit of {size_text(limit)} for {kind}.")
+        raise Refusal(f"{name} is past the limit of {format_size(limit)} for {kind}.")
 
 
-def hold_count(name: str, count: int, limit: int, things: str) -> None:
+def enforce_count_limit(name: str, count: int, limit: int, things: str) -> None:
     if count > limit:
         raise Refusal(f"{name} is past the limit of {limit:,} {things}.")

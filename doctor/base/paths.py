@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from .prose import nearest
+from .prose import find_nearest
 
 _WINDOWS = re.compile(r"[A-Za-z]:[\\/]|\\\\\w")
 
@@ -23,22 +23,22 @@ def is_absolute(path: str) -> bool:
     return path.startswith(("/", "~")) or is_windows(path) or is_remote(path)
 
 
-def slashed(path: str) -> str:
+def use_slashes(path: str) -> str:
     return re.sub(r"\\+", "/", path)
 
 
-def base_name(path: str) -> str:
-    return slashed(path).rstrip("/").rpartition("/")[2]
+def get_base_name(path: str) -> str:
+    return use_slashes(path).rstrip("/").rpartition("/")[2]
 
 
-def parent(path: str) -> str:
-    """The folder of a path, in the path's own spelling."""
+def get_parent(path: str) -> str:
+    """Return the folder of a path, in the path's own spelling."""
     folder = re.sub(r"[\\/]*[^\\/]+[\\/]*\Z", "", path)
     return folder or ("/" if path.startswith("/") else ".")
 
 
-def joined(folder: str, *names: str) -> str:
-    """A path below a folder, with the folder's own separator."""
+def join(folder: str, *names: str) -> str:
+    """Return a path below a folder, with the folder's own separator."""
     if folder == ".":
         return "/".join(names)
     separator = "\\" if "\\" in folder else "/"
@@ -46,8 +46,8 @@ def joined(folder: str, *names: str) -> str:
 
 
 def place(path: str, base: Path, fold_case: bool = False) -> str:
-    """One spelling for all the ways to write a location. It need not exist."""
-    text = slashed(path.strip())
+    """Return one spelling for all the ways to write a location. It need not exist."""
+    text = use_slashes(path.strip())
     if is_remote(text):
         return text.rstrip("/")
     if is_windows(path) and os.name != "nt":
@@ -56,12 +56,12 @@ def place(path: str, base: Path, fold_case: bool = False) -> str:
     return resolved.lower() if fold_case else resolved
 
 
-def same_place(first: str, second: str, first_base: Path, second_base: Path) -> bool:
+def is_same_place(first: str, second: str, first_base: Path, second_base: Path) -> bool:
     windows = "\\" in first or "\\" in second
     return place(first, first_base, windows) == place(second, second_base, windows)
 
 
-def not_a_flag(path: str) -> str:
+def escape_leading_dash(path: str) -> str:
     return f"./{path}" if path.startswith("-") else path
 
 
@@ -71,7 +71,7 @@ def describe_missing_path(path: str) -> str:
     with suppress(OSError, ValueError):
         for part in Path(path).parts:
             is_there = (guess / part).exists()
-            guess /= part if is_there else nearest(part, (entry.name for entry in guess.iterdir())) or part
+            guess /= part if is_there else find_nearest(part, (entry.name for entry in guess.iterdir())) or part
         if path and guess.exists():
             return f"{path} does not exist. Did you mean {guess}?"
     return f"{path} does not exist."

@@ -19,7 +19,7 @@ class Preprocessing:
         return min(-mean / scale for mean, scale in pairs), max((255 - mean) / scale for mean, scale in pairs)
 
     def is_like(self, other: "Preprocessing") -> bool:
-        """Whether both take black and white to within a few grey levels of each other, in every channel."""
+        """Return whether both take black and white to within a few grey levels of each other, in every channel."""
         return all(
             abs((pixel - other.mean[channel]) / other.scale[channel] * self.scale[channel] + self.mean[channel] - pixel)
             < 13

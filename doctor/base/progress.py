@@ -32,7 +32,7 @@ class _Display:
 _display: _Display | None = None
 
 
-def doing(text: str, done: int = 0, total: int | None = None) -> None:
+def announce(text: str, done: int = 0, total: int | None = None) -> None:
     """Say what the work is busy with, and how far it has come."""
     if _display is not None:
         _display.text = "".join(char if char.isprintable() else "?" for char in text)
@@ -42,7 +42,7 @@ def doing(text: str, done: int = 0, total: int | None = None) -> None:
 
 
 @contextmanager
-def shown_when_slow(enabled: bool) -> Iterator[None]:
+def show_when_slow(enabled: bool) -> Iterator[None]:
     global _display
     if not enabled:
         yield

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from zoodoctor.readers.manifest import written_so_far
+from zoodoctor.readers.manifest import list_written_files
 
 from .arguments import parse_arguments
 
@@ -19,13 +19,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     parsed = parse_arguments(sys.argv[1:] if arguments is None else arguments)
     # Now, since another run could finish in the same folder while the engine loads.
-    parsed.replaceable = written_so_far(getattr(parsed, "fix", None))
+    parsed.replaceable = list_written_files(getattr(parsed, "fix", None))
     if arguments is None:
         # Modules and graphs are many small objects that live to the end, so searching them for cycles is wasted time.
         gc.set_threshold(200_000)
-    from .program import carry_out  # late: --help needs none of it
+    from .program import dispatch  # late: --help needs none of it
 
-    return carry_out(parsed, owns_process=arguments is None)
+    return dispatch(parsed, owns_process=arguments is None)
 
 
 def run_and_exit() -> NoReturn:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.preprocessing import PREPROCESSINGS
-from zoodoctor.base.prose import nearest
+from zoodoctor.base.prose import find_nearest
 from zoodoctor.version import __version__
 
 _EXAMPLES = {
@@ -53,12 +53,12 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         place = given.index("-1..1")
         given[place - 1 : place + 1] = [f"{given[place - 1]}=-1..1"]
     if given and not given[0].startswith("-") and given[0] not in _COMMANDS:
-        guess = nearest(given[0], _COMMANDS, 0.6) or f"check {given[0]}"
+        guess = find_nearest(given[0], _COMMANDS, 0.6) or f"check {given[0]}"
         parser.error(f"{given[0]} is no command. Did you mean: zoodoctor {guess}")
     parsed, unknown = parser.parse_known_args(given)
     if unknown:
         flags = ["--" + name.replace("_", "-") for name in vars(parsed)]
-        flag = nearest(unknown[0].partition("=")[0], flags) if unknown[0].startswith("-") else None
+        flag = find_nearest(unknown[0].partition("=")[0], flags) if unknown[0].startswith("-") else None
         hint = f" Did you mean {flag.replace('-args', '-arg')}?" if flag else ""
         parser.error(f"{parsed.subcommand} does not take {' '.join(unknown)}.{hint}")
     return parsed

@@ -13,14 +13,14 @@ from pathlib import Path
 from zoodoctor import api
 from zoodoctor.base import progress
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.prose import sentences
-from zoodoctor.engine.catalogue import all_rules, rule_named
+from zoodoctor.base.prose import join_sentences
+from zoodoctor.engine.catalogue import get_rule, load_rules
 from zoodoctor.engine.report import Report, Status
 from zoodoctor.examination.preflight import check_writable
 from zoodoctor.repairs.actions import Written
-from zoodoctor.repairs.folder import whole_or_nothing
+from zoodoctor.repairs.folder import write_atomically
 from zoodoctor.reports import rule_pages, terminal
-from zoodoctor.reports.plain import printable
+from zoodoctor.reports.plain import make_printable
 
 from .arguments import build_parser
 
@@ -28,7 +28,7 @@ _NOT_FOR_THE_API = ("subcommand", "format", "html", "no_redact", "quiet", "debug
 _INTERRUPTED = 130
 
 
-def carry_out(parsed: argparse.Namespace, *, owns_process: bool) -> int:
+def dispatch(parsed: argparse.Namespace, *, owns_process: bool) -> int:
     if owns_process:
         # Ending by an exception lets the scratch folders and child processes be cleared away.
         for name in ("SIGTERM", "SIGHUP"):
@@ -43,32 +43,32 @@ def carry_out(parsed: argparse.Namespace, *, owns_process: bool) -> int:
         sys.stdout.flush()
         return status
     except Refusal as refusal:
-        return _complain(str(refusal))
+        return _print_error(str(refusal))
     except KeyboardInterrupt:
-        _complain("Interrupted. No file was left half-written.")
+        _print_error("Interrupted. No file was left half-written.")
         return _INTERRUPTED
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would fail again, flushing at exit
         reason = "the pipe was closed" if isinstance(error, BrokenPipeError) else error.strerror
-        return _complain(f"The report could not be printed in full: {reason}. Files were written before it.")
+        return _print_error(f"The report could not be printed in full: {reason}. Files were written before it.")
     except Exception as error:
         logging.getLogger(__name__).debug("The examination crashed", exc_info=True)
-        return _complain(
+        return _print_error(
             f"This input met a defect in zoodoctor, and was not examined ({type(error).__name__}: {error}). "
             "--debug shows where."
         )
 
 
-def _complain(message: str) -> int:
-    print("zoodoctor:", printable(message, keep_lines=True), file=sys.stderr)
+def _print_error(message: str) -> int:
+    print("zoodoctor:", make_printable(message, keep_lines=True), file=sys.stderr)
     return 2
 
 
 def _run(parsed: argparse.Namespace) -> int:
     if parsed.subcommand == "rules":
-        rule_pages.print_list(list(all_rules().values()), parsed.format)
+        rule_pages.print_list(list(load_rules().values()), parsed.format)
     elif parsed.subcommand == "explain":
-        rule_pages.print_explanation(rule_named(parsed.rule))
+        rule_pages.print_explanation(get_rule(parsed.rule))
     elif parsed.subcommand == "completion":
         import shtab
 
@@ -90,20 +90,20 @@ def _examine(parsed: argparse.Namespace) -> int:
     if is_run := parsed.subcommand == "run":
         options |= {"command": parsed.command[parsed.command[:1] == ["--"] :], "to_stderr": parsed.format != "text"}
         check_writable("--html", parsed.html)
-    with progress.shown_when_slow(sys.stderr.isatty() and not is_run):
+    with progress.show_when_slow(sys.stderr.isatty() and not is_run):
         report = functions[parsed.subcommand](**options)
     if parsed.html is not None:
         try:
             report = _with_page(report, parsed.html, not parsed.no_redact)
         except Refusal as refusal:
-            report = replace(report, write_failure=sentences(report.write_failure, str(refusal)))
+            report = replace(report, write_failure=join_sentences(report.write_failure, str(refusal)))
     if not parsed.quiet:
         print(end="\n" * (is_run and parsed.format == "text"))
         _print(report, parsed.format, not parsed.no_redact)
     for check in report.with_status(Status.CRASHED):
-        _complain(f"The rule {check.rule} crashed: {check.reason}")
+        _print_error(f"The rule {check.rule} crashed: {check.reason}")
     if report.write_failure:
-        _complain(report.write_failure)
+        _print_error(report.write_failure)
     return report.exit_status
 
 
@@ -117,7 +117,7 @@ def _with_page(report: Report, path: str, redact: bool) -> Report:
     if target.exists() and not target.is_file():
         raise Refusal(f"--html {path} cannot be written: it is no regular file.")
     page = render_html(report, redact).encode(errors="replace")
-    with whole_or_nothing(target, path) as partial:
+    with write_atomically(target, path) as partial:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(page)
     return replace(report, written=(*report.written, Written("html", path)))

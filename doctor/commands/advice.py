@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Advice:
     steps: tuple[tuple[str, ...], ...] = ()
     remark: str = ""
-    """It follows the fix's own words. Versions are named only here, so that text and command agree."""
+    """A sentence to print after the fix. Only it names versions, so that the text and the command agree."""
 
     @property
     def changes_environment(self) -> bool:

@@ -14,7 +14,7 @@ class Option:
     flag: str
     value: str | None = None
     joined: bool = False
-    """Written as --flag=value."""
+    """Whether it is written as --flag=value."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class CommandLine:
     """A word that belongs to no option stands here as an option without a flag."""
     before: tuple[tuple[str, ...], ...] = ()
     after: tuple[tuple[str, ...], ...] = ()
-    """Further commands that belong to it."""
+    """Commands to run after this one."""
 
     @classmethod
-    def of(cls, words: list[str]) -> "CommandLine":
+    def from_words(cls, words: list[str]) -> "CommandLine":
         first = next(
             (i for i, word in enumerate(words) if _is_flag(word) and word not in ("-m", "-u", "-3")), len(words)
         )
@@ -53,7 +53,7 @@ class CommandLine:
         return next((option.value for option in reversed(self.options) if option.flag in flags), None)
 
     def set(self, flag: str, value: str | None = None, instead_of: tuple[str, ...] = ()) -> "CommandLine":
-        """Where the option, or one it replaces, stood; else at the end."""
+        """Put the option where it, or one that it replaces, stood. Otherwise add it at the end."""
         old = [option for option in self.options if option.flag in (flag, *instead_of)]
         if not old:
             return replace(self, options=(*self.options, Option(flag, value)))
@@ -79,5 +79,5 @@ def _is_flag(word: str) -> bool:
 
 
 def _is_open(value: str) -> bool:
-    """A bracketed value that the shell split at a space."""
+    """Return whether this is the start of a bracketed value that the shell split at a space."""
     return value.count("[") + value.count("(") > value.count("]") + value.count(")")

@@ -30,7 +30,7 @@ class Job(Enum):
 
 
 @cache
-def _table() -> dict[str, dict[str, Pins]]:
+def _load_table() -> dict[str, dict[str, Pins]]:
     table: dict[str, dict[str, Pins]] = json.loads((Path(__file__).parent / "data/environments.json").read_text())
     return table
 
@@ -41,11 +41,11 @@ def _read_platforms() -> dict[str, dict[str, list[str]]]:
     return table
 
 
-def environments(job: Job, platforms: Collection[str] = ()) -> dict[tuple[int, int], Pins]:
+def list_environments(job: Job, platforms: Collection[str] = ()) -> dict[tuple[int, int], Pins]:
     """Return the job's sets that install from wheels on all of `platforms`, by Python. The first is recommended."""
     return {
         (3, int(python[2:])): pins
-        for python, pins in _table().get(job.value, {}).items()
+        for python, pins in _load_table().get(job.value, {}).items()
         if set(platforms) <= set(_read_platforms()[job.value][python])
     }
 
@@ -55,14 +55,17 @@ def list_platforms(job: Job) -> list[str]:
     return list(dict.fromkeys(name for names in _read_platforms()[job.value].values() for name in names))
 
 
-def proven_versions(requirement: str, python: tuple[int, int] | None, job: Job | None) -> tuple[str, list[str]]:
-    """The package's name, and its pins that fit the requirement, in rising order. Those of the job come alone."""
+def list_proven_versions(requirement: str, python: tuple[int, int] | None, job: Job | None) -> tuple[str, list[str]]:
+    """Return the package's name and its proven pins that fit the requirement, lowest first.
+
+    If the job has pins, only those count.
+    """
     from packaging.requirements import Requirement
     from packaging.version import Version
 
     wanted = Requirement(requirement)
     for jobs in ([job] if job else [], list(Job)):
-        rows = (pins for one in jobs for version, pins in environments(one).items() if python in (None, version))
+        rows = (pins for one in jobs for version, pins in list_environments(one).items() if python in (None, version))
         if found := {
             pins[wanted.name]
             for pins in rows

@@ -29,17 +29,19 @@ class Shell(Enum):
         return {"posix": "a POSIX shell", "cmd": "cmd", "powershell": "PowerShell"}[self.value]
 
     def join(self, words: Iterable[str]) -> str:
-        quote = {Shell.POSIX: _posix, Shell.CMD: _cmd, Shell.POWERSHELL: _powershell}[self]
+        quote = {Shell.POSIX: _quote_for_posix, Shell.CMD: _quote_for_cmd, Shell.POWERSHELL: _quote_for_powershell}[
+            self
+        ]
         line = " ".join(word if isinstance(word, Verbatim) else quote(word) for word in words)
         # PowerShell reads a quoted first word as a string, unless it follows the call operator.
         return f"& {line}" if self is Shell.POWERSHELL and line.startswith("'") else line
 
     def chain(self, *lines: str) -> str:
-        """One line that runs each command whatever the status of the one before."""
+        """Return one line that runs each command whatever the status of the one before."""
         return (" & " if self is Shell.CMD else "; ").join(lines)
 
 
-def _posix(word: str) -> str:
+def _quote_for_posix(word: str) -> str:
     if "'" in word and not re.search(r'[$`"\\!]', word) and not _CONTROL.search(word):
         return f'"{word}"'  # easier to read than shlex's way with apostrophes
     if not _CONTROL.search(word):
@@ -49,7 +51,7 @@ def _posix(word: str) -> str:
     return f"$'{spelt}'"
 
 
-def _cmd(word: str) -> str:
+def _quote_for_cmd(word: str) -> str:
     if re.fullmatch(r"[\w./\\:=+@-]+", word):
         return word
     # Quotes do not stop cmd from expanding %NAME%, so each percent sign is escaped outside them.
@@ -57,7 +59,7 @@ def _cmd(word: str) -> str:
     return "^%".join(f'"{piece}"' for piece in pieces)
 
 
-def _powershell(word: str) -> str:
+def _quote_for_powershell(word: str) -> str:
     # An option that holds a dot is split in two by Windows PowerShell.
     if re.fullmatch(r"[\w./\\:][\w./\\:=+-]*|--?[\w=-]+", word):
         return word
@@ -65,7 +67,7 @@ def _powershell(word: str) -> str:
 
 
 def split(line: str) -> list[str]:
-    """The words of a pasted command line. Backslashes stay, for Windows paths, unless they escape a space."""
+    """Return the words of a pasted command line. Backslashes stay, for Windows paths, unless they escape a space."""
     words = re.findall(r"""(?:"[^"]*"|'[^']*'|(?<=\w)\\ (?!-)|\S)+""", line)
     return [re.sub(r""""([^"]*)"|'([^']*)'|\\( )""", r"\1\2\3", word) for word in words]
 
@@ -83,5 +85,9 @@ def as_logged(word: str, shell: Shell) -> str | None:
     if not name:
         return word
     if shell is Shell.POSIX:
-        return Verbatim(f"~/{_posix(rest[1:])}" if name == "~" else f'{flag}"{name}"{_posix(rest) if rest else ""}')
+        return Verbatim(
+            f"~/{_quote_for_posix(rest[1:])}"
+            if name == "~"
+            else f'{flag}"{name}"{_quote_for_posix(rest) if rest else ""}'
+        )
     return None if rest.endswith("\\") else Verbatim(f'"{flag}{name}{rest}"')

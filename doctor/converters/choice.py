@@ -10,10 +10,10 @@ class ReleaseChoice:
     release: Release
     why: str
     earliest: Release
-    """Earlier than `release` where a log leaves a range open."""
+    """The earliest release that the log allows, where it does not show one exactly."""
     is_default: bool = False
     converter: str | None = None
-    """Where the user chose one."""
+    """The converter that the user chose, if any."""
 
     @property
     def json_flag(self) -> str:

@@ -6,18 +6,18 @@ from itertools import islice
 
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Shell, as_logged
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
-from zoodoctor.models.overflow import clamped_weights
+from zoodoctor.models.overflow import find_clamped_weights
 from zoodoctor.readers.weight_range import StoredWeight
 
-from .converter import Converter, Setting, all_converters
+from .converter import Converter, Setting, list_converters
 from .mo.converter import ModelOptimizer
-from .mo.flags import shipped_path
+from .mo.flags import find_shipped_path
 from .mo.plan import Plan
 from .releases import Release
-from .request import Asked, shape_sizes
+from .request import RequestedOptions, parse_shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,69 +29,76 @@ class Conversion:
 
     @cached_property
     def _converters(self) -> dict[str, Converter]:
-        return {kind.name: kind(self.setting) for kind in all_converters()}
+        return {kind.name: kind(self.setting) for kind in list_converters()}
 
     def release(self) -> None:
         for name in ("_converters", "converter"):
             vars(self).pop(name, None)
 
-    def by(self, name: str) -> Converter:
+    def make_converter(self, name: str) -> Converter:
         return self._converters[name]
 
     @cached_property
     def converter(self) -> Converter | None:
-        """The user's choice, else the first that accepts the model."""
+        """The converter that the user chose, or else the first that accepts the model."""
         if self.setting.choice.converter:
-            chosen = self.by(self.setting.choice.converter)
+            chosen = self.make_converter(self.setting.choice.converter)
             if isinstance(self.model, GraphModel) or chosen.accepts(self.model):
                 return chosen
         return next((converter for converter in self._converters.values() if converter.accepts(self.model)), None)
 
     @cached_property
     def is_refused(self) -> bool:
-        """The converter is sure to reject the model, or to write an empty IR."""
+        """Whether the converter is sure to reject the model, or to write an empty IR."""
         model = self.model
         if isinstance(model, GraphModel) and (model.lacks_variables or model.lacks_signature):
             return True
         is_foreseen = self.converter is not None and not isinstance(self.converter, ModelOptimizer)
-        return bool(is_foreseen and self.converter and any(o.is_certain for o in self.converter.obstacles(model)))
+        return bool(is_foreseen and self.converter and any(o.is_certain for o in self.converter.find_obstacles(model)))
 
     @property
     def plan(self) -> Plan | None:
         """What Model Optimizer would make of a graph."""
-        optimizer = self.by(ModelOptimizer.name)
+        optimizer = self.make_converter(ModelOptimizer.name)
         assert isinstance(optimizer, ModelOptimizer)
         return optimizer.plan(self.model) if isinstance(self.model, GraphModel) else None
 
     @cached_property
     def clamped_weights(self) -> list[tuple[StoredWeight, float]]:
-        """The first few. A detector's are not read, since `check` would take several times as long."""
+        """The first few weights that FP16 would clamp.
+
+        A detector's are not read, as that would slow `check` severalfold.
+        """
         is_compressed = self.setting.choice.release >= Release(2023, 0) and not self.setting.export.pipeline
-        return list(islice(clamped_weights(self.model), 3)) if is_compressed and not detector_of(self.model) else []
+        return (
+            list(islice(find_clamped_weights(self.model), 3)) if is_compressed and not find_detector(self.model) else []
+        )
 
     @property
     def takes_checkpoint(self) -> bool:
-        """The meta graph converts as it is, without being frozen."""
+        """Whether the meta graph converts as it is, without being frozen."""
         model, checkpoint = self.model, self.setting.export.checkpoint
-        is_ready = isinstance(model, GraphModel) and model.is_inference_checkpoint and detector_of(model) is None
+        is_ready = isinstance(model, GraphModel) and model.is_inference_checkpoint and find_detector(model) is None
         is_ovc = self.converter is not None and not isinstance(self.converter, ModelOptimizer)
         return bool(is_ready and is_ovc and checkpoint and checkpoint.is_whole)
 
     @property
     def needs_json(self) -> bool:
-        return isinstance(self.converter, ModelOptimizer) and detector_of(self.model) is not None
+        return isinstance(self.converter, ModelOptimizer) and find_detector(self.model) is not None
 
     @property
-    def asked(self) -> Asked:
-        """The user's wishes that still make sense for this model. Their folders may be another machine's."""
-        asked = Asked.of(_inert(self.logged)) if self.logged else Asked()
+    def asked(self) -> RequestedOptions:
+        """The user's options that still make sense for this model. Their folders may be another machine's."""
+        asked = (
+            RequestedOptions.from_command(_keep_harmless_options(self.logged)) if self.logged else RequestedOptions()
+        )
         asked = asked._replace(output_dir=None, inputs=None, outputs=None)
         asked = asked._replace(fp16=False) if self.clamped_weights else asked
         return asked if self._fits_input(asked.shape or "") else asked._replace(shape=None)
 
     def _fits_input(self, shape: str) -> bool:
-        sizes, inputs = shape_sizes(shape), self.model.inputs
-        wanted = (-1, -1, -1, 3) if detector_of(self.model) else inputs[0].shape if len(inputs) == 1 else None
+        sizes, inputs = parse_shape(shape), self.model.inputs
+        wanted = (-1, -1, -1, 3) if find_detector(self.model) else inputs[0].shape if len(inputs) == 1 else None
         if wanted is None:
             return True
         return len(sizes) == len(wanted) and all(s > 0 and w in (-1, s) for s, w in zip(sizes, wanted, strict=True))
@@ -107,10 +114,10 @@ class Conversion:
             names = [plan.given.name]
         elif plan.given and plan.given.file:  # their own attributes are only in the regenerated file
             return None
-        return shipped_path(names[0], plan.release, self.setting.installation)
+        return find_shipped_path(names[0], plan.release, self.setting.installation)
 
 
-def _inert(logged: CommandLine) -> CommandLine:
-    """Without the values that another shell than the reader's could act on."""
+def _keep_harmless_options(logged: CommandLine) -> CommandLine:
+    """Drop the values that another shell than the reader's could act on."""
     kept = (option for option in logged.options if as_logged(option.value or "", Shell.POSIX) == (option.value or ""))
     return replace(logged, options=tuple(kept))

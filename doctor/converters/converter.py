@@ -39,28 +39,28 @@ class Obstacle(NamedTuple):
 
     node: Node
     first_release: Release | None = None
-    """The first later release that can."""
+    """The first later release that can translate it."""
     is_certain: bool = False
 
 
 class Converter(Protocol):
     name: ClassVar[str]
     rank: ClassVar[int]
-    """Of those that accept a model, the lowest converts it."""
+    """Of the converters that accept a model, the one with the lowest rank is used."""
 
     def __init__(self, setting: Setting) -> None: ...
 
     def accepts(self, model: Model) -> bool:
-        """Whether this converter is a way to convert the model, in this setting."""
+        """Return whether this converter is a way to convert the model, in this setting."""
 
-    def obstacles(self, model: Model) -> Sequence[Obstacle]: ...
+    def find_obstacles(self, model: Model) -> Sequence[Obstacle]: ...
 
-    def command(self, request: ConversionRequest) -> CommandLine:
-        """The one that is printed, and that `verify` runs."""
+    def build_command(self, request: ConversionRequest) -> CommandLine:
+        """Return the conversion command. The report prints it, and `verify` runs it."""
 
 
 @cache
-def all_converters() -> tuple[type[Converter], ...]:
+def list_converters() -> tuple[type[Converter], ...]:
     found = pkgutil.iter_modules(converters.__path__, f"{converters.__name__}.")
     modules = (importlib.import_module(module.name + ".converter" * module.ispkg) for module in found)
     kinds = (module.CONVERTER for module in modules if hasattr(module, "CONVERTER"))

@@ -19,26 +19,26 @@ CONFIRMED_BOUNDARIES = frozenset(
 
 
 @cache
-def _table() -> dict[str, Any]:
+def _load_table() -> dict[str, Any]:
     table: dict[str, Any] = json.loads((Path(__file__).parent / "data" / "operations.json").read_text())
     return table
 
 
-def first_release(operation: str) -> Release | None:
-    """The first release whose Model Optimizer reads the operation on the path that a JSON selects."""
-    name = _table()["legacy"].get(operation)
+def find_first_release(operation: str) -> Release | None:
+    """Return the first release whose Model Optimizer reads the operation on the path that a JSON selects."""
+    name = _load_table()["legacy"].get(operation)
     return parse_release(name) if name else None
 
 
 def frontend_reads(operation: str, release: Release, frontend: str = "tf") -> bool:
     """Whether ovc, or Model Optimizer from 2023.0 without a JSON, has a translator. Each release was probed for it."""
-    span = [parse_release(name) or LATEST for name in _table()[frontend].get(operation, ())]
+    span = [parse_release(name) or LATEST for name in _load_table()[frontend].get(operation, ())]
     return bool(span) and span[0] <= min(max(release, Release(2023, 0)), LATEST) <= span[1]
 
 
-def arrives_after(operation: str, release: Release) -> Release | None:
-    """The later Model Optimizer that first reads an operation which this release does not."""
-    first = first_release(operation)
+def find_later_release_with(operation: str, release: Release) -> Release | None:
+    """Return the later Model Optimizer that first reads an operation which this release does not."""
+    first = find_first_release(operation)
     # Up to 2019 R1 many plain operations were read by code that the table's method does not see.
     doubtful = first is not None and first <= Release(2019, 2) and operation not in CONFIRMED_BOUNDARIES
     return first if first is not None and first > release and not doubtful else None
@@ -47,14 +47,18 @@ def arrives_after(operation: str, release: Release) -> Release | None:
 _STRUCTURAL = frozenset({"Placeholder", "NoOp", "Identity", "Assert", "Exit"})
 
 
-def kinds_of(nodes: Iterable[Node]) -> list[Node]:
-    """One node for each operation that needs a translation."""
+def pick_one_node_per_operation(nodes: Iterable[Node]) -> list[Node]:
+    """Return one node for each operation that needs a translation."""
     return list({node.op: node for node in nodes if node.op not in _STRUCTURAL}.values())
 
 
-def frontend_obstacles(nodes: Iterable[Node], release: Release, frontend: str = "tf") -> list[Obstacle]:
+def find_frontend_obstacles(nodes: Iterable[Node], release: Release, frontend: str = "tf") -> list[Obstacle]:
     """Nothing is claimed of a release that is newer than the table."""
-    unread = (node for node in kinds_of(nodes) if release <= LATEST and not frontend_reads(node.op, release, frontend))
+    unread = (
+        node
+        for node in pick_one_node_per_operation(nodes)
+        if release <= LATEST and not frontend_reads(node.op, release, frontend)
+    )
     return [
         Obstacle(node, next((r for r in RELEASES if r > release and frontend_reads(node.op, r, frontend)), None))
         for node in unread

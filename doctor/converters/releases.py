@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import TypeVar
 
-from zoodoctor.base.prose import dotted
+from zoodoctor.base.prose import format_version
 
 Python = tuple[int, int]
 T = TypeVar("T")
@@ -24,7 +24,7 @@ class Release:
 
     @property
     def is_pip_package(self) -> bool:
-        """Before, Model Optimizer was a folder of scripts that came with an installer."""
+        """Whether Model Optimizer comes from pip. Earlier releases came as a folder of scripts, with an installer."""
         return self.year >= 2022
 
     @property
@@ -39,25 +39,25 @@ class Release:
 
     @property
     def ir_version(self) -> int:
-        return _latest_at(self, _IR_VERSIONS)
+        return _get_value_at(self, _IR_VERSIONS)
 
     @property
     def highest_opset(self) -> int:
-        return _latest_at(self, _OPSETS)
+        return _get_value_at(self, _OPSETS)
 
     @property
     def pythons(self) -> tuple[Python, Python]:
-        first, last = _latest_at(self, _PYTHONS)
+        first, last = _get_value_at(self, _PYTHONS)
         return (3, first), (3, last)
 
     @property
     def python_range(self) -> str:
-        return " to ".join(map(dotted, self.pythons))
+        return " to ".join(map(format_version, self.pythons))
 
     @property
     def tensorflow(self) -> str:
         """The TensorFlow versions that its Model Optimizer asks for, as a pip specifier."""
-        return _latest_at(self, _TENSORFLOW)
+        return _get_value_at(self, _TENSORFLOW)
 
     def knows_replacement(self, name: str) -> bool:
         first, last = REPLACEMENTS.get(name, (LATEST, LATEST))
@@ -68,7 +68,7 @@ class Release:
         return first <= min(self, LATEST) <= last
 
 
-def _latest_at(release: Release, table: dict[tuple[int, int], T]) -> T:
+def _get_value_at(release: Release, table: dict[tuple[int, int], T]) -> T:
     return table[max((key for key in table if Release(*key) <= release), default=min(table))]
 
 
@@ -137,7 +137,7 @@ FLAGS = {
 
 
 def parse_release(text: str) -> Release | None:
-    """From `2019R2`, `2019 R2`, `2021.4`, `2024.6.0`, or a version line such as `1.5.12.49d067a0`."""
+    """Read `2019R2`, `2019 R2`, `2021.4`, `2024.6.0`, or a version line such as `1.5.12.49d067a0`."""
     if match := re.match(r"(20\d\d)(?:[ _.-]*R ?|\.)(\d{1,2})(?!\d)", text.strip(), re.IGNORECASE):
         release = Release(int(match[1]), int(match[2]))
         return release if release in RELEASES or release > LATEST else None
@@ -146,11 +146,11 @@ def parse_release(text: str) -> Release | None:
     return None
 
 
-def tensorflow_pythons(version: tuple[int, ...]) -> tuple[Python, Python]:
-    """The first and last Python 3 that a TensorFlow has wheels for."""
+def get_tensorflow_pythons(version: tuple[int, ...]) -> tuple[Python, Python]:
+    """Return the first and last Python 3 that a TensorFlow has wheels for."""
     first, last = _TENSORFLOW_PYTHONS[max(key for key in _TENSORFLOW_PYTHONS if key <= (*version, 0, 0)[:2])]
     return (3, first), (3, last)
 
 
-def first_reading(ir_version: int, opset: int = 0) -> Release | None:
+def find_first_release_that_reads(ir_version: int, opset: int = 0) -> Release | None:
     return next((r for r in RELEASES if r.ir_version >= ir_version and r.highest_opset >= opset), None)

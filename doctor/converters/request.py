@@ -7,12 +7,12 @@ from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.models.model import Model
 
 
-def shape_sizes(shape: str) -> list[int]:
-    """The numbers in a shape as a command line spells it."""
+def parse_shape(shape: str) -> list[int]:
+    """Return the numbers in a shape as a command line spells it."""
     return [int(size) for size in re.findall(r"-?\d{1,9}", shape)]
 
 
-class Asked(NamedTuple):
+class RequestedOptions(NamedTuple):
     """What the user wants of a conversion, apart from its files."""
 
     output_dir: str | None = None
@@ -28,7 +28,7 @@ class Asked(NamedTuple):
     reverses_channels: bool = False
 
     @classmethod
-    def of(cls, command: CommandLine) -> "Asked":
+    def from_command(cls, command: CommandLine) -> "RequestedOptions":
         fp16 = None
         if precision := command.value("--data_type"):
             fp16 = precision.upper() in ("FP16", "HALF")
@@ -50,12 +50,12 @@ class Asked(NamedTuple):
 
 
 class ConversionRequest(NamedTuple):
-    """Paths are as the command is to spell them."""
+    """The files and options of one conversion. Paths are spelt as the command will spell them."""
 
     model: Model
     source: str
     is_frozen_copy: bool = False
-    """`source` is a frozen graph that was made from the model."""
+    """Whether `source` is a frozen graph that was made from the model."""
     json: str | None = None
     pipeline: str | None = None
-    asked: Asked = Asked()
+    asked: RequestedOptions = RequestedOptions()

@@ -11,7 +11,7 @@ from .roles import Detector, RolesUnknown
 _recognised: WeakKeyDictionary[GraphModel, Detector | RolesUnknown] = WeakKeyDictionary()
 
 
-def recognition_of(model: Model | None) -> Detector | RolesUnknown | None:
+def try_recognition(model: Model | None) -> Detector | RolesUnknown | None:
     if not isinstance(model, GraphModel) or model.served is None:
         return None
     if model not in _recognised:
@@ -23,10 +23,10 @@ def recognition_of(model: Model | None) -> Detector | RolesUnknown | None:
     return _recognised[model]
 
 
-def detector_of(model: Model | None) -> Detector | None:
-    recognition = recognition_of(model)
+def find_detector(model: Model | None) -> Detector | None:
+    recognition = try_recognition(model)
     return recognition if isinstance(recognition, Detector) else None
 
 
-def forget(model: GraphModel) -> None:
+def clear_cache(model: GraphModel) -> None:
     _recognised.pop(model, None)

@@ -21,7 +21,7 @@ class Flow:
         self.image = image
         self.producers = {node.name: node.inputs for node in graph}
         self.consumers = graph.consumers
-        shapes = {node.name for node in graph.of_op(SHAPE_READERS)}
+        shapes = {node.name for node in graph.list_by_op(SHAPE_READERS)}
         carrying = reach(self.consumers, [image], stop_at=shapes) - shapes
         self.values = carrying
         """The nodes whose value depends on the pixels."""
@@ -29,7 +29,7 @@ class Flow:
         self._backward = {name: [s for s in self.producers[name] if s in carrying] for name in carrying}
         self.layers = {
             node.name
-            for node in graph.of_op(LAYERS)
+            for node in graph.list_by_op(LAYERS)
             if len(node.inputs) == 2 and node.inputs[0] in carrying and node.inputs[1] not in carrying
         }
 
@@ -44,36 +44,36 @@ class Flow:
         wanted = set(names)
         return [name for name in self.graph.nodes if name in wanted]
 
-    def value_sources(self, name: str) -> list[str]:
+    def list_value_sources(self, name: str) -> list[str]:
         return self._backward.get(name, [])
 
-    def value_readers(self, name: str) -> list[str]:
+    def list_value_readers(self, name: str) -> list[str]:
         return self._forward.get(name, [])
 
-    def fed_by(self, names: Iterable[str], stop_at: Iterable[str] = ()) -> set[str]:
-        """These nodes, and those whose value depends on theirs."""
+    def find_fed_by(self, names: Iterable[str], stop_at: Iterable[str] = ()) -> set[str]:
+        """Return these nodes, and those whose value depends on theirs."""
         return reach(self._forward, names, set(stop_at))
 
-    def feeding(self, names: Iterable[str], stop_at: Iterable[str] = ()) -> set[str]:
+    def find_feeding(self, names: Iterable[str], stop_at: Iterable[str] = ()) -> set[str]:
         return reach(self._backward, names, set(stop_at))
 
-    def ancestors(self, names: Iterable[str]) -> set[str]:
-        """These nodes and all they need, shapes and constants too."""
+    def find_ancestors(self, names: Iterable[str]) -> set[str]:
+        """Return these nodes and all they need, shapes and constants too."""
         return reach(self.producers, names)
 
-    def descendants(self, names: Iterable[str]) -> set[str]:
+    def find_descendants(self, names: Iterable[str]) -> set[str]:
         return reach(self.consumers, names)
 
-    def nearest_layers(self, name: str) -> set[str]:
-        """The last learned layers on the ways to a node."""
+    def find_nearest_layers(self, name: str) -> set[str]:
+        """Return the last learned layers on the ways to a node."""
         return reach(self._backward, [name], self.layers) & self.layers
 
     # networkx has these two, but importing it takes a fifth of the time of a whole `check`.
-    def path(self, start: str, end: str) -> list[str]:
-        """A shortest way of the values."""
+    def find_path(self, start: str, end: str) -> list[str]:
+        """Return a shortest path along which values flow."""
         before, reached = {start: start}, [start]
         for name in reached:  # the list grows meanwhile
-            for reader in self.value_readers(name) if end not in before else ():
+            for reader in self.list_value_readers(name) if end not in before else ():
                 if reader not in before:
                     before[reader] = name
                     reached.append(reader)
@@ -82,19 +82,19 @@ class Flow:
             way.append(before[way[-1]])
         return way[::-1]
 
-    def unavoidable(self, start: str, end: str) -> list[str]:
-        """The nodes that every way of the values from `start` to `end` passes: those that no detour gets around."""
-        places = {name: index for index, name in enumerate(self.path(start, end))}
+    def find_unavoidable(self, start: str, end: str) -> list[str]:
+        """Return the nodes that lie on every path of values from `start` to `end`."""
+        places = {name: index for index, name in enumerate(self.find_path(start, end))}
         seen, farthest, chain = set(places), 0, []
         for name, index in places.items():
             chain += [name] if index >= farthest else []
-            detours = reach(self._forward, self.value_readers(name), seen)
+            detours = reach(self._forward, self.list_value_readers(name), seen)
             farthest = max([farthest, *(places.get(other, 0) for other in detours)])
             seen |= detours
         return chain
 
-    def back_through(self, name: str, ops: frozenset[str]) -> list[str]:
-        """The node, then each first input for as long as the node before is one of `ops`."""
+    def walk_back_through(self, name: str, ops: frozenset[str]) -> list[str]:
+        """Return the node, then each first input for as long as the node before is one of `ops`."""
         chain = [name]
         while self.op(chain[-1]) in ops and (source := self.source(chain[-1])) and source not in chain:
             chain.append(source)

@@ -3,19 +3,19 @@
 from .roles import Detector
 
 
-def ssd_classes(box_width: int, class_width: int, has_background: bool) -> int | None:
+def count_ssd_classes(box_width: int, class_width: int, has_background: bool) -> int | None:
     """Each anchor has four box values, and a score for each class and the background."""
     anchors = box_width // 4
     return class_width // anchors - has_background if anchors > 0 and class_width % anchors == 0 else None
 
 
-def rfcn_classes(box_width: int, class_width: int) -> int | None:
+def count_rfcn_classes(box_width: int, class_width: int) -> int | None:
     """Each bin has four box values for each class, and a score for each class and the background."""
     bins = class_width - box_width // 4
     return class_width // bins - 1 if bins > 0 and class_width % bins == 0 else None
 
 
-def class_count(detector: Detector | None, has_background: bool = True) -> int | None:
+def count_classes(detector: Detector | None, has_background: bool = True) -> int | None:
     if detector is None:
         return None
     flow, stage = detector.flow, detector.last_stage
@@ -23,18 +23,18 @@ def class_count(detector: Detector | None, has_background: bool = True) -> int |
     for tensor in (stage.boxes, stage.logits):
         shapes = []
         for layer in tensor.layers:
-            sources = flow.in_order(flow.ancestors(flow.producers[layer][1:]))
+            sources = flow.in_order(flow.find_ancestors(flow.producers[layer][1:]))
             shapes += [shape for name in sources if len(shape := flow.graph.nodes[name].shape or ()) in (2, 4)][:1]
         if len(shapes) != len(tensor.layers):
             return None
         widths.append(sum(shape[-1] for shape in shapes))
     if detector.proposals is None:
-        return ssd_classes(widths[0], widths[1], has_background)
-    return widths[1] - 1 if flow.op(stage.logits.layers[0]) == "MatMul" else rfcn_classes(*widths)
+        return count_ssd_classes(widths[0], widths[1], has_background)
+    return widths[1] - 1 if flow.op(stage.logits.layers[0]) == "MatMul" else count_rfcn_classes(*widths)
 
 
-def proposal_count(detector: Detector | None) -> int | None:
-    """The constant to which the second stage's logits are reshaped: [batch, proposals, classes]."""
+def count_proposals(detector: Detector | None) -> int | None:
+    """Return the constant to which the second stage's logits are reshaped: [batch, proposals, classes]."""
     if detector is None or detector.proposals is None:
         return None
     flow = detector.flow

@@ -7,8 +7,8 @@ ARITHMETIC = SCALES | BIASES | {"Sub"}
 
 
 def find_preprocessing(flow: Flow) -> PreprocessorNodes:
-    first_layers = flow.in_order(flow.fed_by([flow.image], stop_at=flow.layers) & flow.layers)
-    path = flow.path(flow.image, first_layers[0])
+    first_layers = flow.in_order(flow.find_fed_by([flow.image], stop_at=flow.layers) & flow.layers)
+    path = flow.find_path(flow.image, first_layers[0])
     splits = [index for index, name in enumerate(path) if flow.op(name) in BATCH_SPLITS]
     stacks = [index for index, name in enumerate(path) if flow.op(name) in BATCH_STACKS]
     if not splits or not stacks or stacks[-1] < splits[0]:
@@ -19,15 +19,15 @@ def find_preprocessing(flow: Flow) -> PreprocessorNodes:
         if flow.op(name) not in ARITHMETIC:
             break
         after.append(name)
-    scope = common_scope([path[split], path[stack], *after[:1]]) or common_scope([path[split], path[stack]])
+    scope = find_common_scope([path[split], path[stack], *after[:1]]) or find_common_scope([path[split], path[stack]])
     before = tuple(name for name in path[:split] if flow.op(name) in ARITHMETIC)
-    if before and (wider := common_scope([before[0], path[stack]])):
+    if before and (wider := find_common_scope([before[0], path[stack]])):
         scope = wider
-    exits = _shape_exits(flow, scope, path[split], path[stack])
+    exits = _find_shape_exits(flow, scope, path[split], path[stack])
     return PreprocessorNodes(flow.image, before, path[split - 1], path[split], path[stack], tuple(after), scope, exits)
 
 
-def common_scope(names: list[str]) -> str:
+def find_common_scope(names: list[str]) -> str:
     shared = []
     for parts in zip(*(name.split("/")[:-1] for name in names), strict=False):
         if len(set(parts)) > 1:
@@ -36,12 +36,12 @@ def common_scope(names: list[str]) -> str:
     return "".join(shared)
 
 
-def _shape_exits(flow: Flow, scope: str, split: str, stack: str) -> tuple[str, ...]:
+def _find_shape_exits(flow: Flow, scope: str, split: str, stack: str) -> tuple[str, ...]:
     """With a fixed input shape the true size is a constant, and only its scope ties it to the block."""
-    later = flow.descendants([stack])
-    beside = flow.descendants([split]) - later
+    later = flow.find_descendants([stack])
+    beside = flow.find_descendants([split]) - later
     exits = []
-    for node in flow.graph.of_op(BATCH_STACKS):
+    for node in flow.graph.list_by_op(BATCH_STACKS):
         if node.name in later or not (node.name.startswith(scope) if scope else node.name in beside):
             continue
         if not scope or any(not reader.startswith(scope) for reader in flow.consumers[node.name]):

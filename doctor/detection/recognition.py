@@ -25,16 +25,16 @@ def recognise(served: Served) -> Detector:
     decoders = find_decoders(flow)
     if not decoders or not flow.layers:
         raise RolesUnknown("it has no decoder of anchor boxes", suppresses)
-    if len(decoders) > 2 or decoders[-1] not in flow.fed_by(decoders[:1]):
+    if len(decoders) > 2 or decoders[-1] not in flow.find_fed_by(decoders[:1]):
         raise RolesUnknown(f"it decodes boxes in {len(decoders)} places, in a way that no replacement covers")
     if len(decoders) == 2:
-        return _two_stages(served, flow, *decoders)
+        return _recognise_two_stages(served, flow, *decoders)
     stage = find_stage(flow, decoders[0], served.output_nodes, set())
-    return Detector(Family.SSD, served, flow, find_preprocessing(flow), stage, _outputs(served, flow, stage))
+    return Detector(Family.SSD, served, flow, find_preprocessing(flow), stage, _find_outputs(served, flow, stage))
 
 
-def _outputs(served: Served, flow: Flow, stage: DetectorStage) -> tuple[str, ...]:
-    results = flow.fed_by(stage.boxes.layers) & flow.fed_by(stage.logits.layers)
+def _find_outputs(served: Served, flow: Flow, stage: DetectorStage) -> tuple[str, ...]:
+    results = flow.find_fed_by(stage.boxes.layers) & flow.find_fed_by(stage.logits.layers)
     if served.is_inlined:
         # The signature's own Identity nodes get their final names only as the converter loads the model.
         keys = sorted(served.outputs, key=lambda key: key != _MAIN_OUTPUTS[0])
@@ -43,49 +43,49 @@ def _outputs(served: Served, flow: Flow, stage: DetectorStage) -> tuple[str, ...
     return tuple(named or [name for name in served.output_nodes if name in results][:1])
 
 
-def _two_stages(served: Served, flow: Flow, first_decoder: str, second_decoder: str) -> Detector:
-    proposed = flow.fed_by([first_decoder])
-    rpn_boxes = flow.nearest_layers(first_decoder)
+def _recognise_two_stages(served: Served, flow: Flow, first_decoder: str, second_decoder: str) -> Detector:
+    proposed = flow.find_fed_by([first_decoder])
+    rpn_boxes = flow.find_nearest_layers(first_decoder)
     if len(rpn_boxes) > 1:
         raise RolesUnknown("it proposes from a feature pyramid, and Model Optimizer's Proposal takes one feature map")
-    trunk = flow.feeding(rpn_boxes) & flow.layers - rpn_boxes
-    stacks = [name for name in flow.unavoidable(first_decoder, second_decoder) if flow.op(name) in BATCH_STACKS]
+    trunk = flow.find_feeding(rpn_boxes) & flow.layers - rpn_boxes
+    stacks = [name for name in flow.find_unavoidable(first_decoder, second_decoder) if flow.op(name) in BATCH_STACKS]
     if not stacks:
         raise RolesUnknown("its proposals take a way to the second stage that the Object Detection API's do not")
     first = find_stage(flow, first_decoder, stacks, set())
     rpn = {*first.boxes.layers, *first.logits.layers}
-    cropping = flow.fed_by(trunk, stop_at=proposed | rpn) & proposed
-    cropped = flow.fed_by(cropping)
+    cropping = flow.find_fed_by(trunk, stop_at=proposed | rpn) & proposed
+    cropped = flow.find_fed_by(cropping)
     if not cropping or stacks[0] in cropped:
         raise RolesUnknown("its second stage does not crop features with the first stage's proposals")
     normalised = [name for name in stacks if name not in cropped][-1]
     second = find_stage(flow, second_decoder, served.output_nodes, rpn)
-    detected = flow.fed_by([second_decoder])
+    detected = flow.find_fed_by([second_decoder])
     late_crops = [name for name in flow.in_order(cropping & detected) if flow.op(name) == "CropAndResize"]
-    again = tuple(flow.back_through(flow.producers[crop][1], PASS_THROUGH)[-1] for crop in late_crops)
-    counts = _counts(flow, proposed, normalised)
-    proposals = Proposals(first, _unclipped(flow, first), normalised, second.anchor_chain[-1], counts, again)
-    masks = _masks(served, flow, detected, late_crops)
+    again = tuple(flow.walk_back_through(flow.producers[crop][1], PASS_THROUGH)[-1] for crop in late_crops)
+    counts = _find_counts(flow, proposed, normalised)
+    proposals = Proposals(first, _skip_clipping(flow, first), normalised, second.anchor_chain[-1], counts, again)
+    masks = _find_masks(served, flow, detected, late_crops)
     # R-FCN crops after its last layers, where the others crop before them.
     crops_last = proposed.isdisjoint(second.boxes.layers)
-    poolings = _poolings(flow, second, cropping) if crops_last else ()
+    poolings = _find_poolings(flow, second, cropping) if crops_last else ()
     family = Family.MASK_RCNN if masks else Family.RFCN if crops_last else Family.FASTER_RCNN
-    outputs = _outputs(served, flow, second)
+    outputs = _find_outputs(served, flow, second)
     return Detector(family, served, flow, find_preprocessing(flow), second, outputs, proposals, poolings, masks)
 
 
-def _unclipped(flow: Flow, stage: DetectorStage) -> str:
-    """The anchors before they are clipped to the picture: gather(concat(max(min(split(anchors)))))."""
+def _skip_clipping(flow: Flow, stage: DetectorStage) -> str:
+    """Return the anchors before they are clipped to the picture: gather(concat(max(min(split(anchors)))))."""
     name = stage.anchor_chain[-1]
-    clipping = flow.back_through(name, CONCATS | {"Gather", "GatherV2", "Maximum", "Minimum"})
+    clipping = flow.walk_back_through(name, CONCATS | {"Gather", "GatherV2", "Maximum", "Minimum"})
     return flow.source(clipping[-1], 1) or name if flow.op(clipping[-1]) == "Split" else name
 
 
-def _counts(flow: Flow, proposed: set[str], normalised: str) -> tuple[str, ...]:
-    """What else the first suppression stacks for the batch, and the second takes apart again."""
-    beside = proposed - flow.fed_by([normalised]) - flow.feeding([normalised])
-    first_results = flow.descendants([name for name in proposed if flow.op(name).startswith("NonMaxSuppression")])
-    beside |= first_results - flow.descendants([normalised]) - flow.ancestors([normalised])
+def _find_counts(flow: Flow, proposed: set[str], normalised: str) -> tuple[str, ...]:
+    """Return what else the first suppression stacks for the batch, and the second takes apart again."""
+    beside = proposed - flow.find_fed_by([normalised]) - flow.find_feeding([normalised])
+    first_results = flow.find_descendants([name for name in proposed if flow.op(name).startswith("NonMaxSuppression")])
+    beside |= first_results - flow.find_descendants([normalised]) - flow.find_ancestors([normalised])
     return tuple(
         name
         for name in flow.in_order(beside)
@@ -93,13 +93,13 @@ def _counts(flow: Flow, proposed: set[str], normalised: str) -> tuple[str, ...]:
     )
 
 
-def _poolings(flow: Flow, stage: DetectorStage, cropping: set[str]) -> tuple[Pooling, ...]:
+def _find_poolings(flow: Flow, stage: DetectorStage, cropping: set[str]) -> tuple[Pooling, ...]:
     native = any(flow.op(name) == "CropAndResize" for name in cropping)
     poolings = []
     for tensor in (stage.boxes, stage.logits):
-        scores = next((name for name in flow.value_readers(tensor.layers[0]) if flow.op(name) in BIASES), None)
-        splits = [name for name in flow.value_readers(scores or "") if flow.op(name) in BATCH_SPLITS]
-        pooled = flow.back_through(tensor.reader, PASS_THROUGH)[-1]
+        scores = next((name for name in flow.list_value_readers(tensor.layers[0]) if flow.op(name) in BIASES), None)
+        splits = [name for name in flow.list_value_readers(scores or "") if flow.op(name) in BATCH_SPLITS]
+        pooled = flow.walk_back_through(tensor.reader, PASS_THROUGH)[-1]
         if native and not any(flow.op(name) == "TensorArrayScatterV3" for name in splits):
             return ()
         if not scores or len(splits) != 1 or flow.op(pooled) not in BATCH_STACKS:
@@ -108,21 +108,23 @@ def _poolings(flow: Flow, stage: DetectorStage, cropping: set[str]) -> tuple[Poo
     return tuple(poolings)
 
 
-def _masks(served: Served, flow: Flow, detected: set[str], crops: list[str]) -> Masks | None:
-    layers = {layer for name in served.output_nodes for layer in flow.nearest_layers(name)} & detected
+def _find_masks(served: Served, flow: Flow, detected: set[str], crops: list[str]) -> Masks | None:
+    layers = {layer for name in served.output_nodes for layer in flow.find_nearest_layers(name)} & detected
     convolutions = [name for name in flow.in_order(layers) if flow.op(name) == "Conv2D"]
     # Box features as an output also come from layers after the detections, but no sigmoid follows those.
-    heads = [name for name in convolutions if any(flow.op(later) == "Sigmoid" for later in flow.fed_by([name]))]
+    heads = [name for name in convolutions if any(flow.op(later) == "Sigmoid" for later in flow.find_fed_by([name]))]
     if not heads:
         return None
     if len(crops) != 1 or len(heads) != 1:
         raise RolesUnknown("its mask head does not crop with one CropAndResize, as Model Optimizer needs")
     crop = crops[0]
-    boxes = flow.back_through(flow.producers[crop][1], PASS_THROUGH)[-1]
+    boxes = flow.walk_back_through(flow.producers[crop][1], PASS_THROUGH)[-1]
     cropped = crop
-    while reshapes := [name for name in flow.value_readers(cropped) if flow.op(name) == "Reshape"]:
+    while reshapes := [name for name in flow.list_value_readers(cropped) if flow.op(name) == "Reshape"]:
         cropped = reshapes[0]
-    stacks = {node.name for node in flow.graph.of_op(BATCH_STACKS)} & detected
-    classes = flow.feeding(flow.fed_by(heads), stop_at=stacks | {crop}) & stacks - {boxes} - flow.fed_by([crop])
-    head = next((name for name in flow.value_readers(heads[0]) if flow.op(name) in BIASES), heads[0])
+    stacks = {node.name for node in flow.graph.list_by_op(BATCH_STACKS)} & detected
+    classes = flow.find_feeding(flow.find_fed_by(heads), stop_at=stacks | {crop}) & stacks - {boxes} - flow.find_fed_by(
+        [crop]
+    )
+    head = next((name for name in flow.list_value_readers(heads[0]) if flow.op(name) in BIASES), heads[0])
     return Masks(boxes, tuple(flow.in_order(classes)), crop, cropped, head)

@@ -40,7 +40,7 @@ class PreprocessorNodes(NamedTuple):
     after: tuple[str, ...]
     scope: str
     shape_exits: tuple[str, ...]
-    """What else leaves the block: the true size of each picture."""
+    """The block's other outputs, which give the true size of each picture."""
 
 
 class HeadTensor(NamedTuple):
@@ -58,7 +58,7 @@ class DetectorStage(NamedTuple):
     logits: HeadTensor
     activation: str | None
     anchor_chain: tuple[str, ...]
-    """From where the decoder reads its anchors, back to where they are made."""
+    """The nodes from where the decoder reads its anchors, back to where they are made."""
     clips_before_nms: bool
 
 
@@ -110,12 +110,12 @@ class Detector:
     def resized_size(self) -> tuple[int, int] | None:
         """Height and width, where the graph resizes every picture to a constant size."""
         flow, block = self.flow, self.preprocessing
-        resizes = [name for name in flow.path(block.split, block.stack) if flow.op(name).startswith("Resize")]
+        resizes = [name for name in flow.find_path(block.split, block.stack) if flow.op(name).startswith("Resize")]
         size = flow.graph.nodes[flow.producers[resizes[0]][-1]].integers() if len(resizes) == 1 else []
         return (size[0], size[1]) if len(size) == 2 else None
 
     @property
     def can_keep_preprocessing(self) -> bool:
-        """With no loop and nothing to resize, the block converts as it is."""
+        """Whether the block converts as it is, because it has no loop and nothing to resize."""
         shape = self.flow.graph.nodes[self.preprocessing.image].shape or ()
         return self.has_fixed_shape and shape[1:3] == self.resized_size

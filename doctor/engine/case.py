@@ -13,9 +13,9 @@ from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.given_json import GivenJson
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.converters.releases import Python, Release
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.logs.log import Log
-from zoodoctor.logs.rerun import logged_command
+from zoodoctor.logs.rerun import rebuild_logged_command
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
@@ -35,13 +35,13 @@ class Case:
     options: Options
     environment: Environment
     shell: Shell
-    """For commands with local paths."""
-    choice: ReleaseChoice
+    """The shell for commands with local paths."""
+    target: ReleaseChoice
     stated_python: Python | None = None
     workspace: Workspace | None = None
     log: Log | None = None
     run: Run | None = None
-    """The one of the log that the report leads with."""
+    """The log's run that the report leads with."""
     jsons: tuple[GivenJson, ...] = ()
     subjects: tuple[Subject, ...] = ()
     verification: Verification | None = None
@@ -51,19 +51,19 @@ class Case:
     probes: Probes = field(default_factory=Probes)
 
     @cached_property
-    def views(self) -> tuple["Case", ...]:
-        """The case as it concerns each model. The log, the trial and the options that name files are the first's."""
+    def per_model_cases(self) -> tuple["Case", ...]:
+        """One case for each model. Only the first has the log, the verification and the options that name files."""
         options = replace(self.options, config=None, outputs=())
         bare = replace(self, options=options, log=None, run=None, jsons=(), verification=None, inference=None)
-        others = (replace(bare, subjects=(s,), choice=s.choice or self.choice) for s in self.subjects[1:])
+        others = (replace(bare, subjects=(s,), target=s.choice or self.target) for s in self.subjects[1:])
         return (self, *others)
 
     @cached_property
-    def other_runs(self) -> tuple["Case", ...]:
-        """The case as it concerns each further run that is judged. The files are taken to be the leading run's."""
+    def per_run_cases(self) -> tuple["Case", ...]:
+        """One case for each further run in the log. They share the leading run's files."""
         runs = [run for run in self.log.runs if run is not self.run] if self.log else []
         choices = (choose_release(self.options, run, self.environment) for run in runs)
-        return tuple(replace(self, run=r, choice=c, subjects=(), jsons=()) for r, c in zip(runs, choices, strict=True))
+        return tuple(replace(self, run=r, target=c, subjects=(), jsons=()) for r, c in zip(runs, choices, strict=True))
 
     @property
     def knows_environment(self) -> bool:
@@ -84,7 +84,7 @@ class Case:
 
     @property
     def release(self) -> Release:
-        return self.choice.release
+        return self.target.release
 
     @property
     def subject(self) -> Subject | None:
@@ -114,7 +114,7 @@ class Case:
 
     @property
     def command(self) -> str | None:
-        """The one that converts the subject."""
+        """The command that converts the leading model."""
         return self.subject.command if self.subject else None
 
     @property
@@ -136,20 +136,23 @@ class Case:
 
     @property
     def export_is_from_the_api(self) -> bool:
-        return bool((self.export and self.export.pipeline) or detector_of(self.model))
+        return bool((self.export and self.export.pipeline) or find_detector(self.model))
 
     @property
     def means_to_convert(self) -> bool:
-        """Without a sign of this, a download or a trainer's own export is not blamed for being unconvertible."""
+        """Whether the user shows that they want to convert.
+
+        If not, a download is not blamed for being unconvertible.
+        """
         return bool(self.options.openvino or self.options.config or (self.run and self.run.is_conversion))
 
     @property
     def log_shell(self) -> Shell:
-        """For commands that go back to the machine of the log."""
+        """The shell for commands that will be pasted on the machine that wrote the log."""
         is_elsewhere = not self.options.shell and not self.knows_environment
         return (self.run.origin.shell if self.run and is_elsewhere else None) or self.shell
 
     @cached_property
     def logged_command(self) -> CommandLine | None:
         """The run's whole command, where its tool is known."""
-        return logged_command(self.run, self.choice, self.log_shell.python) if self.run else None
+        return rebuild_logged_command(self.run, self.target, self.log_shell.python) if self.run else None

@@ -5,7 +5,7 @@ import pkgutil
 from functools import cache
 
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.prose import nearest
+from zoodoctor.base.prose import find_nearest
 
 from .rule import Rule
 
@@ -13,7 +13,7 @@ _PACKAGE = "zoodoctor.rules"
 
 
 @cache
-def all_rules() -> dict[str, Rule]:
+def load_rules() -> dict[str, Rule]:
     rules = []
     for found in pkgutil.walk_packages(importlib.import_module(_PACKAGE).__path__, f"{_PACKAGE}."):
         for value in vars(importlib.import_module(found.name)).values():
@@ -22,10 +22,10 @@ def all_rules() -> dict[str, Rule]:
     return {rule.id: rule for rule in sorted(rules, key=lambda rule: rule.id)}
 
 
-def rule_named(name: str) -> Rule:
-    if name not in all_rules():
-        guess = nearest(name, all_rules(), 0.5)
+def get_rule(name: str) -> Rule:
+    if name not in load_rules():
+        guess = find_nearest(name, load_rules(), 0.5)
         raise Refusal(
             f"There is no rule named {name}." + (f" The nearest is {guess}." if guess else " See `zoodoctor rules`.")
         )
-    return all_rules()[name]
+    return load_rules()[name]

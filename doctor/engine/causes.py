@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from .case import Case
-from .catalogue import all_rules
+from .catalogue import load_rules
 from .finding import Applicability, Confidence, Finding, Fix, Severity
 from .rule import Stage
 
@@ -13,14 +13,14 @@ _MOST_FINDINGS_A_RULE = 20
 
 
 def explains(root: Finding, finding: Finding) -> bool:
-    return root.model == finding.model and finding.rule in all_rules()[root.rule].explains
+    return root.model == finding.model and finding.rule in load_rules()[root.rule].explains
 
 
 def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
     """One fault seen in several files is one finding."""
     by_fault: dict[tuple[str, str, str], Finding] = {}
     for finding in sorted(findings, key=lambda finding: finding.severity.rank):
-        key = (finding.rule, finding.fault or finding.title, finding.model)
+        key = (finding.rule, finding.dedup_key or finding.title, finding.model)
         if first := by_fault.get(key):
             evidence = tuple(dict.fromkeys(first.evidence + finding.evidence))[:_MOST_EVIDENCE]
             by_fault[key] = replace(first, evidence=evidence, fix=_with_action(first.fix, finding.fix))
@@ -30,7 +30,7 @@ def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _with_action(fix: Fix, other: Fix) -> Fix:
-    """A safe repair is not held back by one that needs review, and takes none along."""
+    """Merge two fixes. A safe repair is kept apart from one that needs review."""
     if other.applicability is fix.applicability:
         return replace(fix, action=tuple(dict.fromkeys(fix.action + other.action)))
     if not other.action or fix.applicability is Applicability.SAFE:
@@ -41,10 +41,10 @@ def _with_action(fix: Fix, other: Fix) -> Fix:
 def merge_log_findings(
     in_files: list[Finding], in_log: list[Finding], case: Case
 ) -> tuple[list[Finding], Finding | None]:
-    """The log says where it hurt, and the files say why."""
+    """Join each finding in the log with the finding in the files that explains it."""
     findings, cause = list(in_files), None
     for logged in in_log:
-        twin = None if case.log_contradiction else _counterpart(logged, [f for f in findings if not f.model], case)
+        twin = None if case.log_contradiction else _find_counterpart(logged, [f for f in findings if not f.model], case)
         if twin is not None:
             evidence = twin.evidence + tuple(e for e in logged.evidence if e not in twin.evidence)
             severity = min(twin.severity, logged.severity, key=lambda severity: severity.rank)
@@ -70,16 +70,16 @@ def merge_log_findings(
     return findings, cause
 
 
-def _counterpart(logged: Finding, in_files: list[Finding], case: Case) -> Finding | None:
-    """The finding in the files that confirms the log's, or that settles which of its causes it is."""
+def _find_counterpart(logged: Finding, in_files: list[Finding], case: Case) -> Finding | None:
+    """Return the finding in the files that confirms the log's, or that settles which of its causes it is."""
     errors = [finding for finding in in_files if finding.severity is Severity.ERROR]
     rivals = {alternative.rule for alternative in logged.alternatives}
     same = [finding for finding in in_files if finding.rule == logged.rule]
     overruling = [finding for finding in errors if explains(finding, logged)]
     confirmed = [finding for finding in same if finding.severity is not Severity.NOTE]
-    if not all_rules()[logged.rule].names_a_cause and case.run and case.run.is_conversion:
+    if not load_rules()[logged.rule].names_a_cause and case.run and case.run.is_conversion:
         # The log does not say why, and the files show what the converter cannot take.
         overruling += [
-            finding for finding in errors if all_rules()[finding.rule].stage in (Stage.GRAPH, Stage.CONVERSION)
+            finding for finding in errors if load_rules()[finding.rule].stage in (Stage.GRAPH, Stage.CONVERSION)
         ]
     return next(iter(overruling + confirmed + [finding for finding in errors if finding.rule in rivals] + same), None)

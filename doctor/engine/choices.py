@@ -8,7 +8,7 @@ from zoodoctor.base.options import Options
 from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.releases import FIRST_OVC, LAST_MODEL_OPTIMIZER, LATEST, OLDEST, Python, parse_release
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
@@ -35,7 +35,7 @@ def choose_release(options: Options, run: Run | None, environment: Environment) 
     return ReleaseChoice(LAST_MODEL_OPTIMIZER, why, LAST_MODEL_OPTIMIZER, is_default=True)
 
 
-def stated_python(options: Options) -> Python | None:
+def parse_stated_python(options: Options) -> Python | None:
     if options.python is None:
         return None
     match = re.fullmatch(r"([23])\.(\d{1,2})(\.\d+)?", options.python.strip())
@@ -44,7 +44,7 @@ def stated_python(options: Options) -> Python | None:
     return int(match[1]), int(match[2])
 
 
-def local_shell(options: Options) -> Shell:
+def choose_local_shell(options: Options) -> Shell:
     if options.shell:
         return Shell(options.shell)
     if os.name != "nt" or "MSYSTEM" in os.environ:
@@ -52,7 +52,9 @@ def local_shell(options: Options) -> Shell:
     return Shell.CMD if "PROMPT" in os.environ else Shell.POWERSHELL
 
 
-def choice_for(choice: ReleaseChoice, model: Model | None, export: Export, environment: Environment) -> ReleaseChoice:
+def choose_release_for_export(
+    choice: ReleaseChoice, model: Model | None, export: Export, environment: Environment
+) -> ReleaseChoice:
     """Where nothing names a release, only an export of the Object Detection API is left to Model Optimizer."""
     is_from_the_api = export.pipeline or (isinstance(model, GraphModel) and _is_detector(model))
     if not choice.is_default or model is None or is_from_the_api:
@@ -66,5 +68,5 @@ def choice_for(choice: ReleaseChoice, model: Model | None, export: Export, envir
 
 def _is_detector(model: GraphModel) -> bool:
     return model.served is not None and bool(
-        detector_of(model) or "detection_boxes" in model.served.outputs or model.is_for_tflite
+        find_detector(model) or "detection_boxes" in model.served.outputs or model.is_for_tflite
     )

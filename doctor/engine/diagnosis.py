@@ -6,7 +6,7 @@ from dataclasses import replace
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.logs.run import Run
 
-from .catalogue import all_rules
+from .catalogue import load_rules
 from .causes import merge_duplicates
 from .finding import Alternative, Confidence, Finding, Result, Severity
 from .hypothesis import Claim, Origin
@@ -15,7 +15,7 @@ _MOST_CONSEQUENCES = 3
 
 
 def diagnose(claims: list[Claim], run: Run) -> list[Finding]:
-    """A run fails for one reason. Without an error, the warnings stand."""
+    """Return the run's one cause. If no claim is an error, return the warnings."""
     ranked = sorted(claims, key=lambda claim: rank_claim(claim, run))
     errors = [claim for claim in ranked if claim.finding.severity is Severity.ERROR]
     if not errors:
@@ -29,37 +29,37 @@ def diagnose(claims: list[Claim], run: Run) -> list[Finding]:
 
 
 def rank_claim(claim: Claim, run: Run) -> tuple[int, int, int, int]:
-    """First by how telling the message is, then by the earliest failure, and then by the tests that hold."""
+    """Rank by how few causes the message has, then by the earliest failure, and then by the tests that hold."""
     finding = claim.finding
-    line = min((evidence.line or 0 for evidence in finding.evidence if evidence.file == run.shown), default=0)
+    line = min((evidence.line or 0 for evidence in finding.evidence if evidence.file == run.display_path), default=0)
     start = next((f.lines[0].number for f in run.failures if f.lines[0].number <= line <= f.lines[-1].number), line)
     held = [tested for tested in finding.tests if tested.result is Result.HOLDS and not tested.is_probe]
     tier = min(claim.origin, Origin.SEVERAL) if claim.is_general else claim.origin
-    is_admission = not all_rules()[finding.rule].names_a_cause
+    is_admission = not load_rules()[finding.rule].names_a_cause
     return -tier, sys.maxsize if is_admission else start, -len(held), -claim.origin
 
 
 def _overrules(other: Claim, claim: Claim, run: Run) -> bool:
     """Of two equal claims, the one whose fault would also cause the other's comes first."""
-    explains = claim.finding.rule in all_rules()[other.finding.rule].explains
-    is_mutual = other.finding.rule in all_rules()[claim.finding.rule].explains
+    explains = claim.finding.rule in load_rules()[other.finding.rule].explains
+    is_mutual = other.finding.rule in load_rules()[claim.finding.rule].explains
     return explains and not is_mutual and rank_claim(other, run) == rank_claim(claim, run)
 
 
 def list_rivals(best: Claim, errors: list[Claim], run: Run) -> list[Claim]:
     """Return the claims of other rules that the evidence supports just as well."""
-    rule, place = all_rules()[best.finding.rule], rank_claim(best, run)
+    rule, place = load_rules()[best.finding.rule], rank_claim(best, run)
     others = {
         claim.finding.rule: claim
         for claim in reversed(errors)
-        if claim.finding.rule not in (rule.id, *rule.explains) and all_rules()[claim.finding.rule].names_a_cause
+        if claim.finding.rule not in (rule.id, *rule.explains) and load_rules()[claim.finding.rule].names_a_cause
     }
     is_untested = best.origin < Origin.SOLE and not place[2]
     return [
         claim
         for claim in others.values()
         if rank_claim(claim, run) == place
-        or (all_rules()[claim.finding.rule].rivals_every_claim and is_untested and claim.origin >= Origin.USUAL)
+        or (load_rules()[claim.finding.rule].rivals_every_claim and is_untested and claim.origin >= Origin.USUAL)
     ]
 
 
@@ -101,7 +101,7 @@ def _grade_confidence(claim: Claim, has_rivals: bool) -> Confidence:
 
 def _list_consequences(cause: Finding, run: Run) -> tuple[Evidence, ...]:
     quoted, texts = (
-        {e.line for e in cause.evidence if e.file == run.shown},
+        {e.line for e in cause.evidence if e.file == run.display_path},
         [evidence.text for evidence in cause.evidence],
     )
     lines = (f.cause_line for f in run.telling_failures if quoted.isdisjoint(line.number for line in f.lines))

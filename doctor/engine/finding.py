@@ -57,13 +57,13 @@ class Fix:
     avoid: str | None = None
     """Advice that circulates for this fault and does not work."""
     converts: bool = False
-    """The command is the one that converts the model."""
+    """Whether the command is the one that converts the model."""
     action: tuple[Edit | NewFile, ...] = ()
     applicability: Applicability = Applicability.BY_HAND
     shell: str | None = None
     """The shell that the command is for, where that is not the reader's."""
     advice_alone: str | None = None
-    """Where the command changes an environment: what to say without it."""
+    """What to say in place of a command that changes an environment, if the cause is not certain."""
 
     def without_installing(self, can_probe: bool) -> "Fix":
         if self.advice_alone is None:
@@ -75,7 +75,7 @@ class Fix:
 
     @classmethod
     def repair(cls, summary: str, action: Iterable[Edit | NewFile], *, is_safe: bool) -> "Fix":
-        """With nothing to change, it is left to the user."""
+        """Make a fix that edits files. If there is nothing to edit, the fix is left to the user."""
         changes = tuple(action)
         grade = Applicability.SAFE if is_safe else Applicability.NEEDS_REVIEW
         return cls(summary, action=changes, applicability=grade if changes else Applicability.BY_HAND)
@@ -109,7 +109,7 @@ class Finding:
     detail: str = ""
     consequences: tuple[Evidence, ...] = ()
     alternatives: tuple[Alternative, ...] = ()
-    fault: str = ""
+    dedup_key: str = ""
     """Tells this fault from others of its rule, in words that do not depend on the machine."""
     tests: tuple[Tested, ...] = ()
     confidence: Confidence = Confidence.CERTAIN

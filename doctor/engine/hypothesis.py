@@ -6,7 +6,7 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.logs.dialect import Part, Tool
@@ -37,7 +37,10 @@ class Test(NamedTuple):
     check: Callable[[Case, Hit], object]
     """Returns something true or false, or Result.UNKNOWN."""
     is_probe: bool = False
-    """It asks the files or the machine. If it holds, the cause is certain; where it cannot be made, nothing is lost."""
+    """Whether it asks the files or the machine.
+
+    A probe that holds makes the cause certain, and one that cannot be made is left out.
+    """
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Claim:
     finding: Finding
     origin: Origin
     is_general: bool = False
-    """It gives way to any claim that says more about the same failure."""
+    """Whether it gives way to any claim that says more about the same failure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +77,9 @@ class Hypothesis:
     """One of these must stand somewhere in the run too."""
     tests: tuple[Test, ...] = ()
     values: Callable[[Case, Hit], Mapping[str, object]] | None = None
-    """More names for `title` and `fix`."""
+    """Returns more values for `title` and `fix` to use."""
     command: Callable[[Case, Hit], CommandLine | Advice | None] | None = None
-    """The run's own command, corrected; or advice of zoodoctor's own."""
+    """Returns the run's own command, corrected, or a command of zoodoctor's own."""
     detail: str = ""
     avoid: str | None = None
     alternatives: tuple[Alternative, ...] = ()
@@ -93,7 +96,7 @@ class Hypothesis:
         for hit in run.find_all(*self.says, anywhere=in_warnings):
             if run.mentions(*self.unless):
                 return None
-            is_past = run.is_outlived(hit.line) or run.is_handled(hit) or _is_aside(hit, run)
+            is_past = run.recovered_after(hit.line) or run.is_handled(hit) or _is_aside(hit, run)
             if (is_past and not self.survives_success) or (self.when and not self.when(case, hit)):
                 continue
             results = []
@@ -114,12 +117,12 @@ class Hypothesis:
                 yield Tested(f"it comes from {run.tool.value}", _grade(run.tool in self.tools))
         if self.raises:
             yield Tested(
-                f"it is a {listed(self.raises, joiner='or')}",
+                f"it is a {format_list(self.raises, joiner='or')}",
                 _grade(set(failure.types) & set(self.raises), failure.types),
             )
         if self.frames:
             is_located = any(frame.path for link in failure.chain for frame in link.frames)
-            name = f"the traceback passes through {listed(self.frames, joiner='or')}"
+            name = f"the traceback passes through {format_list(self.frames, joiner='or')}"
             yield Tested(name, _grade(failure.packages & set(self.frames), is_located))
         if self.module:
             yield from self._test_module(symptom)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from zoodoctor.base.errors import Refusal
 
 from .case import Case
-from .catalogue import all_rules, rule_named
+from .catalogue import get_rule, load_rules
 from .causes import explains, merge_duplicates, merge_log_findings
 from .diagnosis import diagnose
 from .finding import Finding, Severity
@@ -24,19 +24,19 @@ class Verdicts:
 
 
 def judge(case: Case) -> Verdicts:
-    selected = {rule_named(name).id for name in case.options.select} or set(all_rules())
-    selected -= {rule_named(name).id for name in case.options.ignore}
+    selected = {get_rule(name).id for name in case.options.select} or set(load_rules())
+    selected -= {get_rule(name).id for name in case.options.ignore}
     in_files: list[Finding] = []
-    in_log: dict[Case, list[Claim]] = {view: [] for view in (case, *case.other_runs) if view.run}
+    in_log: dict[Case, list[Claim]] = {view: [] for view in (case, *case.per_run_cases) if view.run}
     checks = {}
-    for rule in all_rules().values():
+    for rule in load_rules().values():
         # A rule that is left out still reads the log, or another would be blamed for its failure.
         check = _run(rule, case, in_files if rule.id in selected else None, in_log)
         checks[rule.id] = (
             check if rule.id in selected else Check(rule.id, Status.SKIPPED, "left out by --select or --ignore")
         )
-    for view in case.views[1:]:
-        for rule in (rule for rule in all_rules().values() if rule.id in selected and rule.reads_models()):
+    for view in case.per_model_cases[1:]:
+        for rule in (rule for rule in load_rules().values() if rule.id in selected and rule.reads_models()):
             check = _run(rule, view, in_files, {})
             if checks[rule.id].status is not Status.CRASHED and check.status is not Status.SKIPPED:
                 checks[rule.id] = check
@@ -46,10 +46,12 @@ def judge(case: Case) -> Verdicts:
     if case.run:
         findings, cause = merge_log_findings(findings, diagnose(in_log[case], case.run), case)
     logged_only = (
-        [f for f in findings if not any((f.rule, f.fault) == (g.rule, g.fault) for g in in_files)] if in_files else []
+        [f for f in findings if not any((f.rule, f.dedup_key) == (g.rule, g.dedup_key) for g in in_files)]
+        if in_files
+        else []
     )
-    independent = [f for view in case.other_runs if view.run for f in diagnose(in_log[view], view.run)]
-    findings += _not_yet_said(independent, findings)
+    independent = [f for view in case.per_run_cases if view.run for f in diagnose(in_log[view], view.run)]
+    findings += _drop_repeats(independent, findings)
     findings = [finding for finding in findings if finding.rule in selected]
     for finding in list(findings):
         # What the log alone says hides nothing that the files show.
@@ -58,7 +60,7 @@ def judge(case: Case) -> Verdicts:
         if finding not in independent and (root := next(roots, None)):
             findings.remove(finding)
             checks[finding.rule] = Check(finding.rule, Status.SKIPPED, f"what it found follows from {root.rule}")
-    findings.sort(key=lambda f: (f.severity.rank, f is not cause, bool(f.model), all_rules()[f.rule].stage))
+    findings.sort(key=lambda f: (f.severity.rank, f is not cause, bool(f.model), load_rules()[f.rule].stage))
     for finding in findings:
         if checks[finding.rule].status not in (Status.CRASHED, Status.FAILED):
             checks[finding.rule] = Check(
@@ -67,7 +69,7 @@ def judge(case: Case) -> Verdicts:
     return Verdicts(findings, list(checks.values()))
 
 
-def _not_yet_said(independent: list[Finding], findings: list[Finding]) -> list[Finding]:
+def _drop_repeats(independent: list[Finding], findings: list[Finding]) -> list[Finding]:
     """The same failure in several runs is one finding."""
     said = {(finding.rule, evidence.text) for finding in findings for evidence in finding.evidence}
     fresh = {(f.rule, f.evidence[0].text): f for f in reversed(independent)}

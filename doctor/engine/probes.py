@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 class Probes:
     has_avx: bool | None = None
     devices: tuple[str, ...] | None = None
-    """Those that OpenVINO lists."""
+    """The devices that OpenVINO lists."""
     paths: Mapping[str, bool] = field(default_factory=dict)
     """Whether each path that a failure names is a file now."""
     imports: Mapping[str, bool] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import sentences
+from zoodoctor.base.prose import join_sentences
 from zoodoctor.repairs.actions import Change, Written
 from zoodoctor.verification.result import Verification
 from zoodoctor.version import __version__
@@ -45,7 +45,7 @@ class DrawnNode:
 class Sketch:
     nodes: tuple[DrawnNode, ...]
     edges: tuple[tuple[str, str, bool], ...]
-    """From, to, and whether the edge is direct or stands for a longer way."""
+    """Each edge's two nodes, and whether it is direct or stands for a longer path."""
     successions: tuple[tuple[str, str], ...] = ()
 
 
@@ -56,7 +56,7 @@ class Chart:
     is_line: bool = False
     marked: str = ""
     is_logarithmic: bool = False
-    """The values are powers of ten."""
+    """Whether the values are powers of ten."""
 
 
 @dataclass(frozen=True)
@@ -91,20 +91,20 @@ class Report:
     write_failure: str | None = None
     """Why a file that was asked for could not be written."""
     is_unconvertible: bool = False
-    """Nothing is wrong with the file, and yet no command converts it."""
+    """Whether no command converts the file, although nothing is wrong with it."""
     load_command: str | None = None
-    """It loads the IR that `verify --fix` wrote."""
+    """A command that loads the IR that `verify --fix` wrote."""
     is_verbose: bool = False
     strict: bool = False
     inputs: tuple[str, ...] = field(default=(), repr=False)
     """Every file that was looked at, so that no output is written over one."""
     reading: str | None = None
-    """Of a log: what was read, and what was concluded."""
+    """For a log: what was read, and what was concluded."""
     examined_files: bool = True
     command_status: int | None = None
-    """Of the command that `run` ran."""
+    """The exit status of the command that `run` ran."""
     leads_with_ovc: bool = False
-    """Model Optimizer is not installed, and ovc is."""
+    """Whether ovc's command comes first, because ovc is installed and Model Optimizer is not."""
     explains_notes: bool = False
     packing: Packing | None = field(default=None, repr=False)
     charts: tuple[Chart, ...] = ()
@@ -130,23 +130,23 @@ class Report:
 
     @property
     def signature(self) -> str | None:
-        """The same for the same root cause on any machine."""
+        """An id that is the same for the same root cause on any machine."""
         if not self.alarms:
             return None
         cause = self.alarms[0]
-        return f"{cause.rule}-{hashlib.sha256(cause.fault.encode(errors='replace')).hexdigest()[:8]}"
+        return f"{cause.rule}-{hashlib.sha256(cause.dedup_key.encode(errors='replace')).hexdigest()[:8]}"
 
     def with_status(self, status: Status) -> list[Check]:
         return [check for check in self.checks if check.status is status]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--format json` prints. docs/report.schema.json describes it."""
+        """Return what `--format json` prints. docs/report.schema.json describes it."""
         data: dict[str, Any] = {
             "schema": SCHEMA,
             "zoodoctor": __version__,
             "verdict": self.verdict,
             "signature": self.signature,
-            "findings": [_finding(finding) for finding in self.findings],
+            "findings": [_serialise_finding(finding) for finding in self.findings],
             "checks": [{"rule": c.rule, "status": c.status.value, "reason": c.reason} for c in self.checks],
             "written": [{"kind": written.kind, "path": written.path} for written in self.written],
             "command": self.command,
@@ -194,7 +194,7 @@ def _describe_verification(trial: Verification) -> dict[str, Any]:
         "converted": trial.converted,
         "verdict": trial.verdict.value,
         "agree": trial.agree,
-        "summary": sentences(comparison.summary, comparison.adaptation),
+        "summary": join_sentences(comparison.summary, comparison.adaptation),
         "tolerances": comparison.tolerances,
         "compared": comparison.compared,
         "matched": comparison.matched,
@@ -226,19 +226,19 @@ def _describe_verification(trial: Verification) -> dict[str, Any]:
     }
 
 
-def _evidence(evidence: Evidence) -> dict[str, Any]:
+def _serialise_evidence(evidence: Evidence) -> dict[str, Any]:
     return {"file": evidence.file, "line": evidence.line, "text": evidence.text}
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
+def _serialise_finding(finding: Finding) -> dict[str, Any]:
     return {
         "rule": finding.rule,
         "severity": finding.severity.value,
         "confidence": finding.confidence.value,
         "title": finding.title,
         "detail": finding.detail,
-        "evidence": [_evidence(evidence) for evidence in finding.evidence],
-        "consequences": [_evidence(evidence) for evidence in finding.consequences],
+        "evidence": [_serialise_evidence(evidence) for evidence in finding.evidence],
+        "consequences": [_serialise_evidence(evidence) for evidence in finding.consequences],
         "alternatives": [{"rule": other.rule, "step": other.step} for other in finding.alternatives],
         "tests": [{"name": tested.name, "result": tested.result.value} for tested in finding.tests],
         "model": finding.model or None,

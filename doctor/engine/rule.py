@@ -8,10 +8,10 @@ from enum import IntEnum, auto
 from typing import Any, ClassVar, TypeVar
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import clipped, listed, sentences
+from zoodoctor.base.prose import clip_text, format_list, join_sentences
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.logs.rerun import rerun
+from zoodoctor.logs.rerun import advise_rerun
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.transcript import Hit
 
@@ -54,25 +54,25 @@ class Rule:
     stage: ClassVar[Stage]
     names_a_cause: ClassVar[bool] = True
     rivals_every_claim: ClassVar[bool] = False
-    """The cause can print almost any message, so another rule needs a test that holds to rule it out."""
+    """Whether this cause can print almost any message, so that another rule needs a test that holds to exclude it."""
     hypotheses: ClassVar[tuple[Hypothesis, ...]] = ()
     explains: ClassVar[tuple[str, ...]] = ()
     """Rules whose findings follow from an error of this one, and are then left out."""
     avoid: ClassVar[str | None] = None
-    """Only where it bears on every fault of the rule. Otherwise it belongs to a hypothesis or a fix."""
+    """Popular advice that helps with none of this rule's faults. Narrower advice belongs to a hypothesis or a fix."""
 
     def in_files(self, case: Case) -> Iterable[Finding]:
-        """Called once, for what concerns the whole workspace."""
+        """Check the files as a whole. This is called once."""
         raise Skip("only a log shows it")
 
     def in_model(self, case: Case) -> Iterable[Finding]:
-        """Called for each of the owner's models, with the case as it concerns that one."""
+        """Check one model. This is called for each model that the user exported."""
         raise Skip("only a log shows it")
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         for hypothesis in self.hypotheses:
             if found := hypothesis.match(case, run):
-                yield self._claim_by(hypothesis, case, run, *found)
+                yield self._make_claim(hypothesis, case, run, *found)
 
     @classmethod
     def reads_logs(cls) -> bool:
@@ -99,7 +99,7 @@ class Rule:
         # A warning is one because its evidence is not conclusive, unless that is a measured environment.
         is_sure = severity is not Severity.WARNING or fix.advice_alone is not None
         more.setdefault("confidence", Confidence.CERTAIN if is_sure else Confidence.LIKELY)
-        return Finding(self.id, severity, clipped(title, 400), fix, tuple(evidence), **more)
+        return Finding(self.id, severity, clip_text(title, 400), fix, tuple(evidence), **more)
 
     def error(self, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: Any) -> Finding:
         return self.finding(Severity.ERROR, title, evidence, fix, **more)
@@ -113,22 +113,25 @@ class Rule:
     def claim(
         self, title: str, evidence: Iterable[Evidence], fix: str | Fix, origin: Origin, test: str = "", **more: Any
     ) -> Claim:
-        """For a rule that reads a message's structure itself. `test` names what it found to hold."""
+        """Make a claim without a Hypothesis, for a rule that parses a message itself.
+
+        `test` names what was found to hold.
+        """
         is_general, tests = more.pop("is_general", False), (Tested(test, Result.HOLDS),) if test else ()
         return Claim(self.error(title, evidence, fix, tests=tests, **more), origin, is_general)
 
-    def _claim_by(self, hypothesis: Hypothesis, case: Case, run: Run, hit: Hit, tests: tuple[Tested, ...]) -> Claim:
-        values: dict[str, object] = defaultdict(str, {name: clipped(hit[name], 200) for name in hit.values})
-        values.update(json_flag=case.choice.json_flag, release=case.choice)
+    def _make_claim(self, hypothesis: Hypothesis, case: Case, run: Run, hit: Hit, tests: tuple[Tested, ...]) -> Claim:
+        values: dict[str, object] = defaultdict(str, {name: clip_text(hit[name], 200) for name in hit.values})
+        values.update(json_flag=case.target.json_flag, release=case.target)
         values.update(hypothesis.values(case, hit) if hypothesis.values else {})
         command = hypothesis.command(case, hit) if hypothesis.command else None
-        fix = advising(case, hypothesis.fix.format_map(values), command)
+        fix = make_advice(case, hypothesis.fix.format_map(values), command)
         finding = self.finding(
             hypothesis.severity,
             hypothesis.title.format_map(values),
             [run.quote(hit.line)],
             prefer_cure(case, replace(fix, avoid=hypothesis.avoid)),
-            fault=hypothesis.title,
+            dedup_key=hypothesis.title,
             alternatives=hypothesis.alternatives,
             detail=hypothesis.detail.format_map(values),
             tests=tests,
@@ -136,8 +139,8 @@ class Rule:
         return Claim(finding, hypothesis.origin, hypothesis.is_general)
 
 
-def converting(case: Case, summary: str) -> Fix:
-    """The fix is to convert the model with the report's command."""
+def advise_conversion(case: Case, summary: str) -> Fix:
+    """Return a fix whose command is the one that converts the model."""
     return Fix(summary, case.command, converts=True)
 
 
@@ -147,15 +150,15 @@ def prefer_cure(case: Case, otherwise: str | Fix) -> Fix:
     if cure is None:
         return Fix(otherwise) if isinstance(otherwise, str) else otherwise
     kind = "partial" if cure.is_partial else "cured"
-    return converting(case, sentences(f"Use the {kind} IR: {listed(cure.steps, 9)}.", *cure.changes))
+    return advise_conversion(case, join_sentences(f"Use the {kind} IR: {format_list(cure.steps, 9)}.", *cure.changes))
 
 
-def advising(case: Case, summary: str, command: CommandLine | Advice | None) -> Fix:
-    """A fix for the machine that wrote the log. A CommandLine is the run's own command, corrected."""
+def make_advice(case: Case, summary: str, command: CommandLine | Advice | None) -> Fix:
+    """Return a fix for the machine that wrote the log. A CommandLine is the run's own command, corrected."""
     shell = case.log_shell
     if isinstance(command, CommandLine):
-        command = rerun(command, case.run, case.choice, shell) if case.run else None
+        command = advise_rerun(command, case.run, case.target, shell) if case.run else None
     line = shell.chain(*map(shell.join, command.steps)) if command and command.steps else None
     label = shell.label if line and shell is not case.shell else None
     alone = summary if command and command.changes_environment else None
-    return Fix(sentences(summary, command.remark if command else None), line, shell=label, advice_alone=alone)
+    return Fix(join_sentences(summary, command.remark if command else None), line, shell=label, advice_alone=alone)

@@ -13,7 +13,7 @@ from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.converter import OPTIONAL_PACKAGES, Setting
 from zoodoctor.converters.mo.given_json import GivenJson
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
@@ -23,24 +23,24 @@ from zoodoctor.readers.installed import Environment
 from zoodoctor.workspace.export import Export
 from zoodoctor.workspace.workspace import Workspace
 
-from .choices import choice_for
+from .choices import choose_release_for_export
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
     export: Export
     conversion: Conversion | None
-    """None where there is a checkpoint alone, or no graph can be read."""
+    """How it converts, or None if there is only a checkpoint or no graph can be read."""
     name: str = ""
-    """Empty for the one that the report leads with."""
+    """The model's name, or nothing for the model that the report leads with."""
     log_contradiction: Evidence | None = None
     """The line that shows the log to be about another model."""
     command: str | None = None
     ovc_command: str | None = None
-    """The other way out, where `command` runs Model Optimizer."""
+    """The command for ovc, where `command` runs Model Optimizer."""
 
     def release(self) -> None:
-        """Lets go of the graphs of a model that does not lead, so that memory follows the largest and not the sum."""
+        """Free this model's graphs, so that memory follows the largest model and not the number of models."""
         if self.name:
             if self.conversion:
                 self.conversion.release()
@@ -64,12 +64,15 @@ def find_subjects(
     shell: Shell,
     environment: Environment,
 ) -> list[Subject]:
-    """Every model of the owner's. A training run is one only where there is no export, and a download only alone."""
+    """Return every model that the user exported.
+
+    A training run counts only without an export, and a download only if it is alone.
+    """
     subjects: list[Subject] = []
-    for export, model in _candidates(workspace, run):
+    for export, model in _list_candidates(workspace, run):
         means_optimizer = not subjects and (options.config or (run and run.tool is Tool.MODEL_OPTIMIZER))
-        own_choice = choice if means_optimizer else choice_for(choice, model, export, environment)
-        installation, writes = _installation(run, choice, shell), options.fix is not None
+        own_choice = choice if means_optimizer else choose_release_for_export(choice, model, export, environment)
+        installation, writes = _advise_installation(run, choice, shell), options.fix is not None
         packages = frozenset(filter(environment.package, OPTIONAL_PACKAGES if _may_need_packages(model) else ()))
         setting = Setting(own_choice, export, (), writes, installation, shell.python, packages)
         if subjects:
@@ -78,7 +81,7 @@ def find_subjects(
             subjects.append(Subject(export, conversion, workspace.cache.inside(model.path if model else export.folder)))
             subjects[-1].release()
             continue
-        line = _contradiction(run, model) if run and isinstance(model, GraphModel) else None
+        line = _find_contradiction(run, model) if run and isinstance(model, GraphModel) else None
         setting = setting._replace(jsons=() if line and options.config is None else tuple(jsons))
         conversion = Conversion(model, setting) if model else None
         if conversion and run and run.is_conversion:
@@ -89,12 +92,12 @@ def find_subjects(
 
 def _may_need_packages(model: Model | None) -> bool:
     """Looking for a package that is not there takes long."""
-    return model is not None and detector_of(model) is None
+    return model is not None and find_detector(model) is None
 
 
-def _candidates(workspace: Workspace, run: Run | None) -> Iterator[tuple[Export, Model | None]]:
-    """The log's leads, else the owner's before a download, and the newest of those."""
-    logged = paths.slashed(run.invocation.source or "").split("/") if run else []
+def _list_candidates(workspace: Workspace, run: Run | None) -> Iterator[tuple[Export, Model | None]]:
+    """List the models. The log's model comes first, then the user's own before downloads, and the newest first."""
+    logged = paths.use_slashes(run.invocation.source or "").split("/") if run else []
 
     def merit(export: Export) -> tuple[object, ...]:
         has_graph = any(model.file.kind is not Kind.META_GRAPH for model in export.models)
@@ -107,7 +110,7 @@ def _candidates(workspace: Workspace, run: Run | None) -> Iterator[tuple[Export,
     exports = exports or [found for folder in workspace.training_folders if (found := workspace.run_of(folder))][:1]
     for export in exports:
         if export is exports[0] or (export.is_owners and workspace.holds_graph(export.folder)):
-            best = _best_graph(export)
+            best = _pick_best_graph(export)
             yield export, best
             # A folder's SavedModel and meta graph are forms of one model; a second frozen graph is another.
             further = [m for m in export.models if m.file.kind is Kind.GRAPH and m is not best and export.is_owners]
@@ -120,8 +123,8 @@ def _is_distinct(model: GraphModel, best: GraphModel | None) -> bool:
     return model.meta is not None and best is not None and best.file.kind is Kind.GRAPH
 
 
-def _best_graph(export: Export) -> GraphModel | None:
-    """The first that can be converted as it is; failing that, the one that comes nearest."""
+def _pick_best_graph(export: Export) -> GraphModel | None:
+    """Return the first graph that converts as it is, or else the one that comes nearest."""
     for model in export.models:
         if model.served and not model.is_unfrozen and not model.is_for_tflite:
             return model
@@ -130,7 +133,7 @@ def _best_graph(export: Export) -> GraphModel | None:
     return next(iter(graphs or readable), None)
 
 
-def _installation(run: Run | None, choice: ReleaseChoice, shell: Shell) -> str | None:
+def _advise_installation(run: Run | None, choice: ReleaseChoice, shell: Shell) -> str | None:
     origin = run.origin if run and run.is_conversion else None
     if origin is None or (origin.releases and not origin.releases[0] <= choice.release <= origin.releases[1]):
         return None
@@ -139,8 +142,8 @@ def _installation(run: Run | None, choice: ReleaseChoice, shell: Shell) -> str |
     return origin.installation if (origin.system == "Windows") == (shell is not Shell.POSIX) else None
 
 
-def _contradiction(run: Run, model: GraphModel) -> Evidence | None:
-    """A line of a converter's log that cannot have been printed for this graph."""
+def _find_contradiction(run: Run, model: GraphModel) -> Evidence | None:
+    """Return a line of the converter's log that cannot have been printed for this graph."""
     if not run.is_conversion or model.meta is None or model.served is None:
         return None
     names = model.meta.graph.nodes.keys() | model.served.graph.nodes.keys()

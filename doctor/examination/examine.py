@@ -8,7 +8,7 @@ from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options, VerifyOptions
-from zoodoctor.base.prose import sentences
+from zoodoctor.base.prose import join_sentences
 from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Applicability, Finding
@@ -58,13 +58,15 @@ def examine_by_converting(options: Options, verifying: VerifyOptions) -> Report:
         sources = read_sources(replace(options, openvino=str(tools.release)), cleanup, choice)
         conversion = sources.subjects[0].conversion if sources.subjects else None
         if conversion and isinstance(conversion.model, IrModel):
-            name = conversion.model.file.shown
+            name = conversion.model.file.display_path
             raise Refusal(f"{name} is a converted model. Name the original too: zoodoctor verify ORIGINAL --ir {name}")
         trial = run_trial(conversion, sources.workspace, tools, verifying)
         report = _judge_and_repair(sources, cleanup, trial, verifying)
     if not trial.verification.converted and not trial.ir and not report.exit_status:
-        advice = [sentences(finding.fix.summary, finding.fix.command) for finding in report.findings[:1]]
-        raise Refusal(sentences(f"There is nothing to verify in {options.path}.", trial.verification.summary, *advice))
+        advice = [join_sentences(finding.fix.summary, finding.fix.command) for finding in report.findings[:1]]
+        raise Refusal(
+            join_sentences(f"There is nothing to verify in {options.path}.", trial.verification.summary, *advice)
+        )
     return report
 
 

@@ -45,7 +45,7 @@ def hand_over(
         load_command = shell.join([shell.python, "-c", _write_loading(places, verifying, result.precision)])
     is_plain_wrong = result.converter == "ovc" and not verifying.ir and (result.verdict is Verdict.DIFFERS or trial.log)
     if SCRIPT_NAME in places:
-        command = shell.join([shell.python, paths.not_a_flag(places[SCRIPT_NAME]), "ir"])
+        command = shell.join([shell.python, paths.escape_leading_dash(places[SCRIPT_NAME]), "ir"])
     elif trial.ir and (result.cure or subject.command is None):
         command = shell.join(_repeat_with_fix(sources, verifying))
     elif is_plain_wrong:
@@ -98,7 +98,7 @@ def _write_loading(places: dict[str, str], verifying: VerifyOptions, check: Prec
 
 def _repeat_with_fix(sources: Sources, verifying: VerifyOptions) -> list[str]:
     options = sources.options
-    words = ["zoodoctor", "verify", paths.not_a_flag(options.path or "."), *verifying.list_arguments()]
+    words = ["zoodoctor", "verify", paths.escape_leading_dash(options.path or "."), *verifying.list_arguments()]
     if options.outputs:
         words.append(f"--outputs={','.join(options.outputs)}")
     return [*words, "--fix", options.fix or DEFAULT_FIX_FOLDER]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.commands.shell import Shell
-from zoodoctor.converters.releases import LATEST, first_reading
+from zoodoctor.converters.releases import LATEST, find_first_release_that_reads
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.input_range import find_calibrated_range
 from zoodoctor.models.model import Port
@@ -15,18 +15,18 @@ _COLUMNS = "detection_boxes has ymin, xmin, ymax, xmax as fractions; the first n
 _SIZED_BY_VALUES = ("NonMaxSuppression", "NonZero", "Unique", "Loop", "If")
 
 
-def ir_facts(model: IrModel, ir: Ir, shell: Shell) -> Iterator[tuple[str, str]]:
-    picture = next((port for port in model.inputs if _layout(port)), None)
+def describe_ir(model: IrModel, ir: Ir, shell: Shell) -> Iterator[tuple[str, str]]:
+    picture = next((port for port in model.inputs if _describe_layout(port)), None)
     if picture:
         is_reversed = ir.settings.get("reverse_input_channels", "").lower() == "true"
         order = "reversed by the converter, so BGR for a model trained on RGB" if is_reversed else "not recorded"
-        yield "Picture", f"{picture.name} is {_layout(picture)}; channel order {order}"
+        yield "Picture", f"{picture.name} is {_describe_layout(picture)}; channel order {order}"
     if any(port.shape and port.shape[-1] == 7 and len(port.shape) == 4 for port in model.outputs):
         yield "Reading", _ROWS
     elif any("detection_boxes" in port.names for _, port in ir.outputs):
         yield "Reading", _COLUMNS
     opset = max((layer.opset for layer in ir.layers), default=0)
-    oldest = first_reading(ir.version, opset)
+    oldest = find_first_release_that_reads(ir.version, opset)
     needed = f"OpenVINO {oldest} or later" if oldest else f"an OpenVINO after {LATEST}"
     yield "Runtime", needed + (" up to 2021.4" if ir.version < 10 else f" (opset{opset})")
     if any(layer.type == "FakeQuantize" for layer in ir.layers):
@@ -39,7 +39,7 @@ def ir_facts(model: IrModel, ir: Ir, shell: Shell) -> Iterator[tuple[str, str]]:
         remedy = "For an SSD, `zoodoctor verify ORIGINAL --detection-output --fix fixed` writes one without them."
         yield (
             "Devices",
-            f"one that needs static shapes (NPU, MYRIAD) would refuse its {listed(layers)} layers. {remedy}",
+            f"one that needs static shapes (NPU, MYRIAD) would refuse its {format_list(layers)} layers. {remedy}",
         )
     elif any(-1 in (port.shape or ()) for port in model.inputs):
         words = ["zoodoctor", "verify", "ORIGINAL", "--device", "NPU"]
@@ -51,7 +51,7 @@ def ir_facts(model: IrModel, ir: Ir, shell: Shell) -> Iterator[tuple[str, str]]:
         yield "Devices", f"an NPU needs static shapes. For a static IR, run: {shell.join([*words, '--fix', 'fixed'])}"
 
 
-def _layout(port: Port) -> str | None:
+def _describe_layout(port: Port) -> str | None:
     shape = port.shape or ()
     if len(shape) != 4 or port.layout:
         return port.layout or None

@@ -7,9 +7,9 @@ from pathlib import Path
 from zoodoctor.base import paths
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options
-from zoodoctor.base.prose import nearest
+from zoodoctor.base.prose import find_nearest
 from zoodoctor.converters.mo.given_json import GivenJson, read_given_json
-from zoodoctor.converters.mo.shipped import SHIPPED_NAMES, shipped_json
+from zoodoctor.converters.mo.shipped import SHIPPED_NAMES, find_shipped_json
 from zoodoctor.converters.releases import Release
 from zoodoctor.logs.run import Run
 from zoodoctor.readers.files import Kind
@@ -23,7 +23,7 @@ def open_workspace(path: str, options: Options, cleanup: ExitStack) -> Workspace
         raise Refusal("The path is empty.")
     workspace = Workspace(discover(path, cleanup), options)
     if options.pipeline_config is not None and workspace.given_pipeline is None:
-        kind = workspace.cache.file_named(options.pipeline_config).kind
+        kind = workspace.cache.get_file_named(options.pipeline_config).kind
         hint = " You meant --config." if kind is Kind.REPLACEMENT_JSON else ""
         raise Refusal(f"{options.pipeline_config} is {kind.value}, not a pipeline.config.{hint}")
     if workspace.is_recognisable:
@@ -36,17 +36,17 @@ def open_workspace(path: str, options: Options, cleanup: ExitStack) -> Workspace
 
 
 def find_jsons(options: Options, run: Run | None, workspace: Workspace | None, release: Release) -> list[GivenJson]:
-    """The one that was given; else the one the log names; else all that lie in PATH."""
+    """Return the JSON that was given, or else the one that the log names, or else all that lie in PATH."""
     if options.config is not None:
         return [_from_option(options.config, release)]
-    lying = workspace.of_kind(Kind.REPLACEMENT_JSON) if workspace else []
+    lying = workspace.list_files(Kind.REPLACEMENT_JSON) if workspace else []
     if workspace and (named := workspace.found.named) and named.path.suffix == ".json" and named.kind is not Kind.COCO:
         lying = [named]
     if run is None or not run.is_conversion:
         return [read_given_json(file) for file in lying]
     if (logged := run.invocation.json) is None:
         return [] if run.says_no_json else [read_given_json(file) for file in lying]
-    name = paths.base_name(logged)
+    name = paths.get_base_name(logged)
     if (
         os.path.isfile(logged)
         and (file := identify(Path(os.path.abspath(logged)), logged)).kind is Kind.REPLACEMENT_JSON
@@ -54,15 +54,15 @@ def find_jsons(options: Options, run: Run | None, workspace: Workspace | None, r
         return [read_given_json(file)]
     if namesakes := [file for file in lying if file.name == name]:
         return [read_given_json(namesakes[0])]
-    return [GivenJson(name, shipped_json(name, release))] if name in SHIPPED_NAMES else []
+    return [GivenJson(name, find_shipped_json(name, release))] if name in SHIPPED_NAMES else []
 
 
 def _from_option(text: str, release: Release) -> GivenJson:
     name = text.removeprefix("front/tf/")
     if not os.path.lexists(text):
         if name in SHIPPED_NAMES:
-            return GivenJson(name, shipped_json(name, release))
-        guess = nearest(paths.base_name(text), SHIPPED_NAMES, 0.8)
+            return GivenJson(name, find_shipped_json(name, release))
+        guess = find_nearest(paths.get_base_name(text), SHIPPED_NAMES, 0.8)
         raise Refusal(
             f"{text} does not exist." + (f" For the file that Intel ships, write --config {guess}" if guess else "")
         )

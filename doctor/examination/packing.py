@@ -6,25 +6,25 @@ from dataclasses import replace
 
 from zoodoctor.base import paths
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.prose import sentences
+from zoodoctor.base.prose import join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.report import Packing, Report
 from zoodoctor.verification.result import Trial
 
-from .reproducer_contents import contents_of
+from .reproducer_contents import collect_contents
 
 
 def add_packing(report: Report, case: Case, trial: Trial | None) -> Report:
-    """A reproducer that cannot be made ends the writing, and not the diagnosis."""
+    """Add the reproducer's files. If they cannot be made, the diagnosis is still reported."""
     try:
-        contents = contents_of(case, trial.shrunk_graph if trial else None)
+        contents = collect_contents(case, trial.shrunk_graph if trial else None)
     except Refusal as refusal:
-        return replace(report, write_failure=sentences(report.write_failure, str(refusal)))
-    words = frozenset(word for word in _private_words(case) if word.strip("./\\ "))
+        return replace(report, write_failure=join_sentences(report.write_failure, str(refusal)))
+    words = frozenset(word for word in _list_private_words(case) if word.strip("./\\ "))
     return replace(report, packing=Packing(contents.files, contents.remark, words))
 
 
-def _private_words(case: Case) -> Iterator[str]:
+def _list_private_words(case: Case) -> Iterator[str]:
     options, workspace = case.options, case.workspace
     named = (
         options.log,
@@ -33,14 +33,14 @@ def _private_words(case: Case) -> Iterator[str]:
         options.train_dir,
         case.run and case.run.invocation.source,
     )
-    yield from (paths.parent(path) for path in named if isinstance(path, str))
+    yield from (paths.get_parent(path) for path in named if isinstance(path, str))
     yield from (path for path in (options.path, options.log, options.fix) if path)
     if case.verification:
         yield from (sample.name for sample in case.verification.best_comparison.worst_samples)
-        yield paths.parent(case.verification.given_ir or "")
+        yield paths.get_parent(case.verification.given_ir or "")
     if workspace is None:
         return
-    yield from {os.path.dirname(file.shown) for file in workspace.cache.opened}
+    yield from {os.path.dirname(file.display_path) for file in workspace.cache.opened}
     yield from (workspace.root.name, str(workspace.root))
     yield from (field.text for pipeline in workspace.pipelines for field in pipeline.path_fields)
     training = workspace.training

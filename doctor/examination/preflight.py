@@ -11,8 +11,8 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.base.paths import describe_missing_path
 from zoodoctor.base.preprocessing import PREPROCESSINGS
-from zoodoctor.base.prose import listed
-from zoodoctor.engine.catalogue import rule_named
+from zoodoctor.base.prose import format_list
+from zoodoctor.engine.catalogue import get_rule
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.sniff import identify
 
@@ -24,7 +24,7 @@ _SCRIPT_BYTES = 1 << 20
 
 def check_before_running(command: Sequence[str], options: Options) -> None:
     for name in options.select + options.ignore:
-        rule_named(name)
+        get_rule(name)
     named = _list_named_paths(command)
     given = [path for path in (options.path, options.config, options.pipeline_config) if path]
     if options.log:
@@ -59,7 +59,7 @@ def check_writable(option: str, path: str | None, is_folder: bool = False) -> No
 
 
 def _list_named_paths(command: Sequence[str]) -> list[str]:
-    """Also those inside a word, as in --config=FILE or sh -c "python FILE"."""
+    """List the paths in the command, also those inside a word, as in --config=FILE or sh -c "python FILE"."""
     pieces = [piece for word in command for piece in (word, word.rpartition("=")[2], *re.split(r"[\s=,;'\"<()]", word))]
     return [piece for piece in dict.fromkeys(pieces) if os.path.exists(piece)]
 
@@ -101,7 +101,7 @@ def check_before_verifying(options: Options, verifying: VerifyOptions) -> None:
     }
     for flag, (value, allowed) in choices.items():
         if value is not None and value not in allowed:
-            raise Refusal(f"{flag} is {listed(allowed, 9, 'or')}, not {value}.")
+            raise Refusal(f"{flag} is {format_list(allowed, 9, 'or')}, not {value}.")
     if not verifying.timeout > 0:
         raise Refusal("The time limit must be above 0 seconds.")
     if not 0 <= verifying.max_drop <= 100 or (verifying.samples is not None and verifying.samples < 1):

@@ -29,7 +29,7 @@ JSON_NAME = "custom_operations.json"
 
 @dataclass
 class CommandWriter:
-    """The files get their places before the rules run, so that a rule's fix has its command from the start."""
+    """Writes the conversion command. Files get their paths before the rules run, so that each fix can name them."""
 
     workspace: Workspace
     options: Options
@@ -52,25 +52,29 @@ class CommandWriter:
         if conversion is None:
             return subject
         plan = conversion.plan
-        regenerated = self._regenerated_json(plan, subject) if plan else None
-        frozen, can_freeze = self._frozen_copy(subject)
+        regenerated = self._name_regenerated_json(plan, subject) if plan else None
+        frozen, can_freeze = self._name_frozen_copy(subject)
         request = self._request(conversion, frozen, can_freeze)
         if request is None or conversion.converter is None or conversion.is_refused:
             return subject
         needs_fix = request.is_frozen_copy and frozen is None
         if not (plan and conversion.needs_json):
-            return replace(subject, command=self._line(conversion.converter.command(request), subject, needs_fix))
-        other = self._line(conversion.by(Ovc.name).command(request), subject, needs_fix, is_main=False)
-        config = regenerated or self._existing_json(conversion, plan)
-        request = request._replace(
-            json=config or os.path.join(DEFAULT_FIX_FOLDER, JSON_NAME), pipeline=self._pipeline(plan)
+            return replace(
+                subject, command=self._join_command(conversion.converter.build_command(request), subject, needs_fix)
+            )
+        other = self._join_command(
+            conversion.make_converter(Ovc.name).build_command(request), subject, needs_fix, is_main=False
         )
-        line = self._line(conversion.converter.command(request), subject, needs_fix or config is None)
+        config = regenerated or self._name_existing_json(conversion, plan)
+        request = request._replace(
+            json=config or os.path.join(DEFAULT_FIX_FOLDER, JSON_NAME), pipeline=self._name_pipeline(plan)
+        )
+        line = self._join_command(conversion.converter.build_command(request), subject, needs_fix or config is None)
         return replace(subject, command=line, ovc_command=other)
 
     def _request(self, conversion: Conversion, frozen: str | None, can_freeze: bool) -> ConversionRequest | None:
         model = conversion.model
-        request = ConversionRequest(model, self._local(model.path), asked=conversion.asked)
+        request = ConversionRequest(model, self._name_local_path(model.path), asked=conversion.asked)
         if not isinstance(model, GraphModel):
             return request
         reads_strings = "openvino-tokenizers" in conversion.setting.packages
@@ -85,8 +89,8 @@ class CommandWriter:
             return None
         return request._replace(source=os.path.join(DEFAULT_FIX_FOLDER, FROZEN_NAME), is_frozen_copy=True)
 
-    def _regenerated_json(self, plan: Plan, subject: Subject) -> str | None:
-        """Its path, if it is written."""
+    def _name_regenerated_json(self, plan: Plan, subject: Subject) -> str | None:
+        """Return the path of the regenerated JSON, if it is written."""
         if plan.cure is None or (subject.name and self.folder is None):
             return None
         given = plan.given.json if plan.given else None
@@ -97,29 +101,32 @@ class CommandWriter:
         self.actions.append(NewFile("replacement-config", name, text, given.name if given else None, before, path=path))
         return path
 
-    def _existing_json(self, conversion: Conversion, plan: Plan) -> str | None:
+    def _name_existing_json(self, conversion: Conversion, plan: Plan) -> str | None:
         if plan.given and plan.given.file and plan.prediction and plan.prediction.is_right:
-            return self._local(plan.given.file.path)
+            return self._name_local_path(plan.given.file.path)
         return conversion.shipped_json
 
-    def _pipeline(self, plan: Plan) -> str | None:
+    def _name_pipeline(self, plan: Plan) -> str | None:
         if plan.export.pipeline is None:
             return None
         file = plan.export.pipeline.document.file
         if not (self.folder and plan.config_edits):
-            return self._local(file.path)
+            return self._name_local_path(file.path)
         self.actions += plan.config_edits
-        if file.shown not in self.reserved:
-            self.reserved[file.shown] = self.folder.reserve(file.name)
-        return self.reserved[file.shown]
+        if file.display_path not in self.reserved:
+            self.reserved[file.display_path] = self.folder.reserve(file.name)
+        return self.reserved[file.display_path]
 
-    def _frozen_copy(self, subject: Subject) -> tuple[str | None, bool]:
-        """Its path if it is written, and whether one can be made. Only the leading model is frozen."""
+    def _name_frozen_copy(self, subject: Subject) -> tuple[str | None, bool]:
+        """Return the frozen graph's path if it is written, and whether one can be made.
+
+        Only the leading model is frozen.
+        """
         model, folder = subject.model, None if subject.name else self.folder
         if not isinstance(model, GraphModel):
             return None, False
         try:
-            checkpoint = self.workspace.checkpoint_for(subject.export)
+            checkpoint = self.workspace.find_checkpoint(subject.export)
             step = plan_freezing(model, checkpoint, () if subject.name else self.options.outputs)
             # verify hands over an IR, and says itself why it could not freeze.
             if step is None or folder is None or (self.verifying and model.is_saved_model):
@@ -128,42 +135,59 @@ class CommandWriter:
         except NotFrozen as reason:
             is_spare = self.verifying or (model.is_saved_model and isinstance(reason, FreezingFailed))
             if folder and (self.options.outputs or not is_spare):
-                self.notices.append(f"{model.file.shown} was not frozen: {reason}.")
+                self.notices.append(f"{model.file.display_path} was not frozen: {reason}.")
             return None, False
         path = folder.reserve(FROZEN_NAME, made)
         self.actions.append(NewFile("frozen-graph", FROZEN_NAME, made, path=path))
         return path, True
 
-    def _unpacked(self) -> str:
+    def _name_unpacked_path(self) -> str:
         archive = self.workspace.found.archive
         name = re.sub(r"(\.tar)?\.\w+$", "", archive.name if archive else "") + "-unpacked"
-        return paths.not_a_flag(os.path.join(self.options.fix or ".", name).removeprefix("./"))
+        return paths.escape_leading_dash(os.path.join(self.options.fix or ".", name).removeprefix("./"))
 
-    def _local(self, path: Path) -> str:
+    def _name_local_path(self, path: Path) -> str:
         workspace = self.workspace
         if workspace.found.archive and path.is_relative_to(workspace.root):
-            return paths.not_a_flag(os.path.normpath(os.path.join(self._unpacked(), path.relative_to(workspace.root))))
-        return paths.not_a_flag(workspace.cache.shown(path))
+            return paths.escape_leading_dash(
+                os.path.normpath(os.path.join(self._name_unpacked_path(), path.relative_to(workspace.root)))
+            )
+        return paths.escape_leading_dash(workspace.cache.display(path))
 
-    def _line(self, command: CommandLine, subject: Subject, needs_fix: bool, is_main: bool = True) -> str:
-        """With the steps that make the files it names, so that it runs as it stands."""
+    def _join_command(self, command: CommandLine, subject: Subject, needs_fix: bool, is_main: bool = True) -> str:
+        """Join the command with the steps that make its files, so that it runs as it is pasted."""
         steps = []
         if archive := self.workspace.found.archive:
             module = "zipfile" if archive.kind is Kind.ZIP else "tarfile"
-            steps.append([self.shell.python, "-m", module, "-e", paths.not_a_flag(archive.shown), self._unpacked()])
+            steps.append(
+                [
+                    self.shell.python,
+                    "-m",
+                    module,
+                    "-e",
+                    paths.escape_leading_dash(archive.display_path),
+                    self._name_unpacked_path(),
+                ]
+            )
         if needs_fix:
-            steps.append(self._fix_words(subject))
+            steps.append(self._list_fix_words(subject))
         words = [*command.words(), *(self.verifying.converter_args if is_main and self.verifying else ())]
         return self.shell.chain(*map(self.shell.join, [*steps, *command.before, words, *command.after]))
 
-    def _fix_words(self, subject: Subject) -> list[str]:
+    def _list_fix_words(self, subject: Subject) -> list[str]:
         options, conversion = self.options, subject.conversion
         assert conversion is not None
         plan, choice = conversion.plan, conversion.setting.choice
-        path = self._local(conversion.model.path) if subject.name else paths.not_a_flag(options.path or ".")
+        path = (
+            self._name_local_path(conversion.model.path)
+            if subject.name
+            else paths.escape_leading_dash(options.path or ".")
+        )
         words = ["zoodoctor", "check", path]
-        words += ["--config", paths.not_a_flag(plan.given.shown)] if plan and plan.given else []
-        words += ["--pipeline-config", paths.not_a_flag(options.pipeline_config)] if options.pipeline_config else []
+        words += ["--config", paths.escape_leading_dash(plan.given.display_path)] if plan and plan.given else []
+        words += (
+            ["--pipeline-config", paths.escape_leading_dash(options.pipeline_config)] if options.pipeline_config else []
+        )
         words += ["--outputs", ",".join(options.outputs)] if options.outputs and not subject.name else []
         words += [] if choice.is_default else ["--openvino", str(choice.release).replace(" ", "")]
         return [*words, "--fix", DEFAULT_FIX_FOLDER, "--quiet"]

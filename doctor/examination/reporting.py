@@ -6,15 +6,15 @@ from collections import Counter
 from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.prose import counted, listed
-from zoodoctor.converters.mo.shipped import first_shipped
+from zoodoctor.base.prose import format_count, format_list
+from zoodoctor.converters.mo.shipped import find_first_release_with
 from zoodoctor.converters.releases import LATEST
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.engine.catalogue import load_rules
 from zoodoctor.engine.finding import Confidence, Finding, Focus, Severity
 from zoodoctor.engine.judging import Verdicts
 from zoodoctor.engine.report import Check, Report, Sketch, Status
-from zoodoctor.engine.rule import advising
+from zoodoctor.engine.rule import make_advice
 from zoodoctor.kit import pip
 from zoodoctor.logs.log import MOST_FAILED_RUNS, Log
 from zoodoctor.logs.runs import Outcome
@@ -24,26 +24,26 @@ from zoodoctor.readers.files import File
 from zoodoctor.repairs.repairing import Repairs
 from zoodoctor.training.references import PathStatus
 from zoodoctor.verification.result import Verdict
-from zoodoctor.workspace.next_step import next_step
+from zoodoctor.workspace.next_step import suggest_next_step
 from zoodoctor.workspace.workspace import Workspace
 
-from .sketch import sketch_around, sketch_of
-from .summary import failed_run_facts, this_machine_facts, what_was_found
-from .training_summary import charts_of
+from .sketch import sketch_around, sketch_finding
+from .summary import summarise_failed_run, summarise_files, summarise_this_machine
+from .training_summary import make_charts
 
 
 def build_report(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list[str], inputs: list[Path]) -> Report:
     findings = verdicts.findings
-    is_vague = all(not all_rules()[f.rule].names_a_cause and f.severity is not Severity.ERROR for f in findings)
+    is_vague = all(not load_rules()[f.rule].names_a_cause and f.severity is not Severity.ERROR for f in findings)
     if case.log and is_vague and not case.log.reads_like_one:
-        raise Refusal(f"{case.log.shown} does not look like the output of TensorFlow, OpenVINO, Python or pip.")
+        raise Refusal(f"{case.log.display_path} does not look like the output of TensorFlow, OpenVINO, Python or pip.")
     served = case.graph.served if case.graph else None
     return Report(
-        verdict=_verdict(case, findings, verdicts.checks),
+        verdict=_word_headline(case, findings, verdicts.checks),
         findings=tuple(findings),
         checks=tuple(verdicts.checks),
-        summary=what_was_found(case, findings),
-        notices=(*_notices(case), *notices, *repairs.notices),
+        summary=summarise_files(case, findings),
+        notices=(*_list_notices(case), *notices, *repairs.notices),
         changes=tuple(repairs.changes),
         written=tuple(repairs.written),
         command=case.command,
@@ -52,20 +52,20 @@ def build_report(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list
         explains_notes=bool(
             case.options.select or case.options.verbose or (isinstance(case.model, KerasModel) and not case.command)
         ),
-        charts=tuple(charts_of(case)),
-        next_step=next_step(case.workspace, case.shell) if case.workspace and not case.verification else None,
-        outside=_outside(case),
+        charts=tuple(make_charts(case)),
+        next_step=suggest_next_step(case.workspace, case.shell) if case.workspace and not case.verification else None,
+        outside=_list_outside_files(case),
         release=str(case.release),
-        release_reason=case.choice.why,
-        failed_run=failed_run_facts(case),
-        this_machine=this_machine_facts(case),
+        release_reason=case.target.why,
+        failed_run=summarise_failed_run(case),
+        this_machine=summarise_this_machine(case),
         operations=tuple(served.graph.operation_counts.most_common()) if served else (),
         fingerprint=served.graph.fingerprint() if served else None,
-        sketch=_sketch(case, findings),
+        sketch=_draw_sketch(case, findings),
         verification=case.verification,
         inference=case.inference,
         write_failure=repairs.write_failure,
-        reading=_reading(case.log, findings) if case.log else None,
+        reading=_describe_reading(case.log, findings) if case.log else None,
         examined_files=case.workspace is not None or case.options.examines_environment,
         command_status=case.run.execution.exit_status if case.run and case.run.execution else None,
         is_unconvertible=_is_unconvertible(case),
@@ -75,7 +75,7 @@ def build_report(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list
     )
 
 
-def _outside(case: Case) -> tuple[str, ...]:
+def _list_outside_files(case: Case) -> tuple[str, ...]:
     options, workspace = case.options, case.workspace
     given = {os.path.abspath(path) for path in (options.config, options.pipeline_config) if path}
     files = [json.file for json in case.jsons if json.file]
@@ -87,18 +87,18 @@ def _outside(case: Case) -> tuple[str, ...]:
             file
             for reference in workspace.training.references
             if not reference.is_checkpoint
-            for file in workspace.training.files_of(reference)
+            for file in workspace.training.list_files(reference)
         ]
-    return tuple(dict.fromkeys(file.shown for file in files if str(file.path) not in given))
+    return tuple(dict.fromkeys(file.display_path for file in files if str(file.path) not in given))
 
 
 def _leaves(file: File, workspace: Workspace) -> bool:
-    """By a link, in a folder that may be a stranger's."""
+    """Return whether a link leads out of the examined folder, which may be a stranger's."""
     return file.path.is_symlink() and not file.path.resolve().is_relative_to(workspace.root.resolve())
 
 
 def _has_only_ovc(case: Case) -> bool:
-    is_open = case.choice.is_default and not case.means_to_convert and case.subject and case.subject.ovc_command
+    is_open = case.target.is_default and not case.means_to_convert and case.subject and case.subject.ovc_command
     return bool(is_open and case.environment.package("openvino"))
 
 
@@ -107,9 +107,9 @@ def _is_unconvertible(case: Case) -> bool:
     return is_source and not case.command and not case.run and not case.verification
 
 
-def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
+def _word_headline(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     counts = Counter(finding.severity for finding in findings)
-    tally = ", ".join(counted(counts[severity], severity.value) for severity in Severity if counts[severity])
+    tally = ", ".join(format_count(counts[severity], severity.value) for severity in Severity if counts[severity])
     run, trial = case.run, case.verification
     if any(check.status is Status.CRASHED for check in checks):
         headline = "The examination is incomplete, because a rule crashed"
@@ -143,30 +143,28 @@ def _verdict(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     return f"{headline} ({tally})." if tally else f"{headline}."
 
 
-def _reading(log: Log, findings: list[Finding]) -> str:
-    runs = ("at least " if log.was_skimmed else "") + counted(log.run_count, "run")
+def _describe_reading(log: Log, findings: list[Finding]) -> str:
+    runs = ("at least " if log.was_skimmed else "") + format_count(log.run_count, "run")
     failed = sum(run.failed for run in log.runs)
     last = max(log.runs, key=lambda run: run.lines[0].number if run.lines else 0)
     ending = f"{'The last' if log.run_count > 1 else 'It'} {last.outcome.value}"
     if failed > last.failed:
-        ending += (
-            f", and {counted(failed - last.failed, 'earlier failure')} still stand{'s' * (failed - last.failed == 1)}"
-        )
+        ending += f", and {format_count(failed - last.failed, 'earlier failure')} still stand{'s' * (failed - last.failed == 1)}"
     errors = [finding for finding in findings if finding.severity is Severity.ERROR]
     known = sum(finding.confidence is not Confidence.POSSIBLE for finding in errors)
-    causes = f" {counted(known, 'cause')} found." if known else " No cause was found." if failed else ""
-    return f"Read {counted(log.line_count, 'line')} with {runs}. {ending}.{causes}"
+    causes = f" {format_count(known, 'cause')} found." if known else " No cause was found." if failed else ""
+    return f"Read {format_count(log.line_count, 'line')} with {runs}. {ending}.{causes}"
 
 
-def _notices(case: Case) -> list[str]:
+def _list_notices(case: Case) -> list[str]:
     notices = list(case.workspace.found.passed_over.values())[:5] if case.workspace else []
     references = case.workspace.training.references if case.workspace else []
     if foreign := [
         r.text
         for r in references
-        if r.status is PathStatus.FOREIGN and case.workspace and not case.workspace.training.files_of(r)
+        if r.status is PathStatus.FOREIGN and case.workspace and not case.workspace.training.list_files(r)
     ]:
-        notices.append(f"These lie on another machine, and were not checked: {listed(dict.fromkeys(foreign), 4)}.")
+        notices.append(f"These lie on another machine, and were not checked: {format_list(dict.fromkeys(foreign), 4)}.")
     if case.release > LATEST:
         notices.append(
             f"OpenVINO {case.release} is newer than {LATEST}, the last that zoodoctor knows, so nothing is said of "
@@ -181,17 +179,17 @@ def _notices(case: Case) -> list[str]:
         and is_absent
         and re.search(r"(^|&& )mo ", case.command or "")
     ):
-        fix = advising(case, "", pip.install_release(case, case.release))
+        fix = make_advice(case, "", pip.install_release(case, case.release))
         notices.append(f"mo is the Model Optimizer of OpenVINO {case.release}. {fix.summary} Run: {fix.command}")
     notices += case.inference.notices if case.inference else ()
     if log := case.log:
         if log.undone:
             notices.append(
-                f"The run from line {listed(log.undone)} failed, and a later one of the same kind made that good."
+                f"The run from line {format_list(log.undone)} failed, and a later one of the same kind made that good."
             )
         if log.dropped_failures:
             notices.append(
-                f"{counted(log.dropped_failures, 'earlier failed run')} not judged: the limit is {MOST_FAILED_RUNS}."
+                f"{format_count(log.dropped_failures, 'earlier failed run')} not judged: the limit is {MOST_FAILED_RUNS}."
             )
         if log.was_skimmed:
             notices.append("The log is long, so between its start and its end only the lines around errors were read.")
@@ -200,16 +198,16 @@ def _notices(case: Case) -> list[str]:
         if log.was_cut_short:
             notices.append("The compressed log is cut short, so its end is missing.")
     for given in case.jsons:
-        if given.file is None and (first := first_shipped(given.name)) and first > case.release:
+        if given.file is None and (first := find_first_release_with(given.name)) and first > case.release:
             notices.append(f"{given.name} ships only from {first} on. It is judged as it was there.")
     return notices
 
 
-def _sketch(case: Case, findings: list[Finding]) -> Sketch | None:
+def _draw_sketch(case: Case, findings: list[Finding]) -> Sketch | None:
     served = case.graph.served if case.graph else None
     focus = next((finding.focus for finding in findings if finding.focus and not finding.model), None)
     if case.verification and (first := case.verification.first_divergence):
         return sketch_around(first)
     if focus is None and case.run and (hit := case.run.find('for node "{node}"', 'propagation at "{node}"')):
         focus = Focus(failing=(hit["node"],))
-    return sketch_of(served.graph, focus) if served and focus else None
+    return sketch_finding(served.graph, focus) if served and focus else None

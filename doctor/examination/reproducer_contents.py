@@ -9,11 +9,11 @@ from typing import Any
 
 from zoodoctor import commands, workers
 from zoodoctor.base.errors import Damaged, Refusal
-from zoodoctor.base.prose import counted
+from zoodoctor.base.prose import format_count
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.converter import ModelOptimizer
-from zoodoctor.converters.mo.flags import shipped_path
+from zoodoctor.converters.mo.flags import find_shipped_path
 from zoodoctor.converters.request import ConversionRequest
 from zoodoctor.engine.case import Case
 from zoodoctor.logs.dialect import Tool
@@ -36,7 +36,7 @@ class Contents:
     remark: str = "It was not run."
 
 
-def contents_of(case: Case, shrunk: tuple[Path, int | None] | None = None) -> Contents:
+def collect_contents(case: Case, shrunk: tuple[Path, int | None] | None = None) -> Contents:
     """`shrunk` is the weightless graph on which `verify` saw ovc fail, and the number of its nodes."""
     if case.verification and case.verification.given_ir:
         return _pack_ir(case.verification.given_ir)
@@ -48,20 +48,20 @@ def contents_of(case: Case, shrunk: tuple[Path, int | None] | None = None) -> Co
         contents.remark = "Its frozen graph was not seen to fail without the weights."
     if shrunk and shrunk[1] is not None:
         contents.files["model.pb"] = shrunk[0].read_bytes()
-        contents.remark = f"Shrunk to {counted(shrunk[1], 'node')}, and seen to fail."
+        contents.remark = f"Shrunk to {format_count(shrunk[1], 'node')}, and seen to fail."
         command = CommandLine(("ovc", "model.pb"))
     elif isinstance(conversion.model, KerasModel):
-        contents.files["keras.json"] = _keras(conversion.model)
+        contents.files["keras.json"] = _pack_keras(conversion.model)
         command = CommandLine(("ovc", "saved_model"))
     else:
         variables = _add_graph(contents, conversion.model, case)
-        command = _command(contents, conversion, case)
+        command = _build_command(contents, conversion, case)
     if conversion.clamped_weights or (
         case.verification and case.verification.agree is False and case.verification.first_divergence
     ):
         contents.remark = "The fault lies in the weights' values, so it cannot be reproduced without them."
     contents.files["plan.json"] = json.dumps({"command": command.words(), "variables": variables}).encode()
-    contents.files["requirements.txt"] = _requirements(case, is_optimizer=command.program[0] != "ovc").encode()
+    contents.files["requirements.txt"] = _write_requirements(case, is_optimizer=command.program[0] != "ovc").encode()
     contents.files["reproduce.py"] = Path(workers.__file__).with_name("reproduce.py").read_bytes()
     return contents
 
@@ -74,7 +74,7 @@ def _pack_ir(path: str) -> Contents:
     return Contents(files, "It is the given IR. A fault in the weights' values cannot be reproduced without them.")
 
 
-def _keras(model: KerasModel) -> bytes:
+def _pack_keras(model: KerasModel) -> bytes:
     if model.content is None or model.content.holds_code or not model.content.has_architecture:
         raise Refusal("No reproducer is made of a Keras file that holds code, or only weights.")
     return json.dumps(strip_config(json.loads(read_architecture(model.file) or ""))).encode()
@@ -94,13 +94,13 @@ def _add_graph(contents: Contents, model: GraphModel, case: Case) -> list[Any]:
     if checkpoint is None or not checkpoint.is_whole or not isinstance(checkpoint.reading, Index):
         return []
     tensors = checkpoint.reading.tensors
-    if OBJECT_GRAPH_KEY in tensors and (stored := checkpoint.bytes_of(tensors[OBJECT_GRAPH_KEY])):
+    if OBJECT_GRAPH_KEY in tensors and (stored := checkpoint.read_bytes(tensors[OBJECT_GRAPH_KEY])):
         contents.files["objects.bin"] = stored[read_varint(stored, 0)[1] + 4 :]  # after its length and a checksum
     return [[tensor.name, tensor.dtype, tensor.shape] for tensor in tensors.values()]
 
 
-def _command(contents: Contents, conversion: Conversion, case: Case) -> CommandLine:
-    """The user's own attempt, with their JSON; else the conversion that the report advises."""
+def _build_command(contents: Contents, conversion: Conversion, case: Case) -> CommandLine:
+    """Return the user's own attempt, with their JSON; else the conversion that the report advises."""
     plan, setting = conversion.plan, conversion.setting._replace(installation=None)
     source = "model.pb" if "model.pb" in contents.files else "saved_model"
     request = ConversionRequest(
@@ -112,27 +112,27 @@ def _command(contents: Contents, conversion: Conversion, case: Case) -> CommandL
     if plan is None or not (
         isinstance(conversion.converter, ModelOptimizer) or (was_optimizer and plan.release.has_model_optimizer)
     ):
-        return conversion.by("ovc").command(request)
+        return conversion.make_converter("ovc").build_command(request)
     given = plan.given
-    if given and given.file and given.json and given.file.shown in _given_files(case):
+    if given and given.file and given.json and given.file.display_path in _list_given_files(case):
         contents.files["replacements.json"] = json.dumps(given.json.content, indent=4).encode()
     elif given is None and plan.cure and not case.run:
         contents.files["replacements.json"] = json.dumps(plan.cure.json, indent=4).encode()
-    shipped = shipped_path(given.name, plan.release, None) if given and given.file is None else None
+    shipped = find_shipped_path(given.name, plan.release, None) if given and given.file is None else None
     request = request._replace(json="replacements.json" if "replacements.json" in contents.files else shipped)
     if plan.export.pipeline:
-        contents.files["pipeline.config"] = _model_block(plan.export.pipeline).encode()
+        contents.files["pipeline.config"] = _extract_model_block(plan.export.pipeline).encode()
         request = request._replace(pipeline="pipeline.config")
-    return ModelOptimizer(setting).command(request)
+    return ModelOptimizer(setting).build_command(request)
 
 
-def _given_files(case: Case) -> set[str]:
-    inside = {file.shown for file in case.workspace.files} if case.workspace else set()
+def _list_given_files(case: Case) -> set[str]:
+    inside = {file.display_path for file in case.workspace.files} if case.workspace else set()
     return inside | {case.options.config or ""}
 
 
-def _model_block(pipeline: Pipeline) -> str:
-    """All that a converter reads of a config, without comments, paths and class names."""
+def _extract_model_block(pipeline: Pipeline) -> str:
+    """Return all that a converter reads of a config, without comments, paths and class names."""
     text, model = pipeline.document.text, pipeline.root.find("model")
     if model is None:
         return ""
@@ -141,21 +141,21 @@ def _model_block(pipeline: Pipeline) -> str:
     return re.sub(r"#.*", "", text[model.start : model.end]) + "\n"
 
 
-def _requirements(case: Case, is_optimizer: bool) -> str:
+def _write_requirements(case: Case, is_optimizer: bool) -> str:
     release = case.release
     if is_optimizer and not release.is_pip_package:
-        return f"# Model Optimizer {release} came with an installer. It needs Python 3.7 and:\n" + _pinned(
+        return f"# Model Optimizer {release} came with an installer. It needs Python 3.7 and:\n" + _pin_versions(
             "mo-installer"
         )
-    lines = _pinned("mo" if is_optimizer else "ovc").splitlines()
+    lines = _pin_versions("mo" if is_optimizer else "ovc").splitlines()
     is_proved = any(re.match(rf"openvino=={release}\.", line) for line in lines) or (
-        not is_optimizer and case.choice.converter != "ovc" and case.choice.is_default
+        not is_optimizer and case.target.converter != "ovc" and case.target.is_default
     )
     own = [f"openvino{'-dev' * is_optimizer}=={release}.*", f"tensorflow{release.tensorflow}"]
     return "\n".join(lines if is_proved else own) + "\n"
 
 
-def _pinned(job: str) -> str:
+def _pin_versions(job: str) -> str:
     table = json.loads((Path(commands.__file__).parent / "data" / "environments.json").read_text())
     python, pins = next(iter(table[job].items()))
     names = ("openvino", "tensorflow", "keras", "numpy") if job == "ovc" else pins

@@ -32,18 +32,18 @@ _MODEL_SUFFIXES = (".xml", ".pb", ".pbtxt", ".meta", ".h5", ".keras", ".tflite",
 class Ran(NamedTuple):
     execution: Execution | None
     environment: Environment | None
-    """That of the Python that ran, if it was one."""
+    """The environment of the Python that ran, if the command was a Python program."""
     records: Path | None = None
     """The folder of the inferences that were watched."""
     probes: Probes | None = None
 
 
 def run_command(words: Sequence[str], options: Options, output: int, records: Path) -> tuple[Ran, Options]:
-    """Its output goes to `options.log`. Returns the options with the files that the command names."""
+    """Run the command, with its output saved to `options.log`. Return the options, with the files that it names."""
     assert options.log is not None
     with open(options.log, "wb") as log:
         status = run_live(words, log, output, build_environment(records))
-    environment = None if options.environment else _environment_of(words[0])
+    environment = None if options.environment else _find_environment(words[0])
     return Ran(Execution(tuple(words), status, os.getcwd()), environment, records), _with_named_files(words, options)
 
 
@@ -70,7 +70,7 @@ def examine_inferences(ran: Ran, options: Options, subject: Subject | None, clea
     return replace(observation, notices=(*notices, *observation.notices))
 
 
-def _environment_of(program: str) -> Environment | None:
+def _find_environment(program: str) -> Environment | None:
     """A console script, such as ovc, names its Python in its first line."""
     python, name = program, r"py(thon[\d.]*)?(\.exe)?"
     with suppress(OSError, ValueError, IndexError, subprocess.SubprocessError):
@@ -87,7 +87,7 @@ def _environment_of(program: str) -> Environment | None:
 
 
 def _with_named_files(words: Sequence[str], options: Options) -> Options:
-    command = CommandLine.of(list(words))
+    command = CommandLine.from_words(list(words))
     loose = [*command.program[1:], *(option.value for option in command.options if option.value)]
     models = [word for word in loose if word.endswith(_MODEL_SUFFIXES) or os.path.isfile(f"{word}/saved_model.pb")]
     config = command.value(PIPELINE_FLAG)

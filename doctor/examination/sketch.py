@@ -10,7 +10,7 @@ _MOST_MISSING = 5
 _MOST_MATCHED = 10
 
 
-def sketch_of(graph: Graph, focus: Focus) -> Sketch | None:
+def sketch_finding(graph: Graph, focus: Focus) -> Sketch | None:
     consumers = graph.consumers
     missing = focus.missing[:_MOST_MISSING]
     parts = {name: "missing" for name, _ in missing}
@@ -40,7 +40,7 @@ def sketch_of(graph: Graph, focus: Focus) -> Sketch | None:
 
 
 def sketch_around(first: Divergence) -> Sketch:
-    """Of the frozen graph that `verify` compared, whose names may not be the file's own."""
+    """Draw the nodes around a divergence. They are the frozen graph's, whose names may differ from the file's."""
     sources, readers = list(dict.fromkeys(first.inputs))[:4], first.readers[:4]
     nodes = [DrawnNode(name, "", "") for name in (*sources, *readers)]
     edges = [(name, first.tensor, True) for name in sources] + [(first.tensor, name, True) for name in readers]

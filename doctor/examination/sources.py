@@ -11,7 +11,7 @@ from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.mo.given_json import GivenJson
 from zoodoctor.converters.releases import Python
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.choices import choose_release, local_shell, stated_python
+from zoodoctor.engine.choices import choose_local_shell, choose_release, parse_stated_python
 from zoodoctor.engine.probes import Probes
 from zoodoctor.engine.subjects import Subject, find_subjects
 from zoodoctor.logs.execution import Execution
@@ -67,7 +67,7 @@ class Sources:
 def read_sources(
     options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = None, ran: Ran | None = None
 ) -> Sources:
-    python, shell = stated_python(options), local_shell(options)
+    python, shell = parse_stated_python(options), choose_local_shell(options)
     environment = (ran.environment if ran else None) or read_environment(options.environment)
     workspace = None if options.path is None else open_workspace(options.path, options, cleanup)
     log = None

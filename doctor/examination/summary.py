@@ -4,11 +4,11 @@ import platform
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.prose import counted, dotted, listed, sentences
+from zoodoctor.base.prose import format_count, format_list, format_version, join_sentences
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Shell
-from zoodoctor.detection.detectors import detector_of
-from zoodoctor.detection.heads import class_count
+from zoodoctor.detection.detectors import find_detector
+from zoodoctor.detection.heads import count_classes
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.report import Facts
@@ -23,34 +23,34 @@ from zoodoctor.version import __version__
 from zoodoctor.watching.result import Observation
 from zoodoctor.workspace.workspace import Workspace
 
-from .ir_summary import ir_facts
-from .training_summary import training_facts
+from .ir_summary import describe_ir
+from .training_summary import describe_training
 
 _UNKNOWN = "not in the log"
 _MINOR_OUTPUTS = ("raw_", "detection_multi", "detection_anchor", "detection_feat")
 
 
-def what_was_found(case: Case, findings: list[Finding]) -> Facts:
+def summarise_files(case: Case, findings: list[Finding]) -> Facts:
     facts: list[tuple[str, str]] = []
     if case.options.examines_environment:
         return tuple(_describe_environment(case))
     if run := case.run:
         which = "of several runs, " if case.log and case.log.run_count > 1 else ""
         tool = "a run" if run.tool is Tool.OTHER else run.tool.value
-        facts.append(("Log", f"{run.shown} ({which}{tool} {run.outcome.value})"))
+        facts.append(("Log", f"{run.display_path} ({which}{tool} {run.outcome.value})"))
     if workspace := case.workspace:
-        facts += _model(case)
-        facts += [("Found", found)] if (found := _contents(workspace, case.model)) else []
-        facts += _others(case, findings)
-        facts += training_facts(workspace)
+        facts += _describe_model(case)
+        facts += [("Found", found)] if (found := _describe_contents(workspace, case.model)) else []
+        facts += _describe_other_models(case, findings)
+        facts += describe_training(workspace)
     if (
         (case.conversion and case.conversion.converter)
         or case.plan
         or (run and run.is_conversion and run.origin.releases)
         or case.options.openvino
     ):
-        python = f", under Python {dotted(case.python[0])}" if case.python else ""
-        facts.append(("OpenVINO", f"{case.choice} ({case.choice.why}){python}"))
+        python = f", under Python {format_version(case.python[0])}" if case.python else ""
+        facts.append(("OpenVINO", f"{case.target} ({case.target.why}){python}"))
     if case.verification:
         facts += _describe_verification(case.verification)
     if case.inference and case.run and not case.run.is_conversion and case.run.tool is not Tool.TRAINER:
@@ -60,7 +60,7 @@ def what_was_found(case: Case, findings: list[Finding]) -> Facts:
 
 def _describe_environment(case: Case) -> Iterator[tuple[str, str]]:
     environment, probes = case.environment, case.probes
-    version = dotted(environment.python) if environment.python else "of an unknown version"
+    version = format_version(environment.python) if environment.python else "of an unknown version"
     yield "Python", version + (f" ({environment.interpreter})" if environment.interpreter else "")
     yield "CPU", platform.machine() + {True: ", with AVX", False: ", without AVX", None: ""}[probes.has_avx]
     packages = filter(None, map(environment.package, MAIN_PACKAGES))
@@ -69,7 +69,9 @@ def _describe_environment(case: Case) -> Iterator[tuple[str, str]]:
         yield "Imports", ", ".join(f"{name} {'works' if works else 'fails'}" for name, works in probes.imports.items())
     yield (
         "Devices",
-        "not known, since OpenVINO could not be run" if probes.devices is None else listed(probes.devices, 9) or "none",
+        "not known, since OpenVINO could not be run"
+        if probes.devices is None
+        else format_list(probes.devices, 9) or "none",
     )
 
 
@@ -86,13 +88,16 @@ def _describe_verification(trial: Verification) -> Iterator[tuple[str, str]]:
     if trial.preprocessing:
         yield "Range", trial.preprocessing
     if binding := trial.best_comparison.binding:
-        yield "Ports", f"original = IR: {listed(binding, 8)}"
-    yield "Verified", sentences(f"{trial.subject}: {trial.summary}", trial.comparison.adaptation)
+        yield "Ports", f"original = IR: {format_list(binding, 8)}"
+    yield "Verified", join_sentences(f"{trial.subject}: {trial.summary}", trial.comparison.adaptation)
     if first := trial.first_divergence:
-        yield "Diverges", sentences(f"first at {first.tensor} ({first.operation}).", first.why)
+        yield "Diverges", join_sentences(f"first at {first.tensor} ({first.operation}).", first.why)
     if cure := trial.cure:
-        steps = listed(cure.steps, 9)
-        yield "Partial" if cure.is_partial else "Cure", sentences(f"{steps}.", cure.comparison.summary, *cure.changes)
+        steps = format_list(cure.steps, 9)
+        yield (
+            "Partial" if cure.is_partial else "Cure",
+            join_sentences(f"{steps}.", cure.comparison.summary, *cure.changes),
+        )
     elif trial.attempts and not trial.agree:
         yield "No cure", next((one.outcome for one in trial.attempts if one.steps), trial.attempts[0].outcome)
     if trial.precision and trial.precision.precision != "int8":
@@ -101,22 +106,22 @@ def _describe_verification(trial: Verification) -> Iterator[tuple[str, str]]:
         yield "Runtime", f"OpenVINO {trial.runtime.version}: {trial.runtime.summary}"
 
 
-def _model(case: Case) -> Iterator[tuple[str, str]]:
+def _describe_model(case: Case) -> Iterator[tuple[str, str]]:
     model, export = case.graph, case.export
     pipeline = (export.pipeline if export else None) or next(
         iter(case.workspace.pipelines if case.workspace and not (case.subject and case.subject.name) else ()), None
     )
-    detector = detector_of(model)
+    detector = find_detector(model)
     family = detector.family.value if detector else pipeline.family if pipeline else None
     if family == "SSD" and pipeline and "efficientnet" in pipeline.extractor:
         family = "EfficientDet"
-    classes = (class_count(detector) if not pipeline else None) or (pipeline.num_classes if pipeline else None)
+    classes = (count_classes(detector) if not pipeline else None) or (pipeline.num_classes if pipeline else None)
     size = pipeline.fixed_size if pipeline else detector.resized_size if detector else None
     resizer = pipeline.aspect_resizer if pipeline else None
     versions = [found.tensorflow for found in (export.models if export else ()) if found.tensorflow]
     parts = [
         f"{family} ({pipeline.extractor})" if family and pipeline and pipeline.extractor else family,
-        classes and counted(classes, "class", "classes"),
+        classes and format_count(classes, "class", "classes"),
         f"{size[0]}x{size[1]}"
         if size
         else resizer and f"{resizer.string('min_dimension')} to {resizer.string('max_dimension')} pixels",
@@ -126,55 +131,55 @@ def _model(case: Case) -> Iterator[tuple[str, str]]:
     if described := ", ".join(str(part) for part in parts if part):
         yield "Model", described
     if model:
-        yield from _graph(model)
+        yield from _describe_graph(model)
     elif case.model:
-        yield from _other_format(case.model, "File" if described else "Model", case.shell)
+        yield from _describe_other_format(case.model, "File" if described else "Model", case.shell)
 
 
-def _other_format(model: Model, label: str, shell: Shell) -> Iterator[tuple[str, str]]:
-    yield label, f"{model.file.shown} ({model.description})"
-    yield from [("Inputs", listed(model.inputs, 8))] if model.inputs else []
-    yield from [("Outputs", listed(model.outputs, 8))] if model.outputs else []
+def _describe_other_format(model: Model, label: str, shell: Shell) -> Iterator[tuple[str, str]]:
+    yield label, f"{model.file.display_path} ({model.description})"
+    yield from [("Inputs", format_list(model.inputs, 8))] if model.inputs else []
+    yield from [("Outputs", format_list(model.outputs, 8))] if model.outputs else []
     if isinstance(model, IrModel) and model.content:
-        yield from ir_facts(model, model.content, shell)
+        yield from describe_ir(model, model.content, shell)
 
 
-def _others(case: Case, findings: list[Finding]) -> Iterator[tuple[str, str]]:
-    """A line for each further graph. The labels differ, since they are keys in the JSON."""
-    views = [view for view in case.views[1:] if view.graph or (view.export and view.export.models)]
+def _describe_other_models(case: Case, findings: list[Finding]) -> Iterator[tuple[str, str]]:
+    """Yield a line for each further graph. The labels differ, since they are keys in the JSON."""
+    views = [view for view in case.per_model_cases[1:] if view.graph or (view.export and view.export.models)]
     for number, view in enumerate(views, 2):
         name = view.subject.name if view.subject else ""
-        faults = listed(dict.fromkeys(finding.rule for finding in findings if finding.model == name))
-        described = dict(_model(view)).get("Model")
+        faults = format_list(dict.fromkeys(finding.rule for finding in findings if finding.model == name))
+        described = dict(_describe_model(view)).get("Model")
         outcome = faults or ("no fault found" if view.graph else "cannot be read")
         view.subjects[0].release()
         yield f"Model {number}", f"{name}{f' ({described})' if described else ''}: {outcome}"
 
 
-def _graph(model: GraphModel) -> Iterator[tuple[str, str]]:
+def _describe_graph(model: GraphModel) -> Iterator[tuple[str, str]]:
     served = model.served
-    yield "Graph", model.file.shown + (f" ({counted(len(served.graph.nodes), 'node')})" if served else "")
+    yield "Graph", model.file.display_path + (f" ({format_count(len(served.graph.nodes), 'node')})" if served else "")
     if len(model.signatures) > 1:
-        yield "Signature", listed(model.signatures, 8)
+        yield "Signature", format_list(model.signatures, 8)
     if served and served.outputs_are_certain and not model.lacks_signature:
-        yield "Inputs", listed(model.inputs) or "none"
-        yield "Outputs", listed(sorted(served.outputs, key=lambda name: name.startswith(_MINOR_OUTPUTS)), 5)
+        yield "Inputs", format_list(model.inputs) or "none"
+        yield "Outputs", format_list(sorted(served.outputs, key=lambda name: name.startswith(_MINOR_OUTPUTS)), 5)
 
 
-def _contents(workspace: Workspace, described: Model | None) -> str:
+def _describe_contents(workspace: Workspace, described: Model | None) -> str:
     parts = [(export.folder, "download" if export.is_download else "export") for export in workspace.exports]
     parts += [(folder, "training folder") for folder in workspace.training_folders]
     parts += [(pipeline.document.file.path, "training config") for pipeline in workspace.training.pipelines]
     if len(parts) == 1 and workspace.exports:
         parts = []
     for path, labels in workspace.training.label_maps.items():
-        parts.append((path, f"label map, {counted(len(labels.items), 'item')}"))
+        parts.append((path, f"label map, {format_count(len(labels.items), 'item')}"))
     parts += [(model.path, model.description) for model in workspace.other_models if model is not described]
-    return listed((f"{workspace.cache.inside(path)} ({what})" for path, what in parts), 8)
+    return format_list((f"{workspace.cache.inside(path)} ({what})" for path, what in parts), 8)
 
 
-def failed_run_facts(case: Case) -> Facts:
-    """What the bug templates of OpenVINO and TensorFlow ask for, as far as the log shows it."""
+def summarise_failed_run(case: Case) -> Facts:
+    """Return what the bug templates of OpenVINO and TensorFlow ask for, as far as the log shows it."""
     run = case.run
     if run is None:
         return ()
@@ -187,8 +192,8 @@ def failed_run_facts(case: Case) -> Facts:
         ("Program", run.tool.value),
         *([("Working directory", run.execution.folder), ("Ending", run.execution.ending)] if run.execution else ()),
         ("Operating system", origin.system or _UNKNOWN),
-        ("Python", dotted(python) if python else _UNKNOWN),
-        ("OpenVINO", _release(run)),
+        ("Python", format_version(python) if python else _UNKNOWN),
+        ("OpenVINO", _describe_release(run)),
         ("Framework", f"TensorFlow {framework}" if framework else _UNKNOWN),
         (
             "Device",
@@ -201,13 +206,13 @@ def failed_run_facts(case: Case) -> Facts:
     )
 
 
-def _release(run: Run) -> str:
+def _describe_release(run: Run) -> str:
     if run.origin.releases is None:
         return _UNKNOWN
     return f"{' to '.join(dict.fromkeys(map(str, run.origin.releases)))} (from its {run.origin.release_clue})"
 
 
-def this_machine_facts(case: Case) -> Facts:
+def summarise_this_machine(case: Case) -> Facts:
     environment = case.environment
     names = ("openvino", "openvino-dev", "numpy", "protobuf", "networkx", "object-detection", "tf-slim", "keras")
     packages = [environment.package("tensorflow"), *(environment.package(name) for name in names)]

@@ -5,59 +5,61 @@ from collections import Counter
 from collections.abc import Iterator
 
 from zoodoctor.base.errors import Damaged
-from zoodoctor.base.prose import counted, listed
+from zoodoctor.base.prose import format_count, format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.report import Chart
-from zoodoctor.training.checkpoints import newest
-from zoodoctor.training.datasets import SIZE_CLASSES, size_class
+from zoodoctor.training.checkpoints import find_newest
+from zoodoctor.training.datasets import SIZE_CLASSES, classify_size
 from zoodoctor.workspace.workspace import Workspace
 
 _MOST_BARS = 25
 _MOST_POINTS = 300
 
 
-def _boxes(workspace: Workspace) -> tuple[Counter[str], Counter[str]]:
-    """By class and by size: of the training records, else of any, else of the annotations."""
+def _count_boxes(workspace: Workspace) -> tuple[Counter[str], Counter[str]]:
+    """Count boxes by class and by size. Training records are preferred, then any records, then the annotations."""
     training = workspace.training
     classes: Counter[str] = Counter()
     sizes: Counter[str] = Counter()
-    own = [dataset for pipeline in training.pipelines[:1] for dataset in training.datasets_of(pipeline, True)]
+    own = [dataset for pipeline in training.pipelines[:1] for dataset in training.list_datasets(pipeline, True)]
     for dataset in own or training.datasets.values():
         classes.update({key if isinstance(key, str) else f"id {key}": n for key, n in dataset.boxes.items()})
         sizes.update(dataset.sizes)
     for boxes in () if classes else training.annotations.values():
         for box in () if isinstance(boxes, Damaged) else boxes:
             classes[box.name or "without a class"] += 1
-            sizes[size_class(box.corners[2] - box.corners[0], box.corners[3] - box.corners[1])] += 1
+            sizes[classify_size(box.corners[2] - box.corners[0], box.corners[3] - box.corners[1])] += 1
     return classes, sizes
 
 
-def training_facts(workspace: Workspace) -> Iterator[tuple[str, str]]:
+def describe_training(workspace: Workspace) -> Iterator[tuple[str, str]]:
     if datasets := list(workspace.training.datasets.values()):
         total, read = sum(dataset.records for dataset in datasets), sum(dataset.examined for dataset in datasets)
         share = f"all {total:,}" if read == total else f"a sample of {read:,} of {total:,}"
-        yield "Records", f"{share} examples read, in {counted(len(datasets), 'file')}"
-    classes, sizes = _boxes(workspace)
+        yield "Records", f"{share} examples read, in {format_count(len(datasets), 'file')}"
+    classes, sizes = _count_boxes(workspace)
     if classes:
-        by_size = listed(f"{name}: {sizes[name]:,}" for name in SIZE_CLASSES if sizes[name])
+        by_size = format_list(f"{name}: {sizes[name]:,}" for name in SIZE_CLASSES if sizes[name])
         yield (
             "Boxes",
-            "; ".join(filter(None, [listed((f"{n:,} {name}" for name, n in classes.most_common()), 6), by_size])),
+            "; ".join(filter(None, [format_list((f"{n:,} {name}" for name, n in classes.most_common()), 6), by_size])),
         )
-    if last := newest([found for found in workspace.checkpoints if found.folder in workspace.training_folders]):
+    if last := find_newest([found for found in workspace.checkpoints if found.folder in workspace.training_folders]):
         yield from (
-            [("Trained", f"to step {last.trained_steps:,} ({last.shown})")] if last.trained_steps is not None else []
+            [("Trained", f"to step {last.trained_steps:,} ({last.display_path})")]
+            if last.trained_steps is not None
+            else []
         )
 
 
-def charts_of(case: Case) -> Iterator[Chart]:
+def make_charts(case: Case) -> Iterator[Chart]:
     if case.verification and (first := case.verification.first_divergence):
         points = tuple((name, math.log10(max(error, 1e-7))) for name, error in first.errors)
         title = "Relative error of each tensor along the graph, on a logarithmic scale"
         yield Chart(title, points, True, first.tensor, is_logarithmic=True)
     if case.workspace is None:
         return
-    classes, sizes = _boxes(case.workspace)
+    classes, sizes = _count_boxes(case.workspace)
     if classes:
         yield Chart("Boxes per class", tuple(classes.most_common(_MOST_BARS)))
         yield from [Chart("Box sizes", tuple((name, sizes[name]) for name in SIZE_CLASSES))] if sizes else []

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clip_text
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Result
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.failures import gist
+from zoodoctor.logs.failures import extract_gist
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.symptom import Phase, Speaker
 from zoodoctor.logs.transcript import Hit
@@ -38,14 +38,14 @@ def tool_is_not(*tools: Tool) -> Callable[[Case, Hit], bool]:
     return lambda case, hit: not tool_is(*tools)(case, hit)
 
 
-def corrected(
+def correct_command(
     change: Callable[[CommandLine, Case, Hit], CommandLine | None],
 ) -> Callable[[Case, Hit], CommandLine | None]:
-    """The run's own command with one thing changed, where the log shows the command."""
+    """Make a function that corrects the run's own command, where the log shows that command."""
     return lambda case, hit: change(case.logged_command, case, hit) if case.logged_command else None
 
 
-def failing_node(run: Run) -> Hit | None:
+def find_failing_node(run: Run) -> Hit | None:
     return run.find(*FAILING_NODE)
 
 
@@ -54,7 +54,7 @@ def is_detector_node(name: str) -> bool:
 
 
 def shows_tf2_detector(run: Run) -> bool:
-    hit = failing_node(run)
+    hit = find_failing_node(run)
     node = hit["node"] if hit else ""
     if node.startswith("StatefulPartitionedCall/"):
         return is_detector_node(node)
@@ -62,12 +62,12 @@ def shows_tf2_detector(run: Run) -> bool:
 
 
 def release_is_before(case: Case, release: Release) -> bool:
-    """For certain, not by default."""
-    return not case.choice.is_default and case.release < release
+    """Return whether the release is known to be earlier. A release that is only assumed does not count."""
+    return not case.target.is_default and case.release < release
 
 
-def unsupported_operations(run: Run) -> tuple[Hit, list[str]] | None:
-    """The operations that the converter lists as beyond it."""
+def read_unsupported_operations(run: Run) -> tuple[Hit, list[str]] | None:
+    """Return the operations that the converter lists as beyond it."""
     if hit := run.find("List of operations that cannot be converted to"):
         text = run.text[run.text.find("List of operations") :].partition("Part of the nodes")[0]
         return hit, list(dict.fromkeys(name for name, _ in _UNSUPPORTED_LINE.findall(text)))
@@ -81,7 +81,7 @@ def unsupported_operations(run: Run) -> tuple[Hit, list[str]] | None:
     )
     if hit := run.find(*phrases):
         return hit, [hit.word("op")]
-    if (hit := failing_node(run)) and run.mentions(
+    if (hit := find_failing_node(run)) and run.mentions(
         "tf_native_tf_node_infer", "partial_infer/tf.py", "partial_infer\\tf.py"
     ):
         # TensorFlow names a node after its operation unless told otherwise.
@@ -108,34 +108,34 @@ class PipRefusal(NamedTuple):
         return bool(self.offered and self.lowest) and max(self.offered) < self.lowest
 
 
-def _numbers(text: str) -> tuple[int, ...]:
+def _parse_numbers(text: str) -> tuple[int, ...]:
     version = parse_version(text.rstrip("."))
     return version.release if version else ()
 
 
-def pip_refusal(run: Run) -> PipRefusal | None:
+def read_pip_refusal(run: Run) -> PipRefusal | None:
     hit = run.find(
         "Could not find a version that satisfies the requirement {rest}",
         "suitable distribution for Requirement.parse('{rest}')",
         "No matching distribution found for {rest}",
     )
     match = re.match(r"([A-Za-z][\w.-]*?)(?:\[.*?\])?([<>=~!][^\s(;]*)?(?=[\s(;]|$)", hit["rest"]) if hit else None
-    if hit is None or match is None or not run.may_have_failed or run.is_outlived(hit.line):
+    if hit is None or match is None or not run.may_have_failed or run.recovered_after(hit.line):
         return None
     specifier = match[2] or ""
     floor = re.search(r"(?:==|>=|~=|>)([\d.]+)", specifier)
-    lowest = _numbers(floor[1]) if floor else ()
+    lowest = _parse_numbers(floor[1]) if floor else ()
     highest = lowest if re.search("==|~=", specifier) else ()
     if ceiling := re.search(r"<(=?)(\d{1,4})(?:\.(\d{1,3}))?", specifier):
         major, minor = int(ceiling[2]), int(ceiling[3] or 0) - (not ceiling[1])
         highest = (major, minor) if minor >= 0 else (major - 1, 99)
     listing = re.search(r"from\s*versions:([^)]*)", run.text)
-    offered = [_numbers(name) for name in re.findall(r"\d+\.\d+[\w.]*", listing[1] if listing else "")]
+    offered = [_parse_numbers(name) for name in re.findall(r"\d+\.\d+[\w.]*", listing[1] if listing else "")]
     return PipRefusal(hit, match[1].lower(), match[1] + specifier, lowest, highest, offered)
 
 
-def shape_clash(run: Run) -> tuple[Hit, bool] | None:
-    """Two shapes that differ on restoring, and whether they look like a head that depends on the class count."""
+def read_shape_clash(run: Run) -> tuple[Hit, bool] | None:
+    """Return two shapes that differ on restoring, and whether they look like a head that depends on the class count."""
     hit = run.find(
         "lhs shape= [{ours}] rhs shape= [{theirs}]",
         "shape ({theirs}) is not compatible with supplied shape ({ours})",
@@ -165,10 +165,10 @@ def shape_clash(run: Run) -> tuple[Hit, bool] | None:
     )
 
 
-def said(case: Case, hit: Hit) -> dict[str, str]:
-    """For a title that quotes the failure's cause line."""
+def quote_message(case: Case, hit: Hit) -> dict[str, str]:
+    """Return the failure's decisive line, for a title to quote."""
     line = hit.failure.cause_line if hit.failure else hit.line
-    return {"said": clipped(re.sub(r"^.{0,40}?[eE]rror: ", "", gist(line)), 160)}
+    return {"said": clip_text(re.sub(r"^.{0,40}?[eE]rror: ", "", extract_gist(line)), 160)}
 
 
 def was_given_a_shape(case: Case, hit: Hit) -> bool | Result:
@@ -205,7 +205,7 @@ def is_ir_from_before_2022(case: Case, _: Hit) -> bool | Result:
 
 
 def is_detection_project(case: Case) -> bool:
-    """Whether the user has a pipeline.config, so that advice may speak of it."""
+    """Return whether the user has a pipeline.config, so that advice may speak of it."""
     marks = (
         "object_detection",
         "model_main",

@@ -7,7 +7,7 @@ from zoodoctor.commands.advice import Advice
 from zoodoctor.cures.catalogue import find_cure
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix
-from zoodoctor.engine.rule import advising
+from zoodoctor.engine.rule import make_advice
 from zoodoctor.models.formats.tflite import TfliteModel
 
 
@@ -22,18 +22,18 @@ def suggest_verify(case: Case, summary: str, options: Iterable[str] = ()) -> Fix
     ending = (*options, "--fix", "fixed")
     if not case.model:
         logged = case.run.subject if case.run else None
-        steps = (("zoodoctor", "verify", paths.not_a_flag(logged), *ending),) if logged else ()
-        return advising(case, summary, Advice(steps))
+        steps = (("zoodoctor", "verify", paths.escape_leading_dash(logged), *ending),) if logged else ()
+        return make_advice(case, summary, Advice(steps))
     archive = case.workspace.found.archive if case.workspace else None
-    shown = case.model.file.shown
+    shown = case.model.file.display_path
     if case.model.path != case.model.file.path:
-        shown = paths.parent(shown)
-    path = paths.not_a_flag((archive.shown if archive else shown) or ".")
+        shown = paths.get_parent(shown)
+    path = paths.escape_leading_dash((archive.display_path if archive else shown) or ".")
     return Fix(summary, case.shell.join(["zoodoctor", "verify", path, *ending]))
 
 
 def is_lite_model(case: Case) -> bool:
-    """Whether what the user has is a .tflite file, so that advice to export it again would be of no use."""
+    """Return whether what the user has is a .tflite file, so that advice to export it again would be of no use."""
     if case.model:
         return isinstance(case.model, TfliteModel)
     return bool(

@@ -2,7 +2,7 @@
 
 from zoodoctor.logs.failures import Failure
 from zoodoctor.logs.library_names import History, look_up
-from zoodoctor.logs.missing import Lack, Missing, called_on, missing_in
+from zoodoctor.logs.missing import Lack, Missing, find_receiver, read_missing_name
 from zoodoctor.logs.transcript import Hit
 
 _LIBRARIES = frozenset({
@@ -21,24 +21,24 @@ _CLASSES = {
 }  # fmt: skip
 
 
-def missing(hit: Hit) -> Missing | None:
-    return missing_in(hit.failure or Failure((hit.line,)))
+def get_missing(hit: Hit) -> Missing | None:
+    return read_missing_name(hit.failure or Failure((hit.line,)))
 
 
-def caller(hit: Hit) -> str | None:
-    """The package that asked for what is missing. None for the user's own code, and where no frame shows it."""
+def get_caller(hit: Hit) -> str | None:
+    """Return the package that asked for the missing name. None means the user's own code, or that no frame shows it."""
     return hit.failure.caller if hit.failure else None
 
 
-def called(hit: Hit) -> str:
-    """The library that the failing line calls by its usual alias."""
+def get_called_module(hit: Hit) -> str:
+    """Return the library that the failing line calls by its usual alias."""
     frame = hit.failure.last_frame if hit.failure else None
-    return called_on(frame.source, r"\w+") if frame else ""
+    return find_receiver(frame.source, r"\w+") if frame else ""
 
 
-def provider(hit: Hit) -> str | None:
-    """The installed library that lacks it. None where that is the user's own module, or no package is there at all."""
-    lacking, asking = missing(hit), caller(hit)
+def find_provider(hit: Hit) -> str | None:
+    """Return the installed library that lacks the name. None means the user's own module, or a missing package."""
+    lacking, asking = get_missing(hit), get_caller(hit)
     if lacking is None or (
         lacking.lack is Lack.MODULE and lacking.module in (lacking.module.partition(".")[0], "google.protobuf")
     ):
@@ -62,15 +62,17 @@ def provider(hit: Hit) -> str | None:
 
 
 def is_own_mistake(hit: Hit) -> bool:
-    """Whether the user's own code asks for a name that no release had."""
-    lacking = missing(hit)
-    return bool(lacking and caller(hit) is None and look_up(lacking).history in (History.MISSPELT, History.INVENTED))
+    """Return whether the user's own code asks for a name that no release had."""
+    lacking = get_missing(hit)
+    return bool(
+        lacking and get_caller(hit) is None and look_up(lacking).history in (History.MISSPELT, History.INVENTED)
+    )
 
 
 def has_existed(_: object, hit: Hit) -> bool:
-    """Whether some release of the library has the name that the user's own code asks for."""
-    lacking, frames = missing(hit), hit.failure.frames if hit.failure else ()
-    is_own = caller(hit) is None or any(
+    """Return whether some release of the library has the name that the user's own code asks for."""
+    lacking, frames = get_missing(hit), hit.failure.frames if hit.failure else ()
+    is_own = get_caller(hit) is None or any(
         f.package is None and lacking and f"{lacking.name}=" in f.source for f in frames
     )
     return bool(lacking and is_own and look_up(lacking).history is History.EXISTED)

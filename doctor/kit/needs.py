@@ -22,53 +22,53 @@ from zoodoctor.training.weights import Weights
 from zoodoctor.workspace.workspace import Workspace
 
 
-def workspace(case: Case) -> Workspace:
+def require_workspace(case: Case) -> Workspace:
     return need(case.workspace, "no files were given")
 
 
-def training_configs(case: Case) -> list[Pipeline]:
-    return need(workspace(case).training.pipelines, "no pipeline.config that is trained with")
+def require_training_configs(case: Case) -> list[Pipeline]:
+    return need(require_workspace(case).training.pipelines, "no pipeline.config that is trained with")
 
 
-def fine_tunings(case: Case) -> list[tuple[Pipeline, Checkpoint, Weights]]:
-    training_configs(case)
-    sources = workspace(case).training.fine_tune_checkpoints.items()
+def require_fine_tunings(case: Case) -> list[tuple[Pipeline, Checkpoint, Weights]]:
+    require_training_configs(case)
+    sources = require_workspace(case).training.fine_tune_checkpoints.items()
     found = [(pipeline, checkpoint, checkpoint.weights) for pipeline, checkpoint in sources if checkpoint.weights]
     return need(found, "no fine_tune_checkpoint that can be read here")
 
 
-def datasets(case: Case) -> list[RecordSet]:
-    return need(list(workspace(case).training.datasets.values()), "no TFRecord file")
+def require_datasets(case: Case) -> list[RecordSet]:
+    return need(list(require_workspace(case).training.datasets.values()), "no TFRecord file")
 
 
 def plan(case: Case) -> Plan:
-    workspace(case)
+    require_workspace(case)
     return need(case.plan, "no graph that can be read")
 
 
-def served_model(case: Case) -> tuple[GraphModel, Served]:
+def require_served_model(case: Case) -> tuple[GraphModel, Served]:
     graph = plan(case).model
     return graph, need(graph.served, "the graph cannot be followed")
 
 
-def frozen_model(case: Case) -> tuple[GraphModel, Served]:
-    graph, served = served_model(case)
+def require_frozen_model(case: Case) -> tuple[GraphModel, Served]:
+    graph, served = require_served_model(case)
     if graph.is_unfrozen:
         raise Skip("the graph is not frozen")
     return graph, served
 
 
-def irs(case: Case) -> list[tuple[File, Ir]]:
-    models = workspace(case).other_models
+def require_irs(case: Case) -> list[tuple[File, Ir]]:
+    models = require_workspace(case).other_models
     return need([(m.file, m.content) for m in models if isinstance(m, IrModel) and m.content], "no IR")
 
 
-def keras_files(case: Case) -> list[tuple[File, KerasFile]]:
-    models = workspace(case).other_models
+def require_keras_files(case: Case) -> list[tuple[File, KerasFile]]:
+    models = require_workspace(case).other_models
     return need([(m.file, m.content) for m in models if isinstance(m, KerasModel) and m.content], "no Keras file")
 
 
-def environment(case: Case) -> Environment:
+def require_environment(case: Case) -> Environment:
     if not case.knows_environment:
         raise Skip("the log may come from another environment")
     if case.options.examines_environment or (case.run and case.run.execution):
@@ -78,21 +78,21 @@ def environment(case: Case) -> Environment:
     return case.environment
 
 
-def unconvertible_severity(case: Case) -> Severity:
+def grade_unconvertible(case: Case) -> Severity:
     """A download, or what a trainer wrote by itself, is healthy even if it cannot be converted."""
     export = case.export
     is_by_product = export is not None and (export.is_download or export.is_training_output)
     return Severity.NOTE if is_by_product and not case.means_to_convert else Severity.ERROR
 
 
-def model(case: Case) -> Model:
+def require_model(case: Case) -> Model:
     found = need(case.model, "no model")
     if found.damage:
         raise Skip("the model cannot be read")
     return found
 
 
-def node_evidence(model: Model, node: Node, remark: str = "") -> Evidence:
+def quote_node(model: Model, node: Node, remark: str = "") -> Evidence:
     if isinstance(model, GraphModel):
         return model.evidence(node, remark)
-    return Evidence(model.file.shown, None, f"{node.name} ({node.op}) {remark}".strip())
+    return Evidence(model.file.display_path, None, f"{node.name} ({node.op}) {remark}".strip())

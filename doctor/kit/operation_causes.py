@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from zoodoctor.base.prose import listed, sentences
+from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.commands.environments import Job
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix
-from zoodoctor.engine.rule import advising, prefer_cure
+from zoodoctor.engine.rule import make_advice, prefer_cure
 
 from .cures import is_curable, suggest_verify
 from .pip import install
@@ -30,7 +30,7 @@ def explain_operations(names: Iterable[str], can_cut: bool) -> str:
     found = list(names)
     known = [cause for pattern, cause in _CAUSES if any(re.match(pattern, name) for name in found)]
     if known:
-        return sentences(*known)
+        return join_sentences(*known)
     if all(name.isupper() for name in found):
         return "Try the newest OpenVINO. If it still lacks the operator, run this model with LiteRT."
     cut = "cut the graph before it with --output" if can_cut else "export the model up to that operation"
@@ -43,13 +43,15 @@ def advise_on_operations(case: Case, names: Iterable[str], summary: str) -> Fix:
     if case.verification and case.verification.cure:
         return prefer_cure(case, summary)
     if found and all(re.match(_ON_STRINGS, name) for name in found):
-        summary = sentences(summary, "Or `zoodoctor verify --fix` writes an IR, and a Python function for the strings.")
-        return advising(case, summary, install(case, "openvino-tokenizers", "openvino", job=Job.TOKENIZERS))
+        summary = join_sentences(
+            summary, "Or `zoodoctor verify --fix` writes an IR, and a Python function for the strings."
+        )
+        return make_advice(case, summary, install(case, "openvino-tokenizers", "openvino", job=Job.TOKENIZERS))
     curable = [name for name in found if is_curable(name)]
-    cure = f"`zoodoctor verify --fix` has a cure for {listed(curable)}, and proves the result."
+    cure = f"`zoodoctor verify --fix` has a cure for {format_list(curable)}, and proves the result."
     if found and curable == found:
         return suggest_verify(case, cure) or Fix(summary)
     if any(re.match(_NEVER_CURED, name) or name.isupper() for name in found if name not in curable):
         return Fix(summary)
-    attempt = f"`zoodoctor verify --fix` will try to rebuild {listed(found)}, or else leave that step to Python."
-    return suggest_verify(case, sentences(cure if curable else attempt, summary)) or Fix(summary)
+    attempt = f"`zoodoctor verify --fix` will try to rebuild {format_list(found)}, or else leave that step to Python."
+    return suggest_verify(case, join_sentences(cure if curable else attempt, summary)) or Fix(summary)

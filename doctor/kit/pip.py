@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from zoodoctor.base.prose import dotted, listed
+from zoodoctor.base.prose import format_list, format_version
 from zoodoctor.commands.advice import Advice
-from zoodoctor.commands.environments import Job, Pins, environments, list_platforms, proven_versions
+from zoodoctor.commands.environments import Job, Pins, list_environments, list_platforms, list_proven_versions
 from zoodoctor.commands.platforms import describe_platform
 from zoodoctor.commands.shell import Shell, Verbatim
 from zoodoctor.converters.releases import Python, Release
@@ -23,121 +23,130 @@ _OLD_PIP = (3, 7)
 """Up to this Python, the pip that comes with it does not see every wheel."""
 
 
-def python_of(case: Case) -> Python | None:
-    """The Python that the advice must suit."""
+def find_python(case: Case) -> Python | None:
+    """Return the Python that the advice must suit."""
     if case.stated_python or (case.knows_environment and case.environment.python):
         return case.stated_python or case.environment.python
     return case.run.origin.python if case.run else None
 
 
-def job_of(case: Case) -> Job | None:
+def find_job(case: Case) -> Job | None:
     run = case.run
     if run is None:
         return None
     if run.tool is Tool.PIP and run.mentions("openvino-dev", "openvino_dev"):
         return Job.MODEL_OPTIMIZER
     if run.tool is Tool.MODEL_OPTIMIZER:
-        if case.release.is_pip_package and not (case.choice.is_default and run.mentions("mo_tf.py", "mo.py")):
+        if case.release.is_pip_package and not (case.target.is_default and run.mentions("mo_tf.py", "mo.py")):
             return Job.MODEL_OPTIMIZER
-        return Job.MODEL_OPTIMIZER_2021 if case.choice.earliest == Release(2021, 4) else Job.INSTALLED_MODEL_OPTIMIZER
+        return Job.MODEL_OPTIMIZER_2021 if case.target.earliest == Release(2021, 4) else Job.INSTALLED_MODEL_OPTIMIZER
     if run.tool in (Tool.OVC, Tool.RUNTIME):
         return Job.OVC
     if not run.mentions("object_detection", "object-detection", "model_main", "exporter_main_v2"):
         return None
-    python, tensorflow = python_of(case), run.origin.tensorflow or ""
+    python, tensorflow = find_python(case), run.origin.tensorflow or ""
     is_first = tensorflow.startswith("1") or (not tensorflow and run.mentions(*_FIRST_SCRIPTS))
     return Job.API_1 if (is_first and (python or _OLD_PIP) <= (3, 7)) or python in ((3, 6), (3, 7)) else Job.API_2
 
 
-def installing(*requirements: str, job: Job | None = None) -> Callable[[Case, Hit], Advice]:
-    """For a sign's `command`."""
+def make_install_advice(*requirements: str, job: Job | None = None) -> Callable[[Case, Hit], Advice]:
+    """Make a `command` for a hypothesis, which installs these requirements."""
     return lambda case, _: install(case, *requirements, job=job)
 
 
-def setting_up(job: Job) -> Callable[[Case, Hit], Advice]:
+def make_set_up_advice(job: Job) -> Callable[[Case, Hit], Advice]:
     return lambda case, _: set_up(case, job)
 
 
 def install(case: Case, *requirements: str, job: Job | None = None, adds: bool = False) -> Advice:
     """A bare name adds a package, and a name with a range changes one. All else that is installed stays."""
-    python, job = python_of(case), job or job_of(case)
+    python, job = find_python(case), job or find_job(case)
     is_added = adds or not any(sign in "".join(requirements) for sign in "<>=")
-    if job in (Job.API_1, Job.API_2) and python and python not in environments(job):
+    if job in (Job.API_1, Job.API_2) and python and python not in list_environments(job):
         return set_up(case, job)
-    newest = max(environments(Job.OVC))
+    newest = max(list_environments(Job.OVC))
     is_newer = is_added and python is not None and python > newest
-    pins = [proven_versions(requirement, newest if is_newer else python, job) for requirement in requirements]
+    pins = [list_proven_versions(requirement, newest if is_newer else python, job) for requirement in requirements]
     if not all(versions for _, versions in pins):
         if is_added and job is None and all(name in _WITHOUT_NUMPY for name, _ in pins):
             return Advice()  # a whole new environment would be out of all proportion
         able = (one for one in (Job.API_2, *Job) if all(_has(one, requirement) for requirement in requirements))
         fallback = job if job and all(_has(job, requirement) for requirement in requirements) else next(able, None)
-        return new_environment(case, fallback) if fallback else Advice()
+        return create_environment(case, fallback) if fallback else Advice()
     for name, versions in pins:
         if name in _FEW_WHEELS and not is_newer and not _has_wheel(case, name, versions[-1], python):
-            return new_environment(case, job if job and _has(job, name) else next(j for j in Job if _has(j, name)))
-    words = [f"{name}>={versions[-1]}" if is_newer else _spelt(name, versions, python) for name, versions in pins]
-    said = listed(word.replace("==", " ") for word in words)
+            return create_environment(case, job if job and _has(job, name) else next(j for j in Job if _has(j, name)))
+    words = [
+        f"{name}>={versions[-1]}" if is_newer else _spell_requirement(name, versions, python) for name, versions in pins
+    ]
+    said = format_list(word.replace("==", " ") for word in words)
     if not is_added:
         return Advice(
-            ((*_pip(case), "install", "--no-deps", *words),), f"This installs {said}, and changes nothing else."
+            ((*_spell_pip(case), "install", "--no-deps", *words),), f"This installs {said}, and changes nothing else."
         )
-    return _holding(case, [name for name, _ in pins], words, job, f"This installs {said}")
+    return _install_with_pins(case, [name for name, _ in pins], words, job, f"This installs {said}")
 
 
 def _has_wheel(case: Case, name: str, version: str, python: Python | None) -> bool:
-    """Whether the pin is part of a set that resolves on the user's platform."""
-    rows = (row for job in Job for row in environments(job, case.platforms).items())
+    """Return whether the pin is part of a set that resolves on the user's platform."""
+    rows = (row for job in Job for row in list_environments(job, case.platforms).items())
     return any(python in (None, row_python) and pins.get(name) == version for row_python, pins in rows)
 
 
 def _has(job: Job, requirement: str) -> bool:
-    name, versions = proven_versions(requirement, None, job)
-    return next(iter(environments(job).values()), {}).get(name) in versions
+    name, versions = list_proven_versions(requirement, None, job)
+    return next(iter(list_environments(job).values()), {}).get(name) in versions
 
 
-def _spelt(name: str, versions: list[str], python: Python | None) -> str:
-    """For an unknown Python, pip picks within the proven range."""
+def _spell_requirement(name: str, versions: list[str], python: Python | None) -> str:
+    """Spell a requirement for pip. For an unknown Python, pip picks within the proven range."""
     return f"{name}=={versions[-1]}" if python or len(versions) == 1 else f"{name}>={versions[0]},<={versions[-1]}"
 
 
-def _holding(case: Case, names: list[str], words: list[str], job: Job | None, said: str) -> Advice:
-    command = (*_pip(case), "install", *words)
+def _install_with_pins(case: Case, names: list[str], words: list[str], job: Job | None, said: str) -> Advice:
+    command = (*_spell_pip(case), "install", *words)
     if all(name in _WITHOUT_NUMPY for name in names):
         return Advice((command,), f"{said}.")
     if case.knows_environment:
         found = (case.environment.package(name) for name in _HELD if name not in names)
         held = [f"{package.distribution}=={package.version}" for package in found if package]
-        return Advice(((*command, *held),), f"{said}{', and holds ' * bool(held)}{listed(held, 5).replace('==', ' ')}.")
+        return Advice(
+            ((*command, *held),), f"{said}{', and holds ' * bool(held)}{format_list(held, 5).replace('==', ' ')}."
+        )
     if job not in (None, Job.OVC, Job.TOKENIZERS):
         return Advice(((*command, "numpy<2"),), f"{said}, and keeps NumPy below 2, which this TensorFlow needs.")
-    listing = (*_pip(case), "list", "--format=freeze", Verbatim(">"), "installed.txt")
+    listing = (*_spell_pip(case), "list", "--format=freeze", Verbatim(">"), "installed.txt")
     return Advice((listing, (*command, "-c", "installed.txt")), f"{said}, and holds every installed version in place.")
 
 
 def set_up(case: Case, job: Job) -> Advice:
-    """The job's whole set: in this environment where its Python is known to do, else in a new one."""
-    python = python_of(case)
-    pins = environments(job, case.platforms).get(python) if python else None
+    """Install the job's whole set: in this environment if its Python will do, and otherwise in a new one."""
+    python = find_python(case)
+    pins = list_environments(job, case.platforms).get(python) if python else None
     if pins is None:
-        return new_environment(case, job)
-    upgrade = [(*_pip(case), "install", "--upgrade", "pip")] if python and python <= _OLD_PIP else []
-    return Advice((*upgrade, (*_pip(case), "install", *_words(pins))), f"This installs {_proven(pins, job)}.")
+        return create_environment(case, job)
+    upgrade = [(*_spell_pip(case), "install", "--upgrade", "pip")] if python and python <= _OLD_PIP else []
+    return Advice(
+        (*upgrade, (*_spell_pip(case), "install", *_list_requirements(pins))),
+        f"This installs {_describe_proof(pins, job)}.",
+    )
 
 
-def new_environment(case: Case, job: Job) -> Advice:
-    rows, python, folder = environments(job, case.platforms), python_of(case), f"{job.value}-env"
+def create_environment(case: Case, job: Job) -> Advice:
+    rows, python, folder = list_environments(job, case.platforms), find_python(case), f"{job.value}-env"
     if not rows:
         return _name_other_platforms(case, job)
     version = python if python in rows else next(iter(rows))
     base, own = _spell_new_python(case, version, folder)
     upgrade = [(own, "-m", "pip", "install", "--upgrade", "pip")] if version <= _OLD_PIP else []
-    steps = ((*base, "venv", folder), *upgrade, (own, "-m", "pip", "install", *_words(rows[version])))
-    why = f"No set of packages is known to do this on Python {dotted(python)}. " if python and python != version else ""
-    api = " Then put models/research and its slim folder on PYTHONPATH." if job in (Job.API_1, Job.API_2) else ""
-    made = (
-        f"This makes {folder}, for which Python {dotted(version)} must be installed, with {_proven(rows[version], job)}"
+    steps = ((*base, "venv", folder), *upgrade, (own, "-m", "pip", "install", *_list_requirements(rows[version])))
+    why = (
+        f"No set of packages is known to do this on Python {format_version(python)}. "
+        if python and python != version
+        else ""
     )
+    api = " Then put models/research and its slim folder on PYTHONPATH." if job in (Job.API_1, Job.API_2) else ""
+    made = f"This makes {folder}, for which Python {format_version(version)} must be installed, with {_describe_proof(rows[version], job)}"
     return Advice(steps, f"{why}{made}.{api}")
 
 
@@ -146,33 +155,33 @@ def _name_other_platforms(case: Case, job: Job) -> Advice:
     way = "a container (docker run --platform linux/amd64) or Google Colab"
     if case.platforms == ("windows-x86_64",):
         way = "WSL 2 (wsl --install)"
-    elsewhere = listed(map(describe_platform, list_platforms(job)), 6)
+    elsewhere = format_list(map(describe_platform, list_platforms(job)), 6)
     return Advice(
         remark=f"No set of packages for {job.description} is known to install on {here or 'every Mac'}. One does on "
         f"{elsewhere}. Run this step there, for instance in {way}, where zoodoctor prints the command."
     )
 
 
-def _proven(pins: Pins, job: Job) -> str:
+def _describe_proof(pins: Pins, job: Job) -> str:
     main = [
         f"{name} {pins[name]}" for name in ("openvino-dev", "openvino", "tensorflow", "keras", "numpy") if name in pins
     ]
     return f"a set that is known to run {job.description} ({', '.join(main[:3])}, and more)"
 
 
-def _words(pins: Pins) -> list[str]:
+def _list_requirements(pins: Pins) -> list[str]:
     return [f"{name}=={version}" for name, version in pins.items()]
 
 
-def _pip(case: Case) -> tuple[str, ...]:
+def _spell_pip(case: Case) -> tuple[str, ...]:
     return (case.interpreter, "-m", "pip")
 
 
 def upgrade_pip(case: Case) -> Advice:
-    return Advice(((*_pip(case), "install", "--upgrade", "pip"),))
+    return Advice(((*_spell_pip(case), "install", "--upgrade", "pip"),))
 
 
-def adding_keras_2(case: Case, _: Hit) -> Advice:
+def install_keras_2(case: Case, _: Hit) -> Advice:
     """Each release of tf-keras asks for the TensorFlow of its own number, and would bring it along."""
     return install(case, "tf-keras>=2.16", job=Job.OVC)
 
@@ -197,7 +206,7 @@ def install_release(case: Case, release: Release) -> Advice:
         f"tensorflow{release.tensorflow}",
         "numpy<1.24" if release < Release(2023, 1) else "numpy<2",
     )
-    remark = f"This makes {folder}, with that release's converter. It needs Python {dotted(python)}."
+    remark = f"This makes {folder}, with that release's converter. It needs Python {format_version(python)}."
     return Advice(
         ((*base, "venv", folder), (own, "-m", "pip", "install", *words[: 2 + release.has_model_optimizer])), remark
     )
@@ -206,5 +215,5 @@ def install_release(case: Case, release: Release) -> Advice:
 def _spell_new_python(case: Case, version: Python, folder: str) -> tuple[tuple[str, ...], str]:
     """Return how to call a module of the system's Python of that version, and the Python of the new environment."""
     if case.log_shell is Shell.POSIX:
-        return (f"python{dotted(version)}", "-m"), f"{folder}/bin/python"
-    return ("py", f"-{dotted(version)}", "-m"), f"{folder}\\Scripts\\python"
+        return (f"python{format_version(version)}", "-m"), f"{folder}/bin/python"
+    return ("py", f"-{format_version(version)}", "-m"), f"{folder}\\Scripts\\python"

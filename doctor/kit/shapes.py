@@ -2,13 +2,13 @@
 
 import re
 
-from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.graph import format_shape
 
 Sizes = tuple[int, ...]
 
 
-def sizes_in(text: str) -> Sizes:
-    """From (1.3.32.32), [?,32,32,3], {1,3,300,300} or (None, 32). An open dimension is -1."""
+def parse_sizes(text: str) -> Sizes:
+    """Read (1.3.32.32), [?,32,32,3], {1,3,300,300} or (None, 32). An open dimension becomes -1."""
     found = re.findall(r"\d{1,9}\.\.\d{0,9}|\?|None|-1|\d{1,9}", text[:200])
     return tuple(int(size) if size.isdigit() else -1 for size in found)
 
@@ -17,8 +17,8 @@ def _fits(wanted: Sizes, given: Sizes) -> bool:
     return len(wanted) == len(given) and all(-1 in (a, b) or a == b for a, b in zip(wanted, given, strict=True))
 
 
-def difference(wanted: Sizes, given: Sizes) -> tuple[str, str]:
-    """What is wrong with `given`, and what cures it."""
+def describe_difference(wanted: Sizes, given: Sizes) -> tuple[str, str]:
+    """Say what is wrong with `given`, and what cures it."""
     batched = (1, *given) if len(given) == len(wanted) - 1 else given
     add = "Add the batch dimension with np.expand_dims(x, 0)."
     if batched != given and _fits(wanted, batched):
@@ -43,4 +43,4 @@ def difference(wanted: Sizes, given: Sizes) -> tuple[str, str]:
                 "it has another size",
                 f"Resize the picture to {size[0]}x{size[1]}, and lay it out as {layout}.{also}",
             )
-    return "it has another shape", f"Feed an array of the shape {shape_text(wanted)}."
+    return "it has another shape", f"Feed an array of the shape {format_shape(wanted)}."

@@ -2,7 +2,7 @@
 
 import re
 
-from zoodoctor.base.prose import sentences
+from zoodoctor.base.prose import join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.rule import Rule, need
@@ -15,42 +15,40 @@ from zoodoctor.training.pipeline import Pipeline
 from . import needs
 
 
-def text_error_finding(
-    rule: Rule, document: Document, error: TextError, severity: Severity = Severity.ERROR
-) -> Finding:
+def report_text_error(rule: Rule, document: Document, error: TextError, severity: Severity = Severity.ERROR) -> Finding:
     title = f"{document.file.name}, line {error.evidence[0].line}: {error.what}"
     is_safe = not document.rests_on_a_guess
-    summary = sentences(error.remedy, "--fix does that." if error.is_mended and is_safe else None)
+    summary = join_sentences(error.remedy, "--fix does that." if error.is_mended and is_safe else None)
     fix = Fix.repair(summary, [document.as_mended()] if error.is_mended else [], is_safe=is_safe)
-    return rule.finding(severity, title, error.evidence, fix, fault=error.what)
+    return rule.finding(severity, title, error.evidence, fix, dedup_key=error.what)
 
 
-def config_errors(case: Case, *kinds: TextErrorKind) -> list[tuple[Pipeline, TextError]]:
-    pipelines = need(needs.workspace(case).pipelines, "no pipeline.config")
+def list_config_errors(case: Case, *kinds: TextErrorKind) -> list[tuple[Pipeline, TextError]]:
+    pipelines = need(needs.require_workspace(case).pipelines, "no pipeline.config")
     return [(pipeline, error) for pipeline in pipelines for error in pipeline.document.errors if error.kind in kinds]
 
 
-def enclosing_fields(message: str) -> set[str]:
-    """The fields of every message that can lie around this one."""
+def list_enclosing_fields(message: str) -> set[str]:
+    """Return the fields of every message that can lie around this one."""
     outer, pending = set[str](), [message]
     while pending:
         inner = pending.pop()
         fresh = {
-            name for name in schema.messages() if {inner, f"{inner}[]"} & set(schema.fields_of(name).values())
+            name for name in schema.list_messages() if {inner, f"{inner}[]"} & set(schema.get_fields(name).values())
         } - outer
         outer |= fresh
         pending += fresh
-    return {field for name in outer for field in schema.fields_of(name)}
+    return {field for name in outer for field in schema.get_fields(name)}
 
 
 def is_stray_word(hit: Hit) -> bool:
-    """Whether an "unknown field" is really the sign of a lost brace or quote."""
+    """Return whether an "unknown field" is really the sign of a lost brace or quote."""
     name, message = hit["field"], hit["message"]
-    if name in schema.fields_of(message):
+    if name in schema.get_fields(message):
         return False
     is_word = (
         len(name) < 3
         or not re.fullmatch(r"[a-z][a-z0-9_]*", name)
         or name in ("http", "https", "google", "home", "content")
     )
-    return is_word or name in enclosing_fields(message)
+    return is_word or name in list_enclosing_fields(message)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from .skimming import RawLine
-from .wrapping import find_wrap, split_up, unwrapped
+from .wrapping import find_wrap, split_up, unwrap_lines
 
 _ESCAPES = re.compile(
     r"(?:\x1b|\^\[|␛|\ufffd)\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b]{0,300}(?:\x07|\x1b\\)|\[[0-9;]{1,12}m"
@@ -32,8 +32,8 @@ _SAMPLE_LINES = 3000
 _FEW_LINES = 40
 
 
-def cleaned(lines: Iterable[RawLine]) -> Iterator[RawLine]:
-    plain = ((number, _plain(text)) for number, text in lines)
+def clean_lines(lines: Iterable[RawLine]) -> Iterator[RawLine]:
+    plain = ((number, _strip_decoration(text)) for number, text in lines)
     sample = list(islice(plain, _SAMPLE_LINES))
     wrap = find_wrap([text for _, text in sample])
     bare = (
@@ -41,7 +41,7 @@ def cleaned(lines: Iterable[RawLine]) -> Iterator[RawLine]:
         for n, text in chain(sample, plain)
     )
     longest_whole = 0 if len(sample) == 1 else 100 if len(sample) < _FEW_LINES else 5000
-    for number, text, *_ in unwrapped(bare, wrap) if wrap else bare:
+    for number, text, *_ in unwrap_lines(bare, wrap) if wrap else bare:
         text = text.rstrip()
         if len(text) > longest_whole or "\r" in text:
             yield from ((number, piece) for part in text.split("\r") for piece in split_up(part) if piece)
@@ -49,7 +49,7 @@ def cleaned(lines: Iterable[RawLine]) -> Iterator[RawLine]:
             yield number, text
 
 
-def _plain(text: str) -> str:
+def _strip_decoration(text: str) -> str:
     text = text.rstrip("\r")
     if "[" in text or "\x1b" in text:
         text = _ESCAPES.sub("", text)

@@ -45,10 +45,10 @@ class Dialect:
     programs: str = ""
     """The names that the tool is called by."""
     clues: str = ""
-    """Anywhere in a run, this shows that the tool wrote it."""
+    """A pattern that shows, anywhere in a run, that this tool wrote it."""
     lines: Mapping[Part, str] = field(default_factory=dict)
     deaths: str = ""
-    """Anywhere in a line, in any case."""
+    """A pattern for a killed process. It matches anywhere in a line, in any case."""
     fatal: str = ""
     """A failure after which the tool stops."""
     starts: str = ""

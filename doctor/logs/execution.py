@@ -7,12 +7,12 @@ from typing import NamedTuple
 class Execution(NamedTuple):
     words: tuple[str, ...]
     status: int
-    """Negative for a signal."""
+    """The process's return code, which is negative for a signal."""
     folder: str
 
     @property
     def exit_status(self) -> int:
-        """As a shell gives it."""
+        """The status as a shell reports it."""
         return self.status if self.status >= 0 else 128 - self.status
 
     @property

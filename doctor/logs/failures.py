@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .dialect import Part
-from .dialects import any_dialects
-from .frames import STANDARD_LIBRARY, Frame, frame_of
+from .dialects import join_patterns
+from .frames import STANDARD_LIBRARY, Frame, parse_frame
 from .lines import Line
 
 _TYPE = (
@@ -17,29 +17,29 @@ _TYPE = (
 _RELAYS = ("__getattr__", "_load", "import_module", "wrapper", "new_func", "error_handler", "op_dispatch_handler")
 """These only pass a request for a name, or a keyword, on."""
 _MOST_MESSAGE_LINES = 200
-_WRAPPERS = any_dialects("wrappers")
+_WRAPPERS = join_patterns("wrappers")
 
 
-def gist(line: Line) -> str:
-    """A line without the logger's prefix, an exception's module, and the wrappers that say nothing."""
+def extract_gist(line: Line) -> str:
+    """Return a line without the logger's prefix, an exception's module, and the wrappers that say nothing."""
     message = re.sub(r"^(?:[a-z_]\w*\.)+(?=[A-Z]\w*(?::|$))", "", line.message)
-    return re.sub(r"\s*\t\s*| {2,}", " ", _unwrapped(message) if says_something(line) else message).strip()
+    return re.sub(r"\s*\t\s*| {2,}", " ", _unwrap(message) if says_something(line) else message).strip()
 
 
-def _unwrapped(message: str) -> str:
+def _unwrap(message: str) -> str:
     return re.sub(_WRAPPERS, "", message[:3000]).strip()
 
 
 def says_something(line: Line) -> bool:
-    """Whether words are left besides the wrappers. An exception that has nothing but its name counts."""
-    rest = _unwrapped(line.message)
+    """Return whether words are left besides the wrappers. An exception that has nothing but its name counts."""
+    rest = _unwrap(line.message)
     return bool(re.search(r"[^\W_]", re.sub(f"^{_TYPE}", "", rest) if rest != line.message or ":" in rest else rest))
 
 
 @dataclass(frozen=True, eq=False)
 class Failure:
     lines: tuple[Line, ...]
-    """Those of the message. An excerpt that ends within a traceback has its last line here."""
+    """The lines of the message. An excerpt that ends within a traceback has its last line here."""
     frames: tuple[Frame, ...] = ()
     cause: "Failure | None" = None
     """The exception that was being handled."""
@@ -50,7 +50,10 @@ class Failure:
 
     @property
     def types(self) -> list[str]:
-        """From the outermost. TensorFlow quotes an inner exception in the message of an outer one."""
+        """The exception types, from the outermost.
+
+        TensorFlow quotes an inner exception in the message of an outer one.
+        """
         return [name for name, _ in self._typed]
 
     @property
@@ -81,7 +84,7 @@ class Failure:
 
     @cached_property
     def packages(self) -> set[str | None]:
-        """Of all frames of the chain. None stands for the user's own code."""
+        """The packages of all frames in the chain. None stands for the user's own code."""
         return {frame.package for failure in self.chain for frame in failure.frames}
 
     @property
@@ -96,7 +99,7 @@ class Failure:
 
     @property
     def last_frame(self) -> Frame | None:
-        """Where it was raised, not counting Python's own machinery."""
+        """The frame that raised it, not counting Python's own machinery."""
         return next((frame for frame in reversed(self.frames) if frame.package != STANDARD_LIBRARY), None)
 
 
@@ -146,7 +149,7 @@ class _Parser:
     def _note_frame(self, line: Line) -> None:
         if line.part not in (Part.SOURCE, Part.PLAIN):
             return
-        frame = frame_of(line.text) if line.part is Part.SOURCE or ".py:" in line.text else None
+        frame = parse_frame(line.text) if line.part is Part.SOURCE or ".py:" in line.text else None
         if frame:
             self._frames.append(frame)
         elif self._frames and (marked := re.match(r" *-+> *(\d{1,9}) (.*)", line.text)):

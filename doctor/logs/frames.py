@@ -35,15 +35,15 @@ class Frame(NamedTuple):
 
     @property
     def package(self) -> str | None:
-        """None for the user's own code."""
-        path = paths.slashed(self.path)
+        """The package that the frame is in, or None for the user's own code."""
+        path = paths.use_slashes(self.path)
         for pattern, package in _PLACES:
             if match := re.search(pattern, path):
                 return package or next(filter(None, match.groups()))
         return None
 
 
-def frame_of(text: str) -> Frame | None:
+def parse_frame(text: str) -> Frame | None:
     match = re.match(_FRAME, text)
     if match is None:
         return None

@@ -60,10 +60,10 @@ class Invocation(NamedTuple):
     @property
     def positional(self) -> list[str]:
         """The words after the tool's name that belong to no option."""
-        called = tool_called(self.typed) if self.typed else None
+        called = find_called_tool(self.typed) if self.typed else None
         if self.typed is None or called is None:
             return []
-        name = next(index for index, word in enumerate(self.typed.program) if called[1] in paths.base_name(word))
+        name = next(index for index, word in enumerate(self.typed.program) if called[1] in paths.get_base_name(word))
         loose = [option.value for option in self.typed.options if not option.flag and option.value]
         return [*self.typed.program[name + 1 :], *loose]
 
@@ -77,18 +77,20 @@ class Invocation(NamedTuple):
         return self.arguments.value(*SOURCE_FLAGS) or next(iter(positional), None)
 
 
-def tool_called(command: CommandLine) -> tuple[Tool, str] | None:
-    """The tool that a command runs, and the name that it is called by."""
-    names = [paths.base_name(word).removesuffix(".exe") for word in command.program if word not in ("-m", "-u", "-3")]
+def find_called_tool(command: CommandLine) -> tuple[Tool, str] | None:
+    """Return the tool that a command runs, and the name that it is called by."""
+    names = [
+        paths.get_base_name(word).removesuffix(".exe") for word in command.program if word not in ("-m", "-u", "-3")
+    ]
     name = next((name for name in names if not re.fullmatch(r"py(thon[\d.]*)?", name)), "")
     return next(((d.tool, name) for d in DIALECTS if d.programs and re.fullmatch(d.programs, name)), None)
 
 
 def read_invocation(transcript: Transcript, texts: tuple[str, ...], execution: Execution | None) -> Invocation:
     """The tool is looked for in each of the texts in turn."""
-    typed, typed_at = _typed(transcript.lines)
+    typed, typed_at = _find_typed_command(transcript.lines)
     if execution:
-        typed, typed_at = CommandLine.of(list(execution.words)), next(iter(transcript.lines), None)
+        typed, typed_at = CommandLine.from_words(list(execution.words)), next(iter(transcript.lines), None)
     found: dict[str, str | None] = {}
     where: dict[str, Line] = {}
     for label, flag in _BANNER.items():
@@ -102,7 +104,7 @@ def read_invocation(transcript: Transcript, texts: tuple[str, ...], execution: E
             found[flag] = (match[1] or match[2] or "None").replace("\\\\", "\\")
     given = {flag: value for flag, value in found.items() if value and not value.startswith(_UNSET)}
     source = given.get("--input_model")
-    if given.get("--model_name") in ("saved_model", source and paths.base_name(source).rpartition(".")[0]):
+    if given.get("--model_name") in ("saved_model", source and paths.get_base_name(source).rpartition(".")[0]):
         given.pop("--model_name", None)
     if given.get("--output_dir", "").endswith(("/.", "\\.")):
         del given["--output_dir"]
@@ -110,7 +112,7 @@ def read_invocation(transcript: Transcript, texts: tuple[str, ...], execution: E
     if typed and typed_at:
         where = dict.fromkeys((option.flag for option in typed.options), typed_at) | where
     arguments = typed or CommandLine((), tuple(options))
-    called = tool_called(typed) if typed else None
+    called = find_called_tool(typed) if typed else None
     clued = (d.tool for text in texts for d in DIALECTS if d.clues and re.search(d.clues, text, re.MULTILINE))
     tool = called[0] if called else next(clued, Tool.OTHER)
     if (
@@ -120,7 +122,7 @@ def read_invocation(transcript: Transcript, texts: tuple[str, ...], execution: E
     return Invocation(tool, typed, typed_at, arguments, where, bool(typed or namespace))
 
 
-def _typed(lines: list[Line]) -> tuple[CommandLine | None, Line | None]:
+def _find_typed_command(lines: list[Line]) -> tuple[CommandLine | None, Line | None]:
     start = next((index for index, line in enumerate(lines) if line.part is Part.COMMAND), None)
     if start is None:
         return None, None
@@ -134,4 +136,4 @@ def _typed(lines: list[Line]) -> tuple[CommandLine | None, Line | None]:
             break
         text = f"{_CONTINUED.sub('', text)} {line.text.strip()}"
     words = shell.split(_SHELL_SYNTAX.sub(r"\1", re.sub(r"\s[\\^`]$", "", text)))
-    return CommandLine.of([word for word in words if word not in ("\\", "^", "`")]), lines[start]
+    return CommandLine.from_words([word for word in words if word not in ("\\", "^", "`")]), lines[start]

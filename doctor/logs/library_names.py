@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from zoodoctor.base.prose import nearest
+from zoodoctor.base.prose import find_nearest
 
 from .missing import Lack, Missing
 
@@ -37,7 +37,7 @@ def _read_table() -> dict[str, str]:
 def look_up(missing: Missing) -> Lookup:
     module, name = missing.module, missing.name
     if missing.lack is Lack.MODULE and "." not in name:
-        meant = None if name in _USUAL_MODULES else nearest(name, _USUAL_MODULES, 0.85)
+        meant = None if name in _USUAL_MODULES else find_nearest(name, _USUAL_MODULES, 0.85)
         return Lookup(History.MISSPELT, meant) if meant else Lookup(History.UNKNOWN)
     if missing.lack is Lack.MODULE:
         module, _, name = name.rpartition(".")
@@ -48,7 +48,7 @@ def look_up(missing: Missing) -> Lookup:
     if name in known:
         return Lookup(History.EXISTED)
     # Python suggests far names too, such as `float_` for a removed `float`.
-    meant = nearest(name, [*filter(None, [missing.suggestion]), *known], 0.8)
+    meant = find_nearest(name, [*filter(None, [missing.suggestion]), *known], 0.8)
     if meant and meant.strip("_") != name.strip("_") and not name.startswith("_"):
         return Lookup(History.MISSPELT, meant)
     # Modules that were never public, such as keras.engine, are in no list, and old code imports them all the same.

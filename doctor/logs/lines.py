@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clip_text
 
 from .dialect import Part
-from .dialects import DIALECTS, any_dialects
+from .dialects import DIALECTS, join_patterns
 from .dialects.model_optimizer import DEBUG_PREFIX
 from .skimming import RawLine
 
@@ -42,7 +42,7 @@ class Line:
 
     @property
     def message(self) -> str:
-        """Without the logger's prefix."""
+        """The line without the logger's prefix."""
         return re.sub(_LOGGER, "", self.text).strip()
 
     @property
@@ -51,15 +51,15 @@ class Line:
 
 
 @cache
-def _parts() -> re.Pattern[str]:
+def _compile_parts() -> re.Pattern[str]:
     said = {part: [dialect.lines[part] for dialect in DIALECTS if part in dialect.lines] for part in Part}
     return re.compile("|".join(f"(?P<{p.name}>{'|'.join(found)})" for p, found in said.items() if found), re.VERBOSE)
 
 
-def classified(lines: Iterable[RawLine]) -> Iterator[Line]:
+def classify_lines(lines: Iterable[RawLine]) -> Iterator[Line]:
     """Debug chatter, which is nearly all of a debug log, is dropped."""
-    chatter, quiet, parts = re.compile(_CHATTER), re.compile(_QUIET), _parts()
-    death = re.compile(any_dialects("deaths"), re.IGNORECASE)
+    chatter, quiet, parts = re.compile(_CHATTER), re.compile(_QUIET), _compile_parts()
+    death = re.compile(join_patterns("deaths"), re.IGNORECASE)
     after_frame = in_harmless_traceback = False
     for number, text in lines:
         if chatter.match(text) and not any(word in text for word in _WORTH_KEEPING):
@@ -79,4 +79,4 @@ def classified(lines: Iterable[RawLine]) -> Iterator[Line]:
             part, in_harmless_traceback = Part.QUIET, True
         elif in_harmless_traceback and part in (Part.TRACEBACK, Part.FAILURE):
             part, in_harmless_traceback = Part.QUIET, part is Part.TRACEBACK
-        yield Line(number, clipped(text, _LONGEST_LINE), part)
+        yield Line(number, clip_text(text, _LONGEST_LINE), part)

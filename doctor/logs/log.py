@@ -19,14 +19,14 @@ _LOG_WORDS = (
 
 
 class Log(NamedTuple):
-    shown: str
+    display_path: str
     runs: tuple[Run, ...]
-    """Those that are judged: each whose failure stands, the latest first; and the last one."""
+    """The runs to diagnose: each one whose failure stands, the latest first, and the log's last run."""
     run_count: int
-    """In a skimmed log, those that were seen."""
+    """How many runs were seen. A skimmed log may hold more."""
     line_count: int
     undone: tuple[int, ...] = ()
-    """The first line of each failed run that a later one made good."""
+    """The first line of each failed run whose command succeeded later in the log."""
     dropped_failures: int = 0
     was_skimmed: bool = False
     was_cut_short: bool = False

@@ -15,7 +15,7 @@ class Lack(Enum):
     MODULE = "module"
     NAME = "name"
     ATTRIBUTE = "attribute"
-    """Of an object, whose class is `owner`."""
+    """An attribute of an object, whose class is `owner`."""
     KEYWORD = "keyword"
 
 
@@ -35,7 +35,7 @@ class Missing(NamedTuple):
         return _PACKAGES.get(top, top)
 
 
-def missing_in(failure: Failure) -> Missing | None:
+def read_missing_name(failure: Failure) -> Missing | None:
     text = " ".join(" ".join(line.message for line in failure.lines[failure.lines.index(failure.cause_line) :]).split())
     source = failure.last_frame.source if failure.last_frame else ""
     hint = re.search(r"Did you mean:? ['\"`](\w+)", text)
@@ -50,7 +50,7 @@ def missing_in(failure: Failure) -> Missing | None:
     if match := re.search(f"{_QUOTED} (?:object )?has no attribute {_QUOTED}", text):
         name = match[2].rstrip(".")
         if match[1] == "module":
-            return Missing(Lack.NAME, name, called_on(source, name))
+            return Missing(Lack.NAME, name, find_receiver(source, name))
         return Missing(Lack.ATTRIBUTE, name, match[1].rpartition(".")[0], match[1].rpartition(".")[2], suggestion)
     keras_forms = r"Unrecognized keyword arguments passed to (\w+): \{'(\w+)'|()Argument\(s\) not recognized: \{'(\w+)'"
     if match := re.search(keras_forms, text):
@@ -60,16 +60,16 @@ def missing_in(failure: Failure) -> Missing | None:
             Lack.KEYWORD, match[2] or match[4], "keras", match[1] or (called[1] or called[2] if called else "")
         )
     if match := re.search(rf"(\w+)\.__init__\(\) got an unexpected keyword argument {_QUOTED}", text):
-        return Missing(Lack.KEYWORD, match[2].rstrip("."), called_on(source, r"\w+"), match[1], suggestion)
+        return Missing(Lack.KEYWORD, match[2].rstrip("."), find_receiver(source, r"\w+"), match[1], suggestion)
     if match := re.search(rf"\b(\w+)\(\) got an unexpected keyword argument {_QUOTED}", text):
-        module = called_on(source, r"\w+" if match[1].startswith("__") else match[1])
+        module = find_receiver(source, r"\w+" if match[1].startswith("__") else match[1])
         return Missing(Lack.KEYWORD, match[2].rstrip("."), module, match[1], suggestion)
     if match := re.search(f"NameError: (?:global )?name {_QUOTED} is not defined", text):
         return Missing(Lack.NAME, match[1], suggestion=suggestion)
     return None
 
 
-def called_on(source: str, name: str) -> str:
-    """The module in a line such as `tf.train.Saver(...)`, where it goes by its usual alias."""
+def find_receiver(source: str, name: str) -> str:
+    """Return the module in a line such as `tf.train.Saver(...)`, where it goes by its usual alias."""
     match = re.search(rf"\b({'|'.join([*_ALIASES, *_ALIASES.values(), 'keras', 'cv2'])})\.(?:\w+\.)*{name}\b", source)
     return _ALIASES.get(match[1], match[1]) if match else ""

@@ -42,7 +42,7 @@ class Machine(NamedTuple):
     release_clue: str
     python: Python | None
     tensorflow: str | None
-    """As exact as the log allows: `1.15`, `1` or `2`."""
+    """TensorFlow's version, as exactly as the log shows it: `1.15`, `1` or `2`."""
     system: str | None
     shell: Shell | None
     installation: str | None
@@ -55,11 +55,11 @@ class Machine(NamedTuple):
 
 
 def read_origin(text: str, was_utf16: bool) -> Machine:
-    releases, clue = _releases(text)
+    releases, clue = _find_releases(text)
     pythons = Counter(
         (int(major), int(minor)) for found in re.findall(_PYTHON, text, re.M) for major, minor in [filter(None, found)]
     )
-    system = _system(text)
+    system = _find_system(text)
     shell = Shell.POSIX if system else None
     if system == "Windows" or (was_utf16 and system is None):
         shell = Shell.POWERSHELL if was_utf16 or re.search(r"PS [A-Z]:\\|CategoryInfo", text) else Shell.CMD
@@ -68,7 +68,7 @@ def read_origin(text: str, was_utf16: bool) -> Machine:
         releases,
         clue,
         next(iter(pythons.most_common(1)), (None,))[0],
-        _tensorflow(text),
+        _find_tensorflow(text),
         system,
         shell,
         installation[0].replace("\\\\", "\\") if installation and " -" not in installation[0] else None,
@@ -76,7 +76,7 @@ def read_origin(text: str, was_utf16: bool) -> Machine:
     )
 
 
-def _releases(text: str) -> tuple[tuple[Release, Release] | None, str]:
+def _find_releases(text: str) -> tuple[tuple[Release, Release] | None, str]:
     for pattern, clue in ((_VERSION_LINE, "version line"), (_FOLDER, "paths")):
         for found in re.findall(pattern, text):
             if release := parse_release(found.replace("/", ".").replace("_", ".")):
@@ -94,7 +94,7 @@ def _releases(text: str) -> tuple[tuple[Release, Release] | None, str]:
     return (first, last), "wording"
 
 
-def _system(text: str) -> str | None:
+def _find_system(text: str) -> str | None:
     if re.search(r"(?m)(?:^|[\s\"'=(])[A-Za-z]:[\\/]\w|\\site-packages|is not recognized as|\w\\\w+\.py\b", text):
         return "Windows"
     if re.search(r"/Users/\w|/Library/Frameworks|/opt/homebrew", text):
@@ -102,7 +102,7 @@ def _system(text: str) -> str | None:
     return "Linux" if re.search(r"/(?:home|usr|opt|root|content|media|mnt|tmp)/\w", text) else None
 
 
-def _tensorflow(text: str) -> str | None:
+def _find_tensorflow(text: str) -> str | None:
     if stated := re.search(r"tensorflow(?:-[cg]pu)?: installed: (\d+\.\d+)|/tensorflow-(\d\.\d+)[\d.]*/", text):
         return stated[1] or stated[2]
     if re.search(r"model_main_tf2|exporter_main_v2|_lib_v2|_v2\.py|eager execution|_api\.v2|_keras|keras.src", text):

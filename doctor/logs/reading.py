@@ -10,10 +10,10 @@ from zoodoctor.base import progress
 from zoodoctor.base.errors import Refusal
 from zoodoctor.readers.files import open_regular
 
-from .cleaning import cleaned
+from .cleaning import clean_lines
 from .dialect import Part, Tool
 from .execution import Execution
-from .lines import Line, classified
+from .lines import Line, classify_lines
 from .log import MOST_FAILED_RUNS, Log
 from .run import Run
 from .runs import Outcome, RunLines, split_runs
@@ -21,27 +21,27 @@ from .skimming import Skimmer
 from .source import Source
 
 
-def read_log(path: str, shown: str | None = None, execution: Execution | None = None) -> Log:
+def read_log(path: str, display_path: str | None = None, execution: Execution | None = None) -> Log:
     if path == "-":
         if sys.stdin is None:
             raise Refusal("Standard input is closed.")
         return _read(sys.stdin.buffer, "standard input", None)
     # A shell's <(command) is a pipe with a writer; only a pipe that lies in a folder may block for ever.
     with open(path, "rb") if re.fullmatch(r"/dev/(fd/\d+|stdin)", path) else open_regular(Path(path), path) as stream:
-        return _read(stream, shown or path, execution)
+        return _read(stream, display_path or path, execution)
 
 
-def _read(stream: IO[bytes], shown: str, execution: Execution | None) -> Log:
-    progress.doing(f"Reading {shown}")
-    source = Source(stream, shown, is_own_capture=execution is not None)
-    skimmer = Skimmer(source.chunks())
-    lines, was_utf16 = classified(cleaned(skimmer.lines())), (source.encoding or "").startswith("utf-16")
+def _read(stream: IO[bytes], display_path: str, execution: Execution | None) -> Log:
+    progress.announce(f"Reading {display_path}")
+    source = Source(stream, display_path, is_own_capture=execution is not None)
+    skimmer = Skimmer(source.read_chunks())
+    lines, was_utf16 = classify_lines(clean_lines(skimmer.read_lines())), (source.encoding or "").startswith("utf-16")
     ledger = _Ledger()
     for found in _as_one_run(lines, execution) if execution else split_runs(lines):
-        ledger.add(Run(shown, found, was_utf16, execution))
+        ledger.add(Run(display_path, found, was_utf16, execution))
     return Log(
-        shown,
-        ledger.judged(),
+        display_path,
+        ledger.select_runs(),
         max(ledger.count, 1),
         skimmer.line_count,
         tuple(ledger.undone),
@@ -53,7 +53,7 @@ def _read(stream: IO[bytes], shown: str, execution: Execution | None) -> Log:
 
 
 def _as_one_run(lines: Iterable[Line], execution: Execution) -> Iterator[RunLines]:
-    """The exit status says how it ended, whatever it printed."""
+    """Treat the output of `run` as one run. Its exit status says how it ended, whatever it printed."""
     run = RunLines()
     for line in lines:
         run.add(Line(line.number, line.text, Part.PLAIN) if line.part is Part.COMMAND else line)
@@ -89,13 +89,13 @@ class _Ledger:
                 self._failed.remove(earlier)
                 self.undone[-9:] = [*self.undone[-9:], earlier.lines[0].number]
 
-    def judged(self) -> tuple[Run, ...]:
+    def select_runs(self) -> tuple[Run, ...]:
         assert self._last is not None
         return tuple(dict.fromkeys([*reversed(self._failed), self._last]))
 
 
 def _undoes(later: Run, earlier: Run) -> bool:
-    """Only a success of the same tool on the same subject does."""
+    """A failure is ignored only if the same tool succeeds on the same input later in the log."""
     if later.tool is not earlier.tool or later.tool is Tool.OTHER:
         return False
     if later.outcome is Outcome.UNDER_WAY and earlier.has_died:  # it may be killed at the same step again

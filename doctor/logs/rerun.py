@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from zoodoctor.base import paths
-from zoodoctor.base.prose import listed, sentences
+from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Shell, as_logged
@@ -13,26 +13,26 @@ from zoodoctor.converters.mo import flags
 
 from .dialect import Tool
 from .dialects import DIALECTS
-from .invocation import tool_called
+from .invocation import find_called_tool
 from .run import Run
 
 
-def logged_command(run: Run, choice: ReleaseChoice, python: str) -> CommandLine | None:
-    """As typed, or rebuilt from the converter's banner; with the program named as zoodoctor would name it."""
+def rebuild_logged_command(run: Run, choice: ReleaseChoice, python: str) -> CommandLine | None:
+    """Return the command as typed, or rebuild it from the converter's banner. zoodoctor names the program itself."""
     invocation, typed = run.invocation, run.invocation.typed
-    called = tool_called(typed) if typed else None
+    called = find_called_tool(typed) if typed else None
     if typed and called and run.execution:
         return typed
     if typed is None or called is None:
         if run.tool is not Tool.MODEL_OPTIMIZER or not invocation.source:
             return None
-        command = CommandLine(flags.model_optimizer(choice.release, run.origin.installation, python))
+        command = CommandLine(flags.spell_model_optimizer(choice.release, run.origin.installation, python))
         return replace(command, options=invocation.arguments.options)
     tool, name = called
     if tool is Tool.OVC:
         return CommandLine(("ovc", *invocation.positional), tuple(option for option in typed.options if option.flag))
     if tool is Tool.MODEL_OPTIMIZER:
-        return replace(typed, program=_optimizer(typed, name, run, python))
+        return replace(typed, program=_spell_optimizer(typed, name, run, python))
     script = name.removesuffix(".py").rpartition(".")[2]
     is_legacy = script in ("train", "eval")
     if tool not in (Tool.TRAINER, Tool.EXPORTER) or (is_legacy and not typed.has("--pipeline_config_path")):
@@ -40,24 +40,24 @@ def logged_command(run: Run, choice: ReleaseChoice, python: str) -> CommandLine 
     return replace(typed, program=(python, "-m", f"object_detection.{'legacy.' * is_legacy}{script}"))
 
 
-def _optimizer(typed: CommandLine, name: str, run: Run, python: str) -> tuple[str, ...]:
+def _spell_optimizer(typed: CommandLine, name: str, run: Run, python: str) -> tuple[str, ...]:
     if not name.endswith(".py"):
         return ("mo",)
     script = "mo.py" if name == "mo.py" else "mo_tf.py"
-    folder = paths.parent(next(word for word in typed.program if word.endswith(name)))
+    folder = paths.get_parent(next(word for word in typed.program if word.endswith(name)))
     if folder == ".":
         return (python, script)
     known = next(filter(flags.is_standard_installation, (folder, run.origin.installation or "")), None)
-    return (python, paths.joined(known, script)) if known else (script,)
+    return (python, paths.join(known, script)) if known else (script,)
 
 
-def rerun(command: CommandLine, run: Run, choice: ReleaseChoice, shell: Shell) -> Advice:
-    """The corrected command, with only the flags that its tool has in that release, and none that loads code."""
-    called = tool_called(command)
+def advise_rerun(command: CommandLine, run: Run, choice: ReleaseChoice, shell: Shell) -> Advice:
+    """Return the corrected command, with only the flags that its tool has in that release, and none that loads code."""
+    called = find_called_tool(command)
     if called is None:
         return Advice()
     if called[0] is Tool.MODEL_OPTIMIZER and choice.earliest == choice.release and not choice.is_default:
-        command = flags.for_release(command, choice.release)
+        command = flags.respell_for_release(command, choice.release)
     if run.execution:
         return Advice((tuple(command.words()),))
     known = next(dialect.flags for dialect in DIALECTS if dialect.tool is called[0])
@@ -68,10 +68,10 @@ def rerun(command: CommandLine, run: Run, choice: ReleaseChoice, shell: Shell) -
     is_flag_as_model = called[0] is Tool.OVC and any(word.startswith("-") for word in command.program)
     if None in words or is_flag_as_model:
         return Advice((), "No command is given, since the logged one holds characters that a shell could act on.")
-    names = listed(name if re.fullmatch(r"[\w -]{1,60}", name) else "an odd flag" for name in dropped)
+    names = format_list(name if re.fullmatch(r"[\w -]{1,60}", name) else "an odd flag" for name in dropped)
     return Advice(
         (tuple(filter(None, words)),),
-        sentences(
+        join_sentences(
             f"The command leaves out {names}." if dropped else None,
             None
             if run.invocation.is_complete

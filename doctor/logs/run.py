@@ -6,13 +6,13 @@ from functools import cached_property
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clip_text
 from zoodoctor.converters.mo.flags import JSON_FLAGS
 
 from .dialect import Part, Tool
 from .dialects import DIALECTS
 from .execution import Execution
-from .failures import Failure, gist, parse_failures, says_something
+from .failures import Failure, extract_gist, parse_failures, says_something
 from .invocation import Invocation, read_invocation
 from .lines import Line
 from .origin import Machine, read_origin
@@ -25,9 +25,9 @@ _CONTEXT_LINES = 2
 
 class Run:
     def __init__(
-        self, shown: str, found: RunLines, was_utf16: bool = False, execution: Execution | None = None
+        self, display_path: str, found: RunLines, was_utf16: bool = False, execution: Execution | None = None
     ) -> None:
-        self.shown, self.execution = shown, execution
+        self.display_path, self.execution = display_path, execution
         self.lines, self.outcome = found.lines, found.outcome
         self.has_start, self.has_died = found.has_start, found.has_died
         self.settled_at = found.settled_at
@@ -59,7 +59,7 @@ class Run:
         """What the tool worked on, where the log shows that."""
         flags = next(dialect.subject_flags for dialect in DIALECTS if dialect.tool is self.tool)
         named = self.invocation.source if self.is_conversion else self.invocation.arguments.value(*flags)
-        return named and paths.slashed(named).removesuffix("saved_model.pb").removeprefix("./").rstrip("/")
+        return named and paths.use_slashes(named).removesuffix("saved_model.pb").removeprefix("./").rstrip("/")
 
     @property
     def is_conversion(self) -> bool:
@@ -83,7 +83,7 @@ class Run:
         return self.outcome in (Outcome.FAILED, Outcome.UNKNOWN)
 
     def find_all(self, *phrases: str, anywhere: bool = False) -> Iterator[Hit]:
-        """In the order of the phrases."""
+        """Yield each place where a phrase stands, in the order of the phrases."""
         for phrase in phrases:
             for hit in self._transcript.find_all(phrase, anywhere):
                 yield replace(hit, failure=self._failure_at.get(id(hit.line)))
@@ -92,16 +92,16 @@ class Run:
         return next(self.find_all(*phrases, anywhere=anywhere), None)
 
     def mentions(self, *phrases: str) -> bool:
-        """Anywhere at all: in frames, warnings and the command too."""
+        """Return whether a phrase stands anywhere, even in frames, warnings or the command."""
         return any(next(self._transcript.find_all(phrase, True), None) for phrase in phrases)
 
-    def is_outlived(self, line: Line) -> bool:
+    def recovered_after(self, line: Line) -> bool:
         return line.number < self.settled_at
 
     @cached_property
     def failures(self) -> list[Failure]:
-        """Those that the run did not outlive."""
-        return parse_failures((line for line in self.lines if not self.is_outlived(line)), self.failed)
+        """The failures that the run did not recover from."""
+        return parse_failures((line for line in self.lines if not self.recovered_after(line)), self.failed)
 
     @cached_property
     def _failure_at(self) -> dict[int, Failure]:
@@ -109,11 +109,11 @@ class Run:
 
     @cached_property
     def telling_failures(self) -> list[Failure]:
-        """Those that say something, each message once."""
+        """The failures whose message says something, each message once."""
         distinct: dict[str, Failure] = {}
         for failure in self.failures:
             if not failure.is_mute and failure not in self._handled:
-                distinct.setdefault(gist(failure.cause_line).removeprefix(f"{failure.type}: ")[:100], failure)
+                distinct.setdefault(extract_gist(failure.cause_line).removeprefix(f"{failure.type}: ")[:100], failure)
         return list(distinct.values())
 
     @cached_property
@@ -145,11 +145,11 @@ class Run:
         return [self.get_symptom(Hit(failure.cause_line, {}, "", failure)) for failure in ending]
 
     def quote(self, line: Line) -> Evidence:
-        """A line that only wraps a message gives way to the message."""
+        """Quote a line as evidence. For a line that only wraps a message, the message is quoted."""
         if (failure := self._failure_at.get(id(line))) and line.part is not Part.SOURCE and not says_something(line):
             line = failure.cause_line
         index = next(index for index, kept in enumerate(self.lines) if kept is line)
         around = self.lines[max(index - _CONTEXT_LINES, 0) : index + _CONTEXT_LINES + 1]
         near = [kept for kept in around if abs(kept.number - line.number) <= 2 * _CONTEXT_LINES]
-        context = tuple((kept.number, clipped(kept.text, 400)) for kept in near)
-        return Evidence(self.shown, line.number, clipped(gist(line) or line.text, 400), context)
+        context = tuple((kept.number, clip_text(kept.text, 400)) for kept in near)
+        return Evidence(self.display_path, line.number, clip_text(extract_gist(line) or line.text, 400), context)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 
 from .dialect import Part
-from .dialects import any_dialects
+from .dialects import join_patterns
 from .lines import Line
 
 _KEPT_LINES = 1500
-_FATAL, _STARTS = any_dialects("fatal"), any_dialects("starts")
+_FATAL, _STARTS = join_patterns("fatal"), join_patterns("starts")
 
 
 class Outcome(Enum):
@@ -27,7 +27,7 @@ class RunLines:
     def __init__(self) -> None:
         self.outcome = Outcome.UNKNOWN
         self.settled_at = 0
-        """Failures up to this position were outlived."""
+        """The run recovered from the failures up to this position."""
         self.is_over = self.has_banner = self.has_start = self.banner_came_late = self.has_died = False
         self._in_main_traceback = self._is_converters = False
         self._head: list[Line] = []
@@ -37,7 +37,7 @@ class RunLines:
 
     @property
     def has_standing_error(self) -> bool:
-        """An error was printed, and no progress followed. A later Ctrl-C is then not the cause."""
+        """Whether an error was printed and no progress followed. A later Ctrl-C is then not the cause."""
         return self._error_at > self.settled_at
 
     @property
@@ -100,7 +100,7 @@ class RunLines:
             # With both streams sent to one file, the banner can follow the errors of its own run.
             return (self.has_banner and self.outcome is not Outcome.UNKNOWN) or self.outcome is Outcome.SUCCEEDED
         if self.outcome is Outcome.FAILED and part is Part.SUCCESS:
-            return self.is_over or not self._outlives(line)
+            return self.is_over or not self._recovers_from(line)
         if not self.is_over:
             return False
         if self.outcome is Outcome.FAILED:
@@ -116,8 +116,8 @@ class RunLines:
             return True
         return bool(re.search(_STARTS, line.text)) and (self.outcome is Outcome.FAILED or not self._is_aftermath(line))
 
-    def _outlives(self, success: Line) -> bool:
-        """Whether a success can be the end of this very run: a tool that logs an error may still go on."""
+    def _recovers_from(self, success: Line) -> bool:
+        """Return whether a success can be the end of this very run: a tool that logs an error may still go on."""
         is_tagged = all(line.text.lstrip().startswith(("[", "E")) for line in self.lines if line.is_failure)
         return (
             (self.has_banner or is_tagged or not self.has_start)

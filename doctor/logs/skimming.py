@@ -18,7 +18,7 @@ _BYTES_BEFORE, _BYTES_AFTER = 512, 4096
 _SHORT_LOG_CHUNKS = 16
 _LAST_CHUNKS = 2
 _KEPT_WINDOW_BYTES = 192 << 10
-"""Of very many surroundings, this much of the first and this much of the last are read."""
+"""Where landmarks are very many, this much is read around the first ones, and this much around the last ones."""
 
 RawLine = tuple[int, str]
 _Passage = tuple[int, bytes]
@@ -35,25 +35,25 @@ class Skimmer:
     def line_count(self) -> int:
         return self._number - 1
 
-    def lines(self) -> Iterator[RawLine]:
-        for number, data in self._passages():
+    def read_lines(self) -> Iterator[RawLine]:
+        for number, data in self._read_passages():
             yield from enumerate(decode(data).text.split("\n")[:-1], number)
 
-    def _passages(self) -> Iterator[_Passage]:
+    def _read_passages(self) -> Iterator[_Passage]:
         opening = list(islice(self._chunks, _SHORT_LOG_CHUNKS + 1))
         self.has_skipped = len(opening) > _SHORT_LOG_CHUNKS
-        yield from map(self._whole, opening[: 1 if self.has_skipped else None])
+        yield from map(self._read_whole, opening[: 1 if self.has_skipped else None])
         if self.has_skipped:
             last: deque[bytes] = deque()
-            yield from _first_and_last(self._middle(chain(opening[1:], self._chunks), last))
-            yield from map(self._whole, last)
+            yield from _keep_first_and_last(self._read_middle(chain(opening[1:], self._chunks), last))
+            yield from map(self._read_whole, last)
 
-    def _whole(self, data: bytes) -> _Passage:
+    def _read_whole(self, data: bytes) -> _Passage:
         first = self._number
         self._number += len(data) - len(data.replace(b"\n", b""))  # twice as fast as count()
         return first, data
 
-    def _middle(self, chunks: Iterator[bytes], last: deque[bytes]) -> Iterator[_Passage]:
+    def _read_middle(self, chunks: Iterator[bytes], last: deque[bytes]) -> Iterator[_Passage]:
         """The final chunks are left in `last`."""
         landmarks = {landmark.encode() for dialect in DIALECTS for landmark in dialect.landmarks}
         for later in chunks:
@@ -61,11 +61,11 @@ class Skimmer:
             if len(last) <= _LAST_CHUNKS:
                 continue
             chunk, position = last.popleft(), 0
-            for start, end in _windows(chunk, list(_find_all(chunk, landmarks)), self._owed):
-                self._whole(chunk[position:start])
-                yield self._whole(chunk[start:end])
+            for start, end in _find_windows(chunk, list(_find_all(chunk, landmarks)), self._owed):
+                self._read_whole(chunk[position:start])
+                yield self._read_whole(chunk[start:end])
                 position = end
-            self._whole(chunk[position:])
+            self._read_whole(chunk[position:])
             self._owed = position - len(chunk)
 
 
@@ -79,7 +79,7 @@ def _find_all(chunk: bytes, landmarks: set[bytes]) -> Iterator[int]:
             position = stringzilla.find(chunk, landmark, position + 1)
 
 
-def _first_and_last(passages: Iterator[_Passage]) -> Iterator[_Passage]:
+def _keep_first_and_last(passages: Iterator[_Passage]) -> Iterator[_Passage]:
     given = held = 0
     latest: deque[_Passage] = deque()
     for passage in passages:
@@ -94,8 +94,11 @@ def _first_and_last(passages: Iterator[_Passage]) -> Iterator[_Passage]:
     yield from latest
 
 
-def _windows(chunk: bytes, landmarks: list[int], owed: int) -> list[tuple[int, int]]:
-    """Spans of whole lines. `owed` is what the chunk before could not give, and the last span may pass the end."""
+def _find_windows(chunk: bytes, landmarks: list[int], owed: int) -> list[tuple[int, int]]:
+    """Return spans of whole lines.
+
+    `owed` is what is left to read from the chunk before. The last span may pass the end.
+    """
     spans = [(0, owed)] if owed > 0 else []
     spans += [(max(position - _BYTES_BEFORE, 0), position + _BYTES_AFTER) for position in landmarks]
     windows: list[tuple[int, int]] = []

@@ -20,19 +20,19 @@ CHUNK_BYTES = 128 << 10
 
 
 class Source:
-    def __init__(self, stream: IO[bytes], shown: str, is_own_capture: bool = False) -> None:
+    def __init__(self, stream: IO[bytes], display_path: str, is_own_capture: bool = False) -> None:
         """What zoodoctor captured itself is a log, even if it is empty or has binary output in it."""
-        self.shown = shown
+        self.display_path = display_path
         self.is_notebook = False
         self.was_cut_short = False
         self.encoding: str | None
-        blocks = _blocks(stream)
+        blocks = _read_blocks(stream)
         head = next(blocks, b"")
         if is_own_capture:
             self.encoding, self._blocks, self._ends_lines_with_return = None, chain([head], blocks), False
             return
         if head.startswith(b"\x1f\x8b"):
-            blocks = self._gunzipped(_Reader(chain([head], blocks)))
+            blocks = self._decompress(_Reader(chain([head], blocks)))
             head = next(blocks, b"")
         found = json.detect_encoding(head)  # which form of Unicode; a code page is a matter for each line
         self.encoding = None if found == "utf-8" else found
@@ -40,23 +40,25 @@ class Source:
             blocks = _as_utf8(chain([head], blocks), self.encoding)
             head = next(blocks, b"")
         if not head.strip():
-            raise Refusal(f"{shown} is empty." if not self.was_cut_short else f"{shown} is a broken gzip file.")
+            raise Refusal(
+                f"{display_path} is empty." if not self.was_cut_short else f"{display_path} is a broken gzip file."
+            )
         # PowerShell's >> appends UTF-16 to whatever is there, so zero bytes alone do not make a file binary.
         sample = head[:65536]
         if looks_binary(sample.replace(b"\0", b"")) or sample.count(0) > 0.6 * len(sample):
-            raise Refusal(f"{shown} is a binary file, not a log. To examine a model, use `zoodoctor check`.")
+            raise Refusal(f"{display_path} is a binary file, not a log. To examine a model, use `zoodoctor check`.")
         if re.match(rb'\s*\{\s*"(cells|metadata|nbformat)"', head):
             self.is_notebook = True
-            blocks = _blocks(io.BytesIO(self._notebook_text(chain([head], blocks))))
+            blocks = _read_blocks(io.BytesIO(self._read_notebook_text(chain([head], blocks))))
             head = next(blocks)
         self._blocks = chain([head], blocks)
         self._ends_lines_with_return = b"\n" not in head[:-1] and b"\r" in head
 
-    def chunks(self) -> Iterator[bytes]:
+    def read_chunks(self) -> Iterator[bytes]:
         rest, total = b"", 0
         for block in self._blocks:
             total += len(block)
-            limits.hold_size(self.shown, total, limits.LOG_BYTES, "a log")
+            limits.enforce_size_limit(self.display_path, total, limits.LOG_BYTES, "a log")
             if self._ends_lines_with_return:
                 block = block.replace(b"\r", b"\n")
             if b"\0" in block:
@@ -67,11 +69,11 @@ class Source:
                 rest = block[cut:]
             else:
                 rest += block
-            limits.hold_size(f"A line of {self.shown}", len(rest), limits.LOG_LINE_BYTES, "one line")
+            limits.enforce_size_limit(f"A line of {self.display_path}", len(rest), limits.LOG_LINE_BYTES, "one line")
         if rest:
             yield rest + b"\n"
 
-    def _gunzipped(self, stream: Any) -> Iterator[bytes]:
+    def _decompress(self, stream: Any) -> Iterator[bytes]:
         pending = b""
         try:
             with gzip.GzipFile(fileobj=stream) as unpacked:
@@ -84,25 +86,25 @@ class Source:
             self.was_cut_short = True
         yield pending
 
-    def _notebook_text(self, blocks: Iterator[bytes]) -> bytes:
-        """Each cell's shell commands and its output, as a terminal would have shown them."""
+    def _read_notebook_text(self, blocks: Iterator[bytes]) -> bytes:
+        """Return each cell's shell commands and its output, as a terminal would have shown them."""
         data = bytearray()
         for block in blocks:
             data += block
-            limits.hold_size(self.shown, len(data), limits.NOTEBOOK_BYTES, "a notebook")
+            limits.enforce_size_limit(self.display_path, len(data), limits.NOTEBOOK_BYTES, "a notebook")
         try:
             cells = [cell for cell in json.loads(data.decode(errors="replace"))["cells"] if cell.get("outputs")]
             if all(isinstance(cell.get("execution_count"), int) for cell in cells):
                 cells.sort(key=lambda cell: cell["execution_count"])
-            text = "".join(line.rstrip("\n") + "\n" for cell in cells for line in _cell_text(cell))
+            text = "".join(line.rstrip("\n") + "\n" for cell in cells for line in _read_cell_text(cell))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-            raise Refusal(f"{self.shown} starts as a notebook, but its JSON is damaged.") from None
+            raise Refusal(f"{self.display_path} starts as a notebook, but its JSON is damaged.") from None
         if not text.strip():
-            raise Refusal(f"{self.shown} is a notebook that was saved without any output.")
+            raise Refusal(f"{self.display_path} is a notebook that was saved without any output.")
         return text.encode(errors="replace")
 
 
-def _cell_text(cell: dict[str, Any]) -> Iterator[str]:
+def _read_cell_text(cell: dict[str, Any]) -> Iterator[str]:
     yield CELL_MARK
     yield from re.findall(r"(?m)^\s*(!(?:.*\\\n)*.*)", "".join(cell.get("source", "")))[-1:]
     for output in cell["outputs"]:
@@ -113,7 +115,7 @@ def _cell_text(cell: dict[str, Any]) -> Iterator[str]:
             yield from output.get("traceback") or [f"{output['ename']}: {output['evalue']}"]
 
 
-def _blocks(stream: IO[bytes]) -> Iterator[bytes]:
+def _read_blocks(stream: IO[bytes]) -> Iterator[bytes]:
     while block := stream.read(CHUNK_BYTES):
         yield block
 
@@ -125,7 +127,7 @@ def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
 
 
 class _Reader:
-    """Blocks as something that can be read, since a pipe cannot be rewound to its start."""
+    """Makes blocks readable as a stream, since a pipe cannot be rewound to its start."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks, self._current = blocks, io.BytesIO()

@@ -8,7 +8,7 @@ from functools import cached_property
 from .dialect import Tool
 from .failures import Failure
 from .frames import Frame
-from .missing import Missing, missing_in
+from .missing import Missing, read_missing_name
 
 
 class Speaker(Enum):
@@ -67,7 +67,7 @@ class Symptom:
 
     @cached_property
     def missing(self) -> Missing | None:
-        return missing_in(self.failure)
+        return read_missing_name(self.failure)
 
     @property
     def own_frame(self) -> Frame | None:
@@ -76,7 +76,7 @@ class Symptom:
 
     @cached_property
     def speaker(self) -> Speaker | None:
-        """Native code leaves no frame, so it is known by its words."""
+        """Who printed the message. Native code leaves no frame, so it is known by its words."""
         message, last = self.failure.message, self.failure.last_frame
         if re.search(r"Exception from src|Check '.*' failed at|InfEngine|Inference Engine backend", message):
             return Speaker.OPENVINO

@@ -29,20 +29,23 @@ class Hit:
     values: dict[str, str]
     phrase: str
     failure: Failure | None = None
-    """The one whose message the line belongs to."""
+    """The failure whose message the line belongs to."""
 
     def __getitem__(self, name: str) -> str:
-        """Without the quotation marks and the punctuation around it."""
+        """Return a captured value, without the quotation marks and punctuation around it."""
         return self.values.get(name, "").rstrip(".,:; ").strip("\"'‘’“” ")
 
     def word(self, name: str) -> str:
-        """The first word alone, for a capture that may run on."""
+        """Return the first word alone, for a capture that may run on."""
         return next(iter(re.findall(r"[^\s\"'‘’“”]+", self[name])), "").rstrip(".,:;")
 
 
 @cache
-def _pieces(phrase: str) -> tuple[list[str], list[str]]:
-    """The literals, and the name of the gap before each. The last literal is empty if the phrase ends in a gap."""
+def _split_phrase(phrase: str) -> tuple[list[str], list[str]]:
+    """Return the literals, and the name of the gap before each.
+
+    The last literal is empty if the phrase ends in a gap.
+    """
     parts = re.split(r"\{(\w+)\}|\.\.\.", phrase)
     return [literal.translate(_SQUEEZE) for literal in parts[::2]], ["", *(name or "" for name in parts[1::2])]
 
@@ -58,7 +61,7 @@ class Transcript:
 
     def find_all(self, phrase: str, anywhere: bool = False) -> Iterator[Hit]:
         """Unless `anywhere`, a phrase within a warning, a notice or a quoted line of code does not count."""
-        literals, gaps = _pieces(phrase)
+        literals, gaps = _split_phrase(phrase)
         if self._lacks(max(literals, key=len)):
             return
         leading = not literals[0]
@@ -73,27 +76,27 @@ class Transcript:
             values = {}
             if leading:
                 before = self._index(position - 1) if position else 0
-                values[gaps[1]] = self._original(self._starts[before], position)
+                values[gaps[1]] = self._get_original(self._starts[before], position)
             end = position + len(literals[leading])
             for literal, gap in zip(literals[leading + 1 :], gaps[leading + 1 :], strict=True):
-                found = self._text.find(literal, end, end + _LONGEST_GAP) if literal else self._line_end(end)
+                found = self._text.find(literal, end, end + _LONGEST_GAP) if literal else self._find_line_end(end)
                 if found == end + 1 and self._text[found : found + 2] in (":\\", ":/"):  # a drive's colon ends no path
                     found = self._text.find(literal, found + 1, end + _LONGEST_GAP)
                 if found < 0:
                     break
                 if gap:
-                    values[gap] = self._original(end, found)
+                    values[gap] = self._get_original(end, found)
                 end = found + len(literal)
             else:
                 yield Hit(self.lines[index], values, phrase)
 
     def _lacks(self, literal: str) -> bool:
-        """Without a search: wherever a long literal stands, it covers one of the text's blocks."""
+        """Rule a literal out without searching: wherever a long literal stands, it covers one of the text's blocks."""
         starts = range(_BLOCK if len(literal) >= 2 * _BLOCK - 1 else 0)
         return bool(starts) and self._blocks.isdisjoint([literal[start : start + _BLOCK] for start in starts])
 
     def _counts(self, phrase: str, line: Line) -> bool:
-        """Where the line breaks are lost, a whole sentence counts in whatever it has run into."""
+        """Return whether the match counts. Where line breaks were lost, a whole sentence counts in any kind of line."""
         words = len(phrase.split())
         if line.part is Part.COMMAND:
             return words > 1
@@ -104,10 +107,10 @@ class Transcript:
     def _index(self, position: int) -> int:
         return min(bisect_right(self._starts, position), len(self.lines)) - 1
 
-    def _line_end(self, position: int) -> int:
+    def _find_line_end(self, position: int) -> int:
         return self._starts[self._index(position) + 1]
 
-    def _original(self, start: int, end: int) -> str:
+    def _get_original(self, start: int, end: int) -> str:
         if end <= start:
             return ""
         pieces = []

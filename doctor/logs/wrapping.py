@@ -31,7 +31,7 @@ class Wrap(NamedTuple):
     at_words: bool = False
 
     def continues(self, length: int, following: str) -> bool:
-        """Whether a line of that length was broken, and `following` is its rest."""
+        """Return whether a line of that length was broken, and `following` is its rest."""
         if not self.at_words:
             is_full = length >= self.width - 1
         else:
@@ -61,7 +61,7 @@ def find_wrap(lines: list[str]) -> Wrap | None:
     return Wrap(width) if 40 <= width <= 300 and len(full) >= (1 if is_usual else 2) else None
 
 
-def unwrapped(lines: Iterable[tuple[int, str, int]], wrap: Wrap) -> Iterator[RawLine]:
+def unwrap_lines(lines: Iterable[tuple[int, str, int]], wrap: Wrap) -> Iterator[RawLine]:
     """Each line comes with the length it had before its prefix was taken off."""
     held: RawLine | None = None
     last_length = 0
@@ -76,7 +76,7 @@ def unwrapped(lines: Iterable[tuple[int, str, int]], wrap: Wrap) -> Iterator[Raw
 
 
 def split_up(text: str) -> list[str]:
-    """The messages in one line. A message that quotes another stays whole."""
+    """Return the messages in one line. A message that quotes another stays whole."""
     pieces: list[str] = []
     for piece in _INNER_START.split(text):
         last = pieces[-1] if pieces and len(pieces[-1]) < 2000 else ""

@@ -12,7 +12,7 @@ from zoodoctor.readers.graph import Node
 from zoodoctor.readers.graph_files import MetaGraph, read_meta_graphs
 
 from .model import Port
-from .served import Served, served_graph
+from .served import Served, find_served_graph
 
 TFLITE_OP = "TFLite_Detection_PostProcess"
 TFLITE_INPUT = "normalized_input_image_tensor"
@@ -45,7 +45,9 @@ class GraphModel:
     @cached_property
     def _serving(self) -> Served | Damaged | None:
         try:
-            return served_graph(self.meta, self.file.shown) if self.meta and not self.is_for_opencv else None
+            return (
+                find_served_graph(self.meta, self.file.display_path) if self.meta and not self.is_for_opencv else None
+            )
         except Damaged as damage:
             return damage
 
@@ -80,7 +82,7 @@ class GraphModel:
         return [key for key in sorted(self.meta.signatures) if not key.startswith("__")] if self.meta else []
 
     def release(self) -> None:
-        """Keeps the few facts that are asked of every model. The graph is read again if it is needed."""
+        """Free the graph, and keep the few facts that are asked of every model. The graph is read again if needed."""
         if "_reading" not in vars(self):
             return
         kept = ["parse_damage", "tag_sets", "lacks_variables", "tensorflow"]
@@ -101,7 +103,7 @@ class GraphModel:
 
     @cached_property
     def parse_damage(self) -> Damaged | None:
-        """What shows without following the edges, which takes several times as long."""
+        """The damage that parsing alone shows. Following the edges takes several times as long."""
         return self._reading if isinstance(self._reading, Damaged) else None
 
     @cached_property
@@ -114,18 +116,18 @@ class GraphModel:
 
     @property
     def is_unfrozen(self) -> bool:
-        """It has variables and none of their values."""
+        """Whether it has variables and none of their values."""
         return not self.is_saved_model and self.meta is not None and bool(self.meta.variables)
 
     @property
     def can_be_frozen(self) -> bool:
-        """Its outputs are plain to see, and it takes its input from outside, as a training graph does not."""
+        """Whether its outputs are clear and its input comes from outside. A training graph reads its own input."""
         served = self.served
         return bool(served and served.outputs_are_certain and served.graph.placeholders)
 
     @property
     def is_inference_checkpoint(self) -> bool:
-        """A meta graph that ovc converts as it is: it has one end, and nothing that trains."""
+        """Whether it is a meta graph that ovc converts as it is, with one output and nothing that trains."""
         counts = self.meta.graph.operation_counts if self.meta else ()
         trains = any(re.search(r"Apply|Grad|Backprop|CrossEntropy|Summary", op) for op in counts)
         return self.file.kind is Kind.META_GRAPH and self.can_be_frozen and not trains and len(self.outputs) == 1
@@ -164,4 +166,4 @@ class GraphModel:
 
     def evidence(self, node: Node, remark: str = "") -> Evidence:
         line = self.meta.graph.lines.get(node.name) if self.meta else None
-        return Evidence(self.file.shown, line, f"{node.name} ({node.op}){' ' if remark else ''}{remark}")
+        return Evidence(self.file.display_path, line, f"{node.name} ({node.op}){' ' if remark else ''}{remark}")

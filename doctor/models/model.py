@@ -10,7 +10,7 @@ from typing import Protocol
 
 from zoodoctor.base.errors import Damaged
 from zoodoctor.readers.files import File
-from zoodoctor.readers.graph import Node, Shape, shape_text
+from zoodoctor.readers.graph import Node, Shape, format_shape
 
 from . import formats
 
@@ -25,7 +25,7 @@ class Port:
     layout: str = ""
 
     def __str__(self) -> str:
-        return f"{self.name} {self.dtype} {shape_text(self.shape)} {self.layout}".strip() if self.dtype else self.name
+        return f"{self.name} {self.dtype} {format_shape(self.shape)} {self.layout}".strip() if self.dtype else self.name
 
 
 class Model(Protocol):
@@ -54,7 +54,7 @@ class Model(Protocol):
 
     @property
     def operations(self) -> Sequence[Node]:
-        """Those that the outputs depend on."""
+        """The operations that the outputs depend on."""
 
     @property
     def signatures(self) -> Sequence[str]: ...
@@ -64,10 +64,10 @@ class Model(Protocol):
 
 
 @cache
-def all_formats() -> tuple[type[Model], ...]:
+def list_formats() -> tuple[type[Model], ...]:
     modules = pkgutil.iter_modules(formats.__path__, f"{formats.__name__}.")
     return tuple(importlib.import_module(module.name).FORMAT for module in modules)
 
 
 def open_model(file: File) -> Model | None:
-    return next((kind(file) for kind in all_formats() if kind.recognises(file)), None)
+    return next((kind(file) for kind in list_formats() if kind.recognises(file)), None)

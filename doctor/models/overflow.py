@@ -7,7 +7,7 @@ from zoodoctor.base.errors import Damaged
 from zoodoctor.readers.checkpoint import read_index
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.sniff import identify
-from zoodoctor.readers.weight_range import StoredWeight, clamped_value, constants_of
+from zoodoctor.readers.weight_range import StoredWeight, find_clamped_value, list_constants
 
 from .formats.tflite import TfliteModel
 from .graph_model import GraphModel
@@ -16,17 +16,17 @@ from .model import Model
 _WEIGHTED = ("MatMul", "BatchMatMul", "Conv", "DepthwiseConv", "Einsum", "Gather")
 
 
-def clamped_weights(model: Model) -> Iterator[tuple[StoredWeight, float]]:
-    """Kernels and tables only: a mask of -1e9 does its job at -65504 too."""
+def find_clamped_weights(model: Model) -> Iterator[tuple[StoredWeight, float]]:
+    """Yield the kernels and tables that FP16 would clamp. A mask of -1e9 still does its job at -65504."""
     try:
-        for file, weights in groupby(_kernels(model), lambda weight: weight.file):
+        for file, weights in groupby(_list_kernels(model), lambda weight: weight.file):
             with file.open() as stream:
-                yield from ((weight, value) for weight in weights if (value := clamped_value(weight, stream)))
+                yield from ((weight, value) for weight in weights if (value := find_clamped_value(weight, stream)))
     except Damaged:
         return
 
 
-def _kernels(model: Model) -> Iterator[StoredWeight]:
+def _list_kernels(model: Model) -> Iterator[StoredWeight]:
     if isinstance(model, TfliteModel) and model.content:
         for tensor in model.content.tensors:
             if tensor.dtype == "float32" and len(tensor.shape) >= 2 and min(tensor.shape[0], tensor.shape[-1]) > 1:
@@ -36,12 +36,12 @@ def _kernels(model: Model) -> Iterator[StoredWeight]:
         read = [nodes[name] for node in nodes.values() if node.op.startswith(_WEIGHTED) for name in node.inputs]
         read += [nodes[name] for node in read if node.op == "Identity" for name in node.inputs]
         names = {node.name for node in read if node.op == "Const" and node.dtype == "float32"}
-        yield from (weight for weight in constants_of(model.file) if weight.name in names)
+        yield from (weight for weight in list_constants(model.file) if weight.name in names)
     elif isinstance(model, GraphModel):
-        yield from _variables(model)
+        yield from _list_variables(model)
 
 
-def _variables(model: GraphModel) -> Iterator[StoredWeight]:
+def _list_variables(model: GraphModel) -> Iterator[StoredWeight]:
     prefix = model.path / "variables" / "variables" if model.is_saved_model else model.path.with_suffix("")
     if not (path := prefix.with_name(f"{prefix.name}.index")).is_file():
         return

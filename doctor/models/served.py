@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from zoodoctor.readers.graph import Graph, Node, node_of, reach
+from zoodoctor.readers.graph import Graph, Node, reach, strip_port
 from zoodoctor.readers.graph_files import MetaGraph, check_wiring
 
-from .inlining import inlined
+from .inlining import inline_functions
 
 SHAPE_READERS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike", "TensorArraySizeV3"})
 _NEVER_OUTPUTS = ("Const", "NoOp", "Assert", "Placeholder", "SaveV2", "RestoreV2")
@@ -30,57 +30,57 @@ class Served:
 
     @cached_property
     def varying_nodes(self) -> list[Node]:
-        """Those that depend on the input's values. A converter folds the others into constants."""
+        """The nodes that depend on the input's values. A converter folds the others into constants."""
         graph = self.graph
-        shapes = {node.name for node in graph.of_op(SHAPE_READERS)}
+        shapes = {node.name for node in graph.list_by_op(SHAPE_READERS)}
         varying = reach(graph.consumers, [node.name for node in graph.placeholders], shapes)
         return [node for node in graph if node.name in varying]
 
     @cached_property
     def needed_nodes(self) -> list[Node]:
-        """Those whose values the outputs need, also inside loops, branches and called functions."""
+        """The nodes whose values the outputs need, also inside loops, branches and called functions."""
         graph = self.graph
         names = reach({node.name: node.inputs for node in graph}, self.output_nodes)
         nodes, seen = [node for node in graph if node.name in names], set()
         for node in nodes if graph.functions else ():  # the list grows meanwhile
-            for name in _called(node):
+            for name in _list_called_functions(node):
                 if name in graph.functions and name not in seen:
                     seen.add(name)
-                    nodes += _returned_by(graph.functions[name], f"{node.name}/")
+                    nodes += _list_returned_nodes(graph.functions[name], f"{node.name}/")
         return nodes
 
 
-def _called(node: Node) -> list[str]:
+def _list_called_functions(node: Node) -> list[str]:
     if not node.op.endswith(("While", "If", "Case", "PartitionedCall")):
         return [node.op]
     return [f.name for value in node.proto.attr.values() for f in (value.func, *value.list.func) if f.name]
 
 
-def _returned_by(function: Any, scope: str) -> list[Node]:
-    nodes = list(map(node_of, function.node_def))
+def _list_returned_nodes(function: Any, scope: str) -> list[Node]:
+    nodes = list(map(strip_port, function.node_def))
     names = reach({node.name: node.inputs for node in nodes}, [t.partition(":")[0] for t in function.ret.values()])
     return [Node(scope + node.name, node.op, proto=node.proto) for node in nodes if node.name in names]
 
 
-def served_graph(meta: MetaGraph, shown: str) -> Served:
+def find_served_graph(meta: MetaGraph, display_path: str) -> Served:
     graph = meta.graph
     check_wiring(graph)
-    if function := inlined(meta, shown):
+    if function := inline_functions(meta, display_path):
         check_wiring(function[0])
         return Served(*function, is_inlined=True)
     tensors = meta.signature.outputs if meta.signature else {}
     outputs = {key: name for key, tensor in tensors.items() if (name := tensor.partition(":")[0]) in graph.nodes}
     certain = True
     if not outputs:
-        names, certain = _likely_outputs(graph)
+        names, certain = _find_likely_outputs(graph)
         outputs = {name: name for name in names}
-    return Served(graph.pruned_to(outputs.values()), outputs, certain)
+    return Served(graph.prune_to(outputs.values()), outputs, certain)
 
 
-def _likely_outputs(graph: Graph) -> tuple[list[str], bool]:
+def _find_likely_outputs(graph: Graph) -> tuple[list[str], bool]:
     ends = [
         node.name
-        for node in graph.terminals()
+        for node in graph.list_terminals()
         if node.op not in _NEVER_OUTPUTS and not node.op.startswith(_BOOKKEEPING) and not node.op.endswith("Summary")
     ]
     if not graph.variables:
@@ -95,8 +95,10 @@ def _likely_outputs(graph: Graph) -> tuple[list[str], bool]:
     return candidates or ends, len(candidates) == 1
 
 
-def inference_outputs(served: Served) -> list[str]:
-    """The ends of a training graph that depend neither on a loss or a gradient, nor on the labels that a loss takes."""
+def find_inference_outputs(served: Served) -> list[str]:
+    """Return the ends of a training graph that depend neither on a loss or a gradient, nor on the labels that a loss
+    takes.
+    """
     graph = served.graph
     consumers = graph.consumers
     weighted = reach(consumers, [node.name for node in graph.variables])
@@ -113,7 +115,7 @@ def inference_outputs(served: Served) -> list[str]:
 
 
 def _find_ends_with_all_weights(served: Served) -> list[str]:
-    """Where the loss is written out by hand: of the ends that use the most variables, those with the fewest inputs."""
+    """Return the outputs that use the most variables and the fewest inputs. This is for a loss written by hand."""
     graph = served.graph
     edges = {node.name: node.inputs for node in graph}
     merits = {}

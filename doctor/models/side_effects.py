@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from zoodoctor.readers.graph import Node, node_of, reach
+from zoodoctor.readers.graph import Node, reach, strip_port
 from zoodoctor.readers.graph_files import MetaGraph, read_object_functions
 
 from .graph_model import GraphModel
@@ -25,7 +25,7 @@ def _read_harmless() -> frozenset[str]:
 
 
 def find_side_effects(model: GraphModel, outputs: Sequence[str] = (), signature: str | None = None) -> list[str]:
-    """Of all that the loader runs and the outputs depend on, in called functions, branches and loops too."""
+    """Find operations that may touch files or the network, wherever the loader or the outputs can reach them."""
     meta, served = model.meta, model.served
     if meta is None or served is None:
         return []
@@ -37,9 +37,9 @@ def find_side_effects(model: GraphModel, outputs: Sequence[str] = (), signature:
         roots = served.output_nodes
     search = _Search(meta)
     if model.is_saved_model:
-        search.visit(meta.graph.pruned_to([*roots, *meta.loader_nodes]), meta.file_name_nodes)
+        search.visit(meta.graph.prune_to([*roots, *meta.loader_nodes]), meta.file_name_nodes)
     else:
-        search.visit(meta.graph.pruned_to(roots), ())
+        search.visit(meta.graph.prune_to(roots), ())
     if model.lacks_signature:
         # It is loaded as Python objects, and then any of their functions may be called.
         for name in read_object_functions(model.file):
@@ -72,7 +72,7 @@ class _Search:
             self._visited.add((name, file_arguments))
             function = self._functions[name]
             given = {item.name for index, item in enumerate(function.signature.input_arg) if index in file_arguments}
-            self._pending.append((list(map(node_of, function.node_def)), given))
+            self._pending.append((list(map(strip_port, function.node_def)), given))
 
     def _judge(self, node: Node, own_files: set[str]) -> None:
         passed = frozenset(index for index, name in enumerate(node.inputs) if name in own_files)

@@ -45,7 +45,7 @@ def read_annotations(file: File) -> list[Annotation]:
 
 
 def read_pictures(file: File) -> dict[str, list[Annotation]]:
-    """The boxes of each picture, under the name that the file gives it."""
+    """Return the boxes of each picture, under the name that the file gives it."""
     pictures: dict[str, list[Annotation]] = {}
     for name, box in _read_entries(file):
         boxes = pictures.setdefault(name, [])
@@ -55,18 +55,18 @@ def read_pictures(file: File) -> dict[str, list[Annotation]]:
 
 
 def _read_entries(file: File) -> Iterator[_Entry]:
-    reader = {Kind.COCO: _coco, Kind.BOX_TABLE: _table}.get(file.kind, _voc)
+    reader = {Kind.COCO: _read_coco, Kind.BOX_TABLE: _read_table}.get(file.kind, _read_voc)
     return reader(file.read(limits.ANNOTATION_BYTES, "an annotation file"))
 
 
-def _number(text: object, what: str, line: int | None = None) -> float:
+def _parse_number(text: object, what: str, line: int | None = None) -> float:
     try:
         return float(text)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         raise Damaged(f"{what} is {f'{str(text)[:40]!r}, not a number' if text else 'missing'}", line) from None
 
 
-def _voc(data: bytes) -> Iterator[_Entry]:
+def _read_voc(data: bytes) -> Iterator[_Entry]:
     if not data.strip():
         raise Damaged("it is empty", 1)
     if b"<!ENTITY" in data:
@@ -81,16 +81,19 @@ def _voc(data: bytes) -> Iterator[_Entry]:
         raise Damaged("its XML declares an encoding that cannot be read", 1) from None
     size = None
     if root.find("size") is not None:
-        size = _number(root.findtext("size/width"), "the width"), _number(root.findtext("size/height"), "the height")
+        size = (
+            _parse_number(root.findtext("size/width"), "the width"),
+            _parse_number(root.findtext("size/height"), "the height"),
+        )
     picture = (root.findtext("filename") or "").strip()
     yield picture, None
     for item in root.iterfind("object"):
         if (box := item.find("bndbox")) is not None:
-            corners = tuple(_number(box.findtext(corner), f"a box's {corner}") for corner in CORNERS)
+            corners = tuple(_parse_number(box.findtext(corner), f"a box's {corner}") for corner in CORNERS)
             yield picture, Annotation(re.sub(r"\s*\n\s*", "", item.findtext("name") or ""), corners, size)
 
 
-def _table(data: bytes) -> Iterator[_Entry]:
+def _read_table(data: bytes) -> Iterator[_Entry]:
     text = decode(data).text
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -107,15 +110,15 @@ def _table(data: bytes) -> Iterator[_Entry]:
                 if not any(row.get(corner) for corner in CORNERS) and len(cells) == len(header):
                     yield picture, None
                     continue
-                corners = tuple(_number(row.get(corner), corner, line) for corner in CORNERS)
-                sides = [_number(row.get(side), side, line) for side in ("width", "height") if side in header]
+                corners = tuple(_parse_number(row.get(corner), corner, line) for corner in CORNERS)
+                sides = [_parse_number(row.get(side), side, line) for side in ("width", "height") if side in header]
                 size = (sides[0], sides[1]) if len(sides) == 2 else None
                 yield picture, Annotation(row.get(named, ""), corners, size, line)
     except csv.Error as error:
         raise Damaged(f"it is no valid CSV ({error})", rows.line_num) from None
 
 
-def _coco(data: bytes) -> Iterator[_Entry]:
+def _read_coco(data: bytes) -> Iterator[_Entry]:
     try:
         content: Any = json.loads(decode(data).text)
         names = {category["id"]: str(category["name"]) for category in content["categories"]}

@@ -20,7 +20,7 @@ UNREADABLE_COMPRESSION = (
     "Unpack it, and give the folder."
 )
 _COUNTED_FROM = 2000
-"""Counting reads the archive a second time, which one with few members is spared."""
+"""Smaller archives are not counted, since counting reads the archive a second time."""
 
 
 class _Unpacker:
@@ -31,13 +31,15 @@ class _Unpacker:
     def admit(self, name: str, size: int, link: str | None = None) -> Path:
         self.members += 1
         self.bytes += size
-        limits.hold_count(self.archive.shown, self.members, limits.ARCHIVE_MEMBERS, "members")
-        limits.hold_size(self.archive.shown, self.bytes, limits.ARCHIVE_BYTES, "an archive's unpacked size")
-        parts = PurePosixPath(paths.slashed(name)).parts
-        limits.hold_count(self.archive.shown, len(parts), limits.FOLDER_DEPTH, "levels of folders")
-        escapes = link is not None and (paths.is_absolute(link) or paths.slashed(link).count("../") >= len(parts))
+        limits.enforce_count_limit(self.archive.display_path, self.members, limits.ARCHIVE_MEMBERS, "members")
+        limits.enforce_size_limit(
+            self.archive.display_path, self.bytes, limits.ARCHIVE_BYTES, "an archive's unpacked size"
+        )
+        parts = PurePosixPath(paths.use_slashes(name)).parts
+        limits.enforce_count_limit(self.archive.display_path, len(parts), limits.FOLDER_DEPTH, "levels of folders")
+        escapes = link is not None and (paths.is_absolute(link) or paths.use_slashes(link).count("../") >= len(parts))
         if name.startswith(("/", "\\")) or paths.is_windows(name) or ".." in parts or escapes:
-            raise Refusal(f"{self.archive.shown} has a member that points outside its folder: {name}")
+            raise Refusal(f"{self.archive.display_path} has a member that points outside its folder: {name}")
         return self.folder.joinpath(*parts)
 
     def write(self, source: IO[bytes], target: Path) -> None:
@@ -48,22 +50,22 @@ class _Unpacker:
         except OSError as error:
             if error.errno is None:  # gzip and bzip2 report bad data as an OSError with no number
                 raise
-            raise Refusal(f"{self.archive.shown} cannot be unpacked for reading: {error.strerror}.") from None
+            raise Refusal(f"{self.archive.display_path} cannot be unpacked for reading: {error.strerror}.") from None
 
 
 def unpack(archive: File, folder: Path) -> None:
-    progress.doing(f"Unpacking {archive.shown}")
+    progress.announce(f"Unpacking {archive.display_path}")
     unpacker = _Unpacker(archive, folder)
     try:
         with archive.open() as stream:
             (_unzip if archive.kind is Kind.ZIP else _untar)(stream, unpacker)
     except NotImplementedError:
-        raise Refusal(f"{archive.shown} {UNREADABLE_COMPRESSION}") from None
+        raise Refusal(f"{archive.display_path} {UNREADABLE_COMPRESSION}") from None
     except RuntimeError:
-        raise Refusal(f"{archive.shown} is encrypted. Unpack it, and give the folder.") from None
+        raise Refusal(f"{archive.display_path} is encrypted. Unpack it, and give the folder.") from None
     except (*_BROKEN, OSError) as error:
         if archive.kind is Kind.GZIP and not unpacker.members and str(error).endswith("header"):
-            raise Refusal(f"{archive.shown} is compressed, but it is no archive. Unpack it first.") from None
+            raise Refusal(f"{archive.display_path} is compressed, but it is no archive. Unpack it first.") from None
         raise Damaged(f"it cannot be unpacked ({str(error).splitlines()[0] if str(error) else 'bad data'})") from None
 
 
@@ -80,7 +82,7 @@ def _untar(stream: IO[bytes], unpacker: _Unpacker) -> None:
     with tarfile.open(fileobj=stream) as archive:
         for member in archive:
             if unpacker.members == _COUNTED_FROM and archive.fileobj:
-                _hold_member_count(archive.fileobj, member.offset, unpacker.archive.shown)
+                _enforce_member_limit(archive.fileobj, member.offset, unpacker.archive.display_path)
             target = unpacker.admit(member.name, member.size, member.linkname if member.issym() else None)
             if member.isreg() and (source := archive.extractfile(member)):
                 unpacker.write(source, target)
@@ -90,8 +92,8 @@ def _untar(stream: IO[bytes], unpacker: _Unpacker) -> None:
                 break
 
 
-def _hold_member_count(stream: Any, position: int, shown: str) -> None:
-    """By the headers alone: tarfile takes twenty times as long over each."""
+def _enforce_member_limit(stream: Any, position: int, display_path: str) -> None:
+    """Count members by their headers alone. tarfile takes twenty times as long for each."""
     count = _COUNTED_FROM
     with suppress(ValueError):  # the end, or a size that only tarfile can read
         while True:
@@ -99,4 +101,4 @@ def _hold_member_count(stream: Any, position: int, shown: str) -> None:
             header = stream.read(tarfile.BLOCKSIZE)
             position += tarfile.BLOCKSIZE * (1 + -(-abs(int(header[124:136].strip(b"\0 "), 8)) // tarfile.BLOCKSIZE))
             count += header[156:157] not in b"xgLK"
-            limits.hold_count(shown, count, limits.ARCHIVE_MEMBERS, "members")
+            limits.enforce_count_limit(display_path, count, limits.ARCHIVE_MEMBERS, "members")

@@ -15,54 +15,54 @@ T = TypeVar("T")
 
 
 class FileCache:
-    def __init__(self, root: Path, root_shown: str) -> None:
-        self.root, self.root_shown = root, root_shown
+    def __init__(self, root: Path, root_display_path: str) -> None:
+        self.root, self.root_display_path = root, root_display_path
         self._files: dict[Path, File] = {}
         self._listings: dict[Path, list[File]] = {}
         self._readings: dict[tuple[Path, object], Any] = {}
 
-    def shown(self, path: Path) -> str:
-        """A path as the user would type it."""
+    def display(self, path: Path) -> str:
+        """Return a path as the user would type it."""
         if path.is_relative_to(self.root):
             inner = str(path.relative_to(self.root))
             return (
-                self.root_shown
+                self.root_display_path
                 if inner == "."
                 else inner
-                if self.root_shown == "."
-                else os.path.join(self.root_shown, inner)
+                if self.root_display_path == "."
+                else os.path.join(self.root_display_path, inner)
             )
         here = Path.cwd()
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
     def inside(self, path: Path) -> str:
-        """A path from the examined folder, where it lies within."""
+        """Return a path from the examined folder, where it lies within."""
         return (
             str(path.relative_to(self.root))
             if path != self.root and path.is_relative_to(self.root)
-            else self.shown(path)
+            else self.display(path)
         )
 
     def add(self, file: File) -> File:
         return self._files.setdefault(file.path, file)
 
-    def file(self, path: Path) -> File:
-        return self._files.get(path) or self.add(identify(path, self.shown(path)))
+    def get_file(self, path: Path) -> File:
+        return self._files.get(path) or self.add(identify(path, self.display(path)))
 
-    def file_named(self, text: str) -> File:
+    def get_file_named(self, text: str) -> File:
         path = Path(os.path.abspath(text))
         return self._files.get(path) or self.add(identify(path, text))
 
-    def files_in(self, folder: Path) -> list[File]:
+    def list_files_in(self, folder: Path) -> list[File]:
         if folder not in self._listings:
-            self._listings[folder] = [self.add(file) for file in list_folder(folder, self.shown(folder), False).files]
+            self._listings[folder] = [self.add(file) for file in list_folder(folder, self.display(folder), False).files]
         return self._listings[folder]
 
     @property
     def opened(self) -> list[File]:
         return list(self._files.values())
 
-    def reading(self, file: File, reader: Callable[[File], T]) -> T | Damaged:
+    def read_once(self, file: File, reader: Callable[[File], T]) -> T | Damaged:
         key = (file.path, reader)
         if key not in self._readings:
             try:

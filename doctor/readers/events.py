@@ -16,7 +16,7 @@ _LARGEST_EVENT = 4096
 
 
 def read_losses(file: File) -> dict[int, float]:
-    """By step. The last event of a run that is still going may be cut short."""
+    """Return the loss at each step. The last event of a run that is still going may be cut short."""
     losses = {}
     with suppress(Damaged):
         for record in read_records(file, limits.GB, _LARGEST_EVENT):

@@ -50,7 +50,7 @@ class Kind(Enum):
 
 class File(NamedTuple):
     path: Path
-    shown: str
+    display_path: str
     """The path as the user would type it."""
     kind: Kind
     size: int
@@ -60,23 +60,23 @@ class File(NamedTuple):
         return self.path.name
 
     def open(self) -> BinaryIO:
-        return open_regular(self.path, self.shown)
+        return open_regular(self.path, self.display_path)
 
     def read(self, limit: int, kind: str) -> bytes:
-        limits.hold_size(self.shown, self.size, limit, kind)
+        limits.enforce_size_limit(self.display_path, self.size, limit, kind)
         with self.open() as stream:
             return stream.read()
 
 
-def open_regular(path: Path, shown: str) -> BinaryIO:
+def open_regular(path: Path, display_path: str) -> BinaryIO:
     """Opening a named pipe would block for ever, so only regular files are opened."""
     try:
         mode = os.stat(path).st_mode
         if not stat.S_ISREG(mode):
             what = "a folder" if stat.S_ISDIR(mode) else "a named pipe" if stat.S_ISFIFO(mode) else "a device or socket"
-            raise Refusal(f"{shown} is {what}, not a regular file.")
+            raise Refusal(f"{display_path} is {what}, not a regular file.")
         return open(path, "rb")
     except FileNotFoundError:
-        raise Refusal(describe_missing_path(shown)) from None
+        raise Refusal(describe_missing_path(display_path)) from None
     except (OSError, ValueError) as error:
-        raise Refusal(f"{shown} cannot be read: {getattr(error, 'strerror', error)}.") from None
+        raise Refusal(f"{display_path} cannot be read: {getattr(error, 'strerror', error)}.") from None

@@ -36,15 +36,15 @@ class Listing:
     """What could not be read, each with a sentence that says why."""
 
 
-def list_folder(root: Path, shown: str, deep: bool = True) -> Listing:
+def list_folder(root: Path, display_path: str, deep: bool = True) -> Listing:
     listing = Listing()
-    pending = [(root, shown, 0)]
+    pending = [(root, display_path, 0)]
     visited = {os.path.realpath(root)}
     entries_seen = 0
     while pending:
         folder, folder_shown, depth = pending.pop(0)
-        limits.hold_count(shown, depth, limits.FOLDER_DEPTH, "levels of folders")
-        progress.doing(f"Looking through {folder_shown}")
+        limits.enforce_count_limit(display_path, depth, limits.FOLDER_DEPTH, "levels of folders")
+        progress.announce(f"Looking through {folder_shown}")
         try:
             with os.scandir(folder) as scan:
                 entries = sorted(scan, key=lambda entry: (entry.is_symlink(), entry.name))
@@ -52,7 +52,7 @@ def list_folder(root: Path, shown: str, deep: bool = True) -> Listing:
             listing.passed_over[folder] = f"{folder_shown} cannot be read: {error.strerror}."
             continue
         entries_seen += len(entries)
-        limits.hold_count(shown, entries_seen, limits.FOLDER_ENTRIES, "files and folders")
+        limits.enforce_count_limit(display_path, entries_seen, limits.FOLDER_ENTRIES, "files and folders")
         for entry in entries:
             is_hidden = entry.name.startswith(".") and not entry.name.startswith(_CHECKPOINT_PARTS)
             if is_hidden or entry.name.lower().endswith(_SKIPPED_SUFFIXES):

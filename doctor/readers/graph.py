@@ -9,17 +9,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from .messages import type_name
+from .messages import get_type_name
 
 VARIABLE_OPS = frozenset({"Variable", "VariableV2", "VarHandleOp"})
 Shape = tuple[int, ...]
 
 
-def shape_of(proto: Any) -> Shape | None:
+def read_shape(proto: Any) -> Shape | None:
     return None if proto.unknown_rank else tuple(dim.size for dim in proto.dim)
 
 
-def shape_text(shape: Shape | None) -> str:
+def format_shape(shape: Shape | None) -> str:
     return "of unknown shape" if shape is None else f"[{','.join('?' if size < 0 else str(size) for size in shape)}]"
 
 
@@ -39,21 +39,21 @@ class Node:
     @property
     def dtype(self) -> str | None:
         value = self.attr("dtype")
-        return None if value is None else type_name(value.type)
+        return None if value is None else get_type_name(value.type)
 
     @property
     def shape(self) -> Shape | None:
         value = self.attr("value" if self.op == "Const" else "shape")
         if value is None:
             return None
-        return shape_of(value.tensor.tensor_shape if self.op == "Const" else value.shape)
+        return read_shape(value.tensor.tensor_shape if self.op == "Const" else value.shape)
 
     @property
     def elements(self) -> int:
         return max(0, math.prod(self.shape or ()))
 
     def integers(self) -> list[int]:
-        """The values of a small int32 constant."""
+        """Return the values of a small int32 constant."""
         value = self.attr("value") if self.op == "Const" and self.dtype == "int32" and self.elements <= 8 else None
         if value is None:
             return []
@@ -64,7 +64,7 @@ class Node:
         return listed + listed[-1:] * (self.elements - len(listed))
 
 
-def node_of(proto: Any) -> Node:
+def strip_port(proto: Any) -> Node:
     sources = proto.input[:]
     if sources and sources[-1].startswith("^"):
         controls = tuple(source[1:] for source in sources if source.startswith("^"))
@@ -75,7 +75,7 @@ def node_of(proto: Any) -> Node:
 
 
 def reach(neighbours: Mapping[str, Iterable[str]], starts: Iterable[str], stop_at: Container[str] = ()) -> set[str]:
-    """The starts and all that their edges lead to. A node in `stop_at` is reached, but not passed."""
+    """Return the starts and all that their edges lead to. A node in `stop_at` is reached, but not passed."""
     pending = list(starts)
     seen = set(pending)
     while pending:
@@ -102,36 +102,36 @@ class Graph:
     def operation_counts(self) -> Counter[str]:
         return Counter(node.op for node in self)
 
-    def of_op(self, ops: Iterable[str]) -> list[Node]:
+    def list_by_op(self, ops: Iterable[str]) -> list[Node]:
         wanted = {op for op in ops if op in self.operation_counts}
         return [node for node in self if node.op in wanted] if wanted else []
 
     @property
     def placeholders(self) -> list[Node]:
-        return self.of_op(["Placeholder"])
+        return self.list_by_op(["Placeholder"])
 
     @property
     def variables(self) -> list[Node]:
-        return self.of_op(VARIABLE_OPS)
+        return self.list_by_op(VARIABLE_OPS)
 
     @cached_property
     def consumers(self) -> Mapping[str, Sequence[str]]:
-        """Who reads each node's data."""
+        """The nodes that read each node's data."""
         consumers: dict[str, list[str]] = {name: [] for name in self.nodes}
         for node in self:
             for source in node.inputs:
                 consumers.setdefault(source, []).append(node.name)
         return consumers
 
-    def pruned_to(self, outputs: Iterable[str]) -> "Graph":
+    def prune_to(self, outputs: Iterable[str]) -> "Graph":
         kept = reach({node.name: node.inputs + node.controls for node in self}, outputs)
         return Graph({name: node for name, node in self.nodes.items() if name in kept}, self.functions, self.lines)
 
-    def terminals(self) -> list[Node]:
+    def list_terminals(self) -> list[Node]:
         consumed = {source for node in self for source in node.inputs + node.controls}
         return [node for node in self if node.name not in consumed]
 
     def fingerprint(self) -> str:
-        """Of the structure alone: models that differ only in their weights share it."""
+        """Return a hash of the structure. Models that differ only in their weights share it."""
         outline = "\n".join(sorted(f"{node.name} {node.op} {' '.join(node.inputs)}" for node in self))
         return hashlib.sha256(outline.encode(errors="replace")).hexdigest()[:12]

@@ -9,7 +9,7 @@ from zoodoctor.base.errors import Damaged
 
 from . import messages
 from .files import File, Kind
-from .graph import VARIABLE_OPS, Graph, Node, node_of
+from .graph import VARIABLE_OPS, Graph, Node, strip_port
 from .text_graph import read_text_message
 from .wire import WeightStripper
 
@@ -41,20 +41,20 @@ class MetaGraph:
     signatures: dict[str, Signature] = field(default_factory=dict)
     is_object_based: bool = False
     loader_nodes: tuple[str, ...] = ()
-    """Those that a SavedModel's loader runs: they restore the variables and fill the tables."""
+    """The nodes that a SavedModel's loader runs. They restore the variables and fill the tables."""
     file_name_nodes: tuple[str, ...] = ()
-    """Those that the loader feeds with the paths of the model's own checkpoint and assets."""
+    """The nodes that the loader feeds with the paths of the model's own checkpoint and assets."""
 
     @cached_property
     def graph(self) -> Graph:
-        nodes = {node.name: node for node in map(node_of, self.graph_def.node)}
+        nodes = {node.name: node for node in map(strip_port, self.graph_def.node)}
         functions = {function.signature.name: function for function in self.graph_def.library.function}
         return Graph(nodes, functions, self.lines)
 
     @cached_property
     def variables(self) -> list[Node]:
-        """Found without building the graph, which most of an export's files never need."""
-        return [node_of(node) for node in self.graph_def.node if node.op in VARIABLE_OPS]
+        """The graph's variables. They are found without building the graph, which most files never need."""
+        return [strip_port(node) for node in self.graph_def.node if node.op in VARIABLE_OPS]
 
     @property
     def signature(self) -> Signature | None:
@@ -63,35 +63,37 @@ class MetaGraph:
 
 
 def read_meta_graphs(file: File) -> list[MetaGraph]:
-    """Every graph in the file, without weights. Only a SavedModel can hold several."""
-    progress.doing(f"Reading {file.shown}")
+    """Return every graph in the file, without weights. Only a SavedModel can hold several."""
+    progress.announce(f"Reading {file.display_path}")
     name = _MESSAGES[file.kind]
     lines: dict[str, int] = {}
     if file.kind in (Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL):
         message, lines = read_text_message(file, name)
     else:
-        limits.hold_size(file.shown, file.size, limits.GRAPH_BYTES, "a graph file")
+        limits.enforce_size_limit(file.display_path, file.size, limits.GRAPH_BYTES, "a graph file")
         with file.open() as stream:
-            descriptor = messages.message_class(name).DESCRIPTOR
-            message = messages.parse(name, WeightStripper(stream, file.shown).strip(descriptor, 0, file.size))
+            descriptor = messages.get_message_class(name).DESCRIPTOR
+            message = messages.parse(name, WeightStripper(stream, file.display_path).strip(descriptor, 0, file.size))
     if name == "GraphDef":
         found = [MetaGraph(message, lines)]
     else:
-        found = [_described(meta, lines) for meta in (message.meta_graphs if name == "SavedModel" else [message])]
+        found = [
+            _describe_meta_graph(meta, lines) for meta in (message.meta_graphs if name == "SavedModel" else [message])
+        ]
     if not found or not all(meta.graph_def.node for meta in found):
         raise Damaged("it holds no graph")
     for meta in found:
-        limits.hold_count(file.shown, len(meta.graph_def.node), limits.NODES, "nodes")
+        limits.enforce_count_limit(file.display_path, len(meta.graph_def.node), limits.NODES, "nodes")
     return found
 
 
-def _described(meta: Any, lines: dict[str, int]) -> MetaGraph:
+def _describe_meta_graph(meta: Any, lines: dict[str, int]) -> MetaGraph:
     collections = {}
     for key, collection in meta.collection_def.items():
         kind = collection.WhichOneof("kind")
         collections[key] = len(getattr(collection, kind).value) if kind else 0
     signatures = {
-        key: Signature(_tensor_names(signature.inputs), _tensor_names(signature.outputs))
+        key: Signature(_read_tensor_names(signature.inputs), _read_tensor_names(signature.outputs))
         for key, signature in meta.signature_def.items()
     }
     info = meta.meta_info_def
@@ -124,19 +126,19 @@ def _list_file_name_nodes(meta: Any) -> tuple[str, ...]:
 
 
 def read_object_functions(file: File) -> list[str]:
-    """The functions that a SavedModel's Python objects hold."""
+    """Return the functions that a SavedModel's Python objects hold."""
     if file.kind is Kind.TEXT_SAVED_MODEL:
         model, _ = read_text_message(file, "SavedModel")
     else:
         with file.open() as stream:
-            descriptor = messages.message_class("SavedModel").DESCRIPTOR
+            descriptor = messages.get_message_class("SavedModel").DESCRIPTOR
             model = messages.parse(
-                "SavedModel", WeightStripper(stream, file.shown, True).strip(descriptor, 0, file.size)
+                "SavedModel", WeightStripper(stream, file.display_path, True).strip(descriptor, 0, file.size)
             )
     return [name for meta in model.meta_graphs for name in meta.object_graph_def.concrete_functions]
 
 
-def _tensor_names(tensors: Any) -> dict[str, str]:
+def _read_tensor_names(tensors: Any) -> dict[str, str]:
     return {key: tensors[key].name for key in sorted(tensors)}
 
 

@@ -8,8 +8,8 @@ from zoodoctor.base.errors import Damaged
 _TENSORFLOW_FORMATS = ("JPEG", "MPO", "PNG", "GIF", "BMP")
 
 
-def image_size(data: bytes) -> tuple[int, int] | None:
-    """Width and height, after decoding the picture. None if it is too large to try."""
+def read_image_size(data: bytes) -> tuple[int, int] | None:
+    """Decode the picture, and return its width and height. None means that it is too large to try."""
     from PIL import Image, UnidentifiedImageError
 
     if not data:

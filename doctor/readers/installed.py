@@ -40,11 +40,11 @@ class Environment:
     python: tuple[int, int] | None
     folders: tuple[str, ...]
     interpreter: str | None = None
-    """Where the user named the environment, or zoodoctor ran a command in it."""
+    """Its Python, if the user named the environment or zoodoctor ran a command in it."""
     _looked_up: dict[str, Package | None] = field(default_factory=dict)
 
     def package(self, name: str) -> Package | None:
-        """`tensorflow` stands for each of its builds."""
+        """Return an installed package. `tensorflow` stands for each of its builds."""
         if name not in self._looked_up:
             found = (self._find(name, build) for build in (_TENSORFLOW_NAMES if name == "tensorflow" else (name,)))
             self._looked_up[name] = next(filter(None, found), None)
@@ -90,7 +90,7 @@ def parse_version(text: str) -> "Version | None":
 
 
 def read_environment(prefix: str | None = None) -> Environment:
-    """The environment in the folder `prefix` (a virtualenv or a conda environment), or this one."""
+    """Return the environment in the folder `prefix` (a virtualenv or a conda environment), or this one."""
     if prefix is None:
         return Environment(sys.version_info[:2], tuple(filter(None, sys.path)))
     root = Path(prefix)

@@ -28,13 +28,13 @@ class Layer:
     opset: int
     line: int
     is_in_body: bool = False
-    """Of a Loop, an If or a TensorIterator."""
+    """Whether it lies in the body of a Loop, an If or a TensorIterator."""
     ports: dict[str, IrPort] = field(default_factory=dict)
     """Its outputs, by their ids."""
     sources: dict[str, "Layer"] = field(default_factory=dict, repr=False)
     """The layer that feeds each of its inputs, by their ids."""
     stored: tuple[str, int, int] | None = None
-    """Of a constant: its type, and its offset and size in the .bin."""
+    """For a constant: its type, and its offset and size in the .bin."""
 
 
 @dataclass
@@ -54,29 +54,29 @@ class Ir:
         return [layer for layer in self.layers if layer.type in ("Input", "Parameter") and not layer.is_in_body]
 
 
-def _number(text: str) -> int:
+def _parse_number(text: str) -> int:
     digits = re.search(r"[0-9]{1,18}", text)
     return int(digits[0]) if digits else 0
 
 
 class _Builder:
-    def __init__(self, shown: str) -> None:
-        self.ir, self.parser, self._shown = Ir(), expat.ParserCreate(), shown
+    def __init__(self, display_path: str) -> None:
+        self.ir, self.parser, self._display_path = Ir(), expat.ParserCreate(), display_path
         self._tags: list[str] = []
         self._by_id: dict[str, Layer] = {}
         self._port: IrPort | None = None
         self.parser.buffer_text = True
         self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, lambda _: self._tags.pop()
-        self.parser.CharacterDataHandler, self.parser.EntityDeclHandler = self._text, self._refuse_entities
+        self.parser.CharacterDataHandler, self.parser.EntityDeclHandler = self._on_text, self._refuse_entities
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         ir, tags, get = self.ir, self._tags, defaultdict(str, attributes).__getitem__
         tags.append(tag)
-        limits.hold_count(self._shown, len(tags), limits.NESTING, "levels of nesting")
+        limits.enforce_count_limit(self._display_path, len(tags), limits.NESTING, "levels of nesting")
         if tags == ["net"]:
-            ir.version, ir.version_line = _number(get("version")), self.parser.CurrentLineNumber
+            ir.version, ir.version_line = _parse_number(get("version")), self.parser.CurrentLineNumber
         elif tags[-2:] == ["layers", "layer"]:
-            opset = _number(get("version")) if get("version").startswith("opset") else 0
+            opset = _parse_number(get("version")) if get("version").startswith("opset") else 0
             ir.layers.append(Layer(get("name"), get("type"), opset, self.parser.CurrentLineNumber, len(tags) > 3))
             self._by_id |= {get("id"): ir.layers[-1]} if len(tags) == 3 else {}
         elif tags[2:] == ["layer", "output", "port"] and self._by_id:
@@ -95,21 +95,21 @@ class _Builder:
         elif tags[-2:-1] in (["conversion_parameters"], ["cli_parameters"]):
             ir.settings[tag] = get("value")
         elif get("offset").isdigit() and "size" in attributes:
-            ir.weights_size = max(ir.weights_size, _number(get("offset")) + _number(get("size")))
+            ir.weights_size = max(ir.weights_size, _parse_number(get("offset")) + _parse_number(get("size")))
             if ir.layers:
-                ir.layers[-1].stored = get("element_type"), _number(get("offset")), _number(get("size"))
+                ir.layers[-1].stored = get("element_type"), _parse_number(get("offset")), _parse_number(get("size"))
 
-    def _text(self, text: str) -> None:
+    def _on_text(self, text: str) -> None:
         if self._port and self._tags[3:] == ["output", "port", "dim"]:
-            self._port.shape.append(_number(text) if text.strip().isdecimal() else -1)
+            self._port.shape.append(_parse_number(text) if text.strip().isdecimal() else -1)
 
     def _refuse_entities(self, *_: object) -> None:
         raise Damaged("it declares XML entities, which no converter writes", self.parser.CurrentLineNumber)
 
 
 def read_ir(file: File) -> Ir:
-    limits.hold_size(file.shown, file.size, limits.IR_BYTES, "an IR")
-    builder = _Builder(file.shown)
+    limits.enforce_size_limit(file.display_path, file.size, limits.IR_BYTES, "an IR")
+    builder = _Builder(file.display_path)
     try:
         with file.open() as stream:
             builder.parser.ParseFile(stream)

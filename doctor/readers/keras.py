@@ -64,7 +64,7 @@ class KerasFile(NamedTuple):
     """Classes and functions that the file itself marks as no part of Keras."""
     is_keras_2: bool = False
     has_bytecode: bool = False
-    """Somewhere in its config, as an activation or a layer's function."""
+    """Whether its config holds Python bytecode, as an activation or a layer's function."""
 
     @property
     def custom_layers(self) -> list[str]:
@@ -72,7 +72,7 @@ class KerasFile(NamedTuple):
 
     @property
     def has_own_code(self) -> bool:
-        """Code that stands in the file, or that the file names by a path. No option lets it run."""
+        """Whether the file holds code, or names code by a path. No option lets that run."""
         return self.has_bytecode or bool(_RUNNING_CODE.intersection(self.layer_classes))
 
     @property
@@ -81,7 +81,7 @@ class KerasFile(NamedTuple):
 
     @property
     def needs_keras_2(self) -> bool:
-        """It has a layer or a setting that Keras 3 rejects."""
+        """Whether it has a layer or a setting that Keras 3 rejects."""
         return self.is_keras_2 and any(
             _GONE_FROM_KERAS_3.fullmatch(layer.kind)
             or "time_major" in json.dumps(layer.config.get("layer", layer.config), default=str)
@@ -96,36 +96,38 @@ def read_keras(file: File) -> KerasFile:
     if text is None:
         return KerasFile(has_architecture=False)
     try:
-        return _described(json.loads(text))
+        return _parse_config(json.loads(text))
     except (ValueError, RecursionError, AttributeError, TypeError):
         raise Damaged("the model's description in it is not valid") from None
 
 
 def read_architecture(file: File) -> str | None:
-    """The model's JSON. None where the file holds weights alone."""
+    """Return the model's JSON. None where the file holds weights alone."""
     if file.kind is Kind.KERAS_FOLDER:
         if not any(file.path.parent.glob("model.weights.*")):
             raise Damaged("no weights lie beside it")
         return file.read(limits.IR_BYTES, "a model's config").decode(errors="replace")
-    return _archived_config(file) if file.kind is Kind.KERAS else _embedded_config(file)
+    return _read_archived_config(file) if file.kind is Kind.KERAS else _read_embedded_config(file)
 
 
-def _archived_config(file: File) -> str:
+def _read_archived_config(file: File) -> str:
     try:
         with file.open() as stream, zipfile.ZipFile(stream) as archive:
             if not any(name.startswith("model.weights.") for name in archive.namelist()):
                 raise Damaged("it holds no weights")
-            limits.hold_size(file.shown, archive.getinfo("config.json").file_size, limits.IR_BYTES, "a model's config")
+            limits.enforce_size_limit(
+                file.display_path, archive.getinfo("config.json").file_size, limits.IR_BYTES, "a model's config"
+            )
             return archive.read("config.json").decode(errors="replace")
     except KeyError:
         raise Damaged("it holds no config.json") from None
     except NotImplementedError:
-        raise Refusal(f"{file.shown} {UNREADABLE_COMPRESSION}") from None
+        raise Refusal(f"{file.display_path} {UNREADABLE_COMPRESSION}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise Damaged(f"it is cut short or no whole zip archive ({error})") from None
 
 
-def _embedded_config(file: File) -> str | None:
+def _read_embedded_config(file: File) -> str | None:
     import h5py  # late: it loads NumPy
 
     try:
@@ -140,23 +142,23 @@ def _embedded_config(file: File) -> str | None:
     return config.decode(errors="replace") if isinstance(config, bytes) else str(config)
 
 
-def _described(model: dict[str, Any]) -> KerasFile:
+def _parse_config(model: dict[str, Any]) -> KerasFile:
     objects = list(_walk(model))
     layers = tuple(_describe_layer(item) for key, item in objects if _is_layer(key, item))
     lambdas = [
-        LambdaLayer(layer.name, _pythons(layer.config.get("function")))
+        LambdaLayer(layer.name, _infer_pythons(layer.config.get("function")))
         for layer in layers
         if layer.kind == "Lambda" and not isinstance(layer.config.get("function"), str)
     ]
     config = model["config"] if isinstance(model.get("config"), dict) else {}
-    shaped = {layer.name: layer for layer in layers if _batch_shape(layer)}
+    shaped = {layer.name: layer for layer in layers if _read_batch_shape(layer)}
     inputs = [shaped[name] for name in _ends(config.get("input_layers")) or list(shaped)[:1] if name in shaped]
     return KerasFile(
         True,
         tuple(dict.fromkeys(layer.kind for layer in layers)),
         tuple(lambdas),
         layers,
-        tuple((layer.name, str(layer.config.get("dtype")), _batch_shape(layer)) for layer in inputs),
+        tuple((layer.name, str(layer.config.get("dtype")), _read_batch_shape(layer)) for layer in inputs),
         tuple(_ends(config.get("output_layers")) or _name_last_layer(model)),
         tuple(dict.fromkeys(_list_foreign(objects))),
         any("batch_input_shape" in layer.config for layer in layers),
@@ -165,7 +167,7 @@ def _described(model: dict[str, Any]) -> KerasFile:
 
 
 def _walk(item: Any, key: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Every mapping in a config, with the key that it stands under. Wrappers and cells hold layers too."""
+    """Yield every mapping in a config, with the key that it stands under. Wrappers and cells hold layers too."""
     if isinstance(item, dict):
         yield key, item
         if item.get("class_name") in ("__numpy__", "__tensor__"):
@@ -211,13 +213,13 @@ def _list_foreign(objects: list[tuple[str, dict[str, Any]]]) -> Iterator[str]:
             yield str(item.get("config") if item.get("class_name") == "function" else item.get("class_name"))
 
 
-def _batch_shape(layer: KerasLayer) -> Shape:
+def _read_batch_shape(layer: KerasLayer) -> Shape:
     sizes = layer.config.get("batch_shape") or layer.config.get("batch_input_shape") or ()
     return tuple(size if isinstance(size, int) else -1 for size in sizes)
 
 
 def _ends(ends: Any) -> list[str]:
-    """The layers' names in a nest of [name, node, tensor]."""
+    """Return the layers' names in a nest of [name, node, tensor]."""
     ends = list(ends.values()) if isinstance(ends, dict) else ends
     if not isinstance(ends, list) or not ends:
         return []
@@ -228,7 +230,7 @@ def _opens_with_resume(code: bytes) -> bool:
     return next((opcode for opcode in code[::2] if opcode not in _MAKE_CELL), 0) in _OPENING_OPCODES
 
 
-def _pythons(function: Any) -> Versions | None:
+def _infer_pythons(function: Any) -> Versions | None:
     try:
         if isinstance(function, dict):
             function = function.get("items") or [function["config"]["code"]]

@@ -8,7 +8,7 @@ MANIFEST_FORMAT = 1
 
 
 def read_manifest(folder: Path) -> dict[str, str]:
-    """Each file's name, and the SHA-256 it had when it was written."""
+    """Return each file's name, and the SHA-256 it had when it was written."""
     path = folder / MANIFEST_NAME
     try:
         files = json.loads(path.read_bytes())["files"] if path.is_file() else {}
@@ -17,5 +17,5 @@ def read_manifest(folder: Path) -> dict[str, str]:
         return {}
 
 
-def written_so_far(folder: str | None) -> tuple[tuple[str, str], ...]:
+def list_written_files(folder: str | None) -> tuple[tuple[str, str], ...]:
     return tuple(read_manifest(Path(folder)).items()) if folder else ()

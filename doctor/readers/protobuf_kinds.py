@@ -21,10 +21,10 @@ class _Layout:
         self._reader, self._size = FieldReader(stream), size
 
     def first(self, span: Span, number: int) -> Span:
-        """The body of the first length-delimited field of that number; empty if there is none."""
-        return next(self._bodies(span, number), (0, 0))
+        """Return the body of the first length-delimited field of that number; empty if there is none."""
+        return next(self._list_bodies(span, number), (0, 0))
 
-    def _bodies(self, span: Span, number: int) -> Iterator[Span]:
+    def _list_bodies(self, span: Span, number: int) -> Iterator[Span]:
         position = span[0]
         for _ in range(_FIELDS_LOOKED_AT):
             if position >= min(span[1], self._size):
@@ -50,7 +50,7 @@ class _Layout:
         return self.is_graph(self.first(span, 2)) or self.reads(self.first(first_operation, 1), rb"_?[A-Z]\w+")
 
 
-def protobuf_kind(stream: BinaryIO, size: int, head: bytes) -> Kind | None:
+def detect_protobuf_kind(stream: BinaryIO, size: int, head: bytes) -> Kind | None:
     layout, whole = _Layout(stream, size), (0, size)
     if layout.is_graph(whole):
         return Kind.GRAPH

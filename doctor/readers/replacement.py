@@ -27,18 +27,18 @@ class ReplacementJson:
     """How evidence refers to it."""
     content: Any
     text: str | None = None
-    """None for a file that is known by its name alone."""
+    """The file's text, or None for a file that is known only by its name."""
     encoding_trouble: str | None = None
 
     @property
     def entries(self) -> list[Entry]:
         return [entry for entry in self.content if isinstance(entry, dict)] if isinstance(self.content, list) else []
 
-    def line_of(self, entry: Entry | None, value: object = None) -> int | None:
-        """The line of a string within an entry, else of the entry's id, else of its start."""
+    def find_line(self, entry: Entry | None, value: object = None) -> int | None:
+        """Return the line of a string within an entry, else of the entry's id, else of its start."""
         if self.text is None:
             return None
-        start, end = self._span(self.text, entry)
+        start, end = self._find_span(self.text, entry)
         for wanted in (value, entry.get("id") if entry else None):
             if isinstance(wanted, str):
                 for spelling in (json.dumps(wanted, ensure_ascii=False), json.dumps(wanted), wanted):
@@ -46,7 +46,7 @@ class ReplacementJson:
                         return self.text.count("\n", 0, found) + 1
         return self.text.count("\n", 0, start) + 1
 
-    def _span(self, text: str, entry: Entry | None) -> tuple[int, int]:
+    def _find_span(self, text: str, entry: Entry | None) -> tuple[int, int]:
         position = text.find("[") + 1
         for item in self.content if entry is not None and isinstance(self.content, list) else ():
             start = len(text) - len(text[position:].lstrip(" \t\r\n,"))
@@ -61,7 +61,7 @@ def read_replacement_json(file: File) -> ReplacementJson:
     depth = 0
     for bracket in re.findall(r'"(?:[^"\\\n]|\\.)*"?|([\[\]{}])', decoded.text):
         depth += 1 if bracket in ("[", "{") else -1 if bracket else 0
-        limits.hold_count(file.shown, depth, limits.NESTING, "levels of nesting")
+        limits.enforce_count_limit(file.display_path, depth, limits.NESTING, "levels of nesting")
     try:
         content = json.loads(decoded.text)
     except json.JSONDecodeError as error:
@@ -73,7 +73,7 @@ def read_replacement_json(file: File) -> ReplacementJson:
         reason = next(errors, f"{error.msg} at column {error.colno}") if decoded.text.strip() else "the file is empty"
         raise Damaged(reason, error.lineno) from None
     except ValueError as error:
-        raise Refusal(f"{file.shown} cannot be read: {error}") from None
+        raise Refusal(f"{file.display_path} cannot be read: {error}") from None
     if isinstance(content, list):
-        limits.hold_count(file.shown, len(content), limits.JSON_ENTRIES, "entries")
-    return ReplacementJson(file.shown, content, decoded.text, decoded.trouble)
+        limits.enforce_count_limit(file.display_path, len(content), limits.JSON_ENTRIES, "entries")
+    return ReplacementJson(file.display_path, content, decoded.text, decoded.trouble)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .files import File, Kind, open_regular
-from .protobuf_kinds import protobuf_kind
+from .protobuf_kinds import detect_protobuf_kind
 from .table import TABLE_MAGIC
 from .text import looks_binary
 from .tfrecord import starts_record
@@ -52,14 +52,14 @@ _TEXT_SHAPES = (
 _PROSE_SUFFIXES = (".md", ".rst", ".ipynb", ".py", ".sh", ".log", ".proto", ".html", ".diff", ".patch")
 
 
-def identify(path: Path, shown: str) -> File:
-    with open_regular(path, shown) as stream:
+def identify(path: Path, display_path: str) -> File:
+    with open_regular(path, display_path) as stream:
         size = os.fstat(stream.fileno()).st_size
         head = stream.read(_HEAD_BYTES)
         if head.startswith(b"<annotation>"):  # there may be a hundred thousand of these
-            return File(path, shown, Kind.VOC, size)
+            return File(path, display_path, Kind.VOC, size)
         stream.seek(max(0, size - len(TABLE_MAGIC)))
-        kind = _marked_kind(head, stream.read()) or protobuf_kind(stream, size, head)
+        kind = _detect_marked_kind(head, stream.read()) or detect_protobuf_kind(stream, size, head)
         if kind is None and _has_user_block(stream, size):
             kind = Kind.HDF5
     if path.name in _KERAS_FOLDER_PARTS and _is_keras_folder(path.parent):
@@ -68,8 +68,8 @@ def identify(path: Path, shown: str) -> File:
         kind = Kind.KERAS
     if kind is None and (not looks_binary(head) or head.startswith((BOM_UTF16_LE, BOM_UTF16_BE))):
         # The marks of each kind are ASCII, so they show in any encoding once the other bytes are gone.
-        kind = _text_kind(head.replace(b"\0", b"").decode("ascii", "ignore"), path.suffix)
-    return File(path, shown, kind or Kind.BINARY, size)
+        kind = _detect_text_kind(head.replace(b"\0", b"").decode("ascii", "ignore"), path.suffix)
+    return File(path, display_path, kind or Kind.BINARY, size)
 
 
 def _has_user_block(stream: BinaryIO, size: int) -> bool:
@@ -91,7 +91,7 @@ def _is_keras_folder(folder: Path) -> bool:
         return b'"keras_version"' in stream.read(_HEAD_BYTES)
 
 
-def _marked_kind(head: bytes, tail: bytes) -> Kind | None:
+def _detect_marked_kind(head: bytes, tail: bytes) -> Kind | None:
     if not head.strip():
         return Kind.EMPTY
     if tail == TABLE_MAGIC:
@@ -106,7 +106,7 @@ def _marked_kind(head: bytes, tail: bytes) -> Kind | None:
     return None
 
 
-def _text_kind(text: str, suffix: str) -> Kind:
+def _detect_text_kind(text: str, suffix: str) -> Kind:
     body = re.sub(r"(?m)(^|(?<=\r))[ \t]*#[^\r\n]*", "", text).lstrip("\ufeff \t\r\n\xa0")
     for pattern, kind in _TEXT_SHAPES:
         if re.search(pattern, body):

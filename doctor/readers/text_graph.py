@@ -14,11 +14,11 @@ _FLOAT_TYPES, _BOOL_TYPE, _STRING_TYPE, _BYTES_TYPE = (1, 2), 8, 9, 12
 
 
 def read_text_message(file: File, name: str) -> tuple[Any, dict[str, int]]:
-    """The message, and the line of each node."""
+    """Return the message, and the line of each node."""
     text = decode(file.read(limits.TEXT_GRAPH_BYTES, "a text graph")).text
-    message = messages.message_class(name)()
+    message = messages.get_message_class(name)()
     try:
-        root = textproto.parse(text, file.shown)
+        root = textproto.parse(text, file.display_path)
         _fill(message, root)
     except textproto.ParseProblem as problem:
         raise Damaged(problem.message, text.count("\n", 0, problem.offset) + 1) from None
@@ -41,9 +41,9 @@ def _fill(message: Any, block: textproto.Field) -> None:
                 raise ValueError
             if field.message_type is None:
                 if hasattr(target, "append"):
-                    target.append(_scalar(field, entry))
+                    target.append(_parse_scalar(field, entry))
                 else:
-                    setattr(message, entry.name, _scalar(field, entry))
+                    setattr(message, entry.name, _parse_scalar(field, entry))
             elif field.message_type.GetOptions().map_entry:
                 _fill_map(target, field, entry)
             elif hasattr(target, "add"):
@@ -61,12 +61,12 @@ def _fill_map(target: Any, field: Any, entry: textproto.Field) -> None:
         return
     fields = field.message_type.fields_by_name
     if fields["value"].message_type is None:
-        target[_scalar(fields["key"], key)] = _scalar(fields["value"], value)
+        target[_parse_scalar(fields["key"], key)] = _parse_scalar(fields["value"], value)
     else:
-        _fill(target[_scalar(fields["key"], key)], value)
+        _fill(target[_parse_scalar(fields["key"], key)], value)
 
 
-def _scalar(field: Any, entry: textproto.Field) -> object:
+def _parse_scalar(field: Any, entry: textproto.Field) -> object:
     text = entry.text
     if field.type == _STRING_TYPE:
         return text

@@ -40,7 +40,7 @@ class Field:
     children: list["Field"] = field(default_factory=list)
     closed: bool = True
     is_listed: bool = False
-    """It stands in [ ]."""
+    """Whether it is an item of a list in [ ]."""
 
     @property
     def quoted(self) -> bool:
@@ -54,14 +54,14 @@ class Field:
         return "".join(_ESCAPE.sub(_unescape, piece) for piece in pieces)
 
     def find_all(self, path: str) -> list["Field"]:
-        """The fields at a dotted path below this one; `*` stands for any one name."""
+        """Return the fields at a dotted path below this one; `*` stands for any one name."""
         found = [self]
         for name in path.split("."):
             found = [child for parent in found for child in parent.children if name in (child.name, "*")]
         return found
 
     def find(self, path: str) -> "Field | None":
-        """The last such field, which is the one that counts when a name repeats."""
+        """Return the last such field, which is the one that counts when a name repeats."""
         found = self.find_all(path)
         return found[-1] if found else None
 
@@ -77,7 +77,7 @@ class Field:
         return value if abs(value) < 1e18 else None
 
     def integer(self, path: str) -> int | None:
-        number = whole_number(self.string(path))
+        number = parse_whole_number(self.string(path))
         value = self.number(path) if number is None else number
         return int(value) if value is not None and abs(value) < 1e18 else None
 
@@ -90,8 +90,8 @@ class Field:
             yield from child.walk()
 
 
-def whole_number(text: str) -> int | None:
-    """Decimal, hexadecimal, or octal with a leading zero, as protobuf reads them."""
+def parse_whole_number(text: str) -> int | None:
+    """Read a decimal, hexadecimal or octal number, as protobuf does."""
     try:
         return int(re.sub(r"^(-?)0(?=\d+$)", r"\g<1>0o", text[:100]), 0)
     except ValueError:
@@ -136,8 +136,8 @@ class _Tokens:
         return ParseProblem(min(self.start, max(self._length - 1, 0)), f"expected {expected}, found {found}")
 
 
-def parse(text: str, shown: str, forgive_braces: bool = False) -> Field:
-    """The root block. With `forgive_braces`, blocks may stay open and closing braces may be left over."""
+def parse(text: str, display_path: str, forgive_braces: bool = False) -> Field:
+    """Return the root block. With `forgive_braces`, blocks may stay open and closing braces may be left over."""
     tokens = _Tokens(text)
     root = Field("", 0, len(text))
     open_blocks = [(root, "")]
@@ -156,7 +156,7 @@ def parse(text: str, shown: str, forgive_braces: bool = False) -> Field:
             closer = _read_field(tokens, text, block) or ""
             if closer:
                 open_blocks.append((block.children[-1], closer))
-                limits.hold_count(shown, len(open_blocks), limits.NESTING, "levels of nesting")
+                limits.enforce_count_limit(display_path, len(open_blocks), limits.NESTING, "levels of nesting")
                 continue
         _ = tokens.take(",") or tokens.take(";")
     if len(open_blocks) > 1 and not forgive_braces:

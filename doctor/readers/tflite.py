@@ -24,7 +24,7 @@ class LiteTensor(NamedTuple):
     shape: Shape
     offset: int
     size: int
-    """Of its values in the file. Zero for all but constants."""
+    """The size of its values in the file, which is zero for all but constants."""
 
 
 class LiteFile(NamedTuple):
@@ -37,7 +37,7 @@ class LiteFile(NamedTuple):
 
 
 @cache
-def _operator_names() -> list[str]:
+def _load_operator_names() -> list[str]:
     names: list[str] = json.loads((Path(__file__).parent / "data" / "tflite_operations.json").read_text())
     return names
 
@@ -95,13 +95,13 @@ class _Fields:
 def read_tflite(file: File) -> LiteFile:
     with file.open() as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         try:
-            return _model(_Fields(data, struct.unpack_from("<I", data)[0]), file.size)
+            return _read_model(_Fields(data, struct.unpack_from("<I", data)[0]), file.size)
         except (IndexError, TypeError, struct.error):
             raise Damaged(f"its tables point past its {file.size:,} bytes, or at nothing") from None
 
 
-def _model(root: _Fields, size: int) -> LiteFile:
-    codes = [_operator(code) for code in root.tables(1)]
+def _read_model(root: _Fields, size: int) -> LiteFile:
+    codes = [_name_operator(code) for code in root.tables(1)]
     # Past 2 GB, the weights follow the tables and are given by offset and size.
     buffers = []
     for buffer in root.tables(4):
@@ -110,7 +110,7 @@ def _model(root: _Fields, size: int) -> LiteFile:
     if any(start + length > size for start, length in buffers):
         raise IndexError
     graphs = root.tables(2)
-    tensors = [[_tensor(tensor, buffers) for tensor in graph.tables(0)] for graph in graphs]
+    tensors = [[_read_tensor(tensor, buffers) for tensor in graph.tables(0)] for graph in graphs]
     operators = [
         Node(
             own[operator.integers(2)[0]].name if operator.integers(2) else "(no output)",
@@ -137,14 +137,14 @@ def _read_normalization(root: _Fields, start: int) -> tuple[float, float] | None
     return None
 
 
-def _operator(code: _Fields) -> str:
-    number, names = max(code.number(0, "<b"), code.number(3, "<i")), _operator_names()
+def _name_operator(code: _Fields) -> str:
+    number, names = max(code.number(0, "<b"), code.number(3, "<i")), _load_operator_names()
     if number == _CUSTOM:
         return code.text(1)
     return names[number] if 0 <= number < len(names) else f"operator {number}"
 
 
-def _tensor(tensor: _Fields, buffers: list[tuple[int, int]]) -> LiteTensor:
+def _read_tensor(tensor: _Fields, buffers: list[tuple[int, int]]) -> LiteTensor:
     kind = tensor.number(1, "<B")
     dtype = _TYPES[kind] if kind < len(_TYPES) else f"type {kind}"
     return LiteTensor(tensor.text(3), dtype, tensor.integers(7) or tensor.integers(0), *buffers[tensor.number(2, "<I")])

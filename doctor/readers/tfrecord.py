@@ -10,7 +10,7 @@ from zoodoctor.base.errors import Damaged
 
 from . import messages
 from .files import File
-from .table import crc32c, masked
+from .table import crc32c, mask_checksum
 
 _HEADER_BYTES = 12
 
@@ -19,13 +19,13 @@ class Record(NamedTuple):
     number: int
     offset: int
     data: bytes | None
-    """None where the record was stepped over."""
+    """The record's bytes, or None if it was skipped."""
 
 
 def starts_record(head: bytes) -> bool:
     if len(head) < _HEADER_BYTES or head[5:8] != b"\0\0\0":
         return False
-    return masked(crc32c(head[:8])) == int.from_bytes(head[8:12], "little")
+    return mask_checksum(crc32c(head[:8])) == int.from_bytes(head[8:12], "little")
 
 
 def read_records(file: File, byte_budget: int, largest: float = math.inf) -> Iterator[Record]:
@@ -45,9 +45,11 @@ def read_records(file: File, byte_budget: int, largest: float = math.inf) -> Ite
                 raise Damaged(f"it is truncated in record {number:,}, at byte {offset:,}")
             data = None
             if spent <= share * offset and size <= largest:
-                limits.hold_size(f"Record {number} of {file.shown}", size, limits.RECORD_BYTES, "one record")
+                limits.enforce_size_limit(
+                    f"Record {number} of {file.display_path}", size, limits.RECORD_BYTES, "one record"
+                )
                 data = stream.read(size)
-                if masked(crc32c(data)) != struct.unpack("<I", stream.read(4))[0]:
+                if mask_checksum(crc32c(data)) != struct.unpack("<I", stream.read(4))[0]:
                     raise Damaged(f"record {number:,} at byte {offset:,} is corrupted")
                 spent += end - offset
             yield Record(number, offset, data)
@@ -55,7 +57,7 @@ def read_records(file: File, byte_budget: int, largest: float = math.inf) -> Ite
 
 
 def read_features(data: bytes) -> dict[str, list[Any]]:
-    """The features of a tf.Example, or the context of a SequenceExample."""
+    """Return the features of a tf.Example, or the context of a SequenceExample."""
     features = {}
     for key, feature in messages.parse("Example", data).features.feature.items():
         kind = feature.WhichOneof("kind")
@@ -65,4 +67,9 @@ def read_features(data: bytes) -> dict[str, list[Any]]:
 
 def frame_record(data: bytes) -> bytes:
     length = struct.pack("<Q", len(data))
-    return length + struct.pack("<I", masked(crc32c(length))) + data + struct.pack("<I", masked(crc32c(data)))
+    return (
+        length
+        + struct.pack("<I", mask_checksum(crc32c(length)))
+        + data
+        + struct.pack("<I", mask_checksum(crc32c(data)))
+    )

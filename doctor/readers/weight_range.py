@@ -23,8 +23,8 @@ class StoredWeight(NamedTuple):
     size: int
 
 
-def clamped_value(weight: StoredWeight, stream: BinaryIO) -> float | None:
-    """The largest of the values that compression to FP16 would clamp."""
+def find_clamped_value(weight: StoredWeight, stream: BinaryIO) -> float | None:
+    """Return the largest of the values that compression to FP16 would clamp."""
     stream.seek(weight.offset)
     largest, count = 0.0, 0
     for start in range(0, weight.size, _BLOCK_BYTES):
@@ -35,8 +35,8 @@ def clamped_value(weight: StoredWeight, stream: BinaryIO) -> float | None:
     return largest if 0 < count < _KEPT_SHARE * weight.size / 4 else None
 
 
-def constants_of(graph_file: File) -> Iterator[StoredWeight]:
-    """Where the values of each constant lie in a binary GraphDef."""
+def list_constants(graph_file: File) -> Iterator[StoredWeight]:
+    """Yield where the values of each constant lie in a binary GraphDef."""
     with graph_file.open() as stream:
         reader = FieldReader(stream)
         for node in reader.bodies((0, graph_file.size), 1):

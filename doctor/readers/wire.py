@@ -15,7 +15,7 @@ _UNUSED = {_OBJECTS, "tensorflow.GraphDef.debug_info"}
 
 
 def read_varint(data: bytes, position: int) -> tuple[int, int]:
-    """The value and the position after it. Raises IndexError where the data ends first."""
+    """Return the value and the position after it. Raises IndexError where the data ends first."""
     value = shift = 0
     while shift < 70:
         byte = data[position]
@@ -27,7 +27,7 @@ def read_varint(data: bytes, position: int) -> tuple[int, int]:
     raise IndexError
 
 
-def varint(value: int) -> bytes:
+def encode_varint(value: int) -> bytes:
     encoded = bytearray()
     while value > 0x7F:
         encoded.append(value & 0x7F | 0x80)
@@ -44,7 +44,7 @@ class FieldReader:
         self._window_start = 0
 
     def field_at(self, position: int) -> tuple[int, int, int]:
-        """A field's tag, and where its body starts and ends."""
+        """Return a field's tag, and where its body starts and ends."""
         offset = position - self._window_start
         if not 0 <= offset <= len(self._window) - 20:
             self._stream.seek(position)
@@ -62,7 +62,7 @@ class FieldReader:
         return tag, self._window_start + offset, self._window_start + offset + size
 
     def skip_small(self, position: int, end: int) -> tuple[int, int]:
-        """Steps over a run of short messages, as most nodes are. Gives the position after it, and their number."""
+        """Skip a run of short messages, as most nodes are. Return the position after it, and their number."""
         window, offset, count = self._window, position - self._window_start, 0
         last = min(end - self._window_start, len(window))
         while 0 <= offset < last - 3 and (tag := window[offset]) & 0x87 == 2 and tag > 7:
@@ -75,7 +75,7 @@ class FieldReader:
         return self._window_start + offset, count
 
     def bodies(self, span: tuple[int, int], number: int, *inner: int) -> Iterator[tuple[int, int]]:
-        """The span of each length-delimited field that this path of field numbers leads to."""
+        """Yield the span of each length-delimited field that this path of field numbers leads to."""
         position = span[0]
         while position < span[1]:
             tag, body, position = self.field_at(position)
@@ -93,14 +93,14 @@ class FieldReader:
 class WeightStripper:
     """Copies a serialised message without the values of its large tensors."""
 
-    def __init__(self, stream: BinaryIO, shown: str, keeps_objects: bool = False) -> None:
+    def __init__(self, stream: BinaryIO, display_path: str, keeps_objects: bool = False) -> None:
         self._unused = _UNUSED - {_OBJECTS} if keeps_objects else _UNUSED
         self._reader = FieldReader(stream)
-        self._shown = shown
+        self._display_path = display_path
         self._kept = 0
 
     def strip(self, descriptor: Any, start: int, end: int, depth: int = 0) -> bytes:
-        limits.hold_count(self._shown, depth, limits.NESTING, "levels of nesting")
+        limits.enforce_count_limit(self._display_path, depth, limits.NESTING, "levels of nesting")
         pieces: list[bytes] = []
         position = copied = start
         fields = 0
@@ -112,13 +112,13 @@ class WeightStripper:
                 raise Damaged(f"it ends after {end:,} bytes, in the middle of a field that runs to byte {after:,}")
             fields += 1
             if fields > limits.NODES and descriptor.full_name != _TENSOR:
-                limits.hold_count(self._shown, fields, limits.NODES, "nodes")
+                limits.enforce_count_limit(self._display_path, fields, limits.NODES, "nodes")
             field = descriptor.fields_by_number.get(tag >> 3) if after - body > _SMALL_BYTES else None
             if field is not None and (field.message_type is not None or descriptor.full_name == _TENSOR):
                 pieces.append(self._keep(copied, position))
                 if field.message_type is not None and field.full_name not in self._unused:
                     inner = self.strip(field.message_type, body, after, depth + 1)
-                    pieces += (varint(tag), varint(len(inner)), inner)
+                    pieces += (encode_varint(tag), encode_varint(len(inner)), inner)
                 copied = after
             position, skipped = self._reader.skip_small(after, end)
             fields += skipped
@@ -127,5 +127,7 @@ class WeightStripper:
 
     def _keep(self, start: int, end: int) -> bytes:
         self._kept += end - start
-        limits.hold_size(self._shown, self._kept, limits.GRAPH_STRUCTURE_BYTES, "a graph without its weights")
+        limits.enforce_size_limit(
+            self._display_path, self._kept, limits.GRAPH_STRUCTURE_BYTES, "a graph without its weights"
+        )
         return self._reader.bytes_at(start, end)

@@ -44,4 +44,4 @@ class Change:
     content: str
     path: str | None = None
     is_safe: bool = True
-    """One that needs review is shown, and never written."""
+    """Whether --fix writes it. A change that needs review is only shown."""

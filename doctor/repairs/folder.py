@@ -11,19 +11,19 @@ from itertools import count
 from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.readers.manifest import MANIFEST_FORMAT, MANIFEST_NAME, read_manifest
 
 
 @contextmanager
-def whole_or_nothing(target: Path, shown: str) -> Iterator[Path]:
+def write_atomically(target: Path, display_path: str) -> Iterator[Path]:
     """Yields a path to write to, which takes the target's place only if all goes well."""
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         yield partial
         os.replace(partial, target)
     except OSError as error:
-        raise Refusal(f"{shown} cannot be written: {error.strerror}.") from None
+        raise Refusal(f"{display_path} cannot be written: {error.strerror}.") from None
     finally:
         with suppress(OSError):
             partial.unlink()
@@ -40,8 +40,8 @@ def _digest(source: bytes | Path) -> str:
 
 
 class OutputFolder:
-    def __init__(self, shown: str, replaceable: Mapping[str, str], inputs: Callable[[], Iterable[Path]]) -> None:
-        self.shown, self.path = shown, Path(shown)
+    def __init__(self, display_path: str, replaceable: Mapping[str, str], inputs: Callable[[], Iterable[Path]]) -> None:
+        self.display_path, self.path = display_path, Path(display_path)
         self.notices: list[str] = []
         self._inputs = inputs
         self._taken: set[str] = set()
@@ -52,7 +52,7 @@ class OutputFolder:
         """Runs that share the folder choose their names and write one after the other."""
         from filelock import FileLock
 
-        key = hashlib.sha256(os.fsencode(f"{Path.home()} {os.path.abspath(self.shown)}")).hexdigest()[:16]
+        key = hashlib.sha256(os.fsencode(f"{Path.home()} {os.path.abspath(self.display_path)}")).hexdigest()[:16]
         with FileLock(os.path.join(tempfile.gettempdir(), f"zoodoctor.{key}.lock")):
             yield
 
@@ -60,7 +60,7 @@ class OutputFolder:
         return name in self._taken
 
     def reserve(self, name: str, source: bytes | Path | None = None) -> str:
-        """The path that a file will get, which has another name if its own is taken."""
+        """Return the path that a file will get, which has another name if its own is taken."""
         return self.reserve_together({name: source})[name]
 
     def reserve_together(self, sources: Mapping[str, bytes | Path | None]) -> dict[str, str]:
@@ -68,23 +68,26 @@ class OutputFolder:
         digests = {name: None if source is None else _digest(source) for name, source in sources.items()}
         try:
             number = next(
-                n for n in count(1) if all(self._is_free(_number(name, n), digests[name]) for name in digests)
+                n for n in count(1) if all(self._is_free(_add_number(name, n), digests[name]) for name in digests)
             )
         except (OSError, ValueError):
             number = 1  # writing fails too, and says why
-        paths = {name: os.path.join(self.shown, _number(name, number)) for name in sources}
+        paths = {name: os.path.join(self.display_path, _add_number(name, number)) for name in sources}
         blocked = [name for name in sources if number > 1 and name not in self._taken]
         if blocked := [name for name in blocked if not self._is_free(name, digests[name])]:
             self.notices.append(
-                f"{os.path.join(self.shown, blocked[0])} is an input, another run's or not zoodoctor's, "
-                f"so the repair is in {listed(paths.values(), 9)}."
+                f"{os.path.join(self.display_path, blocked[0])} is an input, another run's or not zoodoctor's, "
+                f"so the repair is in {format_list(paths.values(), 9)}."
             )
         self._taken.update(map(os.path.basename, paths.values()))
         return paths
 
     def write_together(self, sources: Mapping[str, bytes | Path], outdated: Iterable[str] = ()) -> None:
-        """To paths that were reserved: all of them, or none. `outdated` files are removed if zoodoctor wrote them."""
-        digests = {os.path.basename(shown): _digest(source) for shown, source in sources.items()}
+        """Write all the files to their reserved paths, or none.
+
+        `outdated` files are removed if zoodoctor wrote them.
+        """
+        digests = {os.path.basename(display_path): _digest(source) for display_path, source in sources.items()}
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             is_there = {name: (self.path / name).is_file() and _digest(self.path / name) == digest
@@ -92,8 +95,12 @@ class OutputFolder:
             stale = [name for name in outdated if (self.path / name).is_file() and self._is_free(name, None)]
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
-            raise Refusal(f"The folder {self.shown} cannot be written to: {reason}.") from None
-        fresh = {shown: source for shown, source in sources.items() if not is_there[os.path.basename(shown)]}
+            raise Refusal(f"The folder {self.display_path} cannot be written to: {reason}.") from None
+        fresh = {
+            display_path: source
+            for display_path, source in sources.items()
+            if not is_there[os.path.basename(display_path)]
+        }
         if not fresh and not stale:
             return
         manifest = {name: digest for name, digest in read_manifest(self.path).items() if name not in stale}
@@ -101,9 +108,11 @@ class OutputFolder:
         text = json.dumps({"format": MANIFEST_FORMAT, "files": manifest}, indent=1) + "\n"
         # No file takes its place until every one of them is written in full.
         with ExitStack() as staged:
-            staged.enter_context(whole_or_nothing(self.path / MANIFEST_NAME, self.shown)).write_text(text)
-            for shown, source in fresh.items():
-                partial = staged.enter_context(whole_or_nothing(self.path / os.path.basename(shown), shown))
+            staged.enter_context(write_atomically(self.path / MANIFEST_NAME, self.display_path)).write_text(text)
+            for display_path, source in fresh.items():
+                partial = staged.enter_context(
+                    write_atomically(self.path / os.path.basename(display_path), display_path)
+                )
                 if isinstance(source, bytes):
                     partial.write_bytes(source)
                 else:
@@ -126,6 +135,6 @@ class OutputFolder:
         return is_ours and os.path.realpath(target) not in map(os.path.realpath, self._inputs())
 
 
-def _number(name: str, number: int) -> str:
+def _add_number(name: str, number: int) -> str:
     stem, dot, suffix = name.partition(".")
     return name if number == 1 else f"{stem}-{number}{dot}{suffix}"

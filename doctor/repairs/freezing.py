@@ -9,7 +9,7 @@ from pathlib import Path
 
 from zoodoctor.base import progress
 from zoodoctor.base.options import VerifyOptions
-from zoodoctor.base.prose import clipped, listed
+from zoodoctor.base.prose import clip_text, format_list
 from zoodoctor.cures.core.freezing import FreezeGraph, FreezeSavedModel
 from zoodoctor.cures.core.plan import Step
 from zoodoctor.cures.core.preparing import RunSteps
@@ -38,13 +38,13 @@ def plan_freezing(model: GraphModel, checkpoint: Checkpoint | None, named_output
         raise NotFrozen("no whole checkpoint lies beside it")
     outputs = [name.partition(":")[0] for name in named_outputs]
     if unknown := [name for name in outputs if name not in model.meta.graph.nodes and not model.served.is_inlined]:
-        raise NotFrozen(f"it has no node named {listed(unknown)}")
+        raise NotFrozen(f"it has no node named {format_list(unknown)}")
     if not outputs and not model.can_be_frozen:
-        ends = listed(model.served.outputs, 3)
+        ends = format_list(model.served.outputs, 3)
         raise NotFrozen(f"its outputs are ambiguous; name them with --outputs (it ends in {ends})")
     if operations := find_side_effects(model, outputs):
         raise NotFrozen(
-            f"it has {listed(operations)}, which could reach outside the model, so TensorFlow is not given it"
+            f"it has {format_list(operations)}, which could reach outside the model, so TensorFlow is not given it"
         )
     if model.is_unfrozen and checkpoint:
         prefix = os.path.join(os.path.relpath(checkpoint.folder, model.path.parent), checkpoint.stem)
@@ -60,9 +60,9 @@ def freeze(step: Step, model: GraphModel, scratch: Path) -> Path:
 
     if importlib.util.find_spec("tensorflow") is None:
         raise NotFrozen('that needs TensorFlow; in zoodoctor\'s folder, run pip install ".[tensorflow]"')
-    progress.doing(f"Freezing {model.file.shown} with TensorFlow")
+    progress.announce(f"Freezing {model.file.display_path} with TensorFlow")
     try:
         with closing(Worker(sys.executable, scratch, VerifyOptions.timeout)) as worker:
             return Path(worker.run(RunSteps((step,), str(model.path), str(scratch))))
     except WorkerError as error:
-        raise FreezingFailed(f"TensorFlow failed ({clipped(str(error))})") from None
+        raise FreezingFailed(f"TensorFlow failed ({clip_text(str(error))})") from None

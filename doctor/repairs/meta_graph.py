@@ -5,7 +5,7 @@ import re
 from zoodoctor.base import limits
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.graph import Node
-from zoodoctor.readers.messages import message_class
+from zoodoctor.readers.messages import get_message_class
 from zoodoctor.training.weights import OPTIMIZER_SLOT
 
 _NOT_LEARNED = re.compile(r"(^|/)(moving_(mean|variance)|global_step|beta[12]_power|\w*quant/(min|max)\b.*)$")
@@ -17,12 +17,12 @@ def with_collections(model: GraphModel) -> bytes:
     assert model.meta is not None
     graph = model.meta.graph
     consumers = graph.consumers
-    addition = message_class("MetaGraphDef")()
+    addition = get_message_class("MetaGraphDef")()
     for node in graph.variables:
         is_learned = (node.dtype or "").startswith("float") and not (
             _NOT_LEARNED.search(node.name) or OPTIMIZER_SLOT.search(node.name)
         )
-        definition = _definition(node, [graph.nodes[name] for name in consumers[node.name]], is_learned)
+        definition = _make_definition(node, [graph.nodes[name] for name in consumers[node.name]], is_learned)
         keys = [
             "variables",
             *(["trainable_variables"] if is_learned else []),
@@ -33,7 +33,7 @@ def with_collections(model: GraphModel) -> bytes:
     return model.file.read(limits.GRAPH_BYTES, "a graph file") + bytes(addition.SerializeToString(deterministic=True))
 
 
-def _definition(variable: Node, readers: list[Node], is_learned: bool) -> bytes:
+def _make_definition(variable: Node, readers: list[Node], is_learned: bool) -> bytes:
     is_resource = variable.op == "VarHandleOp"
     assignments = [
         node for node in readers if node.op in _ASSIGNS and node.inputs[0] == variable.name and len(node.inputs) > 1
@@ -42,7 +42,7 @@ def _definition(variable: Node, readers: list[Node], is_learned: bool) -> bytes:
     initializer = min(assignments, key=lambda node: not node.name.startswith(variable.name + "/"), default=variable)
     reads = [node for node in readers if node.op == ("ReadVariableOp" if is_resource else "Identity")]
     snapshot = min(reads, key=lambda node: not node.name.startswith(variable.name + "/"), default=variable)
-    definition = message_class("VariableDef")(
+    definition = get_message_class("VariableDef")(
         variable_name=f"{variable.name}:0",
         initializer_name=initializer.name,
         snapshot_name=f"{snapshot.name}:0",

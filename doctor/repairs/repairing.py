@@ -11,7 +11,7 @@ from zoodoctor.training.document import Document
 
 from .actions import Change, FileSet, NewFile, Written
 from .folder import OutputFolder
-from .texts import change_of, edited
+from .texts import describe_change, make_edited_file
 
 Action = Edit | NewFile | FileSet
 
@@ -35,27 +35,27 @@ def repair(
     repairs, files, unsafe = Repairs(), [], []
     for document in documents:
         sure, unsure = (
-            [a for a in actions if isinstance(a, Edit) and a.file == document.file.shown]
+            [a for a in actions if isinstance(a, Edit) and a.file == document.file.display_path]
             for actions in (safe, for_review)
         )
         if sure and not document.rests_on_a_guess:
-            files.append(edited(document, sure, reserved.get(document.file.shown)))
+            files.append(make_edited_file(document, sure, reserved.get(document.file.display_path)))
         if unsure and not document.rests_on_a_guess:
-            unsafe.append(edited(document, sure + unsure))
+            unsafe.append(make_edited_file(document, sure + unsure))
     files += dict.fromkeys(action for action in safe if isinstance(action, NewFile))
     unsafe += dict.fromkeys(action for action in for_review if isinstance(action, NewFile))
     for file in files:
         path = _write(file, folder, repairs) if folder and not repairs.write_failure else None
         if isinstance(file.content, str):
-            repairs.changes.append(replace(change_of(file), path=path))
+            repairs.changes.append(replace(describe_change(file), path=path))
     for together in (action for action in safe if isinstance(action, FileSet)):
         if folder and not repairs.write_failure:
             _write_set(together, folder, repairs)
-    repairs.changes += [change_of(file, is_safe=False) for file in unsafe if isinstance(file.content, str)]
+    repairs.changes += [describe_change(file, is_safe=False) for file in unsafe if isinstance(file.content, str)]
     if folder:
         repairs.notices += folder.notices
         if not repairs.written and not repairs.write_failure:
-            repairs.notices.append(f"There was no safe repair to write into {folder.shown}.")
+            repairs.notices.append(f"There was no safe repair to write into {folder.display_path}.")
     return repairs
 
 
@@ -67,7 +67,7 @@ def read_content(file: NewFile) -> bytes | Path:
 def _write(file: NewFile, folder: OutputFolder, repairs: Repairs) -> str | None:
     name = file.name
     if file.replaces and folder.has_reserved(name):
-        name = f"{paths.base_name(paths.parent(file.replaces))}-{name}".removeprefix(".-")
+        name = f"{paths.get_base_name(paths.get_parent(file.replaces))}-{name}".removeprefix(".-")
     source = read_content(file)
     placed = replace(file, path=file.path or folder.reserve(name, source), content=lambda: source)
     _write_set(FileSet((placed,)), folder, repairs)
@@ -75,7 +75,7 @@ def _write(file: NewFile, folder: OutputFolder, repairs: Repairs) -> str | None:
 
 
 def _write_set(together: FileSet, folder: OutputFolder, repairs: Repairs) -> None:
-    """A folder that cannot be written to ends the writing, and not the diagnosis."""
+    """Write files that belong together. If the folder cannot be written to, the diagnosis is still reported."""
     placed = {file.path: file for file in together.files if file.path}
     try:
         folder.write_together({path: read_content(file) for path, file in placed.items()}, together.outdates)

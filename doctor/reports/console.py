@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 
-from .plain import printable
+from .plain import make_printable
 
 _WIDEST = 110
 
@@ -18,18 +18,18 @@ class Page:
         self._pieces: list[tuple[str, str]] = []
         """Each is a text and its style."""
 
-    def gap(self) -> None:
+    def add_gap(self) -> None:
         self._pieces.append(("\n", ""))
 
-    def verbatim(self, text: str, style: str = "") -> None:
-        self._pieces.append((printable(text), style))
-        self.gap()
+    def add_verbatim(self, text: str, style: str = "") -> None:
+        self._pieces.append((make_printable(text), style))
+        self.add_gap()
 
-    def paragraph(
+    def add_paragraph(
         self, text: str, style: str = "", lead: str = "", lead_style: str = "", indent: int | None = None
     ) -> None:
         """`lead` starts the first line, and later lines are indented to `indent`, or past the lead."""
-        lead, text = printable(lead), " ".join(printable(text).split())
+        lead, text = make_printable(lead), " ".join(make_printable(text).split())
         hanging = " " * (len(lead) if indent is None else indent)
         wrapper = textwrap.TextWrapper(
             self.width, "\0" * len(lead), hanging, break_long_words=False, break_on_hyphens=False
@@ -40,7 +40,7 @@ class Page:
             wrapper.initial_indent = hanging
             first, rest = "", wrapper.wrap(text)
         self._pieces += [(lead if first else lead.rstrip(), lead_style), ("\n".join([first, *rest]), style)]
-        self.gap()
+        self.add_gap()
 
     def show(self) -> None:
         if not sys.stdout.isatty() and "FORCE_COLOR" not in os.environ:

@@ -9,13 +9,13 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clip_text
 from zoodoctor.converters.ovc.command import OVC_CHANGES
-from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.engine.catalogue import load_rules
 from zoodoctor.engine.report import Report, Status
 
 from . import layout, wording
-from .redaction import shareable
+from .redaction import make_shareable
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _MOST_BYTES = 950_000
@@ -30,12 +30,12 @@ _SAVED_NAMES = {
 
 def render_html(report: Report, redact: bool = True) -> str:
     changes = [
-        replace(c, diff=clipped(c.diff, _MOST_IN_A_FILE), content=c.content * (len(c.content) < _MOST_IN_A_FILE))
+        replace(c, diff=clip_text(c.diff, _MOST_IN_A_FILE), content=c.content * (len(c.content) < _MOST_IN_A_FILE))
         for c in report.changes
     ]
     shown = replace(report, changes=tuple(changes))
     while (
-        len((page := _rendered(shown, redact)).encode(errors="replace")) > _MOST_BYTES
+        len((page := _render_template(shown, redact)).encode(errors="replace")) > _MOST_BYTES
         and len(shown.findings + shown.changes) > 2
     ):
         notice = "Some findings and repairs were left out to keep this page small. --format json has them all."
@@ -47,8 +47,8 @@ def render_html(report: Report, redact: bool = True) -> str:
     return page
 
 
-def _rendered(report: Report, redact: bool) -> str:
-    shared = shareable(report, redact)
+def _render_template(report: Report, redact: bool) -> str:
+    shared = make_shareable(report, redact)
     report = shared.report
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
@@ -68,14 +68,14 @@ def _rendered(report: Report, redact: bool) -> str:
         report=report,
         shared=shared,
         cause=next(iter(report.alarms), None),
-        command=wording.next_command(report),
+        command=wording.find_next_command(report),
         changes=[
             change
             for change in report.changes
-            if change in wording.shown_changes(report) or change.kind == "replacement-config"
+            if change in wording.list_shown_changes(report) or change.kind == "replacement-config"
         ],
         saved_names=_SAVED_NAMES,
-        explanations={finding.rule: all_rules()[finding.rule].explanation() for finding in report.findings},
+        explanations={finding.rule: load_rules()[finding.rule].explanation() for finding in report.findings},
         checks={status.value: report.with_status(status) for status in Status},
         drawing=layout.lay_out(report.sketch) if report.sketch else None,
         box_size=(layout.BOX_WIDTH, layout.BOX_HEIGHT),

@@ -30,11 +30,11 @@ class Box:
     @property
     def scope(self) -> str:
         scope = self.node.name.rpartition("/")[0]
-        return _shortened(f"{scope}/", _CHARACTERS + 4) if scope else ""
+        return _shorten(f"{scope}/", _CHARACTERS + 4) if scope else ""
 
     @property
     def label(self) -> str:
-        return _shortened(self.node.name.rpartition("/")[2], _CHARACTERS - 2)
+        return _shorten(self.node.name.rpartition("/")[2], _CHARACTERS - 2)
 
     @property
     def caption(self) -> str:
@@ -42,7 +42,7 @@ class Box:
             return "has another role"
         caption = _CAPTIONS.get(self.node.part, "")
         both = f"{self.node.op}, {caption}" if self.node.op and caption else self.node.op or caption
-        return both if len(both) <= _CHARACTERS + 5 else _shortened(caption or both, _CHARACTERS + 5)
+        return both if len(both) <= _CHARACTERS + 5 else _shorten(caption or both, _CHARACTERS + 5)
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,13 @@ class Drawing:
     """An SVG path, and its kind: `direct`, `far` or `succession`."""
 
 
-def _shortened(text: str, most: int) -> str:
+def _shorten(text: str, most: int) -> str:
     return text if len(text) <= most else "…" + text[1 - most :]
 
 
 def lay_out(sketch: Sketch) -> Drawing:
-    graph = _acyclic(sketch)
-    rows = _rows(graph, sketch)
+    graph = _break_cycles(sketch)
+    rows = _assign_rows(graph, sketch)
     width = 2 * _MARGIN + max(map(len, rows)) * (BOX_WIDTH + _GAP_X) - _GAP_X
     nodes = {node.name: node for node in sketch.nodes}
     boxes: dict[str, Box] = {}
@@ -71,13 +71,15 @@ def lay_out(sketch: Sketch) -> Drawing:
                 nodes[name], left + column * (BOX_WIDTH + _GAP_X), _MARGIN + depth * (BOX_HEIGHT + _GAP_Y)
             )
     placed = list(boxes.values())
-    lines = [(_curve(boxes[a], boxes[b], placed), "direct" if graph[a][b]["direct"] else "far") for a, b in graph.edges]
-    lines += [(_sideways(boxes[a], boxes[b]), "succession") for a, b in sketch.successions]
+    lines = [
+        (_draw_curve(boxes[a], boxes[b], placed), "direct" if graph[a][b]["direct"] else "far") for a, b in graph.edges
+    ]
+    lines += [(_draw_sideways(boxes[a], boxes[b]), "succession") for a, b in sketch.successions]
     return Drawing(width, 2 * _MARGIN + len(rows) * (BOX_HEIGHT + _GAP_Y) - _GAP_Y, placed, lines)
 
 
-def _acyclic(sketch: Sketch) -> "nx.DiGraph[str]":
-    """Without the back edges of loops, and without the long ways that shorter ones imply."""
+def _break_cycles(sketch: Sketch) -> "nx.DiGraph[str]":
+    """Drop the back edges of loops, and the long paths that shorter ones imply."""
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(node.name for node in sketch.nodes)
     for source, target, direct in sorted(sketch.edges, key=lambda edge: not edge[2]):
@@ -88,7 +90,7 @@ def _acyclic(sketch: Sketch) -> "nx.DiGraph[str]":
     return graph
 
 
-def _rows(graph: "nx.DiGraph[str]", sketch: Sketch) -> list[list[str]]:
+def _assign_rows(graph: "nx.DiGraph[str]", sketch: Sketch) -> list[list[str]]:
     """Each node sits just above its first reader. A name that is gone sits beside its successor."""
     beside = {missing: successor for missing, successor in sketch.successions if not graph.degree(missing)}
     placed = graph.subgraph(name for name in graph if name not in beside)
@@ -112,25 +114,25 @@ def _rows(graph: "nx.DiGraph[str]", sketch: Sketch) -> list[list[str]]:
     return rows + [[name] for name in graph if name not in drawn]
 
 
-def _curve(source: Box, target: Box, others: Sequence[Box] = ()) -> str:
-    """It passes the rows on its way through the gaps, or it would seem to end at a box that hides it."""
+def _draw_curve(source: Box, target: Box, others: Sequence[Box] = ()) -> str:
+    """Route an edge through the gaps between boxes. Otherwise it would seem to end at a box that hides it."""
     x, y, end = source.x + BOX_WIDTH / 2, source.y + BOX_HEIGHT, target.x + BOX_WIDTH / 2
     path = f"M{x:.0f},{y:.0f}"
     for top in sorted({box.y for box in others if source.y < box.y < target.y}):
         hiding = next((box for box in others if box.y == top and -4 < end - box.x < BOX_WIDTH + 4), None)
         gaps = (hiding.x - _GAP_X / 2, hiding.x + BOX_WIDTH + _GAP_X / 2) if hiding else (end, end)
         gap = gaps[x > sum(gaps) / 2]
-        path += f" {_bend(x, y, gap, top)} v{BOX_HEIGHT}"
+        path += f" {_draw_bend(x, y, gap, top)} v{BOX_HEIGHT}"
         x, y = gap, top + BOX_HEIGHT
-    return f"{path} {_bend(x, y, end, target.y)}"
+    return f"{path} {_draw_bend(x, y, end, target.y)}"
 
 
-def _bend(x1: float, y1: float, x2: float, y2: float) -> str:
+def _draw_bend(x1: float, y1: float, x2: float, y2: float) -> str:
     return f"C{x1:.0f},{y1 + _GAP_Y * 0.7:.0f} {x2:.0f},{y2 - _GAP_Y * 0.7:.0f} {x2:.0f},{y2:.0f}"
 
 
-def _sideways(source: Box, target: Box) -> str:
+def _draw_sideways(source: Box, target: Box) -> str:
     if source.y != target.y:
-        return _curve(source, target) if source.y < target.y else _curve(target, source)
+        return _draw_curve(source, target) if source.y < target.y else _draw_curve(target, source)
     x1, x2 = (source.x, target.x + BOX_WIDTH) if source.x > target.x else (source.x + BOX_WIDTH, target.x)
     return f"M{x1:.0f},{source.y + BOX_HEIGHT / 2:.0f} H{x2:.0f}"

@@ -12,10 +12,10 @@ _WITHHELD = "not quoted, since it lies outside the paths that were given"
 def without_outside_content(report: Report) -> Report:
     if not report.outside:
         return report
-    names = {*report.outside, *map(paths.base_name, report.outside)}
+    names = {*report.outside, *map(paths.get_base_name, report.outside)}
     return replace(
         report,
-        findings=tuple(_withheld(finding, report.outside) for finding in report.findings),
+        findings=tuple(_withhold(finding, report.outside) for finding in report.findings),
         changes=tuple(
             c
             for c in report.changes
@@ -26,7 +26,7 @@ def without_outside_content(report: Report) -> Report:
     )
 
 
-def _withheld(finding: Finding, outside: tuple[str, ...]) -> Finding:
+def _withhold(finding: Finding, outside: tuple[str, ...]) -> Finding:
     file = next((evidence.file for evidence in finding.evidence if evidence.file in outside), None)
     if file is None:
         return finding

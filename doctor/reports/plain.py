@@ -5,7 +5,7 @@ import re
 _ACTIVE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
 
 
-def printable(text: str, keep_lines: bool = False) -> str:
+def make_printable(text: str, keep_lines: bool = False) -> str:
     """Control characters are spelt out, as in \\x1b."""
 
     def spelt(match: re.Match[str]) -> str:

@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.engine.report import Report
 
 from .outside import without_outside_content
-from .plain import printable
+from .plain import make_printable
 from .secrets import find_secrets
 
 _PUBLIC_HOSTS = (
@@ -67,7 +67,7 @@ _ORDINARY_WORDS = frozenset(
      "pipeline", "input", "output", "graph", "json", "label", "checkpoint", "export", "ovc", "keras", "rcnn", "support",
      "api", "image", "log", "run", "fix", "check", "front", "frozen", "saved", "mask", "object", "detection", "staff"}
 )  # fmt: skip
-"""These go where a pattern finds them, but not wherever else they stand."""
+"""These words are masked where a pattern finds them, and nowhere else."""
 _LABELS = {"user": "user names", "host": "host names", "e-mail": "e-mail addresses", "secret": "secrets"}
 _NEVER_TEXT = ("picture", "pictures", "inputs", "rule", "kind", "part", "action", "outside", "packing")
 
@@ -87,7 +87,7 @@ class _Redactor:
         with suppress(OSError, KeyError, ImportError):
             self._names[getpass.getuser()] = "user"
         for text in texts:
-            self._by_patterns(text)
+            self._mask_by_patterns(text)
         self.counts.clear()
         names = [
             name for name in self._names if len(name) > 2 and name.lower() not in _ORDINARY_WORDS and not name.isdigit()
@@ -98,7 +98,7 @@ class _Redactor:
         self._known = re.compile(pattern, re.IGNORECASE) if names else None
         self._kinds = {name.lower(): kind for name, kind in self._names.items()}
 
-    def _by_patterns(self, text: str) -> str:
+    def _mask_by_patterns(self, text: str) -> str:
         for start, end in reversed(find_secrets(text)):
             self.counts["secret"] += 1
             if end - start > 7:
@@ -128,46 +128,48 @@ class _Redactor:
             self.counts[kind] += 1
             return f"<{kind}>"
 
-        text = self._by_patterns(text)
+        text = self._mask_by_patterns(text)
         return self._known.sub(hidden, text) if self._known else text
 
 
-def _strings(value: Any) -> Iterator[str]:
+def _list_strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, tuple):
         for item in value:
-            yield from _strings(item)
+            yield from _list_strings(item)
     elif is_dataclass(value):
         for field in fields(value):
             if field.name not in ("picture", "action", "packing"):
-                yield from _strings(getattr(value, field.name))
+                yield from _list_strings(getattr(value, field.name))
 
 
-def mapped(value: Any, change: Callable[[str], str]) -> Any:
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return change(value)
     if isinstance(value, tuple):
-        return tuple(mapped(item, change) for item in value)
+        return tuple(map_strings(item, change) for item in value)
     if is_dataclass(value) and not isinstance(value, type):
         # A finding's `fault` feeds the signature, which must not depend on who is redacted.
-        names = [field.name for field in fields(value) if field.name not in (*_NEVER_TEXT, "fault")]
-        return replace(value, **{name: mapped(getattr(value, name), change) for name in names})
+        names = [field.name for field in fields(value) if field.name not in (*_NEVER_TEXT, "dedup_key")]
+        return replace(value, **{name: map_strings(getattr(value, name), change) for name in names})
     return value
 
 
-def shareable(report: Report, redact: bool) -> Shareable:
-    """The report with control characters spelt out and, unless told otherwise, with names and secrets hidden."""
+def make_shareable(report: Report, redact: bool) -> Shareable:
+    """Return the report with control characters spelt out and, unless told otherwise, with names and secrets hidden."""
     report = without_outside_content(report)
-    redactor = _Redactor(list(dict.fromkeys(_strings(report)))) if redact else None
-    cleaned: Report = mapped(report, lambda text: printable(redactor(text) if redactor else text, keep_lines=True))
+    redactor = _Redactor(list(dict.fromkeys(_list_strings(report)))) if redact else None
+    cleaned: Report = map_strings(
+        report, lambda text: make_printable(redactor(text) if redactor else text, keep_lines=True)
+    )
     pairs = zip(report.changes, cleaned.changes, strict=True)
     altered = frozenset(after.name for before, after in pairs if before.content.replace("\r\n", "\n") != after.content)
     if redactor is None:
         statement = "Nothing was redacted (--no-redact). Read this report before you share it."
     elif redactor.counts:
-        found = listed(f"{label} (shown as <{kind}>)" for kind, label in _LABELS.items() if redactor.counts[kind])
+        found = format_list(f"{label} (shown as <{kind}>)" for kind, label in _LABELS.items() if redactor.counts[kind])
         statement = f"Redacted: {found}. Put the real values back into a command before you run it."
     else:
-        statement = f"Redaction found no {listed(_LABELS.values(), joiner='or')}."
+        statement = f"Redaction found no {format_list(_LABELS.values(), joiner='or')}."
     return Shareable(cleaned, statement + " The report holds no weights.", altered)

@@ -9,10 +9,10 @@ from pathlib import Path
 from zoodoctor.base.errors import Refusal
 from zoodoctor.engine.report import Report
 from zoodoctor.repairs.actions import Written
-from zoodoctor.repairs.folder import whole_or_nothing
+from zoodoctor.repairs.folder import write_atomically
 
 from .html import render_html
-from .redaction import mapped
+from .redaction import map_strings
 
 _ABSOLUTE_FOLDER = re.compile(r"(?:(?<![\w>./:-])~?/|\b[A-Za-z]:[\\/]|\w+://)(?:[^\s\\/\"']+[\\/]+)+")
 
@@ -25,25 +25,25 @@ def with_reproducer(report: Report, path: str) -> Report:
         raise Refusal(f"--reproducer {path} is one of the inputs, and inputs are never changed.")
     if target.exists() and not target.is_file():
         raise Refusal(f"--reproducer {path} cannot be written: it is no regular file.")
-    with whole_or_nothing(target, path) as partial:
+    with write_atomically(target, path) as partial:
         target.parent.mkdir(parents=True, exist_ok=True)
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=9) as archive:
             for name, data in packing.files.items():
                 archive.writestr(name, data)
-            archive.writestr("report.html", render_html(_anonymous(report)).encode(errors="replace"))
+            archive.writestr("report.html", render_html(_anonymise(report)).encode(errors="replace"))
     notice = f"{path} holds the model without its weights. {packing.remark}"
     return replace(report, written=(*report.written, Written("reproducer", path)), notices=(*report.notices, notice))
 
 
 def _is_ours(target: Path) -> bool:
-    """An earlier reproducer that lies in the examined folder."""
+    """Return whether the file is an earlier reproducer that lies in the examined folder."""
     if not zipfile.is_zipfile(target):
         return False
     with zipfile.ZipFile(target) as archive:
         return {"reproduce.py", "plan.json", "report.html"} <= set(archive.namelist())
 
 
-def _anonymous(report: Report) -> Report:
+def _anonymise(report: Report) -> Report:
     assert report.packing is not None
     words = sorted(filter(None, report.packing.private_words), key=len, reverse=True)
     private = re.compile(rf"(?<![\w-])(?:{'|'.join(map(re.escape, words)) or '(?!)'})(?![\w-])")
@@ -60,5 +60,7 @@ def _anonymous(report: Report) -> Report:
         inference=None,
         notices=(report.packing.remark,),
     )
-    anonymous: Report = mapped(bare, lambda text: private.sub("<private>", _ABSOLUTE_FOLDER.sub("<private>/", text)))
+    anonymous: Report = map_strings(
+        bare, lambda text: private.sub("<private>", _ABSOLUTE_FOLDER.sub("<private>/", text))
+    )
     return anonymous

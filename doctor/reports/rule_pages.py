@@ -20,20 +20,20 @@ def _group(rule: Rule) -> str:
     return _GROUPS[type(rule).__module__.split(".")[-2]]
 
 
-def _sources(rule: Rule) -> list[str]:
+def _list_sources(rule: Rule) -> list[str]:
     return [source for source, reads in (("files", rule.reads_files()), ("logs", rule.reads_logs())) if reads]
 
 
-def _messages(rule: Rule) -> list[str]:
+def _list_messages(rule: Rule) -> list[str]:
     """Return the first phrase of each hypothesis."""
     return list(dict.fromkeys(hypothesis.says[0] for hypothesis in rule.hypotheses))
 
 
-def _wrong_advice(rule: Rule) -> list[str]:
+def _list_wrong_advice(rule: Rule) -> list[str]:
     return list(dict.fromkeys(filter(None, [rule.avoid, *(hypothesis.avoid for hypothesis in rule.hypotheses)])))
 
 
-def _fixes(rule: Rule) -> list[str]:
+def _list_fixes(rule: Rule) -> list[str]:
     """Return the fixes that can be read without a log's values."""
     fixes = (hypothesis.fix for hypothesis in rule.hypotheses if "{" not in hypothesis.fix.replace("{{", ""))
     return list(dict.fromkeys(fix.format() for fix in fixes))
@@ -41,41 +41,41 @@ def _fixes(rule: Rule) -> list[str]:
 
 def print_list(rules: list[Rule], format_name: str) -> None:
     if format_name == "markdown":
-        print(markdown_page(rules), end="")
+        print(render_markdown_page(rules), end="")
     elif format_name == "json":
-        rows = [{"rule": rule.id, "summary": rule.explanation()[0], "reads": _sources(rule)} for rule in rules]
+        rows = [{"rule": rule.id, "summary": rule.explanation()[0], "reads": _list_sources(rule)} for rule in rules]
         print(json.dumps(rows, indent=2))
     else:
         page, width = Page(), max(len(rule.id) for rule in rules) + 4
         for title in _GROUPS.values():
-            page.verbatim(title, "bold")
+            page.add_verbatim(title, "bold")
             for rule in (rule for rule in rules if _group(rule) == title):
-                page.paragraph(rule.explanation()[0], lead=f"  {rule.id}".ljust(width), lead_style="cyan")
-            page.gap()
-        page.verbatim("`zoodoctor explain RULE` says more.", "dim")
+                page.add_paragraph(rule.explanation()[0], lead=f"  {rule.id}".ljust(width), lead_style="cyan")
+            page.add_gap()
+        page.add_verbatim("`zoodoctor explain RULE` says more.", "dim")
         page.show()
 
 
 def print_explanation(rule: Rule) -> None:
     page = Page()
-    page.verbatim(f"{rule.id} (seen in {' and '.join(_sources(rule))})", "bold cyan")
+    page.add_verbatim(f"{rule.id} (seen in {' and '.join(_list_sources(rule))})", "bold cyan")
     for paragraph in rule.explanation():
-        page.gap()
-        page.paragraph(paragraph)
+        page.add_gap()
+        page.add_paragraph(paragraph)
     for title, items in (
-        ("Messages", _messages(rule)),
-        ("Fixes", _fixes(rule)),
-        ("Does not help", _wrong_advice(rule)),
+        ("Messages", _list_messages(rule)),
+        ("Fixes", _list_fixes(rule)),
+        ("Does not help", _list_wrong_advice(rule)),
     ):
         if items:
-            page.gap()
-            page.verbatim(f"{title}:", "bold")
+            page.add_gap()
+            page.add_verbatim(f"{title}:", "bold")
             for item in items:
-                page.paragraph(item, lead="  - ")
+                page.add_paragraph(item, lead="  - ")
     page.show()
 
 
-def markdown_page(rules: list[Rule]) -> str:
+def render_markdown_page(rules: list[Rule]) -> str:
     parts = [
         "# Rules",
         "Generated from the rules: `zoodoctor rules --format markdown > docs/rules.md`. In a message, `{name}` and "
@@ -84,9 +84,9 @@ def markdown_page(rules: list[Rule]) -> str:
     for title in _GROUPS.values():
         parts.append(f"## {title}")
         for rule in (rule for rule in rules if _group(rule) == title):
-            parts += [f"### {rule.id}", *rule.explanation(), f"Seen in {' and '.join(_sources(rule))}."]
-            if messages := _messages(rule):
+            parts += [f"### {rule.id}", *rule.explanation(), f"Seen in {' and '.join(_list_sources(rule))}."]
+            if messages := _list_messages(rule):
                 parts.append("\n".join(["```text", *messages, "```"]))
-            if advice := _wrong_advice(rule):
+            if advice := _list_wrong_advice(rule):
                 parts.append(f"**Does not help:** {' '.join(advice)}")
     return "\n\n".join(parts) + "\n"

@@ -45,7 +45,7 @@ Span = tuple[int, int]
 
 
 def find_secrets(text: str) -> list[Span]:
-    """Where they stand, in order and without overlaps."""
+    """Return the spans of the secrets, in order and without overlaps."""
     spans: list[Span] = []
     for start, end in sorted([*_find_by_name(text), *_find_by_format(text), *_find_by_randomness(text)]):
         if spans and start <= spans[-1][1]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import counted, listed, sentences
-from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.base.prose import format_count, format_list, join_sentences
+from zoodoctor.engine.catalogue import load_rules
 from zoodoctor.engine.finding import Confidence, Finding, Fix, Result, Severity
 from zoodoctor.engine.report import Report, Status
 from zoodoctor.repairs.actions import Change
@@ -15,19 +15,24 @@ def place(evidence: Evidence) -> str:
     return f"{evidence.file}:{evidence.line}" if evidence.line else evidence.file
 
 
-def tally(report: Report) -> str:
-    """Most checks have nothing to pass in a log alone, so that gets its reading instead."""
+def format_tally(report: Report) -> str:
+    """Count the checks by status. For a log alone, say what was read, since most checks have nothing to look at."""
     counts = [(len(report.with_status(status)), status.value) for status in Status]
-    checks = f"{counted(len(report.checks), 'check')}: " + ", ".join(f"{n} {name}" for n, name in counts if n) + "."
-    return sentences(report.reading, checks if report.examined_files else None).removesuffix(".")
+    checks = (
+        f"{format_count(len(report.checks), 'check')}: " + ", ".join(f"{n} {name}" for n, name in counts if n) + "."
+    )
+    return join_sentences(report.reading, checks if report.examined_files else None).removesuffix(".")
 
 
 def run_label(fix: Fix) -> str:
     return f"Run in {fix.shell}" if fix.shell else "Run"
 
 
-def next_command(report: Report) -> tuple[str, str] | None:
-    """The one command to paste, and what it is for. No conversion is offered over an error that it would not cure."""
+def find_next_command(report: Report) -> tuple[str, str] | None:
+    """Return the one command to paste, and what it is for.
+
+    No conversion is offered over an error that it would not cure.
+    """
     if report.load_command:
         return "To load the IR", report.load_command
     errors = [finding for finding in report.findings if finding.severity is Severity.ERROR]
@@ -43,12 +48,12 @@ def next_command(report: Report) -> tuple[str, str] | None:
     return (run_label(fix), fix.command) if fix and fix.command and not report.alarms else None
 
 
-def shown_changes(report: Report) -> list[Change]:
+def list_shown_changes(report: Report) -> list[Change]:
     """A healthy model's harmless edits are not worth the reader's time."""
     return [change for change in report.changes if change.diff and (report.alarms or change.path)]
 
 
-def change_state(change: Change) -> str:
+def describe_change_state(change: Change) -> str:
     if not change.is_safe:
         return "a guess, for you to review; --fix does not write it"
     return f"written to {change.path}" if change.path else "--fix DIR writes it"
@@ -63,7 +68,7 @@ def tabulate_variants(variants: Sequence[Variant]) -> list[tuple[str, ...]]:
 
 
 def describe_attempt(attempt: Attempt) -> str:
-    return f"{listed(attempt.steps, 9)}: {attempt.outcome}" if attempt.steps else attempt.outcome
+    return f"{format_list(attempt.steps, 9)}: {attempt.outcome}" if attempt.steps else attempt.outcome
 
 
 def describe_cause(cause: Finding) -> list[tuple[str, str]]:
@@ -71,7 +76,7 @@ def describe_cause(cause: Finding) -> list[tuple[str, str]]:
     if cause.confidence is not Confidence.POSSIBLE:
         return [("Cause", cause.title if cause.confidence is Confidence.CERTAIN else f"(likely) {cause.title}")]
     lines = [("Symptom", evidence.text) for evidence in cause.evidence[:1]]
-    return [*lines, ("Possibly", cause.title)] if all_rules()[cause.rule].names_a_cause else lines
+    return [*lines, ("Possibly", cause.title)] if load_rules()[cause.rule].names_a_cause else lines
 
 
 def describe_tests(finding: Finding) -> str:
@@ -79,8 +84,8 @@ def describe_tests(finding: Finding) -> str:
     held, unknown = (
         [one.name for one in finding.tests if one.result is result] for result in (Result.HOLDS, Result.UNKNOWN)
     )
-    return sentences(
+    return join_sentences(
         f"Confidence: {finding.confidence.value}.",
-        f"It holds that {listed(held, 9)}." if held else None,
-        f"It is not known whether {listed(unknown, 9)}." if unknown else None,
+        f"It holds that {format_list(held, 9)}." if held else None,
+        f"It is not known whether {format_list(unknown, 9)}." if unknown else None,
     )

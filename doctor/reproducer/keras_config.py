@@ -83,7 +83,10 @@ def _strip_wiring(item: Any, keeps_indices: bool) -> Any:
 
 
 def _fill(value: Any, numbers: Iterator[int]) -> Any:
-    """Stand-ins of the same shape and type. Words and integers differ from each other, as a vocabulary's must."""
+    """Return stand-ins of the same shape and type.
+
+    Words and integers differ from each other, as a vocabulary's must.
+    """
     if isinstance(value, list):
         return [_fill(entry, numbers) for entry in value]
     if isinstance(value, bool):

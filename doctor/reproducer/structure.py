@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from zoodoctor.readers.graph import node_of, reach
+from zoodoctor.readers.graph import reach, strip_port
 
 _AFTER_FIRST = slice(1, None)
 _ALL = slice(None)
@@ -30,8 +30,8 @@ _SHAPE_ARITHMETIC = re.compile(
 
 
 def find_structural(protos: Sequence[Any]) -> set[str]:
-    """The names of the nodes from which a size, an axis or a branch's condition is worked out."""
-    nodes = [node_of(proto) for proto in protos]
+    """Return the names of the nodes from which a size, an axis or a branch's condition is worked out."""
+    nodes = [strip_port(proto) for proto in protos]
     ports = {op: _list_ports(op) for op in {node.op for node in nodes}}
     starts = [name for node in nodes for span in ports[node.op] for name in node.inputs[span]]
     return reach({node.name: node.inputs for node in nodes if _SHAPE_ARITHMETIC.fullmatch(node.op)}, starts)

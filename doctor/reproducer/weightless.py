@@ -29,20 +29,22 @@ _MESSAGES = {Kind.META_GRAPH: "MetaGraphDef", Kind.SAVED_MODEL: "SavedModel", Ki
 
 
 def strip_graph_file(file: File) -> Any:
-    """A SavedModel for a SavedModel, and a GraphDef for any other graph."""
+    """Return a SavedModel for a SavedModel, and a GraphDef for any other graph."""
     name = _MESSAGES.get(file.kind, "GraphDef")
     if file.kind in (Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL):
         source, _ = read_text_message(file, name)
     else:
         with file.open() as stream:
-            descriptor = messages.message_class(name).DESCRIPTOR
-            source = messages.parse(name, WeightStripper(stream, file.shown, True).strip(descriptor, 0, file.size))
+            descriptor = messages.get_message_class(name).DESCRIPTOR
+            source = messages.parse(
+                name, WeightStripper(stream, file.display_path, True).strip(descriptor, 0, file.size)
+            )
     source.DiscardUnknownFields()
     if name != "SavedModel":
-        graph = messages.message_class("GraphDef")()
+        graph = messages.get_message_class("GraphDef")()
         _copy_graph(source.graph_def if name == "MetaGraphDef" else source, graph)
         return graph
-    model = messages.message_class(name)(saved_model_schema_version=source.saved_model_schema_version)
+    model = messages.get_message_class(name)(saved_model_schema_version=source.saved_model_schema_version)
     for meta in source.meta_graphs:
         _copy_meta_graph(meta, model.meta_graphs.add())
     return model
@@ -149,7 +151,7 @@ def _count_elements(tensor: Any) -> int:
 
 
 def _is_setting(tensor: Any, is_structural: bool) -> bool:
-    kind, count = messages.type_name(tensor.dtype), _count_elements(tensor)
+    kind, count = messages.get_type_name(tensor.dtype), _count_elements(tensor)
     if kind in ("int32", "int64", "bool"):
         return not tensor.tensor_shape.dim or (is_structural and count <= _MOST_INDICES)
     if kind != "float32" or count > _MOST_SCALES:
@@ -162,7 +164,7 @@ def _is_setting(tensor: Any, is_structural: bool) -> bool:
 def _fill_tensor(source: Any, target: Any) -> None:
     target.dtype = source.dtype
     target.tensor_shape.CopyFrom(source.tensor_shape)
-    kind, count = messages.type_name(source.dtype), _count_elements(source)
+    kind, count = messages.get_type_name(source.dtype), _count_elements(source)
     if kind == "string":
         target.string_val.extend([b""] if count == 1 else [b"%d" % index for index in range(min(count, _MOST_WORDS))])
     elif kind == "float32":

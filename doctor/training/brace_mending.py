@@ -6,14 +6,14 @@ from itertools import accumulate
 from zoodoctor.readers import textproto
 from zoodoctor.readers.textproto import Field
 
-from .mends import Mend, TextErrorKind, indentation, line_break, line_span, with_its_line
-from .schema import typed_fields
+from .mends import Mend, TextErrorKind, detect_line_break, find_line_span, get_indentation, with_its_line
+from .schema import list_typed_fields
 
 _PLACES_TRIED = 40
 _BRACE = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|([{}])""")
 
 
-def mend_braces(text: str, root: Field, message: str, shown: str) -> Mend | None:
+def mend_braces(text: str, root: Field, message: str, display_path: str) -> Mend | None:
     """`root` is the text parsed with its braces forgiven. None if they balance."""
     braces = [match for match in _BRACE.finditer(text) if match[1]]
     closers = [match.start() for match in braces if match[1] == "}"]
@@ -22,38 +22,40 @@ def mend_braces(text: str, root: Field, message: str, shown: str) -> Mend | None
     stray = next((match.start() for match, depth in zip(braces, depths, strict=True) if depth < 0), None)
     if not surplus and stray is None:
         return None
-    anomaly = min([*_oddities(text, root, message), stray if stray is not None else len(text)])
+    anomaly = min([*_find_oddities(text, root, message), stray if stray is not None else len(text)])
     if surplus > 0:
         places = sorted({*(field.start for field in root.walk()), *closers, len(text)})
-        trials = [_closed_at(text, root, place) for place in _around(places, anomaly, len(text))]
+        trials = [_close_at(text, root, place) for place in _list_lines_around(places, anomaly, len(text))]
     else:
-        trials = [_deleted_at(text, place) for place in _around(closers, anomaly, len(text))]
-    scored = [(_score(trial.text or "", message, shown), trial) for trial in trials if trial]
+        trials = [_delete_at(text, place) for place in _list_lines_around(closers, anomaly, len(text))]
+    scored = [(_score(trial.text or "", message, display_path), trial) for trial in trials if trial]
     if not scored:
         return None
     best, mend = min(scored, key=lambda pair: pair[0][:2])
-    is_safe = best[:2] <= _score(text, message, shown)[:2] and len({s for s, _ in scored if s[:2] == best[:2]}) == 1
+    is_safe = (
+        best[:2] <= _score(text, message, display_path)[:2] and len({s for s, _ in scored if s[:2] == best[:2]}) == 1
+    )
     return mend if is_safe else Mend(mend.kind, mend.offset, mend.what, "Balance the braces around this line.")
 
 
-def _around(places: list[int], anomaly: int, size: int) -> list[int]:
+def _list_lines_around(places: list[int], anomaly: int, size: int) -> list[int]:
     tried = _PLACES_TRIED if size < 50_000 else 4
     return [place for place in places if place <= anomaly][-tried:] + [place for place in places if place > anomaly][:2]
 
 
-def _closed_at(text: str, root: Field, place: int) -> Mend | None:
+def _close_at(text: str, root: Field, place: int) -> Mend | None:
     around = [field for field in root.walk() if field.raw is None and field.value_start < place]
     block = next((field for field in reversed(around) if place < field.end or not field.closed), None)
     if block is None:
         return None
-    start = line_span(text, place)[0]
+    start = find_line_span(text, place)[0]
     if place == len(text) or not text[start:place].strip():
         # The brace belongs right after the block's last line, ahead of blank lines and the next field's comments.
         end = place if place == len(text) else start
-        while end and re.fullmatch(r"\s*(#.*)?\s*", text[(above := line_span(text, end - 1)[0]) : end]):
+        while end and re.fullmatch(r"\s*(#.*)?\s*", text[(above := find_line_span(text, end - 1)[0]) : end]):
             end = above
-        lead = "" if text[end - 1] == "\n" else line_break(text)
-        mended = f"{text[:end]}{lead}{indentation(text, block.start)}}}{line_break(text)}{text[end:]}"
+        lead = "" if text[end - 1] == "\n" else detect_line_break(text)
+        mended = f"{text[:end]}{lead}{get_indentation(text, block.start)}}}{detect_line_break(text)}{text[end:]}"
         place = min(end, len(text) - 1)
     else:
         mended = f"{text[:place]}}} {text[place:]}"
@@ -61,40 +63,42 @@ def _closed_at(text: str, root: Field, place: int) -> Mend | None:
     return Mend(TextErrorKind.SYNTAX, place, what, f"Add the }} that closes {block.name}.", mended, block.start)
 
 
-def _deleted_at(text: str, place: int) -> Mend:
+def _delete_at(text: str, place: int) -> Mend:
     start, end = with_its_line(text, place, place + 1)
     return Mend(TextErrorKind.SYNTAX, place, "a closing brace too many", "Delete it.", text[:start] + text[end:])
 
 
-def _oddities(text: str, root: Field, message: str) -> list[int]:
-    return [typed.field.start for typed in typed_fields(root, message) if not typed.kind] + _misaligned(text, root)
+def _find_oddities(text: str, root: Field, message: str) -> list[int]:
+    return [typed.field.start for typed in list_typed_fields(root, message) if not typed.kind] + _find_misaligned(
+        text, root
+    )
 
 
-def _misaligned(text: str, root: Field) -> list[int]:
-    """Where the indentation says that a block has ended, and the braces do not; or the reverse."""
+def _find_misaligned(text: str, root: Field) -> list[int]:
+    """Return the lines where the indentation and the braces disagree on whether a block has ended."""
     places = []
     for block in (field for field in root.walk() if field.raw is None):
-        depth = len(indentation(text, block.start))
+        depth = len(get_indentation(text, block.start))
         for child in block.children:
-            own = indentation(text, child.start)
-            if line_span(text, child.start)[0] + len(own) == child.start and len(own) <= depth:
+            own = get_indentation(text, child.start)
+            if find_line_span(text, child.start)[0] + len(own) == child.start and len(own) <= depth:
                 places.append(child.start)
-        own = indentation(text, block.end - 1)
-        if block.closed and line_span(text, block.end - 1)[0] + len(own) == block.end - 1 and len(own) != depth:
+        own = get_indentation(text, block.end - 1)
+        if block.closed and find_line_span(text, block.end - 1)[0] + len(own) == block.end - 1 and len(own) != depth:
             places.append(block.end - 1)
     return places
 
 
-def _score(text: str, message: str, shown: str) -> tuple[int, int, str]:
-    root = textproto.parse(text, shown, forgive_braces=True)
+def _score(text: str, message: str, display_path: str) -> tuple[int, int, str]:
+    root = textproto.parse(text, display_path, forgive_braces=True)
     unclosed = sum(not field.closed for field in root.walk())
-    unknown = [typed for typed in typed_fields(root, message) if not typed.kind]
+    unknown = [typed for typed in list_typed_fields(root, message) if not typed.kind]
     return (
         unclosed + sum(1 + len(list(typed.field.walk())) for typed in unknown),
-        len(_misaligned(text, root)),
-        _outline(root),
+        len(_find_misaligned(text, root)),
+        _make_outline(root),
     )
 
 
-def _outline(block: Field) -> str:
-    return f"{block.name}({''.join(map(_outline, block.children))})"
+def _make_outline(block: Field) -> str:
+    return f"{block.name}({''.join(map(_make_outline, block.children))})"

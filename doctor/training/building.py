@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.readers.textproto import Field
 
 from .pipeline import Pipeline
@@ -33,12 +33,12 @@ class Rejection(NamedTuple):
     remedy: str
 
 
-def rejections(pipeline: Pipeline) -> Iterator[Rejection]:
+def list_rejections(pipeline: Pipeline) -> Iterator[Rejection]:
     model, train = pipeline.model, pipeline.root.find("train_config")
     if missing := [path.removesuffix(".*") for path in _PARTS.get(model.name, ()) if not model.find(path)]:
         remedy = "Start from the whole pipeline.config of the model that you fine-tune."
-        yield Rejection(model, f"the {model.name} block lacks {listed(missing, 9)}", remedy)
-    yield from _out_of_range(model)
+        yield Rejection(model, f"the {model.name} block lacks {format_list(missing, 9)}", remedy)
+    yield from _find_out_of_range(model)
     if model.find("loss.hard_example_miner") and (focal := model.find("loss.*.weighted_sigmoid_focal")):
         yield Rejection(focal, "the focal loss does not go with hard_example_miner", "Delete hard_example_miner.")
     for path, generation in _ONLY_UNDER.items():
@@ -61,7 +61,7 @@ def rejections(pipeline: Pipeline) -> Iterator[Rejection]:
         yield Rejection(train.find(name) or train, f"TensorFlow 2's trainer refuses {name}", f"Delete {name}.")
 
 
-def _out_of_range(model: Field) -> Iterator[Rejection]:
+def _find_out_of_range(model: Field) -> Iterator[Rejection]:
     ordered: list[tuple[Any, ...]] = [(block, *rest) for path, *rest in _ORDERED for block in model.find_all(path)]
     ordered += [(model, "second_stage_batch_size", 64, "first_stage_max_proposals", 300)] * (
         model.name == "faster_rcnn"
@@ -81,7 +81,7 @@ def _out_of_range(model: Field) -> Iterator[Rejection]:
             yield Rejection(field, f"{field.name} lies outside 0 to 1", "Write it as a fraction.")
 
 
-def unsuitable_size(pipeline: Pipeline) -> Rejection | None:
+def find_unsuitable_size(pipeline: Pipeline) -> Rejection | None:
     model, size, extractor = pipeline.model, pipeline.fixed_size, pipeline.extractor
     field = model.find("image_resizer.*.height") or model.find("image_resizer.*.max_dimension")
     if size is None or field is None or model.name != "ssd":
@@ -101,6 +101,6 @@ def unsuitable_size(pipeline: Pipeline) -> Rejection | None:
         if levels[0] != levels[-1] << (last - first):
             remedy = f"Use multiples of {2**last}, such as {math.ceil(side / 2**last) * 2**last}."
             return Rejection(
-                field, f"at {shown} the pyramid's levels are {listed(levels)} wide, and do not double", remedy
+                field, f"at {shown} the pyramid's levels are {format_list(levels)} wide, and do not double", remedy
             )
     return None

@@ -9,7 +9,7 @@ from pathlib import Path
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged
 from zoodoctor.readers.cache import FileCache, names_in
-from zoodoctor.readers.checkpoint import Index, Tensor, first_altered, read_index
+from zoodoctor.readers.checkpoint import Index, Tensor, find_first_altered, read_index
 from zoodoctor.readers.files import File, Kind
 
 from .weights import Weights
@@ -25,7 +25,7 @@ class Checkpoint:
 
     @cached_property
     def is_folder(self) -> bool:
-        """It was saved under a prefix that ends in a slash, so its files are named .index, .meta and .data-*."""
+        """Whether its prefix ends in a slash, so that its files are named .index, .meta and .data-*."""
         return any(map(PART_SUFFIX.fullmatch, names_in(self.prefix)))
 
     @property
@@ -39,9 +39,9 @@ class Checkpoint:
         return os.path.join(self.folder, self.stem)
 
     @property
-    def shown(self) -> str:
-        shown = self.cache.shown(self.prefix)
-        return os.path.join(shown, "") if self.is_folder else shown
+    def display_path(self) -> str:
+        display_path = self.cache.display(self.prefix)
+        return os.path.join(display_path, "") if self.is_folder else display_path
 
     @property
     def folder(self) -> Path:
@@ -58,21 +58,21 @@ class Checkpoint:
 
     def part(self, suffix: str) -> File | None:
         path = self.folder / (self.stem + suffix)
-        return self.cache.file(path) if path.is_file() else None
+        return self.cache.get_file(path) if path.is_file() else None
 
     @cached_property
     def index_file(self) -> File | None:
         """V1 has no index apart: its one file, or its first shard, starts with the table."""
-        for suffix in (".index", "", *(name[len(self.stem) :] for name in self._named(r"-00000-of-\d{5}"))):
+        for suffix in (".index", "", *(name[len(self.stem) :] for name in self._list_named_files(r"-00000-of-\d{5}"))):
             if (file := self.part(suffix)) and (suffix == ".index" or file.kind is Kind.CHECKPOINT_TABLE):
                 return file
         return None
 
     @property
     def data_files(self) -> list[str]:
-        return self._named(r"\.data-\d{5}-of-\d{5}")
+        return self._list_named_files(r"\.data-\d{5}-of-\d{5}")
 
-    def _named(self, suffix: str) -> list[str]:
+    def _list_named_files(self, suffix: str) -> list[str]:
         return [name for name in names_in(self.folder) if re.fullmatch(re.escape(self.stem) + suffix, name)]
 
     @property
@@ -84,34 +84,36 @@ class Checkpoint:
         file = self.index_file
         if file is None or file.kind is not Kind.CHECKPOINT_TABLE:
             return None
-        return self.cache.reading(file, read_index)
+        return self.cache.read_once(file, read_index)
 
     @cached_property
     def weights(self) -> Weights | None:
         return Weights(self.reading) if isinstance(self.reading, Index) else None
 
-    def shards(self) -> list[tuple[str, File | None, int]]:
-        """Each data file that the index calls for: its name, the file if it is there, and its due size."""
+    def list_shards(self) -> list[tuple[str, File | None, int]]:
+        """Return each data file that the index calls for: its name, the file if it is there, and its due size."""
         index = self.reading
         if not isinstance(index, Index):
             return []
         suffixes = [f".data-{shard:05}-of-{index.shards:05}" for shard in range(index.shards)]
-        return [(self.shown + suffix, self.part(suffix), index.shard_size(n)) for n, suffix in enumerate(suffixes)]
+        return [
+            (self.display_path + suffix, self.part(suffix), index.measure_shard(n)) for n, suffix in enumerate(suffixes)
+        ]
 
     @property
     def is_whole(self) -> bool:
-        return self.weights is not None and all(file and file.size >= size for _, file, size in self.shards())
+        return self.weights is not None and all(file and file.size >= size for _, file, size in self.list_shards())
 
     @cached_property
     def trained_steps(self) -> int | None:
         """The trainer's own counter. The number in a TensorFlow 2 checkpoint's name only counts the saves."""
         tensors = self.reading.tensors if isinstance(self.reading, Index) and self.is_whole else {}
         counter = tensors.get("step/.ATTRIBUTES/VARIABLE_VALUE") or tensors.get("global_step")
-        data = self.bytes_of(counter) if counter and counter.size in (4, 8) else None
+        data = self.read_bytes(counter) if counter and counter.size in (4, 8) else None
         return int.from_bytes(data, "little") if data else None
 
-    def bytes_of(self, tensor: Tensor) -> bytes | None:
-        file = next((file for number, (_, file, _) in enumerate(self.shards()) if number == tensor.shard), None)
+    def read_bytes(self, tensor: Tensor) -> bytes | None:
+        file = next((file for number, (_, file, _) in enumerate(self.list_shards()) if number == tensor.shard), None)
         if file is None or tensor.offset < 0:
             return None
         with file.open() as stream:
@@ -119,25 +121,25 @@ class Checkpoint:
             return stream.read(min(tensor.size, limits.INDEX_BYTES))
 
     def has_weights_of(self, other: "Checkpoint") -> bool:
-        """By the checksums in the two indexes."""
+        """Return whether the two checkpoints hold the same weights, by the checksums in their indexes."""
         ours, theirs = ({t.name: t.checksum for t in c.weights.tensors} if c.weights else {} for c in (self, other))
         shared = ours.keys() & theirs.keys()
         return 2 * len(shared) > len(ours) and all(ours[name] == theirs[name] for name in shared)
 
-    def altered_tensor(self) -> tuple[File, Tensor] | None:
+    def find_altered_tensor(self) -> tuple[File, Tensor] | None:
         tensors = list(self.reading.tensors.values()) if isinstance(self.reading, Index) else []
-        for number, (_, file, size) in enumerate(self.shards()):
+        for number, (_, file, size) in enumerate(self.list_shards()):
             if (
                 file
                 and size <= _CHECKSUMMED_BYTES
-                and (bad := first_altered(file, (t for t in tensors if t.shard == number)))
+                and (bad := find_first_altered(file, (t for t in tensors if t.shard == number)))
             ):
                 return file, bad
         return None
 
 
-def checkpoint_prefix(file: File) -> Path | None:
-    """The prefix of the checkpoint that a file is a part of."""
+def find_checkpoint_prefix(file: File) -> Path | None:
+    """Return the prefix of the checkpoint that a file is a part of."""
     if match := PART_SUFFIX.search(file.name):
         stem = file.name[: match.start()]
         if (
@@ -151,5 +153,5 @@ def checkpoint_prefix(file: File) -> Path | None:
     return None
 
 
-def newest(checkpoints: list[Checkpoint]) -> Checkpoint | None:
+def find_newest(checkpoints: list[Checkpoint]) -> Checkpoint | None:
     return max(checkpoints, key=lambda checkpoint: checkpoint.step or 0, default=None)

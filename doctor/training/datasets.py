@@ -11,7 +11,7 @@ from zoodoctor.base import limits, progress
 from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.readers.files import File
-from zoodoctor.readers.images import image_size
+from zoodoctor.readers.images import read_image_size
 from zoodoctor.readers.tfrecord import read_features, read_records
 
 SAMPLE_BYTES = 32 * limits.MB
@@ -42,7 +42,7 @@ class RecordSet:
     examined: int = 0
     damage: Damaged | None = None
     flaws: dict[Flaw, str] = field(default_factory=dict)
-    """The first case of each."""
+    """The first example of each kind of flaw."""
     flawed: Counter[Flaw] = field(default_factory=Counter)
     names: dict[str, int] = field(default_factory=dict)
     """Each class name, and the first record that has it."""
@@ -50,11 +50,11 @@ class RecordSet:
     """The ids written beside each name; under "" those that have no name."""
     largest_image: tuple[int, int] = (0, 0)
     boxes: Counter[str | int] = field(default_factory=Counter)
-    """By class name; by id where a box has no name."""
+    """The number of boxes by class name, or by id where a box has no name."""
     box_count: int = 0
     sizes: Counter[str] = field(default_factory=Counter)
     pictures: set[bytes] = field(default_factory=set)
-    """A digest of each."""
+    """A hash of each picture."""
 
     @property
     def is_read_whole(self) -> bool:
@@ -66,11 +66,11 @@ class RecordSet:
 
     def evidence(self, flaw: Flaw) -> Evidence:
         more = f" ({self.flawed[flaw]:,} cases in {self.examined:,} records read)" if self.flawed[flaw] > 1 else ""
-        return Evidence(self.file.shown, None, self.flaws[flaw] + more)
+        return Evidence(self.file.display_path, None, self.flaws[flaw] + more)
 
 
-def survey(file: File, byte_budget: int) -> RecordSet:
-    progress.doing(f"Reading {file.shown}")
+def survey_records(file: File, byte_budget: int) -> RecordSet:
+    progress.announce(f"Reading {file.display_path}")
     dataset = RecordSet(file)
     try:
         for record in read_records(file, byte_budget):
@@ -113,7 +113,7 @@ def _check_image(dataset: RecordSet, number: int, encoded: list[Any] | None) -> 
         dataset.note(Flaw.IMAGE, number, "it has no image/encoded")
         return None
     try:
-        size = image_size(encoded[0])
+        size = read_image_size(encoded[0])
     except Damaged as damage:
         dataset.note(Flaw.IMAGE, number, f"image/encoded {damage.reason}")
         return None
@@ -143,13 +143,13 @@ def _measure_boxes(dataset: RecordSet, number: int, corners: list[list[float]], 
     dataset.box_count += len(corners[0])
     for xmin, ymin, xmax, ymax in zip(*corners, strict=True) if size else ():
         width, height = (xmax - xmin) * (size or (0, 0))[0], (ymax - ymin) * (size or (0, 0))[1]
-        dataset.sizes[size_class(width, height)] += 1
+        dataset.sizes[classify_size(width, height)] += 1
         if 0 < min(width, height) < 0.99:
             dataset.note(Flaw.BOX_UNDER_A_PIXEL, number, f"a box is {width:.2g} by {height:.2g} pixels")
 
 
-def size_class(width: float, height: float) -> str:
-    """COCO's, in pixels."""
+def classify_size(width: float, height: float) -> str:
+    """Name the box's size class by COCO's limits, in pixels."""
     return SIZE_CLASSES[(width * height >= 32**2) + (width * height >= 96**2)]
 
 
@@ -157,7 +157,7 @@ def _check_masks(dataset: RecordSet, number: int, masks: list[Any], size: tuple[
     if not masks or not isinstance(masks[0], bytes) or size is None:
         return
     try:
-        mask = image_size(masks[0])
+        mask = read_image_size(masks[0])
     except Damaged as damage:
         dataset.note(Flaw.MASK_SIZE, number, f"a mask {damage.reason}")
         return

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.evidence import Edit, Evidence
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clip_text
 from zoodoctor.readers import textproto
 from zoodoctor.readers.files import File
 from zoodoctor.readers.text import decode
@@ -15,7 +15,7 @@ from zoodoctor.readers.textproto import Field
 
 from . import schema
 from .brace_mending import mend_braces
-from .field_mending import field_mends
+from .field_mending import list_field_mends
 from .mends import Mend, TextErrorKind
 from .syntax_mending import mend_line
 
@@ -40,15 +40,15 @@ class Document:
     is_label_map: bool
     original: str
     text: str
-    """With every mend made. The offsets of fields and edits refer to this."""
+    """The text after all syntax repairs. The offsets of fields and edits refer to it."""
     root: Field | None = None
-    """None where an error that needs a decision stops the parser."""
+    """The parsed text, or None if an error that needs a decision stops the parser."""
     errors: list[TextError] = field(default_factory=list)
     is_in_a_code_page: bool = False
     """Its letters beyond ASCII are a guess, and are not quoted."""
 
     def evidence(self, at: Field | int) -> Evidence:
-        """The line of the user's own file that holds a field or an offset."""
+        """Return the line of the user's own file that holds a field or an offset."""
         index = self.text.count("\n", 0, at if isinstance(at, int) else at.start)
         theirs, ours = self.original.split("\n"), self.text.split("\n")
         if len(theirs) != len(ours):
@@ -57,18 +57,18 @@ class Document:
                     index = min(first + index - start, max(last - 1, first), len(theirs) - 1)
                     break
         line = re.sub(r"[^\x00-\x7f]", "?", theirs[index]) if self.is_in_a_code_page else theirs[index]
-        return Evidence(self.file.shown, index + 1, clipped(line.strip()))
+        return Evidence(self.file.display_path, index + 1, clip_text(line.strip()))
 
     @property
     def rests_on_a_guess(self) -> bool:
         return any(error.is_guess for error in self.errors)
 
     def as_mended(self) -> Edit:
-        """The edit that asks for the mended text and no more."""
-        return Edit(self.file.shown, 0, 0, "")
+        """Return the edit that asks for the mended text and no more."""
+        return Edit(self.file.display_path, 0, 0, "")
 
     def set_value(self, target: Field, value: str) -> Edit:
-        return Edit(self.file.shown, target.value_start, target.end, value)
+        return Edit(self.file.display_path, target.value_start, target.end, value)
 
     def set_string(self, target: Field, value: str) -> Edit:
         quote = target.raw[0] if target.raw and target.quoted else '"'
@@ -112,35 +112,35 @@ def read_document(file: File, message: str) -> Document:
             what = "lines end in a lone carriage return, so the first comment swallows the rest"
             document.note(Mend(TextErrorKind.SYNTAX, decoded.text.index("#"), what, "Save it with LF.", document.text))
     for _ in range(min(_MOST_ERRORS, 2 + _MENDING_BUDGET // (len(decoded.text) + 1))):
-        document.root, mends = _examined(document.text, message, file.shown)
+        document.root, mends = _parse_and_mend(document.text, message, file.display_path)
         mend = next((mend for mend in mends if mend.text is not None), None)
         if mend is None or mend.text is None:
             break
         document.note(mend)
         document.text = mend.text
     else:
-        document.root, mends = _examined(document.text, message, file.shown)
+        document.root, mends = _parse_and_mend(document.text, message, file.display_path)
     for mend in mends[:_MOST_ERRORS]:
         document.note(Mend(mend.kind, mend.offset, mend.what, mend.remedy, None, mend.related))
     document.errors.sort(key=lambda error: error.evidence[0].line or 0)
     return document
 
 
-def _examined(text: str, message: str, shown: str) -> tuple[Field | None, list[Mend]]:
+def _parse_and_mend(text: str, message: str, display_path: str) -> tuple[Field | None, list[Mend]]:
     try:
-        root = textproto.parse(text, shown, forgive_braces=True)
+        root = textproto.parse(text, display_path, forgive_braces=True)
     except textproto.ParseProblem as problem:
         return None, [mend_line(text, problem)]
-    if braces := mend_braces(text, root, message, shown):
+    if braces := mend_braces(text, root, message, display_path):
         return None, [braces]
     try:
-        textproto.parse(text, shown)
+        textproto.parse(text, display_path)
     except textproto.ParseProblem as problem:
         return None, [
             Mend(TextErrorKind.SYNTAX, problem.offset, problem.message, "Balance the braces around this line.")
         ]
     mends = []
-    for mend in field_mends(text, root, message):
+    for mend in list_field_mends(text, root, message):
         mends.append(mend)
         if mend.text is not None or len(mends) == _MOST_ERRORS:
             break

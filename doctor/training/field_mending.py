@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.prose import listed, nearest
-from zoodoctor.readers.textproto import Field, has_broken_escape, whole_number
+from zoodoctor.base.prose import find_nearest, format_list
+from zoodoctor.readers.textproto import Field, has_broken_escape, parse_whole_number
 
 from . import schema
 from .mends import Mend, TextErrorKind, with_its_line
@@ -26,32 +26,32 @@ _WANTED = {
 PATH_FIELDS = ("fine_tune_checkpoint", "input_path", "label_map_path")
 
 
-def field_mends(text: str, root: Field, message: str) -> Iterator[Mend]:
-    for typed in schema.typed_fields(root, message):
-        if mend := (_wrong_value(text, typed, typed.kind) if typed.kind else _unknown(text, typed)):
+def list_field_mends(text: str, root: Field, message: str) -> Iterator[Mend]:
+    for typed in schema.list_typed_fields(root, message):
+        if mend := (_mend_wrong_value(text, typed, typed.kind) if typed.kind else _mend_unknown_field(text, typed)):
             yield mend
 
 
-def _unknown(text: str, typed: Typed) -> Mend:
+def _mend_unknown_field(text: str, typed: Typed) -> Mend:
     field, name = typed.field, typed.field.name
     block = typed.parents[-1][0].name or "the top level"
     if (typed.message, name) in schema.REMOVED_FIELDS:
         start, end = with_its_line(text, field.start, field.end)
         what = f"{name} is a field that later versions of the API dropped"
         return Mend(TextErrorKind.REMOVED_FIELD, field.start, what, f"Delete {name}.", text[:start] + text[end:])
-    known = schema.fields_of(typed.message)
-    if home := next((outer for outer, kind in reversed(typed.parents[:-1]) if name in schema.fields_of(kind)), None):
+    known = schema.get_fields(typed.message)
+    if home := next((outer for outer, kind in reversed(typed.parents[:-1]) if name in schema.get_fields(kind)), None):
         remedy = f"Move it out to {home.name or 'the top level'}, or close {block} before it."
         return Mend(TextErrorKind.SYNTAX, field.start, f"{name} stands inside {block}, which has no such field", remedy)
     alike = [key for key, kind in known.items() if schema.is_message(kind.removesuffix("[]")) == (field.raw is None)]
     what = f"{block} has no field named {name}"
-    guess = nearest(name.lower(), alike)
+    guess = find_nearest(name.lower(), alike)
     if guess is None:
         remedy = f"Delete {name}, unless a newer or extended Object Detection API defines it."
         return Mend(TextErrorKind.UNKNOWN_FIELD, field.start, what, remedy)
-    rival = nearest(name.lower(), [key for key in alike if key != guess], 0.87)
+    rival = find_nearest(name.lower(), [key for key in alike if key != guess], 0.87)
     is_set = not known[guess].endswith("[]") and typed.parents[-1][0].find(guess)
-    if rival or is_set or not nearest(name.lower(), [guess], 0.85):
+    if rival or is_set or not find_nearest(name.lower(), [guess], 0.85):
         return Mend(
             TextErrorKind.UNKNOWN_FIELD, field.start, what, f"The nearest name is {guess}. Rename or delete it."
         )
@@ -59,7 +59,7 @@ def _unknown(text: str, typed: Typed) -> Mend:
     return Mend(TextErrorKind.MISSPELT_FIELD, field.start, what, f"Rename it to {guess}.", mended)
 
 
-def _wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
+def _mend_wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
     field = typed.field
 
     def rewritten(what: str, remedy: str, value: str | None, error: TextErrorKind = TextErrorKind.SYNTAX) -> Mend:
@@ -69,7 +69,7 @@ def _wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
     if schema.is_message(kind) != (field.raw is None):
         form = f"{field.name} {{ ... }}" if field.raw else f"{field.name}: value"
         return rewritten(f"{field.name} has the wrong form", f"Write it as `{form}`.", None)
-    if field.is_listed and not schema.fields_of(typed.message)[field.name].endswith("[]"):
+    if field.is_listed and not schema.get_fields(typed.message)[field.name].endswith("[]"):
         return rewritten(f"{field.name} takes one value, not a list", "Take the brackets away.", None)
     if field.raw is None:
         return None
@@ -84,7 +84,7 @@ def _wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
                 what, "Write it with forward slashes.", re.sub(r"\\+", "/", field.raw), TextErrorKind.ESCAPE
             )
         return None
-    values = schema.enum_values(kind)
+    values = schema.get_enum_values(kind)
     if _is_valid(field.raw, kind):
         return None
     guesses = (
@@ -95,7 +95,7 @@ def _wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
         field.text.lstrip("0"),
     )
     value = next((guess for guess in guesses if _is_valid(guess, kind)), None)
-    wanted = _WANTED[kind] if values is None else f"one of {listed(values, 8, 'or')}"
+    wanted = _WANTED[kind] if values is None else f"one of {format_list(values, 8, 'or')}"
     remedy = f"Write {field.name}: {value}, without quotes." if value else f"Give it {wanted}."
     mend = rewritten(f"{field.name} must be {wanted}, not {field.raw[:60]}", remedy, value)
     if value and re.fullmatch(r"\d{1,3}\.000", field.text):  # the dot may separate thousands
@@ -104,7 +104,7 @@ def _wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
 
 
 def _is_valid(raw: str, kind: str) -> bool:
-    number, values = whole_number(raw), schema.enum_values(kind)
+    number, values = parse_whole_number(raw), schema.get_enum_values(kind)
     if values is not None:
         return raw in values or (number in values.values() and not re.match(r"-?0\d*[1-9]", raw))
     return (

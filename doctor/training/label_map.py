@@ -27,7 +27,10 @@ class LabelMap:
     @cached_property
     def items(self) -> list[Item]:
         blocks = self.document.root.find_all("item") if self.document.root else []
-        return [Item(b, b.integer("id"), _utf8(b.string("name")), _utf8(b.string("display_name"))) for b in blocks]
+        return [
+            Item(b, b.integer("id"), _decode_utf8(b.string("name")), _decode_utf8(b.string("display_name")))
+            for b in blocks
+        ]
 
     @cached_property
     def highest_id(self) -> int:
@@ -49,16 +52,16 @@ class LabelMap:
     def unnumbered(self) -> list[Item]:
         return [item for item in self.items if (item.id or 0) < 1 and not (item.id == 0 and item.is_background)]
 
-    def repeating(self, key: str) -> list[tuple[Item, Item]]:
-        """Each item whose `id` or `name` an earlier one has, with that earlier one."""
+    def find_repeats(self, key: str) -> list[tuple[Item, Item]]:
+        """Return each item whose `id` or `name` an earlier one has, with that earlier one."""
         first: dict[object, Item] = {}
         pairs = [(item, first.setdefault(value, item)) for item in self.items if (value := getattr(item, key))]
         return [(item, earlier) for item, earlier in pairs if item is not earlier]
 
     @cached_property
     def is_sound(self) -> bool:
-        """Whether other files can be held against it."""
-        flawed = self.crowded or self.unnumbered or self.repeating("name")
+        """Whether it is sound enough to check other files against."""
+        flawed = self.crowded or self.unnumbered or self.find_repeats("name")
         unmended = any(not error.is_mended for error in self.document.errors)
         return (
             bool(self.items)
@@ -68,7 +71,7 @@ class LabelMap:
         )
 
 
-def _utf8(name: str) -> str:
+def _decode_utf8(name: str) -> str:
     """protobuf's own writer spells each byte of a non-ASCII name as an octal escape."""
     try:
         return name.encode("latin-1").decode()

@@ -32,7 +32,7 @@ def read_labelled(source: Path) -> list[tuple[Path, list[Annotation]]]:
         try:
             pictures = read_pictures(file)
         except Damaged as damage:
-            raise Refusal(f"{file.shown} cannot be read: {damage.reason}.") from None
+            raise Refusal(f"{file.display_path} cannot be read: {damage.reason}.") from None
         for name, boxes in pictures.items():
             # Labelling tools write a VOC file beside its picture, and people then rename both.
             if file.kind is Kind.VOC and (beside := find_beside(file.path)):
@@ -53,7 +53,7 @@ def read_class_ids(path: Path) -> dict[str, int]:
 def encode_example(picture: Path, boxes: list[Annotation], ids: dict[str, int]) -> bytes:
     with Image.open(picture) as image:
         size, picture_format = image.size, str(image.format).lower()
-    example = messages.message_class("Example")()
+    example = messages.get_message_class("Example")()
     feature = example.features.feature
     feature["image/encoded"].bytes_list.value.append(picture.read_bytes())
     for key, text in (("filename", picture.name), ("source_id", picture.name), ("format", picture_format)):

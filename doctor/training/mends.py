@@ -25,27 +25,27 @@ class Mend(NamedTuple):
     """`text` parses, but may not be what the author meant."""
 
 
-def line_span(text: str, offset: int) -> tuple[int, int]:
-    """Where the line around an offset starts and ends, without its line break."""
+def find_line_span(text: str, offset: int) -> tuple[int, int]:
+    """Return where the line around an offset starts and ends, without its line break."""
     start = text.rfind("\n", 0, offset) + 1
     end = text.find("\n", offset)
     end = len(text) if end < 0 else end
     return start, end - (text[end - 1 : end] == "\r" and end > start)
 
 
-def indentation(text: str, offset: int) -> str:
-    start, end = line_span(text, offset)
+def get_indentation(text: str, offset: int) -> str:
+    start, end = find_line_span(text, offset)
     line = text[start:end]
     return line[: len(line) - len(line.lstrip())]
 
 
-def line_break(text: str) -> str:
+def detect_line_break(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
 def with_its_line(text: str, start: int, end: int) -> tuple[int, int]:
-    """A span to delete, widened to whole lines where nothing else stands on them."""
-    first, last = line_span(text, start)[0], line_span(text, max(start, end - 1))[1]
+    """Widen a span that will be deleted to whole lines, if nothing else stands on them."""
+    first, last = find_line_span(text, start)[0], find_line_span(text, max(start, end - 1))[1]
     if text[first:start].strip() or text[end:last].strip(" \t,;"):
         return start, end + (text[end : end + 1] in (",", ";"))
     return first, text.find("\n", last) + 1 or len(text)

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from zoodoctor.base import paths
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp")
 _ROLES = ("train", "test", "val", "eval")
@@ -54,7 +54,7 @@ def _find_folder_role(picture: Path, top: Path) -> str | None:
 
 
 def _choose(name: str, files: dict[str, list[Path]], near: Path, top: Path, role: str | None) -> Path:
-    parts = PurePosixPath(paths.slashed(name)).parts
+    parts = PurePosixPath(paths.use_slashes(name)).parts
     if not parts:
         raise Refusal("The annotations do not name their pictures. A CSV file needs a column named filename.")
     candidates = files.get(parts[-1], [])
@@ -72,7 +72,7 @@ def _choose(name: str, files: dict[str, list[Path]], near: Path, top: Path, role
     if not candidates:
         raise Refusal(f"The picture {name} is not under {top}" + (f", among those for {role}." if roles else "."))
     if len(candidates) > 1:
-        found = listed((str(path.relative_to(top)) for path in sorted(candidates)), 3, joiner="or")
+        found = format_list((str(path.relative_to(top)) for path in sorted(candidates)), 3, joiner="or")
         raise Refusal(f"{name} could be {found}. Write its folder before its name in the annotations.")
     return candidates[0]
 

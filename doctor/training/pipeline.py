@@ -24,12 +24,12 @@ class Pipeline:
     purpose: Purpose
 
     @property
-    def shown(self) -> str:
-        return self.document.file.shown
+    def display_path(self) -> str:
+        return self.document.file.display_path
 
     @property
     def root(self) -> Field:
-        """Empty where the file cannot be parsed, so that no field is found."""
+        """The parsed config. It is empty if the file cannot be parsed, so that no field is found."""
         return self.document.root or Field("", 0)
 
     @property
@@ -90,8 +90,8 @@ class Pipeline:
         side = self.aspect_resizer.integer("min_dimension") or 600
         return side, side
 
-    def resized(self, size: tuple[int, int]) -> tuple[int, int]:
-        """What the resizer makes of a picture of that height and width."""
+    def compute_resized_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """Return what the resizer makes of a picture of that height and width."""
         kept = self.aspect_resizer
         if self.fixed_size or kept is None:
             return self.fixed_size or size
@@ -114,9 +114,9 @@ class Pipeline:
         return sorted((field for field in fields if field.text), key=lambda field: field.start)
 
     def starts_from(self, prefix: Path) -> bool:
-        """Whether it fine-tunes from that checkpoint, by the end of the path, which holds on any machine."""
+        """Return whether it fine-tunes from that checkpoint, by the end of the path, which holds on any machine."""
         depth = 3 if prefix.parent.name == "checkpoint" else 2
-        named = paths.slashed(self.fine_tune.text).split("/") if self.fine_tune else []
+        named = paths.use_slashes(self.fine_tune.text).split("/") if self.fine_tune else []
         return named[-depth:] == list(prefix.parts[-depth:])
 
     @property

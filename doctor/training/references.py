@@ -33,7 +33,7 @@ class PathReference(NamedTuple):
     status: PathStatus
     base: Path
     matches: tuple[Path, ...] = ()
-    """For a checkpoint, its prefix as written, if anything of that name exists."""
+    """The files that the path names. For a checkpoint it is the prefix as written, if anything of that name exists."""
 
     @property
     def text(self) -> str:
@@ -49,7 +49,7 @@ class PathReference(NamedTuple):
         return reader is not None and reader.start <= self.field.start < reader.end
 
     def suits(self, name: str) -> bool | None:
-        """Whether a file's name is of this reader's role. None where it does not tell."""
+        """Return whether a file's name is of this reader's role. None where it does not tell."""
         trains, evaluates = (bool(re.search(words, name.lower())) for words in ("train", r"test|val(?!ve)"))
         return None if trains == evaluates else trains == self.is_for_training
 
@@ -59,12 +59,12 @@ class PathReference(NamedTuple):
 
     @property
     def target(self) -> Path:
-        return Path(os.path.abspath(self.base / paths.slashed(self.text).replace("\0", "")))
+        return Path(os.path.abspath(self.base / paths.use_slashes(self.text).replace("\0", "")))
 
-    def spelling_of(self, path: Path) -> str:
-        """Another file's path, written as this one is: absolute, or relative to the same folder."""
+    def spell_path(self, path: Path) -> str:
+        """Write another file's path as this one is written: absolute, or relative to the same folder."""
         is_absolute = paths.is_absolute(self.text) and self.status is not PathStatus.PLACEHOLDER
-        return paths.slashed(
+        return paths.use_slashes(
             str(path) if is_absolute or path.drive != self.base.drive else os.path.relpath(path, self.base)
         )
 
@@ -81,13 +81,13 @@ def resolve(pipeline: Pipeline, root: Path) -> list[PathReference]:
     relative = [field for field in pipeline.path_fields if not paths.is_absolute(field.text)]
 
     def fit(base: Path) -> tuple[int, int]:
-        first_folders = (paths.slashed(field.text).removeprefix("./").partition("/") for field in relative)
+        first_folders = (paths.use_slashes(field.text).removeprefix("./").partition("/") for field in relative)
         begun = sum(bool(rest) and name != ".." and os.path.isdir(base / name) for name, _, rest in first_folders)
         return sum(bool(_matches(field, base)) for field in relative), begun * (base in inside)
 
     bases.sort(key=fit, reverse=True)
     is_anchored = any(fit(bases[0]))
-    references = [_reference(pipeline, field, bases, root, is_anchored) for field in pipeline.path_fields]
+    references = [_make_reference(pipeline, field, bases, root, is_anchored) for field in pipeline.path_fields]
     if any(r.status is PathStatus.FOUND and paths.is_absolute(r.text) for r in references):
         # One absolute path that exists shows that the config was written for this machine.
         return [r._replace(status=PathStatus.MISSING) if _is_local_spelling(r) else r for r in references]
@@ -99,7 +99,9 @@ def _is_local_spelling(reference: PathReference) -> bool:
     return reference.status is PathStatus.FOREIGN and reference.text.startswith("/") and os.path.isdir(top)
 
 
-def _reference(pipeline: Pipeline, field: Field, bases: list[Path], root: Path, is_anchored: bool) -> PathReference:
+def _make_reference(
+    pipeline: Pipeline, field: Field, bases: list[Path], root: Path, is_anchored: bool
+) -> PathReference:
     missing = PathReference(pipeline, field, PathStatus.MISSING, bases[0])
     text = field.text
     if paths.is_remote(text) or (paths.is_windows(text) and os.name != "nt"):
@@ -117,7 +119,7 @@ def _reference(pipeline: Pipeline, field: Field, bases: list[Path], root: Path, 
 
 
 def _matches(field: Field, base: Path) -> list[Path]:
-    text = paths.slashed(field.text).replace("\0", "")
+    text = paths.use_slashes(field.text).replace("\0", "")
     target = Path(os.path.abspath(base / text))
     if os.path.exists(target):
         return [target]

@@ -20,36 +20,36 @@ REMOVED_FIELDS = frozenset(
 
 
 @cache
-def _schema() -> dict[str, Any]:
+def _load_schema() -> dict[str, Any]:
     schema: dict[str, Any] = json.loads((Path(__file__).parent / "data" / "config_schema.json").read_text())
     return schema
 
 
-def fields_of(message: str) -> dict[str, str]:
+def get_fields(message: str) -> dict[str, str]:
     """Each field's type: a message, an enum, `int`, `uint`, `long`, `float`, `bool` or `string`; with `[]` if it may
     repeat.
     """
-    fields: dict[str, str] = _schema()["messages"].get(message, {})
+    fields: dict[str, str] = _load_schema()["messages"].get(message, {})
     return fields
 
 
-def messages() -> list[str]:
-    return list(_schema()["messages"])
+def list_messages() -> list[str]:
+    return list(_load_schema()["messages"])
 
 
 def is_message(kind: str) -> bool:
-    return kind in _schema()["messages"]
+    return kind in _load_schema()["messages"]
 
 
-def enum_values(kind: str) -> dict[str, int] | None:
-    values: dict[str, int] | None = _schema()["enums"].get(kind)
+def get_enum_values(kind: str) -> dict[str, int] | None:
+    values: dict[str, int] | None = _load_schema()["enums"].get(kind)
     return values
 
 
 class Typed(NamedTuple):
     field: Field
     kind: str | None
-    """None for a field that its message does not have."""
+    """The field's type, or None if its message has no such field."""
     parents: tuple[tuple[Field, str], ...]
     """The blocks around it with their types, the innermost last."""
 
@@ -58,11 +58,11 @@ class Typed(NamedTuple):
         return self.parents[-1][1]
 
 
-def typed_fields(block: Field, message: str, outer: tuple[tuple[Field, str], ...] = ()) -> Iterator[Typed]:
+def list_typed_fields(block: Field, message: str, outer: tuple[tuple[Field, str], ...] = ()) -> Iterator[Typed]:
     parents = (*outer, (block, message))
-    known = fields_of(message)
+    known = get_fields(message)
     for field in block.children:
         kind = known[field.name].removesuffix("[]") if field.name in known else None
         yield Typed(field, kind, parents)
         if kind and field.raw is None and is_message(kind):
-            yield from typed_fields(field, kind, parents)
+            yield from list_typed_fields(field, kind, parents)

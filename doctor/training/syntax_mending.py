@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from zoodoctor.readers.textproto import ParseProblem
 
-from .mends import Mend, TextErrorKind, line_span
+from .mends import Mend, TextErrorKind, find_line_span
 
 _CURLY_DOUBLE, _CURLY_SINGLE = "“”„‟″«»", "‘’‚‛′´`"
 _STRAIGHTEN = str.maketrans(dict.fromkeys(_CURLY_DOUBLE, '"') | dict.fromkeys(_CURLY_SINGLE, "'"))
@@ -16,7 +16,7 @@ _Remedy = tuple[str, str, str]
 
 
 def mend_line(text: str, problem: ParseProblem) -> Mend:
-    start, end = line_span(text, problem.offset)
+    start, end = find_line_span(text, problem.offset)
     if text.startswith("/*", problem.offset) and (close := text.find("*/", problem.offset)) > 0:
         comment = "# " + text[problem.offset + 2 : close].strip().replace("\n", "\n# ")
         after = text[close + 2 :]
@@ -24,7 +24,7 @@ def mend_line(text: str, problem: ParseProblem) -> Mend:
         return Mend(TextErrorKind.SYNTAX, problem.offset, "a /* */ comment, where only # starts one", "Use #.", mended)
     for attempt in _ATTEMPTS:
         if (remedy := attempt(text[start:end], problem.offset - start)) and remedy[2] != text[start:end]:
-            kind = TextErrorKind.ESCAPE if attempt is _trailing_backslash else TextErrorKind.SYNTAX
+            kind = TextErrorKind.ESCAPE if attempt is _mend_trailing_backslash else TextErrorKind.SYNTAX
             return Mend(kind, problem.offset, remedy[0], remedy[1], text[:start] + remedy[2] + text[end:])
     if text.startswith("[", problem.offset):
         what = "an extension field, which the Object Detection API alone cannot parse"
@@ -38,14 +38,14 @@ def mend_line(text: str, problem: ParseProblem) -> Mend:
     return Mend(TextErrorKind.SYNTAX, problem.offset, problem.message, remedy_text)
 
 
-def _invisible(line: str, column: int) -> _Remedy | None:
+def _mend_invisible(line: str, column: int) -> _Remedy | None:
     if line[column : column + 1] not in tuple(_INVISIBLE):
         return None
     what = f"an invisible character (U+{ord(line[column]):04X})"
     return what, "Delete it.", line[:column] + line[column:].lstrip(_INVISIBLE)
 
 
-def _typographic_quotes(line: str, column: int) -> _Remedy | None:
+def _mend_typographic_quotes(line: str, column: int) -> _Remedy | None:
     body, comment = re.split(r"(?=\s#)|$", line[column:], maxsplit=1)
     # An apostrophe within a name stays; only what opens or closes the value is a quote.
     straight = re.sub(
@@ -54,20 +54,20 @@ def _typographic_quotes(line: str, column: int) -> _Remedy | None:
     return "typographic quotes in place of straight ones", "Retype them as \" or '.", line[:column] + straight + comment
 
 
-def _slash_comment(line: str, column: int) -> _Remedy | None:
+def _mend_slash_comment(line: str, column: int) -> _Remedy | None:
     if not line.startswith("//", column) or (column and line[column - 1] == ":"):
         return None
     return "a // comment, where only # starts one", "Replace // by #.", f"{line[:column]}#{line[column + 2 :]}"
 
 
-def _trailing_backslash(line: str, column: int) -> _Remedy | None:
+def _mend_trailing_backslash(line: str, column: int) -> _Remedy | None:
     if not re.fullmatch(r"""(["']).*\\\1[\s,}]*""", line[column:]):
         return None
     mended = line[:column] + re.sub(r"\\+", "/", line[column:])
     return "a backslash that escapes the path's closing quote", "Write the path with forward slashes.", mended
 
 
-def _separator(line: str, column: int) -> _Remedy | None:
+def _mend_separator(line: str, column: int) -> _Remedy | None:
     if match := re.match(r"(\w+)\s*(?:=|：|:\s*:)\s*", line[column:]):
         mended = f"{line[:column]}{match[1]}: {line[column + match.end() :]}"
         return f"a wrong sign after {match[1]}, where a colon belongs", "Write `name: value`.", mended
@@ -80,13 +80,13 @@ def _separator(line: str, column: int) -> _Remedy | None:
     return None
 
 
-def _pasted_twice(line: str, column: int) -> _Remedy | None:
+def _mend_pasted_twice(line: str, column: int) -> _Remedy | None:
     if match := re.fullmatch(r"""(\s*(\w+)\s*:\s*)(["'])\2\s*:\s*(\3.*\3)\3\s*""", line):
         return f"{match[2]} was pasted into its own quotes", "Keep the inner value.", match[1] + match[4]
     return None
 
 
-def _broken_quoting(line: str, column: int) -> _Remedy | None:
+def _mend_broken_quoting(line: str, column: int) -> _Remedy | None:
     match = _VALUE.fullmatch(line)
     if not match or not match["value"] or column < match.start("value"):
         return None
@@ -105,11 +105,11 @@ def _broken_quoting(line: str, column: int) -> _Remedy | None:
 
 
 _ATTEMPTS: tuple[Callable[[str, int], _Remedy | None], ...] = (
-    _invisible,
-    _typographic_quotes,
-    _slash_comment,
-    _trailing_backslash,
-    _pasted_twice,
-    _separator,
-    _broken_quoting,
+    _mend_invisible,
+    _mend_typographic_quotes,
+    _mend_slash_comment,
+    _mend_trailing_backslash,
+    _mend_pasted_twice,
+    _mend_separator,
+    _mend_broken_quoting,
 )

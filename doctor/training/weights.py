@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from zoodoctor.detection.heads import rfcn_classes, ssd_classes
+from zoodoctor.detection.heads import count_rfcn_classes, count_ssd_classes
 from zoodoctor.readers.checkpoint import Index, Tensor
 
 BACKBONE_SCOPES = {
@@ -44,7 +44,7 @@ class Weights:
 
     @cached_property
     def tensors(self) -> list[Tensor]:
-        """The model's own, without the optimizer's."""
+        """The model's own tensors, without the optimizer's."""
         return [
             t for t in self.index.tensors.values() if t.dtype.startswith("float") and not OPTIMIZER_SLOT.search(t.name)
         ]
@@ -57,41 +57,43 @@ class Weights:
     def generation(self) -> int:
         return 2 if self.index.is_object_based else 1
 
-    def named(self, pattern: str) -> Tensor | None:
+    def find_tensor(self, pattern: str) -> Tensor | None:
         search = re.compile(pattern).search
         return next((tensor for tensor in self.tensors if search(tensor.name)), None)
 
     @cached_property
     def architecture(self) -> str | None:
-        """As pipeline.config names it. None for a classifier, or anything else."""
-        if self.named(r"^FirstStage|^model/_(first_stage|feature_extractor_for)"):
+        """The architecture as pipeline.config names it, or None if it is no detector."""
+        if self.find_tensor(r"^FirstStage|^model/_(first_stage|feature_extractor_for)"):
             return "faster_rcnn"
-        if self.named(r"^model/_prediction_head_dict"):
+        if self.find_tensor(r"^model/_prediction_head_dict"):
             return "center_net"
-        return "ssd" if self.named(r"^(FeatureExtractor/|BoxPredictor_|model/_box_predictor/)") else None
+        return "ssd" if self.find_tensor(r"^(FeatureExtractor/|BoxPredictor_|model/_box_predictor/)") else None
 
     @property
     def is_detector(self) -> bool:
-        return self.architecture is not None or self.named(r"^model/_feature_extractor") is not None
+        return self.architecture is not None or self.find_tensor(r"^model/_feature_extractor") is not None
 
     @cached_property
     def backbone(self) -> str | None:
         """A key of BACKBONE_SCOPES; for an object-based checkpoint, whose keys say less, a family."""
         if self.generation == 1:
-            return next((key for key, scope in BACKBONE_SCOPES.items() if self.named(rf"(^|/){scope}[A-Z]*/")), None)
-        if self.named(r"/_efficientnet/"):
+            return next(
+                (key for key, scope in BACKBONE_SCOPES.items() if self.find_tensor(rf"(^|/){scope}[A-Z]*/")), None
+            )
+        if self.find_tensor(r"/_efficientnet/"):
             return "efficientnet"
         if any(tensor.shape == (7, 7, 3, 64) for tensor in self.tensors):
             return "resnet"
-        return "mobilenet" if self.named(r"classification_backbone/.*depthwise_kernel") else None
+        return "mobilenet" if self.find_tensor(r"classification_backbone/.*depthwise_kernel") else None
 
     @property
     def first_layer(self) -> Tensor | None:
-        return self.named(r"Mobilenet(V1/Conv2d_0|V2/Conv)/weights$")
+        return self.find_tensor(r"Mobilenet(V1/Conv2d_0|V2/Conv)/weights$")
 
     @cached_property
     def depthwise_widths(self) -> list[int]:
-        """Of a MobileNet's own layers, the narrowest first."""
+        """The widths of a MobileNet's depthwise layers, the narrowest first."""
         pattern = (
             r"MobilenetV\d/(expanded_conv(_\d+)?/depthwise|Conv2d_\d+_depthwise)/depthwise_w"
             r"|classification_backbone/.*depthwise_kernel"
@@ -100,14 +102,14 @@ class Weights:
 
     @cached_property
     def class_head(self) -> Tensor | None:
-        return self.named(_SSD_HEADS[1]) or self.named(_RFCN_HEADS[1]) or self.named(_RCNN_CLASS_HEAD)
+        return self.find_tensor(_SSD_HEADS[1]) or self.find_tensor(_RFCN_HEADS[1]) or self.find_tensor(_RCNN_CLASS_HEAD)
 
-    def classes(self, has_background: bool = True) -> int | None:
+    def count_classes(self, has_background: bool = True) -> int | None:
         head = self.class_head
         if head is None or len(head.shape) != 1:
             return None
-        if boxes := self.named(_SSD_HEADS[0]):
-            return ssd_classes(math.prod(boxes.shape), head.shape[0], has_background)
-        if boxes := self.named(_RFCN_HEADS[0]):
-            return rfcn_classes(math.prod(boxes.shape), head.shape[0])
+        if boxes := self.find_tensor(_SSD_HEADS[0]):
+            return count_ssd_classes(math.prod(boxes.shape), head.shape[0], has_background)
+        if boxes := self.find_tensor(_RFCN_HEADS[0]):
+            return count_rfcn_classes(math.prod(boxes.shape), head.shape[0])
         return head.shape[0] - 1 if self.architecture == "faster_rcnn" else None

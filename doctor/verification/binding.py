@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zoodoctor.base.prose import counted, listed
+from zoodoctor.base.prose import format_count, format_list
 from zoodoctor.cures.core.graphs import strip_calls
 from zoodoctor.workers.arrays import Array, Arrays
 
@@ -127,7 +127,7 @@ def bind_ports(
     unnamed = _pair_by_position(original.outputs, ir.outputs, outputs)
     outputs |= unnamed
     missing = [port.name for port in original.outputs if port.name not in outputs]
-    faults = (f"the IR lacks the output {listed(missing)}",) if missing else ()
+    faults = (f"the IR lacks the output {format_list(missing)}",) if missing else ()
     return Binding(ir, inputs, outputs, form, faults=faults, is_by_position=len(unnamed) > 1)
 
 
@@ -142,7 +142,7 @@ def _bind_inputs(
     extra = [port.name for at, port in enumerate(ir.inputs) if at not in (pairs | info).values()]
     if extra:
         raise Unbindable(
-            f"The IR takes {counted(len(ir.inputs), 'input')}, and the original has nothing for {listed(extra)}"
+            f"The IR takes {format_count(len(ir.inputs), 'input')}, and the original has nothing for {format_list(extra)}"
         )
     inputs = {position: name for name, position in pairs.items()}
     if picture is None or picture.port.name not in pairs:

@@ -57,7 +57,7 @@ class Builder:
 
     def run_plan(self, plan: Recipe) -> Path | Refused:
         """Write the plan's convert.py and run it. Return the IR, which lies beside the script."""
-        progress.doing(f"Trying to {', '.join(plan.describe()) or 'convert it again'}")
+        progress.announce(f"Trying to {', '.join(plan.describe()) or 'convert it again'}")
         script = self.tools.make_folder() / SCRIPT_NAME
         script.write_text(write_script((*plan.steps, *plan.saving)), encoding="utf-8")
         objects = self.verifying.custom_objects and os.path.abspath(self.verifying.custom_objects)
@@ -67,7 +67,7 @@ class Builder:
     def run_converter(self, replacements: Path | list[Entry] | None = None) -> Path:
         """Run the command that `check` prints, and return the IR."""
         tools, folder = self.tools, self.tools.make_folder()
-        progress.doing(f"Converting with {tools.converter} {tools.release}")
+        progress.announce(f"Converting with {tools.converter} {tools.release}")
         if isinstance(replacements, list):
             (folder / "replacements.json").write_text(json.dumps(replacements, indent=4))
             replacements = folder / "replacements.json"
@@ -80,7 +80,7 @@ class Builder:
         request = ConversionRequest(
             model, source, self.original.is_checkpoint, str(replacements) if replacements else None, config
         )
-        _, *arguments = self.conversion.by(tools.converter).command(request).words()
+        _, *arguments = self.conversion.make_converter(tools.converter).build_command(request).words()
         log = folder / "converter.log"
         arguments += self.verifying.converter_args
         status = tools.converter_worker.run(

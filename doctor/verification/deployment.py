@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clip_text
 from zoodoctor.cures.precise_layers import KeepLayersPrecise
 from zoodoctor.workers.process import WorkerError
 
@@ -96,7 +96,7 @@ def _check_runtime(search: Search, build: Build) -> RuntimeCheck | None:
         else:
             comparison = search.judge.compare(there, build.reference)
     except WorkerError as error:
-        return RuntimeCheck(tools.runtime_version, clipped(" ".join(str(error).split()), 500), None)
+        return RuntimeCheck(tools.runtime_version, clip_text(" ".join(str(error).split()), 500), None)
     return RuntimeCheck(tools.runtime_version, None, comparison)
 
 

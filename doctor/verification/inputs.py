@@ -9,7 +9,7 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.preprocessing import PREPROCESSINGS
 from zoodoctor.converters.conversion import Conversion
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.models.input_range import find_input_range
 
 from .data.datasets import Dataset, open_dataset
@@ -48,7 +48,7 @@ def plan_inputs(
     """`calibrated` is the range for which a given INT8 IR was made. It is only a last hint."""
     original = runner.original
     picture = find_picture_port(interface.inputs, any(node.op.startswith("Decode") for node in original.operations))
-    pipeline, detector = conversion.setting.export.pipeline, detector_of(original.model)
+    pipeline, detector = conversion.setting.export.pipeline, find_detector(original.model)
     size = (pipeline.working_size if pipeline else None) or (detector.resized_size if detector else None)
     if size and not 0 < size[0] * size[1] <= _MOST_PIXELS:
         raise Refusal(f"A picture of {size[1]}x{size[0]} is past the limit of {_MOST_PIXELS:,} pixels.")
@@ -86,7 +86,7 @@ def _expect_range(inputs: Inputs, name: str, reason: str) -> Inputs:
 def _measure_range(runner: OriginalRunner, inputs: Inputs) -> Inputs | None:
     """Take the range in which the original is most often right."""
     assert inputs.dataset is not None
-    progress.doing("Finding the range that the model expects")
+    progress.announce("Finding the range that the model expects")
     accuracies = {}
     for name in sorted(PREPROCESSINGS, key=lambda name: name != "0..1"):
         tally = Tally()

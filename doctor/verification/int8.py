@@ -11,7 +11,7 @@ import numpy as np
 from zoodoctor.base import progress
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.preprocessing import PREPROCESSINGS
-from zoodoctor.base.prose import listed, sentences
+from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.models.input_range import read_calibrated_range
 
 from .candidate import Candidate
@@ -39,7 +39,7 @@ def judge_quantized(
     calibration = f"It was calibrated for inputs from {calibrated[0]:.3g} to {calibrated[1]:.3g}." if calibrated else ""
     if candidate.binding.faults:
         return replace(
-            comparison, verdict=Verdict.DIFFERS, summary=f"{listed(candidate.binding.faults).capitalize()}."
+            comparison, verdict=Verdict.DIFFERS, summary=f"{format_list(candidate.binding.faults).capitalize()}."
         ), None
     if judge.inputs.dataset is None:
         summary = (
@@ -47,14 +47,14 @@ def judge_quantized(
             "and only real data can show whether its decisions do."
         )
         return replace(
-            comparison, summary=sentences(summary, calibration), remedy="Give labelled samples with --data."
+            comparison, summary=join_sentences(summary, calibration), remedy="Give labelled samples with --data."
         ), None
     score = judge.score(candidate, reference)
     verdict, max_drop = score.judge(judge.verifying.max_drop), judge.verifying.max_drop
     comparison = replace(
         comparison,
         verdict=verdict,
-        summary=f"The IR is INT8, and was judged by its decisions: {listed(score.metrics)}.",
+        summary=f"The IR is INT8, and was judged by its decisions: {format_list(score.metrics)}.",
         remedy="Give samples with labels: changed decisions may be better or worse.",
         tolerances=f"It may lose {max_drop:g} percentage points (--max-drop).",
         metrics=score.metrics,
@@ -142,16 +142,16 @@ class Quantizer:
         max_drop, kept = self.judge.verifying.max_drop, 0
         ranking: list[list[str]] = []
         while True:
-            progress.doing("Quantising to INT8")
+            progress.announce("Quantising to INT8")
             candidate = self._quantize([name for group in ranking[:kept] for name in group], len(self._calibrating))
             score = self._score(candidate)
             floats = [group[0] for group in ranking[:kept]]
             step = (
                 "quantise it to INT8"
                 + (" over the full ranges" if self._keeps_extremes else "")
-                + (f", but for {listed(floats)}" if floats else "")
+                + (f", but for {format_list(floats)}" if floats else "")
             )
-            self.attempts.append(Attempt((step,), f"{listed(score.metrics)}."))
+            self.attempts.append(Attempt((step,), f"{format_list(score.metrics)}."))
             if score.judge(max_drop) is Verdict.AGREES:
                 break
             if not self._keeps_extremes:
@@ -161,7 +161,9 @@ class Quantizer:
             if kept >= len(ranking) - 1:
                 break
             kept = min(max(1, 2 * kept), len(ranking) - 1)
-        summary = f"Calibrated on {len(self._calibrating)} samples, and measured on others: {listed(score.metrics)}."
+        summary = (
+            f"Calibrated on {len(self._calibrating)} samples, and measured on others: {format_list(score.metrics)}."
+        )
         comparison = Comparison(
             score.judge(max_drop), summary, metrics=score.metrics, worst_samples=score.worst_samples
         )
@@ -191,7 +193,7 @@ class Quantizer:
         expected = self.reference.runner.start(samples).wait().outputs
 
         def measure_cost(index: int) -> float:
-            progress.doing("Finding the layers that INT8 harms most", index, len(groups))
+            progress.announce("Finding the layers that INT8 harms most", index, len(groups))
             trial = self._quantize(groups[index], len(samples))
             actual = trial.collect(trial.start(samples), expected, detections).outputs
             return float(np.mean([measure_error(*pair, detections) for pair in zip(expected, actual, strict=True)]))

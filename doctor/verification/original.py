@@ -9,7 +9,7 @@ from pathlib import Path
 from zoodoctor.base import progress
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import VerifyOptions
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.cures.core.freezing import FreezeGraph, FreezeSavedModel
 from zoodoctor.cures.core.plan import Locate, Step
@@ -21,7 +21,7 @@ from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model, open_model
-from zoodoctor.models.served import inference_outputs
+from zoodoctor.models.served import find_inference_outputs
 from zoodoctor.models.side_effects import find_side_effects, list_unknown_operations
 from zoodoctor.readers.graph import Node
 from zoodoctor.readers.sniff import identify
@@ -107,7 +107,9 @@ def _prepare_lite_model(model: TfliteModel, opening: tuple[Step, ...], tools: To
         raise Refusal('LiteRT is needed to run the original. In zoodoctor\'s folder, run: pip install ".[all]"')
     flex = [node.op.removeprefix("Flex") for node in model.operations if node.op.startswith("Flex")]
     if unsafe := list_unknown_operations(flex):
-        raise Refusal(f"{model.file.shown} has {listed(unsafe)}, which could reach outside the model. It is not run.")
+        raise Refusal(
+            f"{model.file.display_path} has {format_list(unsafe)}, which could reach outside the model. It is not run."
+        )
     return Original(model, LiteModel(str(model.path)), model.operations, opening)
 
 
@@ -123,10 +125,10 @@ def _plan_export(model: KerasModel, conversion: Conversion, verifying: VerifyOpt
 
 
 def _make_saved_model(step: Step, model: Model, verifying: VerifyOptions, tools: Toolchain) -> GraphModel:
-    progress.doing(f"Loading {model.file.shown} with TensorFlow")
+    progress.announce(f"Loading {model.file.display_path} with TensorFlow")
     objects = verifying.custom_objects and os.path.abspath(verifying.custom_objects)
     folder = tools.original_worker.run(RunSteps((step,), str(model.path), str(tools.make_folder()), objects))
-    made = open_model(identify(Path(folder, "saved_model.pb"), model.file.shown))
+    made = open_model(identify(Path(folder, "saved_model.pb"), model.file.display_path))
     assert isinstance(made, GraphModel)
     return made
 
@@ -134,7 +136,7 @@ def _make_saved_model(step: Step, model: Model, verifying: VerifyOptions, tools:
 def _prepare_saved_model(model: GraphModel, opening: tuple[Step, ...], signature: str | None) -> Original:
     assert model.meta is not None and model.served is not None
     if signature and signature not in model.signatures:
-        raise Refusal(f"There is no signature {signature}. The model has {listed(model.signatures)}.")
+        raise Refusal(f"There is no signature {signature}. The model has {format_list(model.signatures)}.")
     key = signature or (_DEFAULT_SIGNATURE if _DEFAULT_SIGNATURE in model.signatures else model.signatures[0])
     _refuse_side_effects(model, key)
     is_served = model.meta.signatures[key] is model.meta.signature
@@ -151,13 +153,13 @@ def _prepare_checkpoint(
     assert model.meta is not None and model.served is not None
     outputs: Sequence[str] = workspace.options.outputs
     if not outputs and not model.can_be_frozen:
-        outputs = inference_outputs(model.served)
+        outputs = find_inference_outputs(model.served)
     try:
-        step = plan_freezing(model, workspace.checkpoint_for(conversion.setting.export), outputs)
+        step = plan_freezing(model, workspace.find_checkpoint(conversion.setting.export), outputs)
     except NotFrozen as reason:
         raise NotRunnable(f"the graph cannot be frozen: {reason}") from None
     assert isinstance(step, FreezeGraph)
-    operations = list(model.meta.graph.pruned_to(step.outputs))
+    operations = list(model.meta.graph.prune_to(step.outputs))
     return _describe_graph(model, TensorFlowModel(str(model.path), (step,)), operations, opening)
 
 
@@ -191,5 +193,5 @@ def _refuse_side_effects(model: GraphModel, signature: str | None) -> None:
         raise NotRunnable("it is one opaque module, exported from JAX")
     if operations:
         raise Refusal(
-            f"{model.file.shown} has {listed(operations)}, which could reach outside the model. It is not run."
+            f"{model.file.display_path} has {format_list(operations)}, which could reach outside the model. It is not run."
         )

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from zoodoctor.base.prose import listed, sentences
-from zoodoctor.converters.mo.flags import shipped_path
+from zoodoctor.base.prose import format_list, join_sentences
+from zoodoctor.converters.mo.flags import find_shipped_path
 from zoodoctor.readers.replacement import Entry
 
 from .adaptation import Adaptation, find_adaptation
@@ -41,7 +41,7 @@ def choose_replacements(builder: Builder) -> Path | list[Entry] | None:
     if tools.converter != "mo" or plan is None:
         return None
     if given := plan.given:
-        return given.file.path if given.file else Path(shipped_path(given.name, tools.release, None) or given.name)
+        return given.file.path if given.file else Path(find_shipped_path(given.name, tools.release, None) or given.name)
     if conversion.shipped_json and not conversion.setting.writes_repairs:
         return Path(conversion.shipped_json)
     return plan.cure.json if plan.cure else None
@@ -104,7 +104,7 @@ def _is_declared(adaptation: Adaptation, candidate: Candidate, judge: Judge) -> 
 def _explain_adaptation(first: Judgement, adapted: Judgement, adaptation: Adaptation, judge: Judge) -> Judgement:
     assert adapted.candidate is not None
     if _is_declared(adaptation, adapted.candidate, judge):
-        described = sentences(
+        described = join_sentences(
             _describe_form(adapted.candidate, judge, adaptation.original_range), "Fed so, it is right."
         )
         return replace(adapted, comparison=replace(adapted.comparison, adaptation=described))
@@ -112,7 +112,10 @@ def _explain_adaptation(first: Judgement, adapted: Judgement, adaptation: Adapta
     if adaptation.original_range:
         causes[f"the normalisation to {adaptation.original_range} applied first"] = _NORMALISED
     comparison = replace(
-        first.comparison, verdict=Verdict.DIFFERS, restored_by=listed(causes), remedy=sentences(*causes.values())
+        first.comparison,
+        verdict=Verdict.DIFFERS,
+        restored_by=format_list(causes),
+        remedy=join_sentences(*causes.values()),
     )
     return replace(first, comparison=comparison)
 
@@ -124,7 +127,7 @@ def _describe_form(candidate: Candidate, judge: Judge, scaled_to: str | None) ->
     parts = [f"{form.port.axes} in place of {picture.axes}"] if form.port.axes != picture.axes else []
     parts += ["BGR in place of RGB"] if form.is_bgr else []
     parts += [f"{form.port.port.dtype} pixels in 0..255, which it scales to {scaled_to} itself"] if scaled_to else []
-    return f"The IR takes {listed(parts)}, and was compared that way." if parts else ""
+    return f"The IR takes {format_list(parts)}, and was compared that way." if parts else ""
 
 
 def _explain_difference(comparison: Comparison, builder: Builder, judge: Judge) -> Comparison:
@@ -144,7 +147,7 @@ def _explain_difference(comparison: Comparison, builder: Builder, judge: Judge) 
             regenerated
             and judge.compare(regenerated.in_fp32, judge.find_reference(regenerated)).verdict is Verdict.AGREES
         ):
-            roles = listed(f"{new} for {old}" for old, new in plan.cure.successors.items())
+            roles = format_list(f"{new} for {old}" for old, new in plan.cure.successors.items())
             cause = "the regenerated JSON" + (f", which has {roles} in that role" if roles else "")
             return replace(comparison, restored_by=cause, remedy="Convert with the regenerated JSON.")
     if first and first.is_integer_overflow:

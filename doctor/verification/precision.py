@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from zoodoctor.base import progress
-from zoodoctor.base.prose import listed, sentences
+from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.cures.core.graphs import strip_calls
 from zoodoctor.cures.core.plan import FP16_LARGEST
 from zoodoctor.workers.arrays import Arrays
@@ -50,7 +50,7 @@ def choose_target(judge: Judge, candidate: Candidate, reference: Reference) -> T
 
 
 def check_precision(judge: Judge, candidate: Candidate, reference: Reference, target: Target) -> PrecisionResult:
-    progress.doing(f"Running the IR in {target.precision}")
+    progress.announce(f"Running the IR in {target.precision}")
     on_device, detections, samples = replace(candidate, target=target), reference.detections, reference.samples
     exact, rounded = (one.collect(one.start(samples), reference.outputs, detections) for one in (candidate, on_device))
     where = f"In {target.precision} on the {target.device}"
@@ -69,7 +69,7 @@ def check_precision(judge: Judge, candidate: Candidate, reference: Reference, ta
     if judge.inputs.dataset:
         score = judge.score(on_device, reference)
         is_lost = score.judge(judge.verifying.max_drop) is Verdict.DIFFERS
-        summary = sentences(summary, f"On your data: {listed(score.metrics)}.")
+        summary = join_sentences(summary, f"On your data: {format_list(score.metrics)}.")
     check = replace(check, is_lost=is_lost, summary=summary)
     if not is_lost:
         return PrecisionResult(check)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from zoodoctor.base.prose import counted, listed
+from zoodoctor.base.prose import format_count, format_list
 from zoodoctor.workers.arrays import Arrays
 
 from .data.generated import GUESSES, Generator
@@ -64,7 +64,7 @@ class Reference:
 
     def describe_inputs(self) -> str:
         own = sum(not sample.is_generated for sample in self.samples)
-        parts = [counted(len(self.samples) - own, "generated input")] if own < len(self.samples) else []
+        parts = [format_count(len(self.samples) - own, "generated input")] if own < len(self.samples) else []
         parts += [f"{own} of your samples"] if own else []
         name = self.generator.picture.port.name if self.generator.picture else next(iter(self.samples[0].feed), None)
         shapes = [
@@ -73,8 +73,8 @@ class Reference:
             if name and sample.feed[name].ndim
         ]
         takes_floats = any(values.dtype.kind == "f" for values in self.samples[0].feed.values())
-        ranges = [f"in {listed(sample.preprocessing for sample in self.samples)}"] if takes_floats else []
-        return f"{' and '.join(parts)} ({', '.join([listed(shapes) or 'scalars', *ranges])})"
+        ranges = [f"in {format_list(sample.preprocessing for sample in self.samples)}"] if takes_floats else []
+        return f"{' and '.join(parts)} ({', '.join([format_list(shapes) or 'scalars', *ranges])})"
 
 
 def build_reference(runner: OriginalRunner, generator: Generator, own_samples: Sequence[Sample]) -> Reference:

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.cures.core.plan import Step
 from zoodoctor.cures.detection_output import EndInDetectionOutput, RepackDetections
 from zoodoctor.cures.picture_input import AdaptPictureInput
 from zoodoctor.cures.static_shape import FixInputShapes
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.detection.flow import PASS_THROUGH
 from zoodoctor.detection.roles import Detector, Family
-from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.graph import format_shape
 from zoodoctor.readers.textproto import Field
 from zoodoctor.training.pipeline import Pipeline
 
@@ -34,7 +34,7 @@ def list_requested_forms(judge: Judge, pipeline: Pipeline | None) -> Iterator[tu
     if ports is None or ports.classes is None or picture is None or shapes is None or picture.axes != "NHWC":
         raise Refusal("--detection-output needs a model that takes pictures, and gives boxes, scores and classes.")
     feeding = AdaptPictureInput(verifying.layout.upper(), verifying.bgr)
-    detector = detector_of(judge.runner.original.model)
+    detector = find_detector(judge.runner.original.model)
     if detector and detector.family is Family.SSD and detector.last_stage.activation:
         _, height, width, _ = dict(shapes.shapes)[picture.port.name]
         yield (feeding,), _plan_detection_output(detector, pipeline, (height, width))
@@ -58,13 +58,13 @@ def _parse_shapes(texts: tuple[str, ...], ports: list[PortSpec]) -> dict[str, tu
         named = [port for port in ports if not name or name in (own.removesuffix(":0") for own in port.names)]
         if len(named) != 1:
             raise Refusal(
-                f"The model takes {listed(port.name for port in ports)}. Write --input-shape NAME=1,... for each."
+                f"The model takes {format_list(port.name for port in ports)}. Write --input-shape NAME=1,... for each."
             )
         shape, wanted = tuple(map(int, re.findall(r"\d+", sizes))), named[0].shape
         if wanted is not None and (
             len(wanted) != len(shape) or any(w not in (-1, s) for w, s in zip(wanted, shape, strict=True))
         ):
-            raise Refusal(f"--input-shape {text} does not fit {named[0].name}, which takes {shape_text(wanted)}.")
+            raise Refusal(f"--input-shape {text} does not fit {named[0].name}, which takes {format_shape(wanted)}.")
         shapes[named[0].name] = shape
     return shapes
 
@@ -82,7 +82,7 @@ def _complete_shape(port: PortSpec, judge: Judge) -> tuple[int, ...]:
         shape[0] = 1
     if port.shape is None or -1 in shape:
         raise Refusal(
-            f"{port.name} takes {shape_text(port.shape)}, and a static IR needs every size. Give --input-shape."
+            f"{port.name} takes {format_shape(port.shape)}, and a static IR needs every size. Give --input-shape."
         )
     return tuple(shape)
 
@@ -93,7 +93,7 @@ def _plan_detection_output(detector: Detector, pipeline: Pipeline | None, size: 
     transpose = flow.producers[stage.decoder][0]
     roles = {
         "resized": detector.preprocessing.stack,
-        "boxes": flow.back_through(flow.producers[transpose][0], PASS_THROUGH)[-1],
+        "boxes": flow.walk_back_through(flow.producers[transpose][0], PASS_THROUGH)[-1],
         "scores": stage.activation or "",
         "anchors": stage.anchor_chain[-1],
     }

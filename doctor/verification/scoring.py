@@ -86,7 +86,7 @@ def score_on_data(
         return error
 
     for chunk in split_into_chunks(samples):
-        progress.doing("Comparing on your data", len(tally.same), count)
+        progress.announce("Comparing on your data", len(tally.same), count)
         runs = reference.runner.start(chunk), candidate.start(chunk)
         expected, report = runs[0].wait()
         if rejected := [(sample, error) for sample, error in zip(chunk, report.errors, strict=True) if error]:

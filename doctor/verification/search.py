@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
 
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clip_text
 from zoodoctor.converters.operations import frontend_reads
 from zoodoctor.cures.catalogue import choose_cures, find_cure
 from zoodoctor.cures.core.graphs import ConvertGraph
@@ -172,7 +172,7 @@ class Search:
             if error.ending is Ending.TIMED_OUT:
                 raise
             named = list_named_operations(str(error))
-            gist = f"ovc cannot convert {', '.join(named)}" if named else clipped(" ".join(str(error).split()))
+            gist = f"ovc cannot convert {', '.join(named)}" if named else clip_text(" ".join(str(error).split()))
             self.attempts.append(Attempt(plan.describe(), f"Failed: {gist}.", error.log))
             return FailedAttempt(named)
         except (Unbindable, InputRejected) as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.preprocessing import name_range
-from zoodoctor.base.prose import clipped
+from zoodoctor.base.prose import clip_text
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.operations import frontend_reads
 from zoodoctor.cures.core.graphs import ConvertGraph
@@ -43,30 +43,32 @@ def run_trial(
     conversion: Conversion | None, workspace: Workspace | None, tools: Toolchain, verifying: VerifyOptions
 ) -> Trial:
     course = _Course(
-        tools, verifying, Verification(tools.converter, False, _inconclusive("Nothing was converted."), verifying.ir)
+        tools,
+        verifying,
+        Verification(tools.converter, False, _make_inconclusive("Nothing was converted."), verifying.ir),
     )
     if conversion is None or workspace is None:
         return Trial(course.result)
     try:
         return course.run(conversion, workspace)
     except NotRunnable as reason:
-        comparison, child_error = _inconclusive(f"Nothing was converted, because {reason}."), None
+        comparison, child_error = _make_inconclusive(f"Nothing was converted, because {reason}."), None
     except InputRejected as rejection:
         summary = "The original takes none of the inputs that zoodoctor made up, so nothing was compared."
         comparison, child_error = (
-            _inconclusive(summary, "Give real inputs with --data, or their sizes with --input-shape."),
+            _make_inconclusive(summary, "Give real inputs with --data, or their sizes with --input-shape."),
             str(rejection),
         )
     except WorkerError as error:
-        child_error = clipped(" ".join(str(error).split()), 600)
+        child_error = clip_text(" ".join(str(error).split()), 600)
         what = f"{course.phase} failed" if error.ending is Ending.RAISED else f"{course.phase} {error}"
-        comparison = _inconclusive(f"{what}.", _REMEDIES[error.ending])
+        comparison = _make_inconclusive(f"{what}.", _REMEDIES[error.ending])
     return Trial(
         replace(course.result, comparison=comparison, child_error=child_error, attempts=tuple(course.attempts))
     )
 
 
-def _inconclusive(summary: str, remedy: str = "") -> Comparison:
+def _make_inconclusive(summary: str, remedy: str = "") -> Comparison:
     return Comparison(Verdict.INCONCLUSIVE, summary, remedy)
 
 
@@ -105,7 +107,7 @@ class _Course:
         except WorkerError as error:
             if error.ending is Ending.TIMED_OUT:
                 raise
-            xml, comparison = None, _inconclusive(f"The converter {error}.", _REMEDIES[error.ending])
+            xml, comparison = None, _make_inconclusive(f"The converter {error}.", _REMEDIES[error.ending])
             self.result = replace(self.result, comparison=comparison, child_error=error.log.strip()[-300:])
         if xml:
             self.phase, self.result = "The comparison", replace(self.result, converted=True)
@@ -151,7 +153,7 @@ class _Course:
         is_explained = failure.log.stat().st_size > 0 and (
             read_log(str(failure.log)).runs[0].failed or not failure.status
         )
-        comparison = _inconclusive(f"{failure}.", "Run the converter by hand, to see what it says.")
+        comparison = _make_inconclusive(f"{failure}.", "Run the converter by hand, to see what it says.")
         self.result = replace(
             self.result, comparison=comparison, child_error=None if is_explained else "it printed no error"
         )
@@ -212,7 +214,7 @@ class _Course:
         original, operations = builder.original, []
         if judgement is None:
             present = {node.op for node in original.operations}
-            obstacles = builder.conversion.by("ovc").obstacles(original.model)
+            obstacles = builder.conversion.make_converter("ovc").find_obstacles(original.model)
             operations = [obstacle.node.op for obstacle in obstacles if obstacle.node.op in present]
             named = list_named_operations(log.read_text(errors="replace")) if log else ()
             operations += [name for name in named if original.is_lite or not frontend_reads(name, self.tools.release)]

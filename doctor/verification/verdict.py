@@ -11,7 +11,7 @@ import numpy as np
 
 from zoodoctor.base import progress
 from zoodoctor.base.options import VerifyOptions
-from zoodoctor.base.prose import listed, sentences
+from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.workers.arrays import Arrays
 
 from .binding import Binding, bind_ports, narrow_inputs
@@ -49,7 +49,7 @@ class Judge:
         usual = self.inputs.generator
         key = ports, preprocessing = ports or usual.inputs, preprocessing or usual.preprocessing
         if key not in self._references:
-            progress.doing("Running the original")
+            progress.announce("Running the original")
             picture = usual.picture and find_picture_port(ports, decodes=not usual.picture.axes)
             generator = replace(usual, inputs=ports, picture=picture, preprocessing=preprocessing)
             own = list(islice(self.read_data(generator), _OWN_SAMPLES))
@@ -96,7 +96,7 @@ class Judge:
         return score_on_data(reference, candidate, samples, dataset.count, dataset.classes, self.verifying.embed_image)
 
     def compare(self, candidate: Candidate, reference: Reference) -> Comparison:
-        progress.doing("Running the IR")
+        progress.announce("Running the IR")
         # A quantised original rounds far more coarsely than FP16 does, so there is only one question.
         exact = candidate if self.interface.is_quantized else candidate.in_fp32
         runs = [one.start(reference.samples) for one in ((exact,) if exact is candidate else (exact, candidate))]
@@ -104,7 +104,7 @@ class Judge:
         comparison = Comparison(Verdict.DIFFERS, "", binding=candidate.binding.describe(), tolerances=_TOLERANCES)
         for sample, error in zip(reference.samples * 2, (e for r in results for e in r.report.errors), strict=False):
             if error:
-                shapes = listed(list(values.shape) for values in sample.feed.values())
+                shapes = format_list(list(values.shape) for values in sample.feed.values())
                 return replace(
                     comparison, summary=f"The IR fails on an input of {shapes}, which the original takes: {error}"
                 )
@@ -132,7 +132,7 @@ class Judge:
         arguments = (reference.outputs, actual, reference.detections, steps, EXACT if noise is Noise.FP32 else ROUNDED)
         result = compare_outputs(*arguments[:4])
         if result.faults:
-            progress.doing("Measuring how far rounding moves the original")
+            progress.announce("Measuring how far rounding moves the original")
             result = compare_outputs(*arguments, reference.shake(noise))
         if result.faults and noise is not Noise.QUANTIZED:
             wider = Noise.LONG_SUMS if noise is Noise.FP32 else noise
@@ -145,7 +145,7 @@ class Judge:
         binding, noise = candidate.binding, self._choose_noise(candidate, is_twin)
         if not actual[0]:
             return replace(
-                comparison, summary=f"No output of the IR stands for the original's: {listed(binding.faults)}."
+                comparison, summary=f"No output of the IR stands for the original's: {format_list(binding.faults)}."
             )
         if binding.table is not None and reference.detections:
             result = compare_approximately(
@@ -170,12 +170,12 @@ class Judge:
             is_fixed = inner.is_constant and len(result.blind) < len(actual[0])
             if inner.proven:
                 remark = (
-                    f"{listed(result.blind)} would hide a fault, "
-                    f"so {listed(inner.proven, 2)} before it was compared too."
+                    f"{format_list(result.blind)} would hide a fault, "
+                    f"so {format_list(inner.proven, 2)} before it was compared too."
                 )
             elif result.unchanging and not (faults or is_minor or is_fixed):
                 summary = (
-                    f"{fed}, {listed(result.blind)} showed nothing that a wrong IR would miss, "
+                    f"{fed}, {format_list(result.blind)} showed nothing that a wrong IR would miss, "
                     "nor did the tensors before it."
                 )
                 return replace(comparison, verdict=Verdict.INCONCLUSIVE, summary=summary, remedy=_GIVE_DATA)
@@ -185,7 +185,10 @@ class Judge:
             if binding.table is None and not binding.faults and not (is_late and self.interface.has_state):
                 first = inspector.find_divergence(reference.samples[min(result.wrong_samples, default=0)])
             return replace(
-                comparison, summary=f"{fed}, {listed(faults, 2)}.", first_divergence=first, differs_only_later=is_late
+                comparison,
+                summary=f"{fed}, {format_list(faults, 2)}.",
+                first_divergence=first,
+                differs_only_later=is_late,
             )
         if reference.detections:
             measured = f"{result.matched} of {result.compared} detections match"
@@ -193,7 +196,9 @@ class Judge:
             measured = "every output is as close to the original's as rounding leaves that to itself"
         else:
             measured = f"every output agrees, with a largest difference of {result.error:.2g}"
-        summary = sentences(f"{fed}, {measured}{' in FP32' if is_twin else ''}.", remark, self._describe_stand_ins())
+        summary = join_sentences(
+            f"{fed}, {measured}{' in FP32' if is_twin else ''}.", remark, self._describe_stand_ins()
+        )
         return replace(comparison, verdict=Verdict.AGREES, summary=summary)
 
     def _describe_stand_ins(self) -> str:
@@ -201,7 +206,7 @@ class Judge:
         if not names:
             return ""
         how = "TensorFlow" if all(name.startswith("Flex") for name in names) else "zoodoctor's separate NumPy version"
-        return f"LiteRT lacks {listed(names)}, so there the original was computed by {how}."
+        return f"LiteRT lacks {format_list(names)}, so there the original was computed by {how}."
 
     def _check_rounding(
         self, comparison: Comparison, candidate: Candidate, reference: Reference, actual: list[Arrays]
@@ -212,7 +217,7 @@ class Judge:
         if reference.detections:
             kept = compare_approximately(reference.outputs, actual, reference.detections, 1)
             cost = f"With its FP16 weights, {kept.matched} of the {kept.compared} best detections match."
-        comparison = replace(comparison, summary=sentences(comparison.summary, cost))
+        comparison = replace(comparison, summary=join_sentences(comparison.summary, cost))
         if not is_lost_throughout(reference, losses):
             return comparison
         first = Inspector(reference, candidate, Noise.FP16_WEIGHTS).find_divergence(
@@ -222,7 +227,7 @@ class Judge:
 
     def _add_score(self, comparison: Comparison, candidate: Candidate, reference: Reference) -> Comparison:
         score = self.score(candidate, reference)
-        summary = sentences(comparison.summary, f"On your data: {listed(score.metrics)}.")
+        summary = join_sentences(comparison.summary, f"On your data: {format_list(score.metrics)}.")
         comparison = replace(comparison, summary=summary, metrics=score.metrics, worst_samples=score.worst_samples)
         if comparison.verdict is Verdict.DIFFERS or score.judge(self.verifying.max_drop) is not Verdict.DIFFERS:
             return comparison

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from zoodoctor.base.prose import counted
+from zoodoctor.base.prose import format_count
 from zoodoctor.cures.core.plan import ConvertFile, SaveIr
 from zoodoctor.cures.core.preparing import RunSteps
 from zoodoctor.cures.input_correction import CorrectPictureInput
@@ -115,7 +115,7 @@ def build_corrected_ir(
     if error > _TOLERANCE:
         return None
     proof = (
-        f"On {counted(len(sightings), 'recorded input')}, it gives what the model gives for the right input, "
+        f"On {format_count(len(sightings), 'recorded input')}, it gives what the model gives for the right input, "
         f"within {max(error, 1e-4):.2%}."
     )
     return folder / "model.xml", proof

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.preprocessing import PREPROCESSINGS, name_range
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.input_range import find_calibrated_range, find_input_range
@@ -31,7 +31,7 @@ def open_loaded_model(path: str | None) -> Model | None:
 
 
 def has_own_preprocessing(model: Model | None) -> bool:
-    """Whether an IR may take its input in another form than the model that it was made from."""
+    """Return whether an IR may take its input in another form than the model that it was made from."""
     if not isinstance(model, IrModel) or model.content is None:
         return False
     flags = ("reverse_input_channels", "mean_values", "scale_values", "scale")
@@ -41,7 +41,7 @@ def has_own_preprocessing(model: Model | None) -> bool:
 
 def read_expectation(loaded: Model | None, original: Model | None, has_pipeline: bool) -> Expectation:
     """`loaded` is the model that the program runs. It outranks the `original` of --model."""
-    is_detector = has_pipeline or detector_of(original) is not None or detector_of(loaded) is not None
+    is_detector = has_pipeline or find_detector(original) is not None or find_detector(loaded) is not None
     own = _read_ir(loaded, loaded.content, is_detector) if isinstance(loaded, IrModel) and loaded.content else None
     if own or has_own_preprocessing(loaded):
         return own or Expectation()

@@ -61,7 +61,7 @@ class _Stream(threading.Thread):
             self.is_idle = False
 
     def _keep(self, data: bytes) -> None:
-        """Of a progress bar that redraws its line, only the last state is kept."""
+        """Write to the log. Only the last state of a progress bar that redraws its line is kept."""
         whole, newline, rest = data.rpartition(b"\n")
         self._held = rest[rest.rfind(b"\r", 0, -1) + 1 :]
         if len(self._held) > _BLOCK_BYTES:
@@ -80,7 +80,7 @@ class _Stream(threading.Thread):
 
 
 def run_live(words: Sequence[str], log: BinaryIO, output: int, environment: Mapping[str, str]) -> int:
-    """The exit status, negative for a signal. The command's standard output goes to the descriptor `output`."""
+    """Run the command, with its standard output on the descriptor `output`. The status is negative for a signal."""
     lock = threading.Lock()
     # Where both go to one place, one stream keeps their order.
     targets = [output] if os.path.sameopenfile(output, 2) else [output, 2]

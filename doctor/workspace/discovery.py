@@ -14,9 +14,9 @@ from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.folder import list_folder
 from zoodoctor.readers.manifest import MANIFEST_NAME, read_manifest
 from zoodoctor.readers.sniff import identify
-from zoodoctor.training.checkpoints import checkpoint_prefix
+from zoodoctor.training.checkpoints import find_checkpoint_prefix
 
-from .naming import kind_by_name
+from .naming import guess_kind_by_name
 
 _ARCHIVES = (Kind.GZIP, Kind.TAR, Kind.ZIP)
 
@@ -26,7 +26,7 @@ class Found:
     cache: FileCache
     files: list[File] = field(default_factory=list)
     beside: list[File] = field(default_factory=list)
-    """Neighbours of what was named. They give context, and are not judged."""
+    """Files beside the one that was named. They give context, and are not checked."""
     named: File | None = None
     """The file, if PATH is one."""
     archive: File | None = None
@@ -36,29 +36,29 @@ class Found:
 
 def discover(path_text: str, cleanup: ExitStack) -> Found:
     path = Path(os.path.abspath(path_text.replace("\0", "")))
-    shown = os.path.normpath(path_text)
+    display_path = os.path.normpath(path_text)
     if os.path.isdir(path):
-        found = _in_folder(path, shown)
+        found = _in_folder(path, display_path)
         if path in found.passed_over:
             raise Refusal(found.passed_over[path])
         if path.name == "saved_model":
-            found.beside = list(filter(_is_context, found.cache.files_in(path.parent)))
+            found.beside = list(filter(_is_context, found.cache.list_files_in(path.parent)))
         return found
     if not os.path.lexists(path) and os.path.isfile(f"{path}.index"):
-        path, shown = Path(f"{path}.index"), f"{shown}.index"
-    file = identify(path, shown)
-    if file.kind in _ARCHIVES and kind_by_name(file) is None:
+        path, display_path = Path(f"{path}.index"), f"{display_path}.index"
+    file = identify(path, display_path)
+    if file.kind in _ARCHIVES and guess_kind_by_name(file) is None:
         return _in_archive(file, Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="zoodoctor-"))))
-    cache = FileCache(path.parent, os.path.dirname(shown) or ".")
+    cache = FileCache(path.parent, os.path.dirname(display_path) or ".")
     cache.add(file)
-    beside = list(cache.files_in(path.parent))
+    beside = list(cache.list_files_in(path.parent))
     files = [file]
-    if prefix := checkpoint_prefix(file):
-        files += [other for other in beside if other is not file and checkpoint_prefix(other) == prefix]
+    if prefix := find_checkpoint_prefix(file):
+        files += [other for other in beside if other is not file and find_checkpoint_prefix(other) == prefix]
     if file.kind is Kind.SAVED_MODEL:
-        files += cache.files_in(path.parent / "variables")
+        files += cache.list_files_in(path.parent / "variables")
     if path.parent.name == "saved_model":
-        beside += cache.files_in(path.parent.parent)
+        beside += cache.list_files_in(path.parent.parent)
     return Found(cache, files, [other for other in beside if other not in files and _is_context(other)], named=file)
 
 
@@ -66,8 +66,8 @@ def _is_context(neighbour: File) -> bool:
     return neighbour.kind is not Kind.PIPELINE_CONFIG or neighbour.size <= limits.CONFIG_BYTES
 
 
-def _in_folder(root: Path, shown: str) -> Found:
-    listing, cache = list_folder(root, shown), FileCache(root, shown)
+def _in_folder(root: Path, display_path: str) -> Found:
+    listing, cache = list_folder(root, display_path), FileCache(root, display_path)
     # Repairs from an earlier --fix are no part of the project, unless their own folder is what is examined.
     folders = {file.path.parent for file in listing.files} - {root}
     ours = {
@@ -81,7 +81,7 @@ def _in_archive(archive: File, scratch: Path) -> Found:
     try:
         unpack(archive, scratch)
     except Damaged as damage:
-        return Found(FileCache(scratch, archive.shown), archive=archive, archive_damage=damage)
-    found = _in_folder(scratch, archive.shown)
+        return Found(FileCache(scratch, archive.display_path), archive=archive, archive_damage=damage)
+    found = _in_folder(scratch, archive.display_path)
     found.archive = archive
     return found

@@ -6,10 +6,10 @@ from pathlib import Path
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model, open_model
 from zoodoctor.readers.files import File, Kind
-from zoodoctor.training.checkpoints import Checkpoint, checkpoint_prefix
+from zoodoctor.training.checkpoints import Checkpoint, find_checkpoint_prefix
 
 from .discovery import Found
-from .naming import kind_by_name
+from .naming import guess_kind_by_name
 
 
 class Inventory:
@@ -18,19 +18,19 @@ class Inventory:
         self._models: dict[Path, Model | None] = {}
         self._checkpoints: dict[Path, Checkpoint] = {}
 
-    def of_kind(self, *kinds: Kind) -> list[File]:
+    def list_files(self, *kinds: Kind) -> list[File]:
         return [file for file in self.files if file.kind in kinds]
 
-    def expected_kind(self, file: File) -> Kind | None:
-        return kind_by_name(file, alone=file is self.found.named)
+    def get_expected_kind(self, file: File) -> Kind | None:
+        return guess_kind_by_name(file, alone=file is self.found.named)
 
-    def meant_as(self, kind: Kind) -> list[File]:
-        """Text files of a kind, and those whose name promises it while their content is too broken to tell."""
+    def list_files_meant_as(self, kind: Kind) -> list[File]:
+        """Return text files of a kind, and those whose name promises it while their content is too broken to tell."""
         unclear = (Kind.TEXT, Kind.JSON, Kind.EMPTY, Kind.BINARY)
         return [
             file
             for file in self.files
-            if file.kind is kind or (file.kind in unclear and self.expected_kind(file) is kind)
+            if file.kind is kind or (file.kind in unclear and self.get_expected_kind(file) is kind)
         ]
 
     def model(self, file: File) -> Model | None:
@@ -45,7 +45,7 @@ class Inventory:
 
     @cached_property
     def other_models(self) -> list[Model]:
-        """Those that are no TensorFlow graph."""
+        """The models that are not TensorFlow graphs."""
         return [model for model in map(self.model, self.files) if model and not isinstance(model, GraphModel)]
 
     def checkpoint(self, prefix: Path) -> Checkpoint:
@@ -53,11 +53,11 @@ class Inventory:
 
     @cached_property
     def checkpoints(self) -> list[Checkpoint]:
-        return self._checkpoints_of(self.files)
+        return self._list_checkpoints(self.files)
 
-    def _checkpoints_of(self, files: list[File]) -> list[Checkpoint]:
-        return [self.checkpoint(prefix) for prefix in dict.fromkeys(filter(None, map(checkpoint_prefix, files)))]
+    def _list_checkpoints(self, files: list[File]) -> list[Checkpoint]:
+        return [self.checkpoint(prefix) for prefix in dict.fromkeys(filter(None, map(find_checkpoint_prefix, files)))]
 
-    def checkpoints_in(self, folder: Path) -> list[Checkpoint]:
-        """Also in a folder outside PATH."""
-        return [found for found in self._checkpoints_of(self.cache.files_in(folder)) if found.exists]
+    def list_checkpoints_in(self, folder: Path) -> list[Checkpoint]:
+        """List the checkpoints in a folder, which may lie outside PATH."""
+        return [found for found in self._list_checkpoints(self.cache.list_files_in(folder)) if found.exists]

@@ -29,7 +29,7 @@ _BY_SUFFIX = {
 TEXT_KINDS = frozenset({Kind.TEXT, Kind.JSON, Kind.EMPTY, Kind.TEXT_GRAPH, Kind.LABEL_MAP, Kind.PIPELINE_CONFIG})
 
 
-def kind_by_name(file: File, alone: bool = False) -> Kind | None:
+def guess_kind_by_name(file: File, alone: bool = False) -> Kind | None:
     """For a file that was named `alone`, the suffix is promise enough."""
     if file.kind is Kind.KERAS_FOLDER_WEIGHTS:
         return None

@@ -7,7 +7,7 @@ from zoodoctor import training as training_package
 from zoodoctor.base import paths
 from zoodoctor.commands.shell import Shell
 from zoodoctor.readers.files import Kind
-from zoodoctor.training.checkpoints import Checkpoint, newest
+from zoodoctor.training.checkpoints import Checkpoint, find_newest
 from zoodoctor.training.pipeline import Pipeline
 from zoodoctor.training.references import PathReference, PathStatus
 
@@ -16,8 +16,8 @@ from .workspace import Workspace
 _USUAL_INTERVAL = 1000
 
 
-def making_records(workspace: Workspace, reference: PathReference, shell: Shell) -> str | None:
-    """Where one set of annotations has the role of the missing record file."""
+def spell_records_command(workspace: Workspace, reference: PathReference, shell: Shell) -> str | None:
+    """Return the command that writes a missing record file, if one set of annotations has its role."""
     training, labels = workspace.training, workspace.training.label_map_of(reference.pipeline)
     if labels is None or reference.field.name != "input_path" or set("*?") & set(reference.text):
         return None
@@ -27,44 +27,48 @@ def making_records(workspace: Workspace, reference: PathReference, shell: Shell)
             named = (suited[0], labels.document.file.path, reference.target)
             script = str(Path(training_package.__file__).with_name("make_records.py"))
             return shell.join(
-                [sys.executable, script, *(paths.not_a_flag(workspace.cache.shown(path)) for path in named)]
+                [sys.executable, script, *(paths.escape_leading_dash(workspace.cache.display(path)) for path in named)]
             )
     return None
 
 
-def next_step(workspace: Workspace, shell: Shell) -> tuple[str, str] | None:
-    """What it is for, and the command. None once the owner has an export, or where the paths lead elsewhere."""
+def suggest_next_step(workspace: Workspace, shell: Shell) -> tuple[str, str] | None:
+    """Return the next command and its purpose. There is none once the user has an export."""
     pipeline = next(iter(workspace.training.pipelines), None)
     has_export = any(export.is_owners and export.models for export in workspace.exports)
     if pipeline is None or pipeline.generation is None or has_export or workspace.found.archive:
         return None
-    last = newest(
+    last = find_newest(
         [found for found in workspace.checkpoints if found.trained_steps and not workspace.is_exported(found)]
     )
     if last and last not in workspace.training.fine_tune_checkpoints.values() and not workspace.train_dir:
-        return f"To export step {last.trained_steps:,}, run", _exporting(workspace, pipeline, last, shell)
+        return f"To export step {last.trained_steps:,}, run", _spell_export_command(workspace, pipeline, last, shell)
     references = [r for r in workspace.training.references if r.pipeline is pipeline]
     if not references or any(r.status is not PathStatus.FOUND for r in references):
         return None
-    return "To train, run", _training(workspace, pipeline, references[0].base, shell)
+    return "To train, run", _spell_training_command(workspace, pipeline, references[0].base, shell)
 
 
-def _exporting(workspace: Workspace, pipeline: Pipeline, checkpoint: Checkpoint, shell: Shell) -> str:
-    shown = workspace.cache.shown
+def _spell_export_command(workspace: Workspace, pipeline: Pipeline, checkpoint: Checkpoint, shell: Shell) -> str:
+    shown = workspace.cache.display
     script, source = "exporter_main_v2", f"--trained_checkpoint_dir={shown(checkpoint.folder)}"
     if pipeline.generation == 1:
-        script, source = "export_inference_graph", f"--trained_checkpoint_prefix={checkpoint.shown}"
+        script, source = "export_inference_graph", f"--trained_checkpoint_prefix={checkpoint.display_path}"
     flags = [
-        f"--pipeline_config_path={pipeline.shown}",
+        f"--pipeline_config_path={pipeline.display_path}",
         source,
-        f"--output_directory={shown(_unused(workspace.root / 'exported'))}",
+        f"--output_directory={shown(_find_unused_path(workspace.root / 'exported'))}",
     ]
     return shell.join([shell.python, "-m", f"object_detection.{script}", *flags])
 
 
-def _training(workspace: Workspace, pipeline: Pipeline, base: Path, shell: Shell) -> str:
-    """From the folder that the config's paths are relative to."""
-    folder = workspace.train_dir or next(iter(workspace.training_folders), None) or _unused(workspace.root / "training")
+def _spell_training_command(workspace: Workspace, pipeline: Pipeline, base: Path, shell: Shell) -> str:
+    """Return the training command, to be run from the folder that the config's paths are relative to."""
+    folder = (
+        workspace.train_dir
+        or next(iter(workspace.training_folders), None)
+        or _find_unused_path(workspace.root / "training")
+    )
     config, run = (
         path.relative_to(base) if path.is_relative_to(base) else path for path in (pipeline.document.file.path, folder)
     )
@@ -80,6 +84,6 @@ def _training(workspace: Workspace, pipeline: Pipeline, base: Path, shell: Shell
     return line if base == Path.cwd() else shell.chain(shell.join(["cd", str(base)]), line)
 
 
-def _unused(folder: Path) -> Path:
+def _find_unused_path(folder: Path) -> Path:
     names = (folder.with_name(f"{folder.name}_{number}") if number > 1 else folder for number in range(1, 1000))
     return next((path for path in names if not path.exists()), folder)

@@ -11,7 +11,7 @@ from zoodoctor.readers.events import read_losses
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.training import schema
 from zoodoctor.training.checkpoints import PART_SUFFIX, Checkpoint
-from zoodoctor.training.datasets import SAMPLE_BYTES, RecordSet, survey
+from zoodoctor.training.datasets import SAMPLE_BYTES, RecordSet, survey_records
 from zoodoctor.training.document import read_document
 from zoodoctor.training.label_map import LabelMap
 from zoodoctor.training.pipeline import Pipeline
@@ -29,27 +29,30 @@ class Training:
     def references(self) -> list[PathReference]:
         return [reference for pipeline in self.pipelines for reference in resolve(pipeline, self._inventory.root)]
 
-    def named(self, field_name: str, pipeline: Pipeline | None = None) -> list[PathReference]:
+    def list_references(self, field_name: str, pipeline: Pipeline | None = None) -> list[PathReference]:
         return [r for r in self.references if r.field.name == field_name and pipeline in (None, r.pipeline)]
 
-    def files_of(self, reference: PathReference) -> list[File]:
-        """What a path names. For another machine's path, the project's one file of that name stands in."""
+    def list_files(self, reference: PathReference) -> list[File]:
+        """List the files that a path names.
+
+        For another machine's path, the project's one file of that name stands in.
+        """
         inventory = self._inventory
         if reference.status is PathStatus.FOUND:
-            return [inventory.cache.file(path) for path in reference.matches if not os.path.isdir(path)]
-        namesakes = [file for file in inventory.files if file.name == paths.base_name(reference.text)]
+            return [inventory.cache.get_file(path) for path in reference.matches if not os.path.isdir(path)]
+        namesakes = [file for file in inventory.files if file.name == paths.get_base_name(reference.text)]
         return namesakes if reference.status is not PathStatus.MISSING and len(namesakes) == 1 else []
 
     @cached_property
     def fine_tune_checkpoints(self) -> dict[Pipeline, Checkpoint]:
-        """Also where the config names one of the checkpoint's files in place of the prefix."""
+        """The checkpoints to fine-tune from, also where the config names a file in place of the prefix."""
         found = {}
-        for reference in self.named("fine_tune_checkpoint"):
-            if reference.status is PathStatus.FOUND and (checkpoint := self.meant_checkpoint(reference)):
+        for reference in self.list_references("fine_tune_checkpoint"):
+            if reference.status is PathStatus.FOUND and (checkpoint := self.find_meant_checkpoint(reference)):
                 found[reference.pipeline] = checkpoint
         return found
 
-    def meant_checkpoint(self, reference: PathReference) -> Checkpoint | None:
+    def find_meant_checkpoint(self, reference: PathReference) -> Checkpoint | None:
         target, inventory = reference.target, self._inventory
         if not target.name:
             return None
@@ -58,56 +61,62 @@ class Training:
             return checkpoint
         if not os.path.isdir(target):
             return None
-        inside = inventory.checkpoints_in(target) or inventory.checkpoints_in(target / "checkpoint")
+        inside = inventory.list_checkpoints_in(target) or inventory.list_checkpoints_in(target / "checkpoint")
         return inside[0] if len(inside) == 1 else None
 
     @cached_property
     def label_maps(self) -> dict[Path, LabelMap]:
-        files = [file for reference in self.named("label_map_path") for file in self.files_of(reference)]
+        files = [file for reference in self.list_references("label_map_path") for file in self.list_files(reference)]
         files = [file for file in files if file.kind in TEXT_KINDS - {Kind.TEXT_GRAPH, Kind.PIPELINE_CONFIG}]
         # Without a config that names one, each label map that lies there is examined.
-        files = files or self._inventory.meant_as(Kind.LABEL_MAP)
+        files = files or self._inventory.list_files_meant_as(Kind.LABEL_MAP)
         return {file.path: LabelMap(read_document(file, schema.LABEL_MAP)) for file in dict.fromkeys(files)}
 
     def label_map_of(self, pipeline: Pipeline) -> LabelMap | None:
-        files = [file for reference in self.named("label_map_path", pipeline) for file in self.files_of(reference)]
+        files = [
+            file
+            for reference in self.list_references("label_map_path", pipeline)
+            for file in self.list_files(reference)
+        ]
         return self.label_maps.get(files[0].path) if files else None
 
     @cached_property
     def record_sets(self) -> list[list[File]]:
         """The files of each input_path; without any, every record file of the project."""
-        sets = {tuple(self.files_of(reference)): None for reference in self.named("input_path")}
+        sets = {tuple(self.list_files(reference)): None for reference in self.list_references("input_path")}
         inventory = self._inventory
-        loose = [file for file in inventory.files if Kind.TFRECORD in (file.kind, inventory.expected_kind(file))]
+        loose = [file for file in inventory.files if Kind.TFRECORD in (file.kind, inventory.get_expected_kind(file))]
         return [list(files) for files in sets if files] or ([loose] if loose else [])
 
     @cached_property
     def datasets(self) -> dict[Path, RecordSet]:
         return {
-            file.path: survey(file, SAMPLE_BYTES * file.size // max(sum(other.size for other in files), 1) + 1)
+            file.path: survey_records(file, SAMPLE_BYTES * file.size // max(sum(other.size for other in files), 1) + 1)
             for files in self.record_sets
             for file in files
             if file.kind is Kind.TFRECORD
         }
 
-    def datasets_of(self, pipeline: Pipeline, for_training: bool | None = None) -> list[RecordSet]:
-        references = [r for r in self.named("input_path", pipeline) if for_training in (None, r.is_for_training)]
-        files = [file for reference in references for file in self.files_of(reference)]
+    def list_datasets(self, pipeline: Pipeline, for_training: bool | None = None) -> list[RecordSet]:
+        references = [
+            r for r in self.list_references("input_path", pipeline) if for_training in (None, r.is_for_training)
+        ]
+        files = [file for reference in references for file in self.list_files(reference)]
         return [self.datasets[file.path] for file in dict.fromkeys(files) if file.path in self.datasets]
 
-    def whole_training_set(self, pipeline: Pipeline) -> list[RecordSet]:
-        """Empty unless every record of it was read, which a claim of absence needs."""
-        references = [r for r in self.named("input_path", pipeline) if r.is_for_training]
-        datasets = self.datasets_of(pipeline, for_training=True)
+    def list_whole_training_set(self, pipeline: Pipeline) -> list[RecordSet]:
+        """Return the training records if all were read, and otherwise nothing. A claim of absence needs them all."""
+        references = [r for r in self.list_references("input_path", pipeline) if r.is_for_training]
+        datasets = self.list_datasets(pipeline, for_training=True)
         is_there = all(r.status is PathStatus.FOUND for r in references)
         is_read = len(datasets) == len({path for r in references for path in r.matches})
         return datasets if is_there and is_read and all(dataset.is_read_whole for dataset in datasets) else []
 
     @cached_property
     def losses(self) -> dict[File, list[tuple[int, float]]]:
-        """Of each folder's runs together, under its last event file. An evaluation's are left out."""
+        """The training losses of each folder, under its last event file. Evaluation losses are left out."""
         folders: dict[Path, list[File]] = {}
-        for file in self._inventory.of_kind(Kind.EVENTS):
+        for file in self._inventory.list_files(Kind.EVENTS):
             if not file.path.parent.name.startswith(("eval", "val")):
                 folders.setdefault(file.path.parent, []).append(file)
         merged = {files[-1]: {s: v for f in files for s, v in read_losses(f).items()} for files in folders.values()}
@@ -117,14 +126,14 @@ class Training:
     def annotations(self) -> dict[File, list[Annotation] | Damaged]:
         """An empty or garbled .xml counts where it lies among annotations."""
         inventory = self._inventory
-        files = inventory.of_kind(Kind.VOC, Kind.BOX_TABLE, Kind.COCO)
+        files = inventory.list_files(Kind.VOC, Kind.BOX_TABLE, Kind.COCO)
         folders = {file.path.parent for file in files if file.kind is Kind.VOC}
-        unclear = inventory.of_kind(Kind.EMPTY, Kind.TEXT, Kind.BINARY)
+        unclear = inventory.list_files(Kind.EMPTY, Kind.TEXT, Kind.BINARY)
         files += [file for file in unclear if file.name.endswith(".xml") and file.path.parent in folders]
-        return {file: inventory.cache.reading(file, read_annotations) for file in files}
+        return {file: inventory.cache.read_once(file, read_annotations) for file in files}
 
-    def ids_in_records(self) -> dict[str, int]:
-        """Each class name that the records always write with one id."""
+    def read_ids_in_records(self) -> dict[str, int]:
+        """Return each class name that the records always write with one id."""
         seen: dict[str, set[int]] = {}
         for dataset in self.datasets.values():
             for name, ids in dataset.labels.items():

@@ -14,7 +14,7 @@ from zoodoctor.readers.checkpoint import State, read_state
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.graph_files import GRAPH_KINDS
 from zoodoctor.training import schema
-from zoodoctor.training.checkpoints import Checkpoint, checkpoint_prefix, newest
+from zoodoctor.training.checkpoints import Checkpoint, find_checkpoint_prefix, find_newest
 from zoodoctor.training.document import Document, read_document
 from zoodoctor.training.pipeline import Pipeline, Purpose
 from zoodoctor.training.references import PathStatus, resolve
@@ -22,7 +22,7 @@ from zoodoctor.training.references import PathStatus, resolve
 from .discovery import Found
 from .export import Export
 from .inventory import Inventory
-from .naming import TEXT_KINDS, is_trainers_graph, is_training_output, kind_by_name
+from .naming import TEXT_KINDS, guess_kind_by_name, is_trainers_graph, is_training_output
 from .training_files import Training
 
 _SOURCE_ORDER = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL, Kind.TEXT_GRAPH, Kind.META_GRAPH)
@@ -44,13 +44,15 @@ class Workspace(Inventory):
 
     @cached_property
     def states(self) -> dict[File, State | Damaged]:
-        files = [file for file in self.meant_as(Kind.CHECKPOINT_STATE) if file.path.parent.name != "variables"]
+        files = [
+            file for file in self.list_files_meant_as(Kind.CHECKPOINT_STATE) if file.path.parent.name != "variables"
+        ]
         # Any file may be called "checkpoint", so a broken one counts only beside a checkpoint, or if it was named.
         beside = {found.folder for found in self.checkpoints}
         files = [
             f for f in files if f.kind is Kind.CHECKPOINT_STATE or f.path.parent in beside or f is self.found.named
         ]
-        return {file: self.cache.reading(file, read_state) for file in files}
+        return {file: self.cache.read_once(file, read_state) for file in files}
 
     def is_exported(self, checkpoint: Checkpoint) -> bool:
         """Exporters and the zoo leave the step out of the name, or write checkpoint/ckpt-0."""
@@ -67,11 +69,11 @@ class Workspace(Inventory):
 
     def _export_folder(self, file: File) -> Path | None:
         folder = file.path.parent
-        if (prefix := checkpoint_prefix(file)) is not None:
+        if (prefix := find_checkpoint_prefix(file)) is not None:
             if not self.is_exported(self.checkpoint(prefix)):
                 return None
             return folder.parent if folder.name == "checkpoint" else folder
-        expected = self.expected_kind(file)
+        expected = self.get_expected_kind(file)
         if expected in (Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL) or file.kind in (
             Kind.SAVED_MODEL,
             Kind.TEXT_SAVED_MODEL,
@@ -91,7 +93,7 @@ class Workspace(Inventory):
             export = exports.setdefault(folder, Export(folder))
             if file.kind in GRAPH_KINDS:
                 export.models.append(self.graph(file))
-            if prefix := checkpoint_prefix(file):
+            if prefix := find_checkpoint_prefix(file):
                 export.checkpoint = export.checkpoint or self.checkpoint(prefix)
         for export in exports.values():
             export.models.sort(
@@ -104,7 +106,7 @@ class Workspace(Inventory):
     def exports(self) -> list[Export]:
         sources = {checkpoint.folder for checkpoint in self.training.fine_tune_checkpoints.values()}
         for export in self._exports.values():
-            export.pipeline = self._pipeline_of(export.folder)
+            export.pipeline = self._find_pipeline(export.folder)
             is_source = export.checkpoint is not None and export.checkpoint.folder in sources
             export.is_download = is_source or bool(export.pipeline and export.pipeline.is_template)
         return list(self._exports.values())
@@ -117,38 +119,38 @@ class Workspace(Inventory):
                 export.unload()
 
     def starts_in(self, export: Export) -> bool:
-        """PATH is that export itself, and no project around it."""
+        """Return whether PATH is that export itself, and not a project around it."""
         return export.folder == self.root
 
     def run_of(self, folder: Path) -> Export | None:
-        """A training folder, seen as the model that its newest checkpoint holds."""
-        checkpoint = newest([found for found in self.checkpoints if found.folder == folder])
+        """Treat a training folder as the model that its newest checkpoint holds."""
+        checkpoint = find_newest([found for found in self.checkpoints if found.folder == folder])
         if checkpoint is None:
             return None
         meta = checkpoint.part(".meta")
         models = [self.graph(meta)] if meta and meta.kind is Kind.META_GRAPH else []
-        return Export(folder, models, checkpoint, self._pipeline_of(folder), is_training_output=True)
+        return Export(folder, models, checkpoint, self._find_pipeline(folder), is_training_output=True)
 
-    def checkpoint_for(self, export: Export) -> Checkpoint | None:
-        """The values of an export's variables, which may lie beside a graph that was named alone."""
-        return export.checkpoint or newest(self.checkpoints_in(export.folder))
+    def find_checkpoint(self, export: Export) -> Checkpoint | None:
+        """Return the values of an export's variables, which may lie beside a graph that was named alone."""
+        return export.checkpoint or find_newest(self.list_checkpoints_in(export.folder))
 
     def holds_graph(self, folder: Path) -> bool:
-        """Whether there is a frozen graph or a SavedModel, or a file that claims to be one."""
-        files = (*self.cache.files_in(folder), *self.cache.files_in(folder / "saved_model"))
+        """Return whether there is a frozen graph or a SavedModel, or a file that claims to be one."""
+        files = (*self.cache.list_files_in(folder), *self.cache.list_files_in(folder / "saved_model"))
         kinds = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL)
         unreadable = any(path.parent == folder and path.suffix == ".pb" for path in self.found.passed_over)
-        return unreadable or any(file.kind in kinds or kind_by_name(file) in kinds for file in files)
+        return unreadable or any(file.kind in kinds or guess_kind_by_name(file) in kinds for file in files)
 
-    def _pipeline_of(self, folder: Path) -> Pipeline | None:
+    def _find_pipeline(self, folder: Path) -> Pipeline | None:
         if self.given_pipeline and (self.given_pipeline.purpose is Purpose.EXPORT or len(self.pipelines) == 1):
             return self.given_pipeline
         own = [pipeline for pipeline in self.pipelines if pipeline.document.file.path.parent == folder]
         own.sort(key=lambda pipeline: pipeline.document.file.name != "pipeline.config")
         return next(iter(own), None)
 
-    def _document(self, file: File) -> Document:
-        document = self.cache.reading(file, _read_config)
+    def _read_document(self, file: File) -> Document:
+        document = self.cache.read_once(file, _read_config)
         assert isinstance(document, Document)
         return document
 
@@ -156,27 +158,27 @@ class Workspace(Inventory):
     def given_pipeline(self) -> Pipeline | None:
         if self.options.pipeline_config is None:
             return None
-        file = self.cache.file_named(self.options.pipeline_config)
+        file = self.cache.get_file_named(self.options.pipeline_config)
         if file.kind not in TEXT_KINDS - {Kind.TEXT_GRAPH, Kind.LABEL_MAP}:
             return None
-        training = Pipeline(self._document(file), Purpose.TRAINING)
+        training = Pipeline(self._read_document(file), Purpose.TRAINING)
         fine_tunes_from_here = any(
             reference.is_checkpoint
             and reference.status is PathStatus.FOUND
             and reference.target.is_relative_to(self.root)
             for reference in resolve(training, self.root)
         )
-        one_export = len(self._exports) == 1 and not self.training_folders and not self.of_kind(Kind.TFRECORD)
+        one_export = len(self._exports) == 1 and not self.training_folders and not self.list_files(Kind.TFRECORD)
         is_for_export = one_export and not self.options.train_dir and not fine_tunes_from_here
         return Pipeline(training.document, Purpose.EXPORT) if is_for_export else training
 
     @cached_property
     def pipelines(self) -> list[Pipeline]:
-        """The one the user works with comes first; the trainer's copy of it comes later."""
+        """The pipeline configs. The one that the user works with comes before the trainer's copy of it."""
         given = self.given_pipeline
-        files = self.meant_as(Kind.PIPELINE_CONFIG)
+        files = self.list_files_meant_as(Kind.PIPELINE_CONFIG)
         files += [file for file in self.found.beside if file.kind is Kind.PIPELINE_CONFIG and self._exports]
-        pipelines = [Pipeline(self._document(file), self._purpose(file, files)) for file in files]
+        pipelines = [Pipeline(self._read_document(file), self._guess_purpose(file, files)) for file in files]
         pipelines.sort(
             key=lambda p: (
                 p.is_template and p.purpose is Purpose.EXPORT,
@@ -189,7 +191,7 @@ class Workspace(Inventory):
         others = [p for p in pipelines if p.purpose is not given.purpose and p.document is not given.document]
         return [given, *others]
 
-    def _purpose(self, file: File, configs: list[File]) -> Purpose:
+    def _guess_purpose(self, file: File, configs: list[File]) -> Purpose:
         folder = file.path.parent
         if file in self.found.beside:
             return Purpose.EXPORT
@@ -201,18 +203,18 @@ class Workspace(Inventory):
             return Purpose.TRAINING
         trains_here = folder in self.training_folders and export.checkpoint is None
         # People edit a download's own config, and train with it where it lies.
-        as_read = Pipeline(self._document(file), Purpose.EXPORT)
+        as_read = Pipeline(self._read_document(file), Purpose.EXPORT)
         trains_here |= export.checkpoint is not None and as_read.starts_from(export.checkpoint.prefix)
         is_only_choice = self.options.train_dir is not None and len(configs) == 1 and not self.options.pipeline_config
         return Purpose.TRAINING if trains_here or is_only_choice else Purpose.EXPORT
 
     def _is_left_over(self, config: File) -> bool:
-        """A download's untouched config, or the copy that a trainer made before it failed."""
+        """Return whether it is a download's untouched config, or the copy that a trainer made before it failed."""
         folder = config.path.parent
-        if Pipeline(self._document(config), Purpose.EXPORT).is_template:
+        if Pipeline(self._read_document(config), Purpose.EXPORT).is_template:
             return bool(_ZOO_FOLDER.search(self.cache.inside(folder))) and folder != self.root
-        is_run = folder == self.train_dir or any(map(is_training_output, self.cache.files_in(folder)))
-        is_copy = config.name == "pipeline.config" and "#" not in self._document(config).original
+        is_run = folder == self.train_dir or any(map(is_training_output, self.cache.list_files_in(folder)))
+        is_copy = config.name == "pipeline.config" and "#" not in self._read_document(config).original
         return is_run and is_copy and folder not in self.training_folders and folder != self.root
 
     @cached_property
@@ -230,30 +232,32 @@ class Workspace(Inventory):
         state = self.states[state_file]
         if isinstance(state, Damaged) or state.encoding_trouble:
             return True
-        named = Path(os.path.abspath(state_file.path.parent / paths.slashed(state.latest.text).replace("\0", "")))
+        named = Path(os.path.abspath(state_file.path.parent / paths.use_slashes(state.latest.text).replace("\0", "")))
         named = named.with_name(re.sub(r"(?<=.)-\?{5}-of-\d{5}$", "", named.name)) if named.name else named  # V1 shards
         return not named.name or not (self.checkpoint(named).exists or self.checkpoint(named).part(".meta"))
 
-    def training_traces(self, exported: Checkpoint, folder: Path) -> list[Evidence]:
-        """What a trainer leaves behind, in the folder of a downloaded or exported checkpoint."""
+    def list_training_traces(self, exported: Checkpoint, folder: Path) -> list[Evidence]:
+        """Return what a trainer leaves behind, in the folder of a downloaded or exported checkpoint."""
         traces = []
         for file in self.files:
             if file.path.parent not in (folder, exported.folder):
                 continue
-            state, prefix = self.states.get(file), checkpoint_prefix(file)
+            state, prefix = self.states.get(file), find_checkpoint_prefix(file)
             if is_training_output(file):
-                traces.append(Evidence(file.shown, None, "a trainer's event file"))
+                traces.append(Evidence(file.display_path, None, "a trainer's event file"))
             elif file.name == "graph.pbtxt" and is_trainers_graph(file):
-                traces.append(Evidence(file.shown, 1, "a trainer's graph"))
+                traces.append(Evidence(file.display_path, 1, "a trainer's graph"))
             elif prefix and file.name.endswith(".index") and not self.is_exported(self.checkpoint(prefix)):
-                traces.append(Evidence(file.shown, None, "a checkpoint of a training step"))
+                traces.append(Evidence(file.display_path, None, "a checkpoint of a training step"))
             elif isinstance(state, State) and state.latest.text.endswith("model.ckpt-0"):
-                traces.append(Evidence(file.shown, state.line_of(state.latest), f"names {state.latest.text}"))
+                traces.append(Evidence(file.display_path, state.find_line(state.latest), f"names {state.latest.text}"))
         return traces
 
     @property
     def is_recognisable(self) -> bool:
         telling = set(Kind) - {Kind.TEXT, Kind.BINARY, Kind.EMPTY, Kind.JSON, Kind.IMAGE, Kind.WEB_PAGE, Kind.EVENTS}
         telling -= {Kind.GZIP, Kind.TAR, Kind.ZIP, Kind.ONNX}
-        known = any(file.kind in telling or self.expected_kind(file) or checkpoint_prefix(file) for file in self.files)
+        known = any(
+            file.kind in telling or self.get_expected_kind(file) or find_checkpoint_prefix(file) for file in self.files
+        )
         return known or bool(self.other_models) or self.found.archive_damage is not None

@@ -8,11 +8,11 @@ from zoodoctor.logs.dialect import Part
 from zoodoctor.logs.transcript import Hit
 
 
-def _applying(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _use_applying_flag(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     flags = tuple(
         option.flag for option in command.options if len(option.flag) > 21 and UPDATE_FLAG.startswith(option.flag)
     )
-    return command.set(case.choice.json_flag, command.value(*flags), instead_of=flags) if flags else None
+    return command.set(case.target.json_flag, command.value(*flags), instead_of=flags) if flags else None
 
 
 class ConfigUpdateFlagMisused(Rule):
@@ -37,6 +37,6 @@ class ConfigUpdateFlagMisused(Rule):
             Origin.SOLE,
             in_warnings=True,
             when=lambda _, hit: hit.line.part is not Part.QUIET,
-            command=clues.corrected(_applying),
+            command=clues.correct_command(_use_applying_flag),
         ),
     )

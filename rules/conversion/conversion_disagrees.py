@@ -2,13 +2,13 @@ from collections.abc import Iterator
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.converters.mo.matching import Trouble
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Focus, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Stage, converting, need, prefer_cure
+from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need, prefer_cure
 from zoodoctor.kit import needs
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.keras import KerasModel
@@ -57,7 +57,7 @@ class ConversionDisagrees(Rule):
                     lambda case, _: (
                         case.run
                         and "rfcn_support_api" in (case.run.invocation.json or "")
-                        and case.choice.earliest.is_pip_package
+                        and case.target.earliest.is_pip_package
                     ),
                 ),
             ),
@@ -72,20 +72,20 @@ class ConversionDisagrees(Rule):
         if seen.wrong_model:
             title = f"{seen.model} gives other results than the original, also for the right input"
             fix = f"`zoodoctor verify ORIGINAL --ir {seen.model}` finds the first wrong layer."
-            yield self.error(title, [Evidence(seen.model, None, seen.wrong_model)], fix, fault="watched")
+            yield self.error(title, [Evidence(seen.model, None, seen.wrong_model)], fix, dedup_key="watched")
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        model, trial = needs.model(case), case.verification
+        model, trial = needs.require_model(case), case.verification
         if trial and trial.agree is False:
             if trial.precision is None:
-                yield self._measured(case, model, trial)
+                yield self._report_measured(case, model, trial)
         elif (
             not (trial and (trial.agree or trial.cure))
             and not isinstance(model, IrModel)
             and case.command
             and not case.export_is_from_the_api
         ):
-            yield from self._foreseen(case, model)
+            yield from self._report_foreseen(case, model)
         if (
             trial
             and trial.runtime
@@ -94,13 +94,15 @@ class ConversionDisagrees(Rule):
         ):
             title = f"The IR is right in OpenVINO {case.release}, and not in {trial.runtime.version}"
             fix = "Use a newer runtime, or convert with that runtime's own release (--converter-python)."
-            yield self.error(title, [Evidence(model.file.shown, None, trial.runtime.summary)], fix, fault="runtime")
+            yield self.error(
+                title, [Evidence(model.file.display_path, None, trial.runtime.summary)], fix, dedup_key="runtime"
+            )
         if case.plan and case.plan.detector:
             yield from self._with_a_json(case, case.plan)
 
-    def _measured(self, case: Case, model: Model, trial: Verification) -> Finding:
+    def _report_measured(self, case: Case, model: Model, trial: Verification) -> Finding:
         cause = f"; they agree with {trial.restored_by}" if trial.restored_by else ""
-        shown = trial.given_ir or model.file.shown
+        shown = trial.given_ir or model.file.display_path
         evidence = [Evidence(shown, None, trial.summary)]
         if first := trial.first_divergence:
             text = f"{first.tensor} ({first.operation}) is the first to differ, by {first.error:.0%}. {first.why}"
@@ -108,29 +110,31 @@ class ConversionDisagrees(Rule):
         return self.error(
             f"The converted model gives other results than the original{cause}",
             evidence,
-            prefer_cure(case, converting(case, trial.comparison.remedy)),
+            prefer_cure(case, advise_conversion(case, trial.comparison.remedy)),
             detail=trial.comparison.tolerances,
-            fault=trial.restored_by or "",
+            dedup_key=trial.restored_by or "",
             focus=Focus(failing=(first.tensor,)) if first else None,
         )
 
-    def _foreseen(self, case: Case, model: Model) -> Iterator[Finding]:
+    def _report_foreseen(self, case: Case, model: Model) -> Iterator[Finding]:
         if clamped := case.conversion and case.conversion.clamped_weights:
             evidence = [
-                Evidence(model.file.shown, None, f"{weight.name} holds a value of about {value:.0e}")
+                Evidence(model.file.display_path, None, f"{weight.name} holds a value of about {value:.0e}")
                 for weight, value in clamped
             ]
             title = "A weight lies past FP16's range, and the converter clamps it to 65504 without a word"
-            fix = converting(case, "Keep the weights in FP32, with --compress_to_fp16=False.")
-            yield self.warning(title, evidence, fix, fault="clamped")
-        if stateful := _stateful(model):
+            fix = advise_conversion(case, "Keep the weights in FP32, with --compress_to_fp16=False.")
+            yield self.warning(title, evidence, fix, dedup_key="clamped")
+        if stateful := _list_stateful_nodes(model):
             title = "The model keeps state between calls, and its IR will not: only the first call agrees"
             fix = Fix("Make the state an input and an output (stateful=False, initial_state, return_state=True).")
-            yield self.warning(title, [needs.node_evidence(model, stateful[0])], fix, fault="state")
+            yield self.warning(title, [needs.quote_node(model, stateful[0])], fix, dedup_key="state")
         if len(model.inputs) > 1:
-            names = listed(port.name for port in model.inputs)
+            names = format_list(port.name for port in model.inputs)
             title = "The IR may take its inputs in another order than the original, so feed them by name"
-            yield self.note(title, [Evidence(model.file.shown, None, names)], f"Name them: {names}.", fault="order")
+            yield self.note(
+                title, [Evidence(model.file.display_path, None, names)], f"Name them: {names}.", dedup_key="order"
+            )
 
     def _with_a_json(self, case: Case, plan: Plan) -> Iterator[Finding]:
         trial = case.verification
@@ -139,7 +143,7 @@ class ConversionDisagrees(Rule):
                 "Model Optimizer's IR will number the classes from 0, one below the label map",
                 [pipeline.document.evidence(pipeline.model.find("add_background_class") or pipeline.model)],
                 "Add 1 to each class id in the application; no JSON changes this. ovc keeps TensorFlow's ids.",
-                fault="ids from 0",
+                dedup_key="ids from 0",
             )
         if trial and trial.agree is not None:
             return
@@ -151,15 +155,15 @@ class ConversionDisagrees(Rule):
                 result = "detects wrongly" if is_swapped else "probably shifts some boxes"
                 yield self.finding(
                     Severity.ERROR if is_swapped else Severity.WARNING,
-                    f"With {paths.base_name(json.name)} the model converts, and then {result}",
-                    [Evidence(json.name, json.line_of(problem.entry), problem.text)],
-                    converting(case, _REGENERATED),
+                    f"With {paths.get_base_name(json.name)} the model converts, and then {result}",
+                    [Evidence(json.name, json.find_line(problem.entry), problem.text)],
+                    advise_conversion(case, _REGENERATED),
                     detail=_SWAP if is_swapped and plan.release.is_pip_package else "",
-                    fault=problem.trouble.name,
+                    dedup_key=problem.trouble.name,
                 )
 
 
-def _stateful(model: Model) -> list[Node]:
+def _list_stateful_nodes(model: Model) -> list[Node]:
     if isinstance(model, KerasModel) and model.content:
         return [Node(layer.name, layer.kind) for layer in model.content.layers if layer.config.get("stateful")]
     if not (isinstance(model, GraphModel) and model.served and model.served.is_inlined):

@@ -33,7 +33,7 @@ class ConverterDefect(Rule):
             f"Add --disable_fusing on a release that has it. {_FIX}",
             Origin.SEVERAL,
             context=("fuse_linear_ops", "passes/fusing", "passes\\fusing", "fuse_mul_add", "in fuse_"),
-            command=clues.corrected(
+            command=clues.correct_command(
                 lambda c, case, _: c.set("--disable_fusing") if case.release.knows_flag("--disable_fusing") else None
             ),
             alternatives=(_OTHER_CAUSE,),
@@ -52,7 +52,7 @@ class ConverterDefect(Rule):
             Origin.SEVERAL,
             when=lambda case, hit: clues.get_phase(case, hit) is Phase.CONVERTING,
             tests=(Test("it was given no input shape", _was_given_no_shape),),
-            values=clues.said,
+            values=clues.quote_message,
             alternatives=(_OTHER_CAUSE,),
         ),
         Hypothesis(
@@ -69,7 +69,7 @@ class ConverterDefect(Rule):
             "Use the NNCF that belongs to this OpenVINO release, or give the model static shapes before quantising.",
             Origin.SEVERAL,
             when=lambda case, hit: clues.get_phase(case, hit) is Phase.QUANTISING,
-            values=clues.said,
+            values=clues.quote_message,
             alternatives=(
                 Alternative("inference-input-mismatch", "compare a calibration sample's shape with the model's input"),
             ),

@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.converters import operations
 from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Stage, converting
+from zoodoctor.engine.rule import Rule, Stage, advise_conversion
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
@@ -70,7 +70,7 @@ class ConverterTooOld(Rule):
             _SECOND,
             Origin.SOLE,
             alternatives=(Alternative("replacement-config-missing", "see whether the command names a JSON"),),
-            when=lambda case, _: case.choice.is_default or case.choice.earliest < Release(2021, 3),
+            when=lambda case, _: case.target.is_default or case.target.earliest < Release(2021, 3),
         ),
         Hypothesis(
             (
@@ -88,7 +88,7 @@ class ConverterTooOld(Rule):
                         and case.release >= Release(2020, 4)
                         and case.run
                         and case.run.mentions("--saved_model_dir", "IR output name: saved_model")
-                        and not clues.failing_node(case.run)
+                        and not clues.find_failing_node(case.run)
                     ),
                 ),
             ),
@@ -112,9 +112,9 @@ class ConverterTooOld(Rule):
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        hit, names = clues.unsupported_operations(run) or (None, [])
-        oldest = Release(2018, 3) if case.choice.is_default else case.choice.earliest
-        arrivals = {name: release for name in names if (release := operations.arrives_after(name, oldest))}
+        hit, names = clues.read_unsupported_operations(run) or (None, [])
+        oldest = Release(2018, 3) if case.target.is_default else case.target.earliest
+        arrivals = {name: release for name in names if (release := operations.find_later_release_with(name, oldest))}
         is_cut_off = run.invocation.arguments.has("--output") and not run.find("List of operations")
         if (
             hit
@@ -125,12 +125,12 @@ class ConverterTooOld(Rule):
         ):
             needed = max(arrivals.values())
             yield self.claim(
-                f"This Model Optimizer does not read {listed(names)}; that came with {needed}",
+                f"This Model Optimizer does not read {format_list(names)}; that came with {needed}",
                 [run.quote(hit.line)],
                 f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS}",
                 Origin.USUAL,
                 "a later release reads these operations",
-                fault=" ".join(names),
+                dedup_key=" ".join(names),
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
@@ -142,7 +142,7 @@ class ConverterTooOld(Rule):
             model.evidence(node, f"is read from {release} on") for release, node in plan.newer_operations.values()
         ]
         if needed:
-            reasons = [Evidence(model.file.shown, None, plan.obstacle.reason)] if plan.obstacle else []
+            reasons = [Evidence(model.file.display_path, None, plan.obstacle.reason)] if plan.obstacle else []
             if plan.misread_swish:
                 reasons.append(
                     model.evidence(plan.misread_swish, "is part of a swish with beta, which 2021 releases misread")
@@ -150,19 +150,19 @@ class ConverterTooOld(Rule):
             yield self.error(
                 f"Model Optimizer {plan.choice} cannot convert this export, with any JSON; "
                 f"the first release that can is {needed}",
-                (reasons + evidence)[:4] or [Evidence(model.file.shown, None, "a TensorFlow 2 SavedModel")],
-                converting(
+                (reasons + evidence)[:4] or [Evidence(model.file.display_path, None, "a TensorFlow 2 SavedModel")],
+                advise_conversion(
                     case,
                     f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS} The newest releases convert it with ovc.",
                 ),
-                fault=str(needed),
+                dedup_key=str(needed),
             )
         elif evidence:
             latest = max(release for release, _ in plan.newer_operations.values())
-            title = f"Model Optimizer {plan.choice} probably does not read {listed(plan.newer_operations)}"
+            title = f"Model Optimizer {plan.choice} probably does not read {format_list(plan.newer_operations)}"
             yield self.warning(
                 title,
                 evidence[:4],
                 f"If the conversion fails, upgrade to OpenVINO {latest} or later.",
-                fault=str(latest),
+                dedup_key=str(latest),
             )

@@ -2,14 +2,14 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Skip, Stage, converting
+from zoodoctor.engine.rule import Rule, Skip, Stage, advise_conversion
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
-from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.graph import format_shape
 
 
 def _is_not_a_detector(hit: Hit) -> bool:
@@ -56,7 +56,7 @@ class InputShapeUndefined(Rule):
                     lambda case, hit: _is_input(case, hit) and (hit["shape"] or "/" not in hit["node"]),
                 ),
             ),
-            command=clues.corrected(_with_shape),
+            command=clues.correct_command(_with_shape),
         ),
         Hypothesis(
             (
@@ -72,8 +72,8 @@ class InputShapeUndefined(Rule):
     )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        model, served = needs.frozen_model(case)
-        if detector_of(model) or case.release.is_pip_package:
+        model, served = needs.require_frozen_model(case)
+        if find_detector(model) or case.release.is_pip_package:
             raise Skip("the converter does not need this model's input fixed")
         if case.run and case.run.is_conversion and case.run.invocation.arguments.has("--input_shape", "--batch", "-b"):
             return
@@ -83,11 +83,11 @@ class InputShapeUndefined(Rule):
                 batch_only = shape is not None and min(shape[1:], default=1) > 0
                 yield self.finding(
                     Severity.WARNING if batch_only else Severity.ERROR,
-                    f"The input {node.name} is {shape_text(shape)}, and Model Optimizer {case.choice} needs every "
+                    f"The input {node.name} is {format_shape(shape)}, and Model Optimizer {case.target} needs every "
                     "dimension fixed",
-                    [model.evidence(node, shape_text(shape))],
-                    converting(case, "Convert with --batch 1.")
+                    [model.evidence(node, format_shape(shape))],
+                    advise_conversion(case, "Convert with --batch 1.")
                     if batch_only
                     else Fix("Give the size that it was trained on with --input_shape."),
-                    fault="open dimension",
+                    dedup_key="open dimension",
                 )

@@ -2,16 +2,16 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.converters.request import shape_sizes
+from zoodoctor.converters.request import parse_shape
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.logs.symptom import Phase
 from zoodoctor.logs.transcript import Hit
-from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.graph import format_shape
 
 _FIX = (
     "Give --input_shape all four dimensions in TensorFlow's order, [batch,height,width,channels], "
@@ -21,7 +21,7 @@ _RANK_ERRORS = ("index 3 is out of bounds for axis 0 with size 3", "index 2 is o
                 "shape mismatch: value array of shape", "index 3 is out of bounds for axis 0 with size 2")  # fmt: skip
 
 
-def _reordered(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _reorder_shape(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     name, _, shape = (command.value("--input") or "").partition("[")
     sizes = re.findall(r"\d+", command.value("--input_shape") or shape)
     if len(sizes) == 4 and sizes[1] in ("1", "3") and sizes[3] not in ("1", "3"):
@@ -62,7 +62,7 @@ class InputShapeWrong(Rule):
             Origin.USUAL,
             context=("Conv2D", "convolution", "ObjectDetectionAPIPreprocessor", "depthwise"),
             unless=("YoloRegion",),
-            command=clues.corrected(_reordered),
+            command=clues.correct_command(_reorder_shape),
             avoid="Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR.",
         ),
         Hypothesis(
@@ -79,7 +79,7 @@ class InputShapeWrong(Rule):
                     ),
                 ),
             ),
-            command=clues.corrected(_reordered),
+            command=clues.correct_command(_reorder_shape),
         ),
         Hypothesis(
             clues.FAILING_NODE,
@@ -88,7 +88,7 @@ class InputShapeWrong(Rule):
             Origin.USUAL,
             is_general=True,
             tests=(Test("the shape has its channels first", _is_channels_first),),
-            command=clues.corrected(_reordered),
+            command=clues.correct_command(_reorder_shape),
             avoid="Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR.",
         ),
         Hypothesis(
@@ -111,7 +111,7 @@ class InputShapeWrong(Rule):
             Origin.USUAL,
             when=lambda case, hit: clues.get_phase(case, hit) in (None, Phase.CONVERTING, Phase.ELSEWHERE),
             tests=(Test("an input shape was given", clues.was_given_a_shape),),
-            command=clues.corrected(_reordered),
+            command=clues.correct_command(_reorder_shape),
             alternatives=(
                 Alternative("converter-defect", "if no shape was given, the converter inferred one wrongly"),
             ),
@@ -119,14 +119,17 @@ class InputShapeWrong(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        model, served = needs.frozen_model(case)
+        model, served = needs.require_frozen_model(case)
         run = need(case.run if case.run and case.run.is_conversion else None, "no converter's command")
         given = need(run.invocation.arguments.value("--input_shape"), "the command has no --input_shape")
         inputs = served.graph.placeholders
         shape = inputs[0].shape if len(inputs) == 1 and not run.invocation.arguments.has("--input") else None
-        sizes = shape_sizes(given)
+        sizes = parse_shape(given)
         is_wrong = shape and (len(sizes) != len(shape) or (len(shape) == 4 and 0 < shape[3] != sizes[3]))
         if is_wrong and run.outcome is not Outcome.SUCCEEDED and not case.log_contradiction:
-            evidence = [run.quote(run.invocation.where["--input_shape"]), model.evidence(inputs[0], shape_text(shape))]
-            title = f"--input_shape {given} does not fit the input {inputs[0].name}, which is {shape_text(shape)}"
-            yield self.error(title, evidence, converting(case, _FIX), fault="shape")
+            evidence = [
+                run.quote(run.invocation.where["--input_shape"]),
+                model.evidence(inputs[0], format_shape(shape)),
+            ]
+            title = f"--input_shape {given} does not fit the input {inputs[0].name}, which is {format_shape(shape)}"
+            yield self.error(title, evidence, advise_conversion(case, _FIX), dedup_key="shape")

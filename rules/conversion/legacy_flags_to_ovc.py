@@ -1,25 +1,27 @@
 import re
 from dataclasses import replace
 
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.commands.advice import Advice
-from zoodoctor.converters.ovc.command import ovc_command
-from zoodoctor.converters.request import Asked
+from zoodoctor.converters.ovc.command import build_ovc_command
+from zoodoctor.converters.request import RequestedOptions
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.rerun import rerun
+from zoodoctor.logs.rerun import advise_rerun
 from zoodoctor.logs.transcript import Hit
 
 
-def _for_ovc(case: Case, hit: Hit) -> Advice | None:
+def _respell_for_ovc(case: Case, hit: Hit) -> Advice | None:
     run = case.run
     if run is None or run.invocation.typed is None or not run.invocation.source:
         return None
-    command = ovc_command(run.invocation.source, Asked.of(run.invocation.typed), case.log_shell.python)
-    advice = rerun(command, run, case.choice, case.log_shell)
+    command = build_ovc_command(
+        run.invocation.source, RequestedOptions.from_command(run.invocation.typed), case.log_shell.python
+    )
+    advice = advise_rerun(command, run, case.target, case.log_shell)
     # The second step names only the IR, whose path the first has been held to.
     return replace(advice, steps=advice.steps + command.after) if advice.steps else advice
 
@@ -47,9 +49,9 @@ class LegacyFlagsToOvc(Rule):
                 ),
             ),
             values=lambda _, hit: {
-                "rejected": listed(re.findall(r"(?<!\S)--\w+", hit["flags"]) or [hit.word("flags")])
+                "rejected": format_list(re.findall(r"(?<!\S)--\w+", hit["flags"]) or [hit.word("flags")])
             },
-            command=_for_ovc,
+            command=_respell_for_ovc,
         ),
         Hypothesis(
             ("convert_model() got an unexpected keyword argument '{name}'",),

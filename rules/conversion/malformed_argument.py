@@ -9,7 +9,7 @@ from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
 
 
-def _tidied(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _tidy_command(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     tidy = command
     for flag in ("--input_shape", "--mean_values", "--scale_values"):
         if value := command.value(flag):
@@ -35,7 +35,7 @@ class MalformedArgument(Rule):
             "several are joined by commas. "
             'For ovc, write --input "name[1,300,300,3]", with ? for an open dimension and no type.',
             Origin.SOLE,
-            command=clues.corrected(_tidied),
+            command=clues.correct_command(_tidy_command),
         ),
         Hypothesis(
             (
@@ -47,7 +47,7 @@ class MalformedArgument(Rule):
             "Write --mean_values and --scale_values as [127.5,127.5,127.5], in quotes and without spaces, "
             "one for each name in --input.",
             Origin.SOLE,
-            command=clues.corrected(_tidied),
+            command=clues.correct_command(_tidy_command),
         ),
         Hypothesis(
             (
@@ -74,7 +74,7 @@ class MalformedArgument(Rule):
             Origin.USUAL,
             is_general=True,
             tools=(Tool.MODEL_OPTIMIZER,),
-            command=clues.corrected(_tidied),
+            command=clues.correct_command(_tidy_command),
         ),
         Hypothesis(
             ("No node with name {name}",),
@@ -102,7 +102,7 @@ class MalformedArgument(Rule):
             "The converter rejects its arguments: {said}",
             "Compare them with its --help, and type the command on one line with plain dashes and quotes.",
             Origin.USUAL,
-            values=clues.said,
+            values=clues.quote_message,
             when=lambda case, hit: not hit.phrase.startswith("error: ") or (case.run and case.run.is_conversion),
         ),
         Hypothesis(

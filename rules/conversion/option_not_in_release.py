@@ -1,8 +1,8 @@
 import re
 
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.converters.mo.flags import JSON_FLAGS, for_release
+from zoodoctor.converters.mo.flags import JSON_FLAGS, respell_for_release
 from zoodoctor.converters.releases import FLAGS, RELEASES
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -12,11 +12,11 @@ from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
 
 
-def _rejected(hit: Hit) -> list[str]:
+def _list_rejected(hit: Hit) -> list[str]:
     return re.findall(r"(?<!\S)--\w+", hit["flags"])
 
 
-def _advice(case: Case, hit: Hit) -> dict[str, str]:
+def _word_advice(case: Case, hit: Hit) -> dict[str, str]:
     successors = {
         "--data_type": "--data_type was removed in 2023.0: write --compress_to_fp16=True for FP16, "
         "and --compress_to_fp16=False for FP32",
@@ -24,18 +24,18 @@ def _advice(case: Case, hit: Hit) -> dict[str, str]:
         JSON_FLAGS[0]: f"{JSON_FLAGS[0]} came with 2020.1: write {JSON_FLAGS[1]}",
         JSON_FLAGS[1]: f"{JSON_FLAGS[1]} was removed in 2023.0: write {JSON_FLAGS[0]}",
     }
-    flags = [flag for flag in _rejected(hit) if flag in FLAGS]
+    flags = [flag for flag in _list_rejected(hit) if flag in FLAGS]
     return {
-        "rejected": listed(flags),
+        "rejected": format_list(flags),
         "advice": ". ".join(successors.get(flag, f"Leave {flag} out") for flag in flags) + ".",
     }
 
 
-def _respelt(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
+def _respell(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
     """The rejection itself shows on which side of each flag's life the release lies."""
-    flags = [flag for flag in _rejected(hit) if flag in FLAGS]
+    flags = [flag for flag in _list_rejected(hit) if flag in FLAGS]
     fitting = [r for r in RELEASES if r.has_model_optimizer and not any(r.knows_flag(flag) for flag in flags)]
-    return for_release(command, case.release if case.release in fitting or not fitting else fitting[-1])
+    return respell_for_release(command, case.release if case.release in fitting or not fitting else fitting[-1])
 
 
 class OptionNotInRelease(Rule):
@@ -57,12 +57,12 @@ class OptionNotInRelease(Rule):
                 Test(
                     "another release has that option",
                     lambda case, hit: (
-                        any(flag in FLAGS for flag in _rejected(hit)) and clues.tool_is_not(Tool.OVC)(case, hit)
+                        any(flag in FLAGS for flag in _list_rejected(hit)) and clues.tool_is_not(Tool.OVC)(case, hit)
                     ),
                 ),
             ),
-            values=_advice,
-            command=clues.corrected(_respelt),
+            values=_word_advice,
+            command=clues.correct_command(_respell),
         ),
         Hypothesis(
             ('Input shape "{value}" cannot be parsed',),

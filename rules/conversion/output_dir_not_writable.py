@@ -11,10 +11,10 @@ from zoodoctor.logs.transcript import Hit
 _FIX = "Pass a folder of your own with --output_dir (ovc: --output_model)."
 
 
-def _elsewhere(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
+def _write_elsewhere(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
     folder = "C:\\Users\\Public\\ir" if case.log_shell is not Shell.POSIX else "/tmp/ir"
     if case.run and case.run.tool is Tool.OVC:
-        return command.set("--output_model", paths.joined(folder, "model.xml"))
+        return command.set("--output_model", paths.join(folder, "model.xml"))
     return command.set("--output_dir", folder, instead_of=("-o",))
 
 
@@ -40,7 +40,7 @@ class OutputDirNotWritable(Rule):
             "The converter cannot write to {path}",
             _FIX,
             Origin.SOLE,
-            command=clues.corrected(_elsewhere),
+            command=clues.correct_command(_write_elsewhere),
         ),
         Hypothesis(
             ("Permission denied: '{path}'", "Read-only file system: '{path}'"),
@@ -55,7 +55,7 @@ class OutputDirNotWritable(Rule):
                     ),
                 ),
             ),
-            command=clues.corrected(_elsewhere),
+            command=clues.correct_command(_write_elsewhere),
         ),
         Hypothesis(
             (
@@ -67,6 +67,6 @@ class OutputDirNotWritable(Rule):
             "The output cannot be written: {said}",
             "Write to a folder of your own that has room, and that no other program holds open.",
             Origin.USUAL,
-            values=clues.said,
+            values=clues.quote_message,
         ),
     )

@@ -12,7 +12,7 @@ _FIX = (
 
 
 def _is_inner(case: Case, hit: Hit) -> bool:
-    """A name in a scope, which neither a signature's key nor a misread shape has."""
+    """Return whether the name lies in a scope. Neither a signature's key nor a misread shape does."""
     return "/" in hit.word("name") and case.run is not None and not case.run.mentions("Model Optimizer", "FAQ")
 
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.converters.mo import entries
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.engine.case import Case
@@ -74,7 +74,7 @@ class PipelineConfigMismatch(Rule):
         plan = needs.plan(case)
         detector, pipeline = need(plan.detector, "no detector"), need(plan.export.pipeline, "no pipeline.config")
         model = need(pipeline.root.find("model.*"), "the pipeline.config cannot be read")
-        graph = plan.model.file.shown
+        graph = plan.model.file.display_path
         if pipeline.purpose is Purpose.TRAINING and not case.means_to_convert and not plan.export.is_training_output:
             raise Skip("the config is for training, and may differ from the model it starts from")
         if not plan.has_its_family:
@@ -94,7 +94,7 @@ class PipelineConfigMismatch(Rule):
             finding = self._differs(pipeline, field, f"resizes to {stated}", graph, f"resizes to {size[0]}x{size[1]}")
             yield replace(finding, severity=Severity.WARNING)
         elif plan.release.has_model_optimizer and not pipeline.document.errors:
-            yield from self._left_out(case, plan, pipeline, model)
+            yield from self._report_left_out(case, plan, pipeline, model)
 
     def _differs(
         self, pipeline: Pipeline, field: Field, says: str, graph: str, has: str, value: str | None = None
@@ -103,19 +103,19 @@ class PipelineConfigMismatch(Rule):
             f"{pipeline.document.file.name} {says}, but the graph {has}",
             [pipeline.document.evidence(field), Evidence(graph, None, has)],
             Fix.repair(_FIX, (pipeline.document.set_value(field, value),) if value else (), is_safe=True),
-            fault=field.name,
+            dedup_key=field.name,
         )
 
-    def _left_out(self, case: Case, plan: Plan, pipeline: Pipeline, model: Field) -> Iterator[Finding]:
-        overrides = {key for entry in plan.usable_entries for key in entries.attributes_of(entry)}
+    def _report_left_out(self, case: Case, plan: Plan, pipeline: Pipeline, model: Field) -> Iterator[Finding]:
+        overrides = {key for entry in plan.usable_entries for key in entries.get_attributes(entry)}
         paths = [*_NEEDED[model.name], *(f"*.batch_non_max_suppression.{name}" for name in _THRESHOLDS)]
         names = [path.removesuffix(".*").rpartition(".")[2] for path in paths if not model.find(path)]
         if names := [name for name in names if not {name, f"postprocessing_{name}"} & overrides]:
             yield self.finding(
                 Severity.ERROR if case.means_to_convert or "num_classes" in names else Severity.NOTE,
-                f"{pipeline.document.file.name} leaves out {listed(names)}, "
+                f"{pipeline.document.file.name} leaves out {format_list(names)}, "
                 "and Model Optimizer knows no default for that",
                 [pipeline.document.evidence(model)],
                 "Write the setting into a copy of the config, with the value that the model was exported with.",
-                fault="left out",
+                dedup_key="left out",
             )

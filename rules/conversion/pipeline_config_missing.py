@@ -7,14 +7,14 @@ from zoodoctor.converters.mo.flags import PIPELINE_FLAG
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
-from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
 
 
-def _beside_the_model(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
+def _add_config_beside_the_model(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
     source = (case.run.invocation.source if case.run else None) or "."
-    return command.set(PIPELINE_FLAG, paths.joined(paths.parent(source), "pipeline.config"))
+    return command.set(PIPELINE_FLAG, paths.join(paths.get_parent(source), "pipeline.config"))
 
 
 class PipelineConfigMissing(Rule):
@@ -31,7 +31,7 @@ class PipelineConfigMissing(Rule):
             "The JSON was given without the model's pipeline.config",
             f"Add {PIPELINE_FLAG} with the pipeline.config that the export wrote beside the model.",
             Origin.SOLE,
-            command=clues.corrected(_beside_the_model),
+            command=clues.correct_command(_add_config_beside_the_model),
         ),
     )
 
@@ -44,10 +44,10 @@ class PipelineConfigMissing(Rule):
         yield self.finding(
             Severity.ERROR if case.options.config else Severity.WARNING if case.means_to_convert else Severity.NOTE,
             f"No pipeline.config lies beside {plan.model.file.name}, and Model Optimizer needs it",
-            [Evidence(plan.model.file.shown, None, "a detector without its pipeline.config")],
-            converting(
+            [Evidence(plan.model.file.display_path, None, "a detector without its pipeline.config")],
+            advise_conversion(
                 case,
                 "Name the file that the export wrote with --pipeline-config. Without it, only ovc converts the model.",
             ),
-            fault="no config",
+            dedup_key="no config",
         )

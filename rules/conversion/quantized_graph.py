@@ -23,8 +23,8 @@ class QuantizedGraph(Rule):
     explains = ("converter-too-old",)
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
-        hit, names = clues.unsupported_operations(run) or (None, [])
-        may_be_old = case.choice.is_default or case.choice.earliest < Release(2019, 2)
+        hit, names = clues.read_unsupported_operations(run) or (None, [])
+        may_be_old = case.target.is_default or case.target.earliest < Release(2019, 2)
         if hit and may_be_old and any(name.startswith("FakeQuant") for name in names) and TFLITE_OP not in names:
             yield self.claim(
                 "The graph was trained for quantisation, which this release does not read",
@@ -39,4 +39,4 @@ class QuantizedGraph(Rule):
         if set(plan.newer_operations) == {"FakeQuantWithMinMaxVars"}:
             _, node = plan.newer_operations["FakeQuantWithMinMaxVars"]
             title = f"The graph was trained for quantisation, which Model Optimizer {plan.choice} does not read"
-            yield self.error(title, [plan.model.evidence(node)], _FIX, fault="fake quantisation")
+            yield self.error(title, [plan.model.evidence(node)], _FIX, dedup_key="fake quantisation")

@@ -5,11 +5,11 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.converters.mo.flags import PIPELINE_FLAG
 from zoodoctor.converters.mo.matching import Problem, Trouble
 from zoodoctor.converters.mo.plan import Plan
-from zoodoctor.converters.mo.validation import flaws_of
+from zoodoctor.converters.mo.validation import list_flaws
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
-from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need
 
 _FIX = "Start again from the shipped file for the model's family, or let zoodoctor's --fix write one from the model."
 
@@ -64,26 +64,32 @@ class ReplacementConfigInvalid(Rule):
         plan = case.plan
         for given in need([plan.given] if plan and plan.given else case.jsons, "no replacement JSON was given"):
             fix = (
-                converting(case, "Convert with the regenerated JSON.")
+                advise_conversion(case, "Convert with the regenerated JSON.")
                 if plan and plan.cure
                 else Fix(f"Correct that line. {_FIX}")
             )
             if given.damage:
-                evidence = Evidence(given.shown, given.damage.line, given.damage.reason)
+                evidence = Evidence(given.display_path, given.damage.line, given.damage.reason)
                 yield self.error(
-                    f"{given.name} is not valid JSON: {given.damage.reason}", [evidence], fix, fault="syntax"
+                    f"{given.name} is not valid JSON: {given.damage.reason}", [evidence], fix, dedup_key="syntax"
                 )
-            for flaw in list(flaws_of(given.json))[:1] if given.json else ():
-                line = given.json.line_of(flaw.entry, flaw.value) if given.json else None
+            for flaw in list(list_flaws(given.json))[:1] if given.json else ():
+                line = given.json.find_line(flaw.entry, flaw.value) if given.json else None
                 yield self.error(
-                    f"In {given.name}, {flaw.text}", [Evidence(given.shown, line, flaw.text)], fix, fault=flaw.text
+                    f"In {given.name}, {flaw.text}",
+                    [Evidence(given.display_path, line, flaw.text)],
+                    fix,
+                    dedup_key=flaw.text,
                 )
-        if plan and plan.given and plan.given.json and plan.cure and not any(flaws_of(plan.given.json)):
-            yield from self._incomplete(
-                case, plan, plan.given.name, Evidence(plan.given.shown, plan.given.json.line_of(None), "its entries")
+        if plan and plan.given and plan.given.json and plan.cure and not any(list_flaws(plan.given.json)):
+            yield from self._report_incomplete(
+                case,
+                plan,
+                plan.given.name,
+                Evidence(plan.given.display_path, plan.given.json.find_line(None), "its entries"),
             )
 
-    def _incomplete(self, case: Case, plan: Plan, name: str, place: Evidence) -> Iterator[Finding]:
+    def _report_incomplete(self, case: Case, plan: Plan, name: str, place: Evidence) -> Iterator[Finding]:
         problems = (
             plan.prediction.problems
             if plan.prediction
@@ -93,5 +99,8 @@ class ReplacementConfigInvalid(Rule):
             evidence = [replace(place, text=problem.text) for problem in problems]
             title = f"{name} leaves a part of the detector unreplaced: {problems[0].text}"
             yield self.error(
-                title, evidence, converting(case, "Convert with the regenerated JSON."), fault=problems[0].text
+                title,
+                evidence,
+                advise_conversion(case, "Convert with the regenerated JSON."),
+                dedup_key=problems[0].text,
             )

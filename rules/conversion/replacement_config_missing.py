@@ -2,12 +2,12 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.converters.mo.flags import PIPELINE_FLAG
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
 
@@ -19,7 +19,7 @@ _FIX = (
 _TITLE = "A detector of the Object Detection API was converted without its replacement JSON"
 
 
-def _no_json_in_sight(case: Case, hit: Hit) -> bool:
+def _has_no_json(case: Case, hit: Hit) -> bool:
     run = case.run
     return (
         run is not None
@@ -49,7 +49,7 @@ class ReplacementConfigMissing(Rule):
             _TITLE,
             _FIX,
             Origin.USUAL,
-            tests=(Test("no JSON is in sight", _no_json_in_sight),),
+            tests=(Test("no JSON is in sight", _has_no_json),),
         ),
         Hypothesis(
             clues.FAILING_NODE,
@@ -61,7 +61,7 @@ class ReplacementConfigMissing(Rule):
                     "the node belongs to a detector, and no JSON is in sight",
                     lambda case, hit: (
                         clues.is_detector_node(hit["node"])
-                        and _no_json_in_sight(case, hit)
+                        and _has_no_json(case, hit)
                         and (
                             (case.run and case.run.says_no_json)
                             or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", hit["node"])
@@ -83,7 +83,7 @@ class ReplacementConfigMissing(Rule):
                 "rcnn",
                 "Postprocessor",
             ),
-            when=_no_json_in_sight,
+            when=_has_no_json,
             in_warnings=True,
         ),
     )
@@ -100,16 +100,16 @@ class ReplacementConfigMissing(Rule):
             f"Model Optimizer {plan.release} needs a replacement JSON for this {detector.family.value}: {which}{why}",
             [
                 Evidence(
-                    plan.model.file.shown,
+                    plan.model.file.display_path,
                     None,
                     f"{detector.family.value}, from {detector.preprocessing.image} to "
-                    f"{listed(detector.served.outputs, 2)}",
+                    f"{format_list(detector.served.outputs, 2)}",
                 )
             ],
-            converting(
+            advise_conversion(
                 case,
                 f"Convert with {fitting[0] + ', or with ' if fitting else ''}the JSON that --fix derives "
                 "from the graph.",
             ),
-            fault="no json",
+            dedup_key="no json",
         )

@@ -3,15 +3,15 @@
 import re
 
 from zoodoctor.base import paths
-from zoodoctor.base.prose import listed, sentences
+from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.converters.mo import entries
 from zoodoctor.converters.mo.flags import JSON_FLAGS
-from zoodoctor.converters.mo.shipped import shipped_json, shipped_names
+from zoodoctor.converters.mo.shipped import find_shipped_json, list_shipped_names
 from zoodoctor.converters.releases import ID_PREFIX, Release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix
 from zoodoctor.engine.hypothesis import Claim, Origin
-from zoodoctor.engine.rule import Rule, advising
+from zoodoctor.engine.rule import Rule, make_advice
 from zoodoctor.kit import clues
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
@@ -38,12 +38,12 @@ _CONSEQUENCES = (
 )
 
 
-def unmatched_in_log(rule: Rule, case: Case, run: Run) -> Claim | None:
+def claim_unmatched_in_log(rule: Rule, case: Case, run: Run) -> Claim | None:
     unmatched = list(run.find_all(_UNMATCHED, "Failed to match nodes from custom replacement"))
     missing = list(run.find_all('Node "{node}" does not exist in the graph. Failed to match', anywhere=True))
     if not unmatched and not run.may_have_failed:
         return None
-    node = clues.failing_node(run)
+    node = clues.find_failing_node(run)
     asserted = run.find("assert len(start_nodes) >= 1", "assert len(end_nodes) >= 1", anywhere=True)
     second = next(
         (
@@ -64,7 +64,7 @@ def unmatched_in_log(rule: Rule, case: Case, run: Run) -> Claim | None:
     if not lead:
         return None
     ids = [hit["id"].removeprefix(ID_PREFIX) for hit in unmatched if hit["id"]]
-    title, fix = _explanation(
+    title, fix = _explain(
         case, run, ids, [hit["node"] for hit in missing], node["node"] if node else "", bool(second or asserted)
     )
     detail = (
@@ -81,17 +81,15 @@ def unmatched_in_log(rule: Rule, case: Case, run: Run) -> Claim | None:
         origin,
         "a replacement did not match" if unmatched else "",
         detail=detail,
-        fault=" ".join(ids) or title[-40:],
+        dedup_key=" ".join(ids) or title[-40:],
     )
 
 
-def _explanation(
-    case: Case, run: Run, ids: list[str], missing: list[str], node: str, is_second: bool
-) -> tuple[str, Fix]:
-    name = paths.base_name(run.invocation.json or "")
+def _explain(case: Case, run: Run, ids: list[str], missing: list[str], node: str, is_second: bool) -> tuple[str, Fix]:
+    name = paths.get_base_name(run.invocation.json or "")
     shown = name or "The replacement JSON"
     if _CAST.match(node) and entries.PREPROCESSOR not in ids:
-        return _renamed_cast(case, name, missing, node)
+        return _explain_renamed_cast(case, name, missing, node)
     if is_second:
         other = name.replace("v2.0", "v2.4") if "v2.0" in name else name.replace("v2.4", "v2.0")
         summary = (
@@ -100,7 +98,7 @@ def _explanation(
         )
         summary += f" Here that is {other}." if other != name else ""
         title = f"{shown} is for another version of the TensorFlow 2 exporter"
-        return title, _fix(case, summary, other if other != name else None)
+        return title, _make_fix(case, summary, other if other != name else None)
     if entries.PREPROCESSOR in ids:
         second = (
             "A TensorFlow 2 SavedModel needs an ..._api_v2.4.json or v2.0 file instead, and OpenVINO 2021.3 or later."
@@ -111,7 +109,9 @@ def _explanation(
             or run.mentions("frozen_inference", "'Postprocessor/")
         )
         if clues.shows_tf2_detector(run):
-            return f"{shown} is for TensorFlow 1 exports, and this is a TensorFlow 2 model", _fix(case, second, None)
+            return f"{shown} is for TensorFlow 1 exports, and this is a TensorFlow 2 model", _make_fix(
+                case, second, None
+            )
         summary = (
             "No shipped JSON fits an export with a fixed --input_shape. A regenerated one does; "
             "or export again without --input_shape."
@@ -119,7 +119,7 @@ def _explanation(
         title = f"{shown} does not match the graph's preprocessing" + (
             ", as after an export with a fixed --input_shape" if is_first else ""
         )
-        return title, _fix(case, sentences(summary, None if is_first else second), None)
+        return title, _make_fix(case, join_sentences(summary, None if is_first else second), None)
     is_two_stage = node.startswith("SecondStage") or run.mentions(
         "ProposalReplacement'", 'ProposalReplacement"', "ProposalReplacement ...didn't work"
     )
@@ -134,9 +134,11 @@ def _explanation(
             "ssd_support_api_v2.4.json from 2.4 on."
         )
         lacks = (
-            f"starts at {listed(missing)}, which this graph lacks" if missing else "names nodes that this export lacks"
+            f"starts at {format_list(missing)}, which this graph lacks"
+            if missing
+            else "names nodes that this export lacks"
         )
-        return f"{shown} {lacks}", _fix(case, summary, None)
+        return f"{shown} {lacks}", _make_fix(case, summary, None)
     title = (
         f"{shown} is for an SSD, and this is a two-stage detector"
         if name.startswith("ssd")
@@ -144,19 +146,21 @@ def _explanation(
     )
     is_download = "_2018_01_28" in (run.invocation.source or "") + run.text[:3000] and name != f"{family}_support.json"
     summary = _BY_EXPORTER.format(family=family) + f" Here that is {family}_support.json." * is_download
-    return title, _fix(case, summary, f"{family}_support.json" if is_download else None)
+    return title, _make_fix(case, summary, f"{family}_support.json" if is_download else None)
 
 
-def _renamed_cast(case: Case, name: str, missing: list[str], node: str) -> tuple[str, Fix]:
+def _explain_renamed_cast(case: Case, name: str, missing: list[str], node: str) -> tuple[str, Fix]:
     """The converter stumbles over the very node that the JSON should have named, as it is left without its input."""
-    known = shipped_json(name, case.release)
+    known = find_shipped_json(name, case.release)
     old = (
         missing[0]
         if missing
-        else next((point for point in _points(known) if _CAST.match(point) and point != node), None)
+        else next((point for point in _read_points(known) if _CAST.match(point) and point != node), None)
     )
     fitting = [
-        other for other in shipped_names(case.release, "ssd_") if node in _points(shipped_json(other, case.release))
+        other
+        for other in list_shipped_names(case.release, "ssd_")
+        if node in _read_points(find_shipped_json(other, case.release))
     ]
     title = (
         f"{name or 'The JSON'} starts at {old or 'a node that this export lacks'}, "
@@ -166,13 +170,13 @@ def _renamed_cast(case: Case, name: str, missing: list[str], node: str) -> tuple
         "In a copy of the JSON named custom_operations.json, replace the start point "
         f"{old or 'that casts the image shape'} by {node}."
     )
-    if fitting and not case.choice.is_default:
-        return title, _fix(case, f"Use {fitting[-1]}, which starts at {node}.", fitting[-1])
+    if fitting and not case.target.is_default:
+        return title, _make_fix(case, f"Use {fitting[-1]}, which starts at {node}.", fitting[-1])
     later = " From 2020.2 on, ssd_support_api_v1.15.json has that change." if node.endswith("Cast_1") else ""
-    return title, _fix(case, summary + later, None, own="custom_operations.json")
+    return title, _make_fix(case, summary + later, None, own="custom_operations.json")
 
 
-def _points(json: ReplacementJson | None) -> list[str]:
+def _read_points(json: ReplacementJson | None) -> list[str]:
     return [
         name
         for entry in (json.entries if json else [])
@@ -181,9 +185,9 @@ def _points(json: ReplacementJson | None) -> list[str]:
     ]
 
 
-def _fix(case: Case, summary: str, shipped: str | None, own: str | None = None) -> Fix:
+def _make_fix(case: Case, summary: str, shipped: str | None, own: str | None = None) -> Fix:
     command, given = case.logged_command, case.run.invocation.json if case.run else None
-    path = own or (shipped and given and paths.joined(paths.parent(given), shipped))
+    path = own or (shipped and given and paths.join(paths.get_parent(given), shipped))
     flag = next((flag for flag in JSON_FLAGS if command and command.has(flag)), None)
     corrected = command.set(flag, path) if command and flag and path else None
-    return advising(case, sentences(summary, None if case.workspace else _MODEL_ADDS), corrected)
+    return make_advice(case, join_sentences(summary, None if case.workspace else _MODEL_ADDS), corrected)

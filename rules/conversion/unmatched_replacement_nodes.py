@@ -2,21 +2,21 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed, nearest, sentences
+from zoodoctor.base.prose import find_nearest, format_list, join_sentences
 from zoodoctor.converters.mo import entries
 from zoodoctor.converters.mo.matching import Problem, Trouble
 from zoodoctor.converters.mo.plan import Plan
-from zoodoctor.detection.detectors import recognition_of
+from zoodoctor.detection.detectors import try_recognition
 from zoodoctor.detection.roles import Family
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Focus
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Skip, Stage, converting, need
+from zoodoctor.engine.rule import Rule, Skip, Stage, advise_conversion, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.readers.replacement import ReplacementJson
-from zoodoctor.rules.conversion.unmatched_from_log import unmatched_in_log
+from zoodoctor.rules.conversion.unmatched_from_log import claim_unmatched_in_log
 
 _OURS = (Trouble.MISSING, Trouble.WRONG_ROLE, Trouble.LEAK, Trouble.STARVED, Trouble.FATAL)
 
@@ -53,7 +53,7 @@ class UnmatchedReplacementNodes(Rule):
             "Use the JSON that was written for this model's exporter, or correct the node names in a copy. ovc needs "
             "no JSON.",
             Origin.ANY,
-            values=clues.said,
+            values=clues.quote_message,
             tests=(
                 Test(
                     "a replacement for a detector was running",
@@ -68,13 +68,13 @@ class UnmatchedReplacementNodes(Rule):
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        if claim := unmatched_in_log(self, case, run):
+        if claim := claim_unmatched_in_log(self, case, run):
             yield claim
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)
         given = need(plan.given, "no replacement JSON was given")
-        yield from self._entry_points(plan)
+        yield from self._check_entry_points(plan)
         prediction = need(plan.prediction, "no JSON that Model Optimizer could apply to a detector")
         problems = [problem for problem in prediction.problems if problem.trouble in _OURS]
         # A replacement that depends on an unmatched one fails for that reason alone.
@@ -91,17 +91,21 @@ class UnmatchedReplacementNodes(Rule):
             return
         successors = plan.cure.successors if plan.cure else {}
         is_other_family = _is_for_other_family(plan)
-        evidence = [_evidence(given.json, problem, {} if is_other_family else successors) for problem in problems[:6]]
-        matched = [name for problem in problems for name in _listed_points(problem)]
+        evidence = [
+            _quote_entry(given.json, problem, {} if is_other_family else successors) for problem in problems[:6]
+        ]
+        matched = [name for problem in problems for name in _list_points(problem)]
         matched += [name for match in prediction.matches for slot in match.inputs + match.outputs for name in slot]
         names = [problem.name for problem in problems if problem.name]
-        failing = clues.failing_node(case.run) if case.run else None
+        failing = clues.find_failing_node(case.run) if case.run else None
         yield self.error(
-            _title(given.name, problems, plan),
+            _word_title(given.name, problems, plan),
             evidence,
-            _fix(case, plan),
-            detail=sentences(_why(plan, problems, is_other_family), _outcome(prediction.converts, problems)),
-            fault=" ".join(names) or problems[0].trouble.name,
+            _make_fix(case, plan),
+            detail=join_sentences(
+                _explain_mismatch(plan, problems, is_other_family), _describe_outcome(prediction.converts, problems)
+            ),
+            dedup_key=" ".join(names) or problems[0].trouble.name,
             focus=Focus(
                 (failing["node"],) if failing else tuple(node for p in problems if not p.name for node in p.nodes[:2]),
                 tuple(name for name in matched if name not in names),
@@ -109,30 +113,30 @@ class UnmatchedReplacementNodes(Rule):
             ),
         )
 
-    def _entry_points(self, plan: Plan) -> Iterator[Finding]:
+    def _check_entry_points(self, plan: Plan) -> Iterator[Finding]:
         json, served = plan.given.json if plan.given else None, plan.model.served
         for entry in plan.usable_entries if json and served else ():
-            points = entries.attributes_of(entry).get("entry_points")
+            points = entries.get_attributes(entry).get("entry_points")
             for name in points if isinstance(points, list) and json and served else ():
                 if json and served and isinstance(name, str) and name not in served.graph.nodes:
-                    guess = nearest(name, served.graph.nodes)
-                    fix = sentences(
+                    guess = find_nearest(name, served.graph.nodes)
+                    fix = join_sentences(
                         "Set entry_points to the nodes that feed the region layers.",
                         guess and f"The nearest name is {guess}.",
                     )
-                    evidence = Evidence(json.name, json.line_of(entry, name), f'"{name}"')
+                    evidence = Evidence(json.name, json.find_line(entry, name), f'"{name}"')
                     yield self.error(
-                        f"The JSON's entry point {name} is not in this graph", [evidence], fix, fault="entry points"
+                        f"The JSON's entry point {name} is not in this graph", [evidence], fix, dedup_key="entry points"
                     )
 
 
-def _listed_points(problem: Problem) -> list[str]:
+def _list_points(problem: Problem) -> list[str]:
     instances = problem.entry.get("instances") if problem.entry else None
     return [*instances["start_points"], *instances["end_points"]] if isinstance(instances, dict) else []
 
 
 def _is_for_other_family(plan: Plan) -> bool:
-    kinds = {entries.kind_of(entry) for entry in plan.usable_entries}
+    kinds = {entries.get_kind(entry) for entry in plan.usable_entries}
     if plan.detector is None:
         return False
     if plan.detector.family is Family.SSD:
@@ -140,21 +144,25 @@ def _is_for_other_family(plan: Plan) -> bool:
     return entries.PROPOSAL not in kinds or (entries.MASK_ROI in kinds) != (plan.detector.family is Family.MASK_RCNN)
 
 
-def _evidence(json: ReplacementJson, problem: Problem, successors: dict[str, str]) -> Evidence:
-    kind = entries.kind_of(problem.entry) if problem.entry else ""
+def _quote_entry(json: ReplacementJson, problem: Problem, successors: dict[str, str]) -> Evidence:
+    kind = entries.get_kind(problem.entry) if problem.entry else ""
     if problem.name is None:
-        way = f" (by way of {listed(problem.nodes[:-1][:3], joiner='and')})" if problem.trouble is Trouble.LEAK else ""
-        return Evidence(json.name, json.line_of(problem.entry), f"{kind + ': ' if kind else ''}{problem.text}{way}")
+        way = (
+            f" (by way of {format_list(problem.nodes[:-1][:3], joiner='and')})"
+            if problem.trouble is Trouble.LEAK
+            else ""
+        )
+        return Evidence(json.name, json.find_line(problem.entry), f"{kind + ': ' if kind else ''}{problem.text}{way}")
     text = "is not in the graph" if problem.trouble is Trouble.MISSING else f"has the wrong role: {problem.text}"
     successor = successors.get(problem.name)
     return Evidence(
         json.name,
-        json.line_of(problem.entry, problem.name),
+        json.find_line(problem.entry, problem.name),
         f'"{problem.name}" {text}' + (f"; {successor} has that role now" if successor else ""),
     )
 
 
-def _title(name: str, problems: list[Problem], plan: Plan) -> str:
+def _word_title(name: str, problems: list[Problem], plan: Plan) -> str:
     missing = [problem.name for problem in problems if problem.trouble is Trouble.MISSING]
     first = problems[0]
     if plan.detector and _is_for_other_family(plan):
@@ -168,15 +176,15 @@ def _title(name: str, problems: list[Problem], plan: Plan) -> str:
     return f"{name} does not fit this graph: {first.text}"
 
 
-def _why(plan: Plan, problems: list[Problem], is_other_family: bool) -> str:
+def _explain_mismatch(plan: Plan, problems: list[Problem], is_other_family: bool) -> str:
     detector, meta = plan.detector, plan.model.meta
     if detector is None:
-        return f"No JSON can be derived, because {recognition_of(plan.model)}."
+        return f"No JSON can be derived, because {try_recognition(plan.model)}."
     if is_other_family:
         return ""
     if detector.has_fixed_shape:
         return "The model was exported with a fixed --input_shape, which unrolls the loops that the shipped files name."
-    kinds = {entries.kind_of(entry) for entry in plan.usable_entries}
+    kinds = {entries.get_kind(entry) for entry in plan.usable_entries}
     if detector.served.is_inlined and entries.PREPROCESSOR in kinds:
         return "The JSON is for TensorFlow 1 exports, and this is a TensorFlow 2 SavedModel."
     if problems[0].trouble is Trouble.FATAL:
@@ -189,15 +197,15 @@ def _why(plan: Plan, problems: list[Problem], is_other_family: bool) -> str:
     )
 
 
-def _outcome(converts: bool, problems: list[Problem]) -> str:
+def _describe_outcome(converts: bool, problems: list[Problem]) -> str:
     is_wrong = converts and any(problem.trouble is Trouble.WRONG_ROLE for problem in problems)
     return "Model Optimizer will print SUCCESS, and the IR will detect wrongly." if is_wrong else ""
 
 
-def _fix(case: Case, plan: Plan) -> Fix:
+def _make_fix(case: Case, plan: Plan) -> Fix:
     if plan.cure is None:
-        return converting(case, "No JSON is known to fit. Convert with ovc, which needs none.")
+        return advise_conversion(case, "No JSON is known to fit. Convert with ovc, which needs none.")
     changes = [f"{new} for {old}" for old, new in plan.cure.successors.items()]
     change = f" (it has {changes[0]})" if len(changes) == 1 else ""
     shipped = f" {plan.fitting_shipped[0]}, which your release ships, is right too." if plan.fitting_shipped else ""
-    return converting(case, f"Convert with the regenerated JSON{change}.{shipped}")
+    return advise_conversion(case, f"Convert with the regenerated JSON{change}.{shipped}")

@@ -42,11 +42,11 @@ class UnsupportedDataType(Rule):
     )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        model, served = needs.frozen_model(case)
+        model, served = needs.require_frozen_model(case)
         types = (*_UNSUPPORTED_INPUTS, *(("float16",) if case.release.year < 2020 else ()))
         if case.release >= Release(2023, 0):
             raise Skip("only releases before 2023.0 refuse an input's type")
         for node in served.graph.placeholders:
             if node.dtype in types:
-                title = f"The input {node.name} is {node.dtype}, which Model Optimizer {case.choice} cannot represent"
-                yield self.warning(title, [model.evidence(node, node.dtype or "")], _FIX, fault=node.dtype or "")
+                title = f"The input {node.name} is {node.dtype}, which Model Optimizer {case.target} cannot represent"
+                yield self.warning(title, [model.evidence(node, node.dtype or "")], _FIX, dedup_key=node.dtype or "")

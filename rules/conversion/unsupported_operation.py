@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle
 from zoodoctor.converters.releases import LATEST
@@ -74,45 +74,49 @@ class UnsupportedOperation(Rule):
             "For OpenCV, give readNetFromTensorflow the text graph of its tf_text_graph script too. Or convert with "
             "ovc.",
             Origin.USUAL,
-            values=clues.said,
+            values=clues.quote_message,
             unless=("InfEngine",),
         ),
     )
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        if run.may_have_failed and (found := clues.unsupported_operations(run)):
+        if run.may_have_failed and (found := clues.read_unsupported_operations(run)):
             hit, names = found
             fix = explain_operations(
                 names, can_cut=run.tool is Tool.MODEL_OPTIMIZER and not run.mentions("FrontEnd API")
             )
-            title = f"The converter cannot translate {listed(names, 6) or 'the operation of ' + hit['node']}"
+            title = f"The converter cannot translate {format_list(names, 6) or 'the operation of ' + hit['node']}"
             advice = advise_on_operations(case, names, fix) if run.tool is Tool.OVC else fix
-            yield self.claim(title, [run.quote(hit.line)], advice, Origin.SOLE, is_general=True, fault=" ".join(names))
+            yield self.claim(
+                title, [run.quote(hit.line)], advice, Origin.SOLE, is_general=True, dedup_key=" ".join(names)
+            )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         conversion = need(case.conversion, "no model")
         model, is_graph = conversion.model, case.graph is not None
         if is_graph and not conversion.takes_checkpoint:
-            needs.frozen_model(case)
+            needs.require_frozen_model(case)
         if case.run and case.run.is_conversion and case.run.outcome is Outcome.SUCCEEDED:
             return
-        is_optimizer = is_graph and case.release.has_model_optimizer and case.choice.converter != "ovc"
-        obstacles = {o.node.op: o for o in conversion.by("mo" if is_optimizer else "ovc").obstacles(model)}
+        is_optimizer = is_graph and case.release.has_model_optimizer and case.target.converter != "ovc"
+        obstacles = {
+            o.node.op: o for o in conversion.make_converter("mo" if is_optimizer else "ovc").find_obstacles(model)
+        }
         if not obstacles:
             return
         later = [o.first_release or LATEST for o in obstacles.values() if o.first_release or _is_read_today(o)]
         fix = explain_operations(obstacles, can_cut=is_optimizer)
         if len(later) == len(obstacles):
-            fix = f"ovc of OpenVINO {max(later)} or later reads {listed(obstacles)}. Convert with that."
-        evidence = [needs.node_evidence(model, o.node) for o in list(obstacles.values())[:4]]
+            fix = f"ovc of OpenVINO {max(later)} or later reads {format_list(obstacles)}. Convert with that."
+        evidence = [needs.quote_node(model, o.node) for o in list(obstacles.values())[:4]]
         is_certain = all(o.is_certain for o in obstacles.values())
         yield self.finding(
-            needs.unconvertible_severity(case) if is_certain else Severity.WARNING,
-            f"OpenVINO {case.choice} has no translation for {listed(obstacles)}",
+            needs.grade_unconvertible(case) if is_certain else Severity.WARNING,
+            f"OpenVINO {case.target} has no translation for {format_list(obstacles)}",
             evidence,
             fix if is_optimizer or len(later) == len(obstacles) else advise_on_operations(case, obstacles, fix),
-            fault=" ".join(sorted(obstacles)),
+            dedup_key=" ".join(sorted(obstacles)),
         )
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.rule import Rule, Stage, need, prefer_cure
@@ -24,15 +24,17 @@ class VerificationIncomplete(Rule):
         comparison = trial.comparison
         if trial.child_error is not None:
             evidence = [Evidence("child process", None, trial.child_error or "it printed nothing")]
-            yield self.error(trial.summary.rstrip("."), evidence, prefer_cure(case, comparison.remedy), fault="child")
+            yield self.error(
+                trial.summary.rstrip("."), evidence, prefer_cure(case, comparison.remedy), dedup_key="child"
+            )
         elif trial.converted and trial.verdict is Verdict.INCONCLUSIVE:
             evidence = [Evidence("comparison", None, trial.summary)]
-            yield self.error("The comparison is inconclusive", evidence, comparison.remedy, fault="nothing")
+            yield self.error("The comparison is inconclusive", evidence, comparison.remedy, dedup_key="nothing")
         if trial.unmet_request:
             evidence = [Evidence("attempt", None, attempt.outcome) for attempt in trial.attempts[-3:]]
-            yield self.error(trial.unmet_request, evidence, "--verbose shows each attempt.", fault="request")
+            yield self.error(trial.unmet_request, evidence, "--verbose shows each attempt.", dedup_key="request")
         if trial.dynamic_layers:
             title = "The input is static, but some sizes inside the IR depend on its values"
-            evidence = [Evidence("the IR", None, f"sizes are left open by {listed(trial.dynamic_layers)}")]
+            evidence = [Evidence("the IR", None, f"sizes are left open by {format_list(trial.dynamic_layers)}")]
             fix = "An NPU refuses that. For an SSD add --detection-output; else export the model without them."
-            yield self.warning(title, evidence, fix, fault="dynamic")
+            yield self.warning(title, evidence, fix, dedup_key="dynamic")

@@ -3,8 +3,8 @@ import re
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.environments import Job
-from zoodoctor.converters.ovc.command import ovc_command
-from zoodoctor.converters.request import Asked
+from zoodoctor.converters.ovc.command import build_ovc_command
+from zoodoctor.converters.request import RequestedOptions
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -27,13 +27,13 @@ def _is_command(hit: Hit, name: str) -> bool:
     return bool(re.search(rf"(?<![\w-]){name}(?![\w-])", hit.line.text))
 
 
-def _instead(case: Case, hit: Hit) -> CommandLine | Advice:
+def _advise_replacement(case: Case, hit: Hit) -> CommandLine | Advice:
     """Installing openvino-dev beside a current OpenVINO would downgrade it."""
     run, typed = case.run, case.run.invocation.typed if case.run else None
     installed = case.environment.package("openvino") if case.knows_environment else None
     if run and typed and run.invocation.source and not run.invocation.json and installed and installed.fits(">=2023.1"):
-        return ovc_command(run.invocation.source, Asked.of(typed))
-    return pip.new_environment(case, Job.MODEL_OPTIMIZER)
+        return build_ovc_command(run.invocation.source, RequestedOptions.from_command(typed))
+    return pip.create_environment(case, Job.MODEL_OPTIMIZER)
 
 
 class ConverterNotInstalled(Rule):
@@ -52,14 +52,14 @@ class ConverterNotInstalled(Rule):
             f"Call openvino.convert_model in its place. {_WHERE}",
             Origin.SOLE,
             module=("mo", "mo.*", "mo_tf", "openvino.tools", "openvino.tools.mo*", "openvino.model_zoo*"),
-            command=_instead,
+            command=_advise_replacement,
         ),
         Hypothesis(
             ("cannot import name 'mo' from 'openvino", "openvino.tools' has no attribute 'mo'"),
             "This OpenVINO has no Model Optimizer",
             f"Call openvino.convert_model in its place. {_WHERE}",
             Origin.SOLE,
-            command=_instead,
+            command=_advise_replacement,
         ),
         Hypothesis(
             ("No module named 'openvino'", "No module named openvino"),
@@ -67,7 +67,7 @@ class ConverterNotInstalled(Rule):
             "Install it with pip, or source setupvars for an installer's copy.",
             Origin.SOLE,
             module=("openvino",),
-            command=pip.installing("openvino", job=Job.OVC),
+            command=pip.make_install_advice("openvino", job=Job.OVC),
             alternatives=(
                 Alternative("runtime-libraries-not-found", "with an installer's OpenVINO, source setupvars"),
             ),
@@ -85,7 +85,7 @@ class ConverterNotInstalled(Rule):
             "Model Optimizer's script is not where it was called",
             _WHERE,
             Origin.USUAL,
-            command=_instead,
+            command=_advise_replacement,
             avoid="Following a tutorial that calls mo_tf.py on a release from 2022 on.",
         ),
         Hypothesis(
@@ -94,7 +94,7 @@ class ConverterNotInstalled(Rule):
             _WHERE,
             Origin.SOLE,
             when=lambda _, hit: _is_command(hit, "(?:mo|Optimizer)"),
-            command=_instead,
+            command=_advise_replacement,
         ),
         Hypothesis(
             (

@@ -9,7 +9,7 @@ from zoodoctor.converters.releases import parse_release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Stage, advising
+from zoodoctor.engine.rule import Rule, Stage, make_advice
 from zoodoctor.kit import clues, imports, needs, pip
 from zoodoctor.logs.transcript import Hit
 
@@ -29,18 +29,18 @@ _SAME_PYTHON = "with the very Python that runs it; sudo and notebooks often pick
 _COMPILE = Advice((("protoc", Verbatim("object_detection/protos/*.proto"), "--python_out=."),))
 
 
-def _package(hit: Hit) -> str | None:
+def _find_package(hit: Hit) -> str | None:
     return _PACKAGES.get(hit.word("module").partition(".")[0])
 
 
-def _requirement(hit: Hit) -> str | None:
+def _find_requirement(hit: Hit) -> str | None:
     name = hit["name"].split()[-1].replace("_", "-") if hit["name"] else ""
     return name if name in _PACKAGES.values() else None
 
 
-def _adding(case: Case, package: str | None) -> Advice | None:
+def _advise_installation(case: Case, package: str | None) -> Advice | None:
     """TensorFlow and what depends on one version of it come as a whole set."""
-    job = Job.API_2 if package == "tf-models-official" else pip.job_of(case)
+    job = Job.API_2 if package == "tf-models-official" else pip.find_job(case)
     if package in ("tensorflow", "tf-models-official", "tensorflow-io") and job not in (None, Job.OVC):
         return pip.set_up(case, job) if job else None
     if package == "tf-keras":  # each release asks for the TensorFlow of its own number, and would bring it along
@@ -122,9 +122,9 @@ class DependencyMissing(Rule):
             f"Use pip to install {{package}} {_SAME_PYTHON}.",
             Origin.SOLE,
             is_general=True,
-            values=lambda _, hit: {"name": hit.word("module"), "package": _package(hit)},
+            values=lambda _, hit: {"name": hit.word("module"), "package": _find_package(hit)},
             when=lambda _, hit: hit.word("module") in (*_PACKAGES, "google.protobuf"),
-            command=lambda case, hit: _adding(case, _package(hit)),
+            command=lambda case, hit: _advise_installation(case, _find_package(hit)),
         ),
         Hypothesis(
             (*_MISSING, "requires the `{module}` package", "Could not import {module}"),
@@ -132,12 +132,12 @@ class DependencyMissing(Rule):
             f"Use pip to install {{package}} {_SAME_PYTHON}.",
             Origin.USUAL,
             is_general=True,
-            values=lambda _, hit: {"name": hit.word("module"), "package": _package(hit) or "what provides it"},
+            values=lambda _, hit: {"name": hit.word("module"), "package": _find_package(hit) or "what provides it"},
             when=lambda _, hit: (
-                not imports.provider(hit)
-                and (_package(hit) or ("No module" in hit.line.text and not imports.is_own_mistake(hit)))
+                not imports.find_provider(hit)
+                and (_find_package(hit) or ("No module" in hit.line.text and not imports.is_own_mistake(hit)))
             ),
-            command=lambda case, hit: _adding(case, _package(hit)),
+            command=lambda case, hit: _advise_installation(case, _find_package(hit)),
         ),
         Hypothesis(
             ("{name}: not installed", "{name}: package error"),
@@ -149,7 +149,7 @@ class DependencyMissing(Rule):
             unless=clues.CONVERTER_WENT_ON,
             when=lambda case, _: case.run and (case.run.failed or not case.run.mentions("WARNING")),
             values=lambda _, hit: {"package": hit["name"].split()[-1] if hit["name"] else ""},
-            command=lambda case, hit: _adding(case, _requirement(hit)),
+            command=lambda case, hit: _advise_installation(case, _find_requirement(hit)),
         ),
         Hypothesis(
             (
@@ -168,7 +168,7 @@ class DependencyMissing(Rule):
             f"Use pip to install tensorflow, or requirements_tf.txt, {_SAME_PYTHON}.",
             Origin.SOLE,
             is_general=True,
-            command=lambda case, _: _adding(case, "tensorflow"),
+            command=lambda case, _: _advise_installation(case, "tensorflow"),
         ),
         Hypothesis(
             ("lib{name}: cannot open shared object file",),
@@ -192,12 +192,12 @@ class DependencyMissing(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        environment = needs.environment(case)
+        environment = needs.require_environment(case)
         if (tools := environment.package("openvino-dev")) and environment.package("tensorflow") is None:
             release = parse_release(str(tools.version)) or case.release
             advice = pip.install(case, f"tensorflow{release.tensorflow}", job=Job.MODEL_OPTIMIZER, adds=True)
             yield self.note(
                 "Model Optimizer is installed without TensorFlow, which it needs to apply a JSON",
                 [Evidence(tools.folder, None, f"openvino-dev {tools.version}")],
-                advising(case, "Install TensorFlow in that environment.", advice),
+                make_advice(case, "Install TensorFlow in that environment.", advice),
             )

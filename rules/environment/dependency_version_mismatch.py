@@ -7,7 +7,7 @@ from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
-from zoodoctor.engine.rule import Rule, Stage, advising
+from zoodoctor.engine.rule import Rule, Stage, make_advice
 from zoodoctor.kit import needs, pip
 from zoodoctor.readers.installed import MAIN_PACKAGES, Environment, Package
 
@@ -51,7 +51,7 @@ class DependencyVersionMismatch(Rule):
     hypotheses = (*TENSORFLOW, *KERAS, *LIBRARIES, *BY_STRUCTURE)
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        clashes = list(_find_known_clashes(needs.environment(case)))
+        clashes = list(_find_known_clashes(needs.require_environment(case)))
         pairs = {(clash.package.name, clash.other.name) for clash in clashes}
         clashes += [
             clash for clash in _find_declared_clashes(case) if (clash.package.name, clash.other.name) not in pairs
@@ -67,8 +67,8 @@ class DependencyVersionMismatch(Rule):
                 f"The installed {package.name} {package.version} does not fit {other.name} {other.version}: "
                 f"{clash.why}",
                 [Evidence(found.folder, None, f"{found.name} {found.version}") for found in (package, other)],
-                advising(case, f"Change {other.name} in that environment, or use another.", advice),
-                fault=f"{package.name} {other.name}",
+                make_advice(case, f"Change {other.name} in that environment, or use another.", advice),
+                dedup_key=f"{package.name} {other.name}",
             )
 
 
@@ -111,4 +111,4 @@ def _cure_all(case: Case, clashes: list[Clash]) -> Advice:
     if len(cures) == len(set(names)) == len(names) and (advice := pip.install(case, *cures)).steps:
         return advice
     job = pip.choose_job_by_packages(case)
-    return pip.new_environment(case, job) if job is Job.MODEL_OPTIMIZER else pip.set_up(case, job)
+    return pip.create_environment(case, job) if job is Job.MODEL_OPTIMIZER else pip.set_up(case, job)

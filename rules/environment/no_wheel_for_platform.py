@@ -23,7 +23,7 @@ class NoWheelForPlatform(Rule):
     stage = Stage.ENVIRONMENT
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
-        refusal = clues.pip_refusal(run)
+        refusal = clues.read_pip_refusal(run)
         is_offline = run.mentions("Retrying (Retry(", "SSLError", "NewConnectionError", "ProxyError")
         hit = (
             refusal.hit
@@ -48,5 +48,5 @@ class NoWheelForPlatform(Rule):
                 "or use an archive build for this platform.",
                 Origin.USUAL,
                 alternatives=(Alternative("python-version-mismatch", step),),
-                fault="no wheel",
+                dedup_key="no wheel",
             )

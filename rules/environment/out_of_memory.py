@@ -132,16 +132,16 @@ class OutOfMemory(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline in needs.training_configs(case):
+        for pipeline in needs.require_training_configs(case):
             field, size = pipeline.root.find("train_config.batch_size"), pipeline.working_size
             batch = pipeline.root.integer("train_config.batch_size") or 0
             if field and size and batch * size[0] * size[1] > _PIXELS_A_BATCH:
                 title = f"A batch of {batch} pictures of {size[0]}x{size[1]} is meant for TPUs or several GPUs"
                 fix = "On one GPU, lower batch_size, and the learning rate in proportion."
-                yield self.note(title, [pipeline.document.evidence(field)], fix, fault="batch")
-        for dataset in needs.workspace(case).training.datasets.values():
+                yield self.note(title, [pipeline.document.evidence(field)], fix, dedup_key="batch")
+        for dataset in needs.require_workspace(case).training.datasets.values():
             width, height = dataset.largest_image
             if width * height > _PIXELS_A_PICTURE:
-                evidence = Evidence(dataset.file.shown, None, f"a picture of {width}x{height}")
+                evidence = Evidence(dataset.file.display_path, None, f"a picture of {width}x{height}")
                 fix = "If memory runs out, shrink the pictures before writing the records."
-                yield self.note("The records hold very large pictures", [evidence], fix, fault="pictures")
+                yield self.note("The records hold very large pictures", [evidence], fix, dedup_key="pictures")

@@ -12,7 +12,7 @@ from zoodoctor.logs.transcript import Hit
 _NO_WHEEL = "pip found no wheel of it for this Python and system, and fell back to its source"
 
 
-def _built(case: Case, hit: Hit) -> dict[str, str]:
+def _name_built_package(case: Case, hit: Hit) -> dict[str, str]:
     text = case.run.text if case.run else ""
     named = re.findall(
         r"(?:building wheel for|Failed to build|build wheels for|install for|Collecting) ([A-Za-z][\w.-]*)", text
@@ -20,9 +20,9 @@ def _built(case: Case, hit: Hit) -> dict[str, str]:
     return {"package": named[-1] if named else "A package"}
 
 
-def _proven(case: Case, hit: Hit) -> Advice | None:
+def _advise_proven_set(case: Case, hit: Hit) -> Advice | None:
     """A log does not choose what is installed: the name only picks among proven pins."""
-    package = _built(case, hit)["package"].lower()
+    package = _name_built_package(case, hit)["package"].lower()
     if package in ("pyyaml", "tf-models-official") and case.run and case.run.mentions("object", "official"):
         return pip.set_up(case, Job.API_2)
     return (
@@ -49,8 +49,8 @@ class PackageBuildFailed(Rule):
             "{package} has to be compiled, and that fails without Microsoft's compiler",
             f"{_NO_WHEEL}. Take a version that has a wheel, or install the Microsoft C++ Build Tools.",
             Origin.SOLE,
-            values=_built,
-            command=_proven,
+            values=_name_built_package,
+            command=_advise_proven_set,
         ),
         Hypothesis(
             (
@@ -68,8 +68,8 @@ class PackageBuildFailed(Rule):
             "and "
             "cython.",
             Origin.SOLE,
-            values=_built,
-            command=_proven,
+            values=_name_built_package,
+            command=_advise_proven_set,
         ),
         Hypothesis(
             ("cython_sources",),
@@ -77,7 +77,7 @@ class PackageBuildFailed(Rule):
             "Use PyYAML 6, which has wheels; tf-models-official accepts it from 2.13.2 on.",
             Origin.SOLE,
             context=("AttributeError",),
-            command=pip.setting_up(Job.API_2),
+            command=pip.make_set_up_advice(Job.API_2),
         ),
         Hypothesis(
             (
@@ -96,7 +96,7 @@ class PackageBuildFailed(Rule):
             Origin.SOLE,
             is_general=True,
             tools=(Tool.PIP,),
-            values=_built,
-            command=_proven,
+            values=_name_built_package,
+            command=_advise_proven_set,
         ),
     )

@@ -1,11 +1,11 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.prose import dotted
+from zoodoctor.base.prose import format_version
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Stage, advising
+from zoodoctor.engine.rule import Rule, Stage, make_advice
 from zoodoctor.kit import clues, pip
 from zoodoctor.logs.run import Run
 
@@ -49,14 +49,14 @@ class PipTooOld(Rule):
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        refusal = clues.pip_refusal(run)
+        refusal = clues.read_pip_refusal(run)
         if refusal and refusal.offers_only_older and not re.match(r"tensorflow.(text|io)", refusal.package):
             step = "run `pip --version`: at 20.3 or newer, it is the Python that is too old for this release"
             yield self.claim(
-                f"pip lists {refusal.package} only up to {dotted(max(refusal.offered))}, as an old pip does",
+                f"pip lists {refusal.package} only up to {format_version(max(refusal.offered))}, as an old pip does",
                 [run.quote(refusal.hit.line)],
-                advising(case, "Upgrade pip, then install again.", pip.upgrade_pip(case)),
+                make_advice(case, "Upgrade pip, then install again.", pip.upgrade_pip(case)),
                 Origin.USUAL,
                 alternatives=(Alternative("python-version-mismatch", step),),
-                fault=refusal.package,
+                dedup_key=refusal.package,
             )

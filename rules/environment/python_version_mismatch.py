@@ -1,14 +1,14 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import dotted
+from zoodoctor.base.prose import format_version
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
-from zoodoctor.converters.releases import RELEASES, Release, parse_release, tensorflow_pythons
+from zoodoctor.converters.releases import RELEASES, Release, get_tensorflow_pythons, parse_release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Skip, Stage, advising
+from zoodoctor.engine.rule import Rule, Skip, Stage, make_advice
 from zoodoctor.kit import clues, imports, pip
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.transcript import Hit
@@ -25,14 +25,14 @@ def _may_be_the_xml_writer(case: Case, hit: Hit) -> bool:
     python = case.python
     if python and python[0] < (3, 9):
         return False
-    is_old = case.choice.is_default or case.choice.earliest < Release(2021, 4)
-    return is_old and (hit["id"] != "0" or bool(python and not case.choice.is_default))
+    is_old = case.target.is_default or case.target.earliest < Release(2021, 4)
+    return is_old and (hit["id"] != "0" or bool(python and not case.target.is_default))
 
 
-def _environment_for(case: Case, refusal: clues.PipRefusal) -> Advice | None:
+def _advise_environment(case: Case, refusal: clues.PipRefusal) -> Advice | None:
     if refusal.package in ("tensorflow", "tensorflow-gpu") and refusal.highest and refusal.highest < (2,):
-        return pip.new_environment(case, Job.API_1)
-    return pip.new_environment(case, Job.MODEL_OPTIMIZER) if refusal.package == "openvino-dev" else None
+        return pip.create_environment(case, Job.API_1)
+    return pip.create_environment(case, Job.MODEL_OPTIMIZER) if refusal.package == "openvino-dev" else None
 
 
 class PythonVersionMismatch(Rule):
@@ -69,7 +69,7 @@ class PythonVersionMismatch(Rule):
             "Model Optimizer was started with a Python older than {version}",
             "Call it with python3. Python 3.7 suits every release up to 2023.1.",
             Origin.SOLE,
-            command=clues.corrected(lambda c, *_: c if len(c.program) > 1 else None),
+            command=clues.correct_command(lambda c, *_: c if len(c.program) > 1 else None),
         ),
         Hypothesis(
             ("module 'pkgutil' has no attribute 'ImpImporter'", "No module named 'distutils", "No module named 'imp'"),
@@ -77,7 +77,7 @@ class PythonVersionMismatch(Rule):
             "Create the environment with Python 3.11 or older, or install releases that support this Python.",
             Origin.SOLE,
             unless=("distutils.util", "distutils.cmd", "distutils.core"),
-            command=lambda case, _: pip.new_environment(case, job) if (job := pip.job_of(case)) else None,
+            command=lambda case, _: pip.create_environment(case, job) if (job := pip.find_job(case)) else None,
         ),
         Hypothesis(
             (
@@ -174,52 +174,56 @@ class PythonVersionMismatch(Rule):
             tests=(
                 Test(
                     "it was raised inside an installed package",
-                    lambda _, hit: imports.caller(hit) not in (None, "converter", "object_detection"),
+                    lambda _, hit: imports.get_caller(hit) not in (None, "converter", "object_detection"),
                 ),
             ),
-            values=lambda _, hit: {"package": imports.caller(hit)},
+            values=lambda _, hit: {"package": imports.get_caller(hit)},
         ),
     )
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        refusal = clues.pip_refusal(run)
+        refusal = clues.read_pip_refusal(run)
         if refusal is None:
             return
         supported = None
         if refusal.package.startswith("tensorflow") and refusal.package.count("-") <= refusal.package.endswith("pu"):
-            supported = tensorflow_pythons(refusal.highest) if refusal.highest else None
-        elif refusal.package.startswith("openvino") and (release := parse_release(dotted(refusal.highest))):
+            supported = get_tensorflow_pythons(refusal.highest) if refusal.highest else None
+        elif refusal.package.startswith("openvino") and (release := parse_release(format_version(refusal.highest))):
             supported = release.pythons
         python = case.python[0] if case.python else None
         is_outside = bool(python and supported and not supported[0] <= python <= supported[1])
         needs_newer = refusal.offers_only_older and run.mentions("versions that require a different python version")
         if refusal.offers_only_newer or is_outside or needs_newer:
-            wanted = f"Python {dotted(supported[0])} to {dotted(supported[1])}" if supported else "another Python"
+            wanted = (
+                f"Python {format_version(supported[0])} to {format_version(supported[1])}"
+                if supported
+                else "another Python"
+            )
             yield self.claim(
-                f"{refusal.requirement} has no wheel for this Python{f' ({dotted(python)})' if python else ''}",
+                f"{refusal.requirement} has no wheel for this Python{f' ({format_version(python)})' if python else ''}",
                 [run.quote(refusal.hit.line)],
-                advising(
+                make_advice(
                     case,
                     f"Create the environment with {wanted}, or ask for a version that pip lists.",
-                    _environment_for(case, refusal),
+                    _advise_environment(case, refusal),
                 ),
                 Origin.SOLE,
                 "the release has wheels for other Pythons only",
-                fault=f"no wheel {refusal.package}",
+                dedup_key=f"no wheel {refusal.package}",
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        lambdas = list(self._lambdas(case))
+        lambdas = list(self._check_lambdas(case))
         yield from lambdas
         # A log's Python is judged by what happened in the log, so that it is not blamed for another fault.
-        converts = case.plan is not None or not case.choice.is_default
+        converts = case.plan is not None or not case.target.is_default
         if case.python and converts and (case.stated_python or case.run is None):
-            yield from self._against_release(case, *case.python)
+            yield from self._check_against_release(case, *case.python)
         elif not lambdas:
             raise Skip("no converter's Python to judge; --python and --openvino name one")
 
-    def _against_release(self, case: Case, python: tuple[int, int], why: str) -> Iterator[Finding]:
+    def _check_against_release(self, case: Case, python: tuple[int, int], why: str) -> Iterator[Finding]:
         first, last = case.release.pythons
         if first <= python <= last:
             return
@@ -231,14 +235,14 @@ class PythonVersionMismatch(Rule):
             else ""
         )
         yield self.finding(
-            Severity.WARNING if case.choice.is_default else Severity.ERROR,
-            f"OpenVINO {case.release} runs on Python {case.release.python_range}, not on {dotted(python)}{reason}",
-            [Evidence("Python", None, f"{dotted(python)}, {why}")],
-            f"Convert in an environment with Python {dotted(last)}{other}. The model itself needs no change.",
-            fault=f"{case.release} {dotted(python)}",
+            Severity.WARNING if case.target.is_default else Severity.ERROR,
+            f"OpenVINO {case.release} runs on Python {case.release.python_range}, not on {format_version(python)}{reason}",
+            [Evidence("Python", None, f"{format_version(python)}, {why}")],
+            f"Convert in an environment with Python {format_version(last)}{other}. The model itself needs no change.",
+            dedup_key=f"{case.release} {format_version(python)}",
         )
 
-    def _lambdas(self, case: Case) -> Iterator[Finding]:
+    def _check_lambdas(self, case: Case) -> Iterator[Finding]:
         workspace = case.workspace
         python = case.python[0] if case.python else case.environment.python
         is_known = case.python is not None or case.environment.package("tensorflow") is not None
@@ -252,7 +256,7 @@ class PythonVersionMismatch(Rule):
                 saved = "Python " + (
                     "3.11 or later"
                     if span[0] == (3, 11)
-                    else f"{dotted(span[1])} or older"
+                    else f"{format_version(span[1])} or older"
                     if span[1] < (3, 8)
                     else "3.8 to 3.10"
                 )
@@ -260,8 +264,8 @@ class PythonVersionMismatch(Rule):
             yield self.finding(
                 Severity.NOTE if not clashes else Severity.ERROR if is_known else Severity.WARNING,
                 f"{file.name} has a Lambda layer saved as bytecode of {saved}"
-                + (f", which Python {dotted(python)} cannot load" if clashes and python else ""),
-                [Evidence(file.shown, None, f"Lambda layer {layer.name}") for layer in model.lambdas[:4]],
+                + (f", which Python {format_version(python)} cannot load" if clashes and python else ""),
+                [Evidence(file.display_path, None, f"Lambda layer {layer.name}") for layer in model.lambdas[:4]],
                 "Load it under the Python that saved it, or rebuild the model in code and call load_weights.",
-                fault="lambda",
+                dedup_key="lambda",
             )

@@ -113,7 +113,7 @@ class RuntimeLibrariesNotFound(Rule):
             "Install the system package that holds it, or put its folder on the library path; on Windows, install "
             "the Visual C++ runtime.",
             Origin.ANY,
-            values=clues.said,
+            values=clues.quote_message,
             when=lambda _, hit: hit.failure,
         ),
         Hypothesis(

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import counted
+from zoodoctor.base.prose import format_count
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -49,7 +49,7 @@ class EmptyVariableCollections(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         kinds = [model.file.kind for export in workspace.exports for model in export.models]
         need(Kind.META_GRAPH in kinds, "no exported meta graph")
         models = ((owner, model) for owner in workspace.visit_exports() for model in owner.models)
@@ -62,16 +62,16 @@ class EmptyVariableCollections(Rule):
             variables = model.meta.variables
             weights = export.checkpoint.weights if export.checkpoint else None
             count = weights.count if weights else sum(node.elements for node in variables)
-            held = f"{counted(len(variables), 'variable')} with {count:,} weights"
+            held = f"{format_count(len(variables), 'variable')} with {count:,} weights"
             yield self.note(
                 f"{model.file.name} lists no trainable variables, though it has {held}",
                 [
                     Evidence(
-                        model.file.shown,
+                        model.file.display_path,
                         None,
                         f"{len(variables)} variable nodes; no variables or trainable_variables collection",
                     )
                 ],
                 Fix.repair(_FIX, rebuilt, is_safe=True),
-                fault="no collections",
+                dedup_key="no collections",
             )

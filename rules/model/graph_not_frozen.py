@@ -2,11 +2,11 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import counted, listed
+from zoodoctor.base.prose import format_count, format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin
-from zoodoctor.engine.rule import Rule, Stage, converting, need
+from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
 from zoodoctor.readers.files import Kind
@@ -61,19 +61,19 @@ class GraphNotFrozen(Rule):
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        hit, names = clues.unsupported_operations(run) or (None, [])
+        hit, names = clues.read_unsupported_operations(run) or (None, [])
         if hit and (found := [name for name in names if _VARIABLE_OPERATIONS.match(name)]):
             yield self.claim(
-                f"The graph is not frozen: it still has {listed(found)}",
+                f"The graph is not frozen: it still has {format_list(found)}",
                 [run.quote(hit.line)],
                 _FIX,
                 Origin.SOLE,
                 "the operations are variables",
-                fault="variables",
+                dedup_key="variables",
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         export, model = need(case.export, "no graph or checkpoint"), case.graph
         need(model or export.checkpoint, "no graph or checkpoint")
         if case.verification and (case.verification.agree or case.verification.cure):  # verify froze it
@@ -81,11 +81,11 @@ class GraphNotFrozen(Rule):
         if model and model.is_unfrozen and model.meta and model.file.kind is not Kind.META_GRAPH:
             variables = model.meta.graph.variables
             title = (
-                f"{model.file.name} is not frozen: it has {counted(len(variables), 'variable')} and none "
+                f"{model.file.name} is not frozen: it has {format_count(len(variables), 'variable')} and none "
                 "of their values"
             )
             yield self.error(
-                title, [model.evidence(node) for node in variables[:2]], _fix(case, export), fault="variables"
+                title, [model.evidence(node) for node in variables[:2]], _make_fix(case, export), dedup_key="variables"
             )
         elif case.conversion and case.conversion.takes_checkpoint:
             return
@@ -93,33 +93,35 @@ class GraphNotFrozen(Rule):
             is_to_be_trained = bool(workspace.training.pipelines or export.is_training_output)
             yield self.finding(
                 Severity.NOTE if is_to_be_trained and not case.means_to_convert else Severity.ERROR,
-                f"{workspace.cache.shown(export.folder)} has a checkpoint, "
+                f"{workspace.cache.display(export.folder)} has a checkpoint, "
                 "but no frozen graph or SavedModel to convert",
                 [
                     Evidence(
-                        model.file.shown if model else export.checkpoint.shown,
+                        model.file.display_path if model else export.checkpoint.display_path,
                         None,
                         "a checkpoint is no input for a converter",
                     )
                 ],
-                _fix(case, export),
-                fault="checkpoint only",
+                _make_fix(case, export),
+                dedup_key="checkpoint only",
             )
 
 
-def _fix(case: Case, export: Export) -> Fix:
-    model, workspace = case.graph, needs.workspace(case)
-    checkpoint = workspace.checkpoint_for(export)
+def _make_fix(case: Case, export: Export) -> Fix:
+    model, workspace = case.graph, needs.require_workspace(case)
+    checkpoint = workspace.find_checkpoint(export)
     if model and model.served and checkpoint and checkpoint.is_whole and (model.can_be_frozen or case.options.outputs):
-        return converting(case, f"Freeze it with {checkpoint.shown}: --fix does that, with the tensorflow extra.")
+        return advise_conversion(
+            case, f"Freeze it with {checkpoint.display_path}: --fix does that, with the tensorflow extra."
+        )
     pipeline = export.pipeline or next(iter(workspace.pipelines), None)
     if checkpoint is None or pipeline is None or not checkpoint.is_whole:
         return Fix(f"{_FIX} Name the outputs with --outputs.")
-    config = ["--input_type=image_tensor", f"--pipeline_config_path={pipeline.shown}"]
+    config = ["--input_type=image_tensor", f"--pipeline_config_path={pipeline.display_path}"]
     if checkpoint.weights and checkpoint.weights.generation == 2:
-        script, source = "exporter_main_v2.py", f"--trained_checkpoint_dir={workspace.cache.shown(checkpoint.folder)}"
+        script, source = "exporter_main_v2.py", f"--trained_checkpoint_dir={workspace.cache.display(checkpoint.folder)}"
     else:
-        script, source = "export_inference_graph.py", f"--trained_checkpoint_prefix={checkpoint.shown}"
+        script, source = "export_inference_graph.py", f"--trained_checkpoint_prefix={checkpoint.display_path}"
     words = [
         case.shell.python,
         "-m",

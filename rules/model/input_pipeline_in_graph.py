@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
@@ -42,7 +42,7 @@ class InputPipelineInGraph(Rule):
             "The graph has no image_tensor input: it was exported with another input type, or cut with --input",
             _FIX,
             Origin.USUAL,
-            command=clues.corrected(lambda c, *_: c.without("--input") if c.has("--input") else None),
+            command=clues.correct_command(lambda c, *_: c.without("--input") if c.has("--input") else None),
         ),
         Hypothesis(
             (
@@ -84,21 +84,21 @@ class InputPipelineInGraph(Rule):
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        hit, names = clues.unsupported_operations(run) or (None, [])
+        hit, names = clues.read_unsupported_operations(run) or (None, [])
         if hit and (found := [name for name in names if _READERS.match(name)]):
             yield self.claim(
-                f"The graph reads its own input, with {listed(found)}",
+                f"The graph reads its own input, with {format_list(found)}",
                 [run.quote(hit.line)],
                 prefer_cure(case, _FIX),
                 Origin.SOLE,
                 "the operations read or decode input",
-                fault="readers",
+                dedup_key="readers",
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        model, served = needs.frozen_model(case)
+        model, served = needs.require_frozen_model(case)
         strings = [node for node in served.graph.placeholders if node.dtype == "string"]
-        readers = served.graph.of_op(op for op in served.graph.operation_counts if _READERS.match(op))
+        readers = served.graph.list_by_op(op for op in served.graph.operation_counts if _READERS.match(op))
         looks_at_pictures = "Conv2D" in served.graph.operation_counts
         if readers or (strings and looks_at_pictures):
             what = f"takes strings ({strings[0].name})" if strings else f"reads its own input ({readers[0].op})"
@@ -108,4 +108,4 @@ class InputPipelineInGraph(Rule):
             if readers and all(is_curable(node.op) for node in readers) and not case.export_is_from_the_api:
                 cure = "`zoodoctor verify --fix` replaces the decoder by a pixel input, and proves the IR."
                 fix = suggest_verify(case, cure) or fix
-            yield self.finding(needs.unconvertible_severity(case), title, evidence, fix, fault="reader")
+            yield self.finding(needs.grade_unconvertible(case), title, evidence, fix, dedup_key="reader")

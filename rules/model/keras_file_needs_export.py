@@ -3,13 +3,13 @@ from collections.abc import Iterator
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.commands.environments import Job
 from zoodoctor.converters.ovc.keras_export import export_code
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Stage, advising, converting, need
+from zoodoctor.engine.rule import Rule, Stage, advise_conversion, make_advice, need
 from zoodoctor.kit import pip
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.models.formats.keras import KerasModel
@@ -68,20 +68,25 @@ class KerasFileNeedsExport(Rule):
         content = need(model.content if isinstance(model, KerasModel) else None, "no Keras file")
         if model is None or not content.has_architecture:
             return
-        fix, why = converting(case, "Export it as a SavedModel, and convert that."), ""
+        fix, why = advise_conversion(case, "Export it as a SavedModel, and convert that."), ""
         if case.verification and case.verification.converted:
             return
         if content.has_own_code:
             why = ", and loading it runs the code that it holds"
-            words = [case.shell.python, "-c", export_code(content, trusted=True), paths.not_a_flag(model.file.shown)]
+            words = [
+                case.shell.python,
+                "-c",
+                export_code(content, trusted=True),
+                paths.escape_leading_dash(model.file.display_path),
+            ]
             lines = case.shell.chain(case.shell.join([*words, "saved_model"]), "zoodoctor verify saved_model")
             fix = Fix(f"If you trust the file, export it yourself: {lines}")
         elif content.custom_layers:
-            why = f", and loading it needs your own code ({listed(content.custom_layers)})"
+            why = f", and loading it needs your own code ({format_list(content.custom_layers)})"
             words = [
                 "zoodoctor",
                 "verify",
-                paths.not_a_flag(model.file.shown),
+                paths.escape_leading_dash(model.file.display_path),
                 "--custom-objects",
                 "FILE.py",
                 "--fix",
@@ -91,8 +96,8 @@ class KerasFileNeedsExport(Rule):
         elif content.needs_keras_2 and not case.command:
             why = ", and only Keras 2 loads it"
             summary = "Install tf-keras, of the same version as TensorFlow, and run zoodoctor again for the command."
-            fix = advising(case, summary, pip.install(case, "tf-keras>=2.16", job=Job.OVC))
-        evidence = Evidence(model.file.shown, None, f"it is {model.file.kind.value}")
+            fix = make_advice(case, summary, pip.install(case, "tf-keras>=2.16", job=Job.OVC))
+        evidence = Evidence(model.file.display_path, None, f"it is {model.file.kind.value}")
         yield self.note(
-            f"No converter reads {model.file.name} before it is exported{why}", [evidence], fix, fault="file"
+            f"No converter reads {model.file.name} before it is exported{why}", [evidence], fix, dedup_key="file"
         )

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -103,18 +103,18 @@ class KerasModelNotRebuildable(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for file, model in needs.keras_files(case):
+        for file, model in needs.require_keras_files(case):
             if not model.has_architecture:
-                evidence = Evidence(file.shown, None, "it has no model_config")
+                evidence = Evidence(file.display_path, None, "it has no model_config")
                 yield self.note(
                     f"{file.name} holds only weights, so load_model cannot read it",
                     [evidence],
                     _WEIGHTS_FIX,
-                    fault="weights",
+                    dedup_key="weights",
                 )
             elif (custom := model.custom_layers) and not case.verification:
-                evidence = Evidence(file.shown, None, f"layer classes: {listed(custom)}")
+                evidence = Evidence(file.display_path, None, f"layer classes: {format_list(custom)}")
                 title = f"{file.name} uses layers that Keras does not ship"
                 yield self.note(
-                    title, [evidence], "Pass their classes to load_model in custom_objects.", fault="custom"
+                    title, [evidence], "Pass their classes to load_model in custom_objects.", dedup_key="custom"
                 )

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -82,17 +82,17 @@ class ModelFileCorrupt(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         if workspace.found.archive and workspace.found.archive_damage:
-            yield self._damaged(workspace.found.archive, workspace.found.archive_damage)
+            yield self._report_damaged(workspace.found.archive, workspace.found.archive_damage)
         for file in workspace.files:
-            if damage := _damage(case, workspace, file):
-                yield self._damaged(file, damage)
+            if damage := _find_damage(case, workspace, file):
+                yield self._report_damaged(file, damage)
         for folder in (found.folder.parent for found in workspace.checkpoints if found.is_saved_model_part):
             if folder.is_relative_to(workspace.root) and not any(folder.glob("saved_model.pb*")):
-                evidence = Evidence(workspace.cache.shown(folder / "saved_model.pb"), None, "does not exist")
+                evidence = Evidence(workspace.cache.display(folder / "saved_model.pb"), None, "does not exist")
                 title = "The SavedModel has its variables, but saved_model.pb is missing"
-                yield self.error(title, [evidence], "Copy its whole folder again.", fault="no saved_model.pb")
+                yield self.error(title, [evidence], "Copy its whole folder again.", dedup_key="no saved_model.pb")
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         if _ends_too_early(model := needs.plan(case).model):
@@ -100,25 +100,27 @@ class ModelFileCorrupt(Rule):
                 f"{model.file.name} seems cut short: it ends between two nodes, with weights that nothing reads",
                 [
                     Evidence(
-                        model.file.shown, None, "it has neither outputs nor the closing fields that TensorFlow writes"
+                        model.file.display_path,
+                        None,
+                        "it has neither outputs nor the closing fields that TensorFlow writes",
                     )
                 ],
                 _COPY_AGAIN,
-                fault="cut between nodes",
+                dedup_key="cut between nodes",
             )
 
-    def _damaged(self, file: File, damage: Damaged) -> Finding:
-        evidence = Evidence(file.shown, damage.line, damage.reason)
+    def _report_damaged(self, file: File, damage: Damaged) -> Finding:
+        evidence = Evidence(file.display_path, damage.line, damage.reason)
         return self.error(
             f"{file.name} is {'incomplete' if 'are missing' in damage.reason else 'damaged or truncated'}",
             [evidence],
             _COPY_AGAIN,
-            fault=f"{file.path.suffix} {file.kind.name}",
+            dedup_key=f"{file.path.suffix} {file.kind.name}",
         )
 
 
-def _damage(case: Case, workspace: Workspace, file: File) -> Damaged | None:
-    expected = workspace.expected_kind(file)
+def _find_damage(case: Case, workspace: Workspace, file: File) -> Damaged | None:
+    expected = workspace.get_expected_kind(file)
     if expected in _GRAPH_EXPECTED and file.kind in (Kind.EMPTY, Kind.BINARY, Kind.TEXT):
         reason = (
             "it is empty"
@@ -152,11 +154,11 @@ def _damage(case: Case, workspace: Workspace, file: File) -> Damaged | None:
 
 def _ends_too_early(model: GraphModel) -> bool:
     meta = model.meta
-    if model.file.kind is not Kind.GRAPH or meta is None or detector_of(model) or model.served is None:
+    if model.file.kind is not Kind.GRAPH or meta is None or find_detector(model) or model.served is None:
         return False
     if meta.graph_def.HasField("library") or meta.graph_def.HasField("versions"):
         return False
-    ends = meta.graph.terminals()
+    ends = meta.graph.list_terminals()
     dangling = [node for node in ends if node.op == "Const" or node.name.endswith("/read")]
     is_from_the_api = "image_tensor" in meta.graph.nodes and "detection_boxes" not in meta.graph.nodes
     return is_from_the_api or len(dangling) == len(ends)

@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed, nearest, sentences
+from zoodoctor.base.prose import find_nearest, format_list, join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -104,7 +104,7 @@ class NodeNameWrong(Rule):
             "The request names an input that the served model does not have",
             "Name the request's input {expected}.",
             Origin.SOLE,
-            values=lambda _, hit: {"expected": listed(re.findall(r"\w[\w/:]*", hit["wanted"]), joiner="or")},
+            values=lambda _, hit: {"expected": format_list(re.findall(r"\w[\w/:]*", hit["wanted"]), joiner="or")},
         ),
         Hypothesis(
             ("Missing input with specific name - Required input: {name}", "Missing input with specific name"),
@@ -115,7 +115,7 @@ class NodeNameWrong(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        model, served = needs.served_model(case)
+        model, served = needs.require_served_model(case)
         run = case.run if case.run and case.run.is_conversion and not case.log_contradiction else None
         asked = {name: Evidence("--outputs", None, name) for name in case.options.outputs}
         for flag in ("--input", "--output") if run and run.outcome is not Outcome.SUCCEEDED else ():
@@ -129,10 +129,10 @@ class NodeNameWrong(Rule):
         for name, evidence in need(asked, "no command that names nodes").items():
             node = re.sub(r"^\d+:|:\d+$", "", name)
             if node not in names:
-                guess = nearest(node, names, 0.6)
+                guess = find_nearest(node, names, 0.6)
                 known = (
-                    f"Its inputs are {listed(n.name for n in served.graph.placeholders)}, "
-                    f"and its outputs {listed(served.outputs, 6)}."
+                    f"Its inputs are {format_list(n.name for n in served.graph.placeholders)}, "
+                    f"and its outputs {format_list(served.outputs, 6)}."
                 )
-                fix = sentences(f"The nearest name is {guess}." if guess else None, known)
-                yield self.error(f"{model.file.name} has no node named {node}", [evidence], fix, fault=node)
+                fix = join_sentences(f"The nearest name is {guess}." if guess else None, known)
+                yield self.error(f"{model.file.name} has no node named {node}", [evidence], fix, dedup_key=node)

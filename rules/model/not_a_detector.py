@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.detection.detectors import recognition_of
+from zoodoctor.detection.detectors import try_recognition
 from zoodoctor.detection.roles import RolesUnknown
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
-from zoodoctor.engine.rule import Rule, Stage, converting
+from zoodoctor.engine.rule import Rule, Stage, advise_conversion
 from zoodoctor.kit import needs
 
 
@@ -21,25 +21,25 @@ class NotADetector(Rule):
     stage = Stage.CONVERSION
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        model, _ = needs.served_model(case)
-        unknown = recognition_of(model)
+        model, _ = needs.require_served_model(case)
+        unknown = try_recognition(model)
         if (
             not isinstance(unknown, RolesUnknown)
             or model.is_for_tflite
             or (model.is_unfrozen and not model.can_be_frozen)
         ):
             return
-        evidence = [Evidence(model.file.shown, None, str(unknown))]
-        if unknown.is_detector and case.choice.converter != "ovc":
+        evidence = [Evidence(model.file.display_path, None, str(unknown))]
+        if unknown.is_detector and case.target.converter != "ovc":
             title = f"No JSON can be derived for {model.file.name}: the roles of its nodes cannot be established"
             yield self.note(
-                title, evidence, converting(case, "Convert it with ovc, which needs no JSON."), fault="roles"
+                title, evidence, advise_conversion(case, "Convert it with ovc, which needs no JSON."), dedup_key="roles"
             )
         elif case.jsons or case.options.pipeline_config or case.options.select:
             title = f"{model.file.name} is not a detector of the Object Detection API"
             yield self.note(
                 title,
                 evidence,
-                converting(case, "It needs no replacement JSON and no pipeline.config."),
-                fault="other",
+                advise_conversion(case, "It needs no replacement JSON and no pipeline.config."),
+                dedup_key="other",
             )

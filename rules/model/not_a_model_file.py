@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.limits import size_text
+from zoodoctor.base.limits import format_size
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.mo.flags import SOURCE_FLAGS
 from zoodoctor.engine.case import Case
@@ -40,9 +40,9 @@ _BINARY_EXPECTED = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.CHECKPOI
 _OTHER_PROTOBUFS = ("fingerprint.pb", "keras_metadata.pb")
 
 
-def _advice(case: Case, hit: Hit) -> dict[str, str]:
+def _word_advice(case: Case, hit: Hit) -> dict[str, str]:
     path = hit["path"] or (case.run.invocation.source if case.run else None) or ""
-    name = paths.base_name(path)
+    name = paths.get_base_name(path)
     if name == "saved_model.pb":
         what, advice = "a SavedModel", "Pass the folder that holds it, with --saved_model_dir (to ovc, as the path)."
     elif name.endswith(".pbtxt"):
@@ -70,10 +70,10 @@ def _advice(case: Case, hit: Hit) -> dict[str, str]:
 
 def _with_right_option(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     path = (case.run.invocation.source if case.run else None) or ""
-    if paths.base_name(path) == "saved_model.pb":
+    if paths.get_base_name(path) == "saved_model.pb":
         if case.run and case.run.tool is Tool.OVC:
-            return replace(command, program=("ovc", paths.parent(path)))
-        return command.set("--saved_model_dir", paths.parent(path), SOURCE_FLAGS).without("--input_model_is_text")
+            return replace(command, program=("ovc", paths.get_parent(path)))
+        return command.set("--saved_model_dir", paths.get_parent(path), SOURCE_FLAGS).without("--input_model_is_text")
     if case.run and case.run.tool is Tool.OVC:
         return (
             replace(command, program=("ovc", PART_SUFFIX.sub(".meta", path)))
@@ -118,9 +118,9 @@ class NotAModelFile(Rule):
             "{name} is {what}, which the converter cannot read the way it was given",
             "{advice}",
             Origin.USUAL,
-            values=_advice,
+            values=_word_advice,
             when=lambda _, hit: "xml" not in hit["path"][-5:],
-            command=clues.corrected(_with_right_option),
+            command=clues.correct_command(_with_right_option),
             alternatives=(
                 Alternative("model-file-corrupt", "run `zoodoctor check` on the file, which tells the two apart"),
             ),
@@ -193,31 +193,31 @@ class NotAModelFile(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         beside, inside = set(workspace.found.beside), set(workspace.files)
         for file in list(workspace.cache.opened):
             if file in beside or (file not in inside and file.kind not in _IMPOSTORS):
                 continue
-            expected = workspace.expected_kind(file)
+            expected = workspace.get_expected_kind(file)
             is_model_part = expected is not None or PART_SUFFIX.search(file.name) or file is workspace.found.named
             if file.kind in _IMPOSTORS and is_model_part:
-                evidence = Evidence(file.shown, 1, f"{file.kind.value} of {size_text(file.size)}")
+                evidence = Evidence(file.display_path, 1, f"{file.kind.value} of {format_size(file.size)}")
                 title = f"{file.name} is {file.kind.value}, not the file itself"
-                yield self.error(title, [evidence], _IMPOSTORS[file.kind], fault=file.kind.name)
+                yield self.error(title, [evidence], _IMPOSTORS[file.kind], dedup_key=file.kind.name)
             elif _is_another_format(file, expected, is_named=file is workspace.found.named):
                 evidence = Evidence(
-                    file.shown, 1 if file.kind is Kind.TEXT_GRAPH else None, f"its content is {file.kind.value}"
+                    file.display_path, 1 if file.kind is Kind.TEXT_GRAPH else None, f"its content is {file.kind.value}"
                 )
                 advice = _USES.get(file.kind, "Replace it with the right file.")
                 title = f"{file.name} is {file.kind.value}, not {expected.value if expected else ''}"
-                yield self.error(title, [evidence], Fix(advice, avoid=_RENAMING), fault=f"{expected} {file.kind}")
+                yield self.error(title, [evidence], Fix(advice, avoid=_RENAMING), dedup_key=f"{expected} {file.kind}")
         if (model := case.graph) and model.is_for_opencv:
             yield self.warning(
                 f"{model.file.name} is a text graph for OpenCV's DNN module: it has no weights, "
                 "and operations that TensorFlow lacks",
-                [Evidence(model.file.shown, 1, "written by one of OpenCV's tf_text_graph scripts")],
+                [Evidence(model.file.display_path, 1, "written by one of OpenCV's tf_text_graph scripts")],
                 "Keep it for OpenCV. Give TensorFlow, OpenVINO and zoodoctor the frozen graph that it was made from.",
-                fault="opencv",
+                dedup_key="opencv",
             )
 
 

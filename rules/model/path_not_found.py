@@ -4,7 +4,7 @@ from pathlib import Path
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed, nearest
+from zoodoctor.base.prose import find_nearest, format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -14,7 +14,7 @@ from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.references import PathReference, PathStatus
-from zoodoctor.workspace.next_step import making_records
+from zoodoctor.workspace.next_step import spell_records_command
 from zoodoctor.workspace.workspace import Workspace
 
 _HOW = "Relative paths start at the working directory, not at the config. Use an absolute path with forward slashes."
@@ -72,9 +72,9 @@ _CONVERTER_NOT_FOUND = (
 )
 
 
-def _named(case: Case, hit: Hit) -> dict[str, str]:
+def _describe_path(case: Case, hit: Hit) -> dict[str, str]:
     path = re.split(r"Error[^:]*: |found: ", hit["path"])[-1]
-    name = paths.base_name(path)
+    name = paths.get_base_name(path)
     fields = {r"\.pbtxt$": "label_map_path", "record": "input_path", r"\.config$": "--pipeline_config_path"}
     field = next((field for pattern, field in fields.items() if re.search(pattern, name)), "the path")
     how = _HOW
@@ -128,7 +128,7 @@ class PathNotFound(Rule):
             "Correct {field}, and compare it with the real file's name. {how}",
             Origin.USUAL,
             is_general=True,
-            values=_named,
+            values=_describe_path,
             tests=(probe_tests.LACKS_PATH,),
             when=lambda _, hit: (
                 "cannot open shared object" not in hit.line.text and not re.search(r"\.so\b", hit["path"])
@@ -198,24 +198,24 @@ class PathNotFound(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         for path, reason in workspace.found.passed_over.items():
             if re.search(r"\.(pb|pbtxt|meta|index|config|record|tfrecord|h5)$|\.data-\d", path.name):
-                evidence = Evidence(workspace.cache.shown(path), None, reason)
+                evidence = Evidence(workspace.cache.display(path), None, reason)
                 yield self.error(
                     f"{path.name} cannot be read",
                     [evidence],
                     "Make it a regular file that you may read.",
-                    fault=path.name,
+                    dedup_key=path.name,
                 )
-        needs.training_configs(case)
+        needs.require_training_configs(case)
         references = [reference for reference in workspace.training.references if not reference.is_checkpoint]
         for reference in references:
             yield from self._judge(case, workspace, reference)
         unchecked = (PathStatus.FOREIGN, PathStatus.UNANCHORED) if workspace.found.named else (PathStatus.FOREIGN,)
         if foreign := [reference.text for reference in workspace.training.references if reference.status in unchecked]:
             raise Skip(
-                f"{listed(foreign, 2)} belong to another machine or working directory, "
+                f"{format_list(foreign, 2)} belong to another machine or working directory, "
                 "so their existence was not checked"
             )
 
@@ -223,30 +223,36 @@ class PathNotFound(Rule):
         document, text, name = reference.pipeline.document, reference.text, reference.field.name
         evidence = [document.evidence(reference.field)]
         if reference.status is PathStatus.MISSING:
-            twin, is_safe = _meant_file(workspace, reference)
+            twin, is_safe = _find_meant_file(workspace, reference)
             edits = (document.set_string(reference.field, twin),) if twin else ()
             fix = (
                 f"Write {twin}{'' if is_safe else ', if that is the file you mean'}."
                 if twin
                 else f"Create the file, or correct {name}. {_HOW}"
             )
-            making = None if twin else making_records(workspace, reference, case.shell)
+            making = None if twin else spell_records_command(workspace, reference, case.shell)
             yield self.error(
                 f"{name} names {text}, which does not exist",
                 evidence,
                 Fix("Make it from the annotations, where TensorFlow is installed.", making)
                 if making
                 else Fix.repair(fix, edits, is_safe=is_safe),
-                fault=paths.base_name(text),
+                dedup_key=paths.get_base_name(text),
             )
         elif reference.status is PathStatus.UNANCHORED and workspace.found.named is None:
             title = "The config's relative paths lead nowhere, from the project or from the working directory"
             yield self.warning(
-                title, evidence, f"Run zoodoctor where you run the trainer, or correct them. {_HOW}", fault="unanchored"
+                title,
+                evidence,
+                f"Run zoodoctor where you run the trainer, or correct them. {_HOW}",
+                dedup_key="unanchored",
             )
-        elif reference.status is PathStatus.FOUND and not workspace.training.files_of(reference):
+        elif reference.status is PathStatus.FOUND and not workspace.training.list_files(reference):
             yield self.error(
-                f"{name} names the folder {text}, not a file", evidence, "Name the file in it.", fault=f"folder {name}"
+                f"{name} names the folder {text}, not a file",
+                evidence,
+                "Name the file in it.",
+                dedup_key=f"folder {name}",
             )
         elif (
             reference.status is PathStatus.FOUND
@@ -254,28 +260,28 @@ class PathNotFound(Rule):
             and len(reference.matches) < int(total[1])
         ):
             title = f"{text} matches only {len(reference.matches)} of its {total[1]} shards"
-            yield self.warning(title, evidence, "Copy or generate the missing shards.", fault="shards")
+            yield self.warning(title, evidence, "Copy or generate the missing shards.", dedup_key="shards")
 
 
-def _meant_file(workspace: Workspace, reference: PathReference) -> tuple[str | None, bool]:
-    """The file that was probably meant, as the config should spell it; and whether that is beyond doubt."""
+def _find_meant_file(workspace: Workspace, reference: PathReference) -> tuple[str | None, bool]:
+    """Return the file that was probably meant, as the config should spell it; and whether that is beyond doubt."""
     kind = Kind.LABEL_MAP if reference.field.name == "label_map_path" else Kind.TFRECORD
     files = [
-        *workspace.of_kind(kind),
-        *(file for file in workspace.cache.files_in(reference.target.parent) if file.kind is kind),
+        *workspace.list_files(kind),
+        *(file for file in workspace.cache.list_files_in(reference.target.parent) if file.kind is kind),
     ]
     by_name = {
         file.name: file.path for file in files if kind is Kind.LABEL_MAP or reference.suits(file.name) is not False
     }
-    wanted = paths.base_name(reference.text).strip()
-    guess = nearest(wanted, by_name, 0.6) or (next(iter(by_name)) if len(by_name) == 1 else None)
+    wanted = paths.get_base_name(reference.text).strip()
+    guess = find_nearest(wanted, by_name, 0.6) or (next(iter(by_name)) if len(by_name) == 1 else None)
     if guess is None:
         return None, False
     is_unique = len({file.path for file in files if file.name == guess}) == 1
     is_safe = is_unique and (
         Path(guess).stem.lower() == Path(wanted).stem.lower() or (kind is Kind.LABEL_MAP and len(by_name) == 1)
     )
-    spelt = reference.spelling_of(by_name[guess])
+    spelt = reference.spell_path(by_name[guess])
     if shard := re.search(r"-\d+(-of-\d+)$", spelt):
         return spelt[: shard.start()] + "-?????" + shard[1], False
     return spelt, is_safe

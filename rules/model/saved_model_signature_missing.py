@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed, sentences
+from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -75,26 +75,30 @@ class SavedModelSignatureMissing(Rule):
             case.graph if case.graph and case.graph.is_saved_model and case.graph.meta else None, "no SavedModel"
         )
         names, advice = model.signatures, "`zoodoctor verify --fix` converts one of its functions, and proves the IR."
-        fix = suggest_verify(case, sentences(advice, f"Or: {_SAVE.format()}")) or prefer_cure(case, _SAVE.format())
+        fix = suggest_verify(case, join_sentences(advice, f"Or: {_SAVE.format()}")) or prefer_cure(case, _SAVE.format())
         if case.verification and case.verification.agree:
             return
         if not names:
             title = "The SavedModel has no signature, so ovc would say SUCCESS and write an empty IR"
-            yield self.error(title, [Evidence(model.file.shown, None, "it has no signature_def")], fix, fault="none")
+            yield self.error(
+                title, [Evidence(model.file.display_path, None, "it has no signature_def")], fix, dedup_key="none"
+            )
         elif len(names) > 1 and "serving_default" not in names:
-            title = f"The SavedModel has no default signature, so ovc would merge {listed(names)} into one model"
+            title = f"The SavedModel has no default signature, so ovc would merge {format_list(names)} into one model"
             severity = Severity.ERROR if case.verification and case.verification.agree is False else Severity.WARNING
             yield self.finding(
                 severity,
                 title,
-                [Evidence(model.file.shown, None, f"signatures: {listed(names)}")],
+                [Evidence(model.file.display_path, None, f"signatures: {format_list(names)}")],
                 fix,
-                fault="several",
+                dedup_key="several",
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for file, ir in needs.irs(case):
+        for file, ir in needs.require_irs(case):
             if not ir.layers or (ir.version >= 10 and not any(layer.type == "Result" for layer in ir.layers)):
                 title = f"{file.name} is an empty IR, which ovc writes for a SavedModel without a signature"
                 fix = f"Run `zoodoctor check` on the original. {_SAVE.format()}"
-                yield self.error(title, [Evidence(file.shown, ir.version_line, "it has no output")], fix, fault="empty")
+                yield self.error(
+                    title, [Evidence(file.display_path, ir.version_line, "it has no output")], fix, dedup_key="empty"
+                )

@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -13,7 +13,7 @@ from zoodoctor.logs.transcript import Hit
 _TRAIN = "To train further, use the checkpoint and pipeline.config beside it, not the SavedModel."
 
 
-def _asked(case: Case, hit: Hit) -> dict[str, str]:
+def _describe_tags(case: Case, hit: Hit) -> dict[str, str]:
     return {"asked": ", ".join(re.findall(r"\w+", hit["tags"])) or "(an empty tag)"}
 
 
@@ -39,8 +39,8 @@ class ServeOnlyTags(Rule):
             "List its tag sets with `saved_model_cli show --dir DIR` and pass one as a list; "
             f"an export has only ['serve']. {_TRAIN}",
             Origin.SOLE,
-            values=_asked,
-            command=clues.corrected(
+            values=_describe_tags,
+            command=clues.correct_command(
                 lambda c, *_: c.without("--saved_model_tags") if c.has("--saved_model_tags") else None
             ),
         ),
@@ -50,17 +50,17 @@ class ServeOnlyTags(Rule):
         is_logged = case.run and case.run.mentions("tags", "tag-set", "tag set")
         models = [
             model
-            for export in needs.workspace(case).exports
+            for export in needs.require_workspace(case).exports
             for model in export.models
             if model.is_saved_model and model.tag_sets and (export.pipeline or is_logged or case.export_is_from_the_api)
         ]
         for model in need(models, "no SavedModel of a detector"):
             sets = model.tag_sets
             if not any("train" in tags for tags in sets):
-                names = listed((f"[{', '.join(tags)}]" for tags in sets), joiner="and")
+                names = format_list((f"[{', '.join(tags)}]" for tags in sets), joiner="and")
                 yield self.note(
                     f"The SavedModel is tagged {names} only, and has no graph for training",
-                    [Evidence(model.file.shown, None, f"tag sets: {names}")],
+                    [Evidence(model.file.display_path, None, f"tag sets: {names}")],
                     f"Load it with the tags {list(sets[0])}. {_TRAIN}",
-                    fault=names,
+                    dedup_key=names,
                 )

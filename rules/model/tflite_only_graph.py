@@ -38,6 +38,6 @@ class TfliteOnlyGraph(Rule):
         model = needs.plan(case).model
         if model.is_for_tflite and model.meta:
             graph = model.meta.graph
-            node = next(iter(graph.of_op([TFLITE_OP])), None) or graph.nodes[TFLITE_INPUT]
+            node = next(iter(graph.list_by_op([TFLITE_OP])), None) or graph.nodes[TFLITE_INPUT]
             title = f"{model.file.name} was exported for TensorFlow Lite"
-            yield self.finding(needs.unconvertible_severity(case), title, [model.evidence(node)], _FIX, fault="tflite")
+            yield self.finding(needs.grade_unconvertible(case), title, [model.evidence(node)], _FIX, dedup_key="tflite")

@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.prose import counted, listed
+from zoodoctor.base.prose import format_count, format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin
@@ -73,66 +73,70 @@ class TrainingGraphFrozen(Rule):
         yield from super().in_log(case, run)
         if case.verification and case.verification.cure:  # those operations are a part of what it computes
             return
-        hit, names = clues.unsupported_operations(run) or (None, [])
+        hit, names = clues.read_unsupported_operations(run) or (None, [])
         if hit and (found := [name for name in names if _TRAINING_OPERATIONS.match(name)]):
             cut = (
                 "Freeze it at the inference output"
                 if run.tool is Tool.OVC
                 else "Name the inference output with --output"
             )
-            title = f"The graph still has the training operation {listed(found)}"
+            title = f"The graph still has the training operation {format_list(found)}"
             yield self.claim(
                 title,
                 [run.quote(hit.line)],
                 f"{cut}, so that the rest is cut off. Better: {_FIX}",
                 Origin.SOLE,
                 "the operations are those of training",
-                fault="loss",
+                dedup_key="loss",
             )
         elif hit and (found := [name for name in names if RANDOM_OPERATIONS.match(name)]):
-            title = f"Augmentation or dropout is still active in the exported graph: it has {listed(found)}"
+            title = f"Augmentation or dropout is still active in the exported graph: it has {format_list(found)}"
             yield self.claim(
                 title,
                 [run.quote(hit.line)],
                 _WITHOUT_TRAINING,
                 Origin.SOLE,
                 "the operations draw random numbers",
-                fault="random",
+                dedup_key="random",
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        model, served = needs.frozen_model(case)
+        model, served = needs.require_frozen_model(case)
         graph = served.graph
         # Behind a Switch, a training-mode node is only the branch not taken.
         norms = [
             node
-            for node in graph.of_op(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"])
+            for node in graph.list_by_op(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"])
             if (flag := node.attr("is_training")) is not None
             and flag.b
             and node.inputs
             and graph.nodes[node.inputs[0]].op != "Switch"
         ]
         whole = model.meta.graph if model.meta and not model.is_saved_model else graph
-        updates = [node for node in whole.of_op(_UPDATES) if node.inputs and whole.nodes[node.inputs[0]].op == "Const"]
+        updates = [
+            node for node in whole.list_by_op(_UPDATES) if node.inputs and whole.nodes[node.inputs[0]].op == "Const"
+        ]
         switches = [node for node in graph.placeholders if node.dtype == "bool" and not node.shape]
         randoms = [node for node in served.needed_nodes if RANDOM_OPERATIONS.match(node.op)]
-        dropouts = [node for node in graph.of_op(["RandomUniform"]) if "dropout" in node.name.lower()]
+        dropouts = [node for node in graph.list_by_op(["RandomUniform"]) if "dropout" in node.name.lower()]
         if randoms:
             title = f"Augmentation or dropout is still active in {model.file.name}: it has {randoms[0].op}"
-            yield self.error(title, [model.evidence(node) for node in randoms[:2]], _WITHOUT_TRAINING, fault="random")
+            yield self.error(
+                title, [model.evidence(node) for node in randoms[:2]], _WITHOUT_TRAINING, dedup_key="random"
+            )
         elif updates:
             title = f"{model.file.name} updates weights that are now constants, so TensorFlow cannot import it"
-            yield self.error(title, [model.evidence(node) for node in updates[:2]], _FIX, fault="updates")
+            yield self.error(title, [model.evidence(node) for node in updates[:2]], _FIX, dedup_key="updates")
         elif norms:
-            title = f"{model.file.name} has {counted(len(norms), 'batch normalisation')} in training mode"
+            title = f"{model.file.name} has {format_count(len(norms), 'batch normalisation')} in training mode"
             yield self.error(
-                title, [model.evidence(node, "has is_training: true") for node in norms[:2]], _FIX, fault="norms"
+                title, [model.evidence(node, "has is_training: true") for node in norms[:2]], _FIX, dedup_key="norms"
             )
         elif switches:
             fix = f'Convert with --freeze_placeholder_with_value "{switches[0].name}->False". Better: {_FIX}'
             title = f"{model.file.name} has the boolean input {switches[0].name}, probably a training switch"
-            fix = _FIX if case.choice.converter == "ovc" or not case.release.has_model_optimizer else fix
-            yield self.warning(title, [model.evidence(switches[0])], fix, fault="switch")
-        elif dropouts and not graph.of_op(["Switch", "PlaceholderWithDefault"]):
+            fix = _FIX if case.target.converter == "ovc" or not case.release.has_model_optimizer else fix
+            yield self.warning(title, [model.evidence(switches[0])], fix, dedup_key="switch")
+        elif dropouts and not graph.list_by_op(["Switch", "PlaceholderWithDefault"]):
             title = f"Dropout is still active in {model.file.name}, so its results are random"
-            yield self.warning(title, [model.evidence(dropouts[0])], _FIX, fault="dropout")
+            yield self.warning(title, [model.evidence(dropouts[0])], _FIX, dedup_key="dropout")

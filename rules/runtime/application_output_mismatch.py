@@ -20,7 +20,7 @@ _ROWS = r"\[0\]\[0\]|\[0, ?0\b|\w\[2\] *>|\[3:7\]|\(-1, ?7\)|\[:, ?2\]|, ?2\] *>
 
 
 def _reads_rows(case: Case, hit: Hit) -> bool:
-    """The failing line, in the user's own code, takes a result apart as a DetectionOutput's rows."""
+    """Return whether the failing line, in the user's own code, unpacks a result as a DetectionOutput's rows."""
     frame = hit.failure.last_frame if hit.failure else None
     is_training = case.run is not None and case.run.tool in (Tool.TRAINER, Tool.EXPORTER)
     return bool(frame and frame.package is None and re.search(_ROWS, frame.source)) and not is_training
@@ -97,7 +97,7 @@ class ApplicationOutputMismatch(Rule):
             f"Print the outputs' names and shapes, and decode those; from 2022.1 they stay NHWC. {_FIX}",
             Origin.USUAL,
             is_general=True,
-            values=clues.said,
+            values=clues.quote_message,
             tests=(
                 Test(
                     "it was raised while a result was taken apart",
@@ -116,4 +116,4 @@ class ApplicationOutputMismatch(Rule):
             taken, right, line = seen.wrong_output
             title = f"The program reads the output {taken}, where the reference reads {right}"
             evidence = [line or Evidence("the program", None, taken)]
-            yield self.error(title, evidence, f'Take the output by its name: "{right}".', fault="watched")
+            yield self.error(title, evidence, f'Take the output by its name: "{right}".', dedup_key="watched")

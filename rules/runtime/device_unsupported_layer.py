@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -129,7 +129,7 @@ class DeviceUnsupportedLayer(Rule):
             "The IR was read, and the device's plug-in then failed to compile it: {said}",
             f"That is most often a layer, a rank or a shape that the plug-in lacks. {_FIX}",
             Origin.ANY,
-            values=clues.said,
+            values=clues.quote_message,
             tests=(
                 Test(
                     "it was raised while compiling, and speaks of the graph",
@@ -150,11 +150,11 @@ class DeviceUnsupportedLayer(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for file, ir in needs.irs(case):
+        for file, ir in needs.require_irs(case):
             if layers := [layer for layer in ir.layers if layer.type in _DYNAMIC_LAYERS]:
-                evidence = Evidence(file.shown, layers[0].line, f'<layer type="{layers[0].type}">')
+                evidence = Evidence(file.display_path, layers[0].line, f'<layer type="{layers[0].type}">')
                 title = (
-                    f"{file.name} keeps {listed(layer.type for layer in layers)} layers, "
+                    f"{file.name} keeps {format_list(layer.type for layer in layers)} layers, "
                     "which MYRIAD devices may not run"
                 )
-                yield self.note(title, [evidence], f"If loading fails there: {_FIX}", fault="dynamic layers")
+                yield self.note(title, [evidence], f"If loading fails there: {_FIX}", dedup_key="dynamic layers")

@@ -60,13 +60,13 @@ class ImageInfoInputNotFed(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for file, ir in needs.irs(case):
+        for file, ir in needs.require_irs(case):
             for layer in ir.inputs:
                 if layer.name == "image_info":
-                    evidence = Evidence(file.shown, layer.line, f'<layer name="image_info" type="{layer.type}">')
+                    evidence = Evidence(file.display_path, layer.line, f'<layer name="image_info" type="{layer.type}">')
                     yield self.note(
                         f"{file.name} has a second input, image_info, which the application must feed",
                         [evidence],
                         _FIX,
-                        fault="input",
+                        dedup_key="input",
                     )

@@ -7,19 +7,19 @@ from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues, shapes
 from zoodoctor.logs.symptom import Phase, Speaker
 from zoodoctor.logs.transcript import Hit
-from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.graph import format_shape
 
 _RUNTIME = ("openvino", "ie_api", "infer", "input_blob", "exec_net", "compiled_model", "InferenceEngine", "set_tensor")
 
 
-def _compared(case: Case, hit: Hit) -> dict[str, str]:
-    wanted, given = shapes.sizes_in(hit["wanted"]), shapes.sizes_in(hit["given"])
-    how, cure = shapes.difference(wanted, given)
-    return {"wanted": shape_text(wanted), "given": shape_text(given), "how": how, "cure": cure}
+def _compare_shapes(case: Case, hit: Hit) -> dict[str, str]:
+    wanted, given = shapes.parse_sizes(hit["wanted"]), shapes.parse_sizes(hit["given"])
+    how, cure = shapes.describe_difference(wanted, given)
+    return {"wanted": format_shape(wanted), "given": format_shape(given), "how": how, "cure": cure}
 
 
 def _has_two_shapes(case: Case, hit: Hit) -> bool:
-    return bool(shapes.sizes_in(hit["wanted"])) and len(hit["wanted"] + hit["given"]) < 160
+    return bool(shapes.parse_sizes(hit["wanted"])) and len(hit["wanted"] + hit["given"]) < 160
 
 
 _NUMPY_TYPES = {"f32": "float32", "f16": "float16", "u8": "uint8", "i32": "int32", "i64": "int64"}
@@ -60,7 +60,7 @@ class InferenceInputMismatch(Rule):
             "{cure}",
             Origin.SOLE,
             tests=(Test("the two shapes differ", _has_two_shapes),),
-            values=_compared,
+            values=_compare_shapes,
         ),
         Hypothesis(
             (
@@ -74,7 +74,7 @@ class InferenceInputMismatch(Rule):
             context=(*_RUNTIME, "after preprocessing"),
             when=_has_two_shapes,
             tests=(Test("the array is on its way into the model", _is_being_fed),),
-            values=_compared,
+            values=_compare_shapes,
         ),
         Hypothesis(
             (
@@ -169,7 +169,7 @@ class InferenceInputMismatch(Rule):
             "The runtime refuses what the application feeds it: {said}",
             "Compare the array's shape and dtype with the model's input, which `zoodoctor check` prints.",
             Origin.ANY,
-            values=clues.said,
+            values=clues.quote_message,
             tests=(
                 Test(
                     "it was raised during inference, and speaks of the input",
@@ -203,7 +203,7 @@ class InferenceInputMismatch(Rule):
             "The model is sent another shape, type or number of inputs than it has: {said}",
             "Send what the message expects. `zoodoctor check` on the model lists its inputs.",
             Origin.USUAL,
-            values=clues.said,
+            values=clues.quote_message,
         ),
         Hypothesis(
             ("Number of input channels should be multiple of",),

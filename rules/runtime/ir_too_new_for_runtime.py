@@ -2,11 +2,11 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.converters.releases import LATEST, first_reading
+from zoodoctor.converters.releases import LATEST, find_first_release_that_reads
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Stage, advising
+from zoodoctor.engine.rule import Rule, Stage, make_advice
 from zoodoctor.kit import clues, needs, pip
 from zoodoctor.logs.symptom import Phase
 from zoodoctor.logs.transcript import Hit
@@ -20,7 +20,7 @@ _FIX = (
 
 def _needs_release(case: Case, hit: Hit) -> dict[str, object]:
     number = int(digits[0]) if (digits := re.match(r"\d{1,3}", hit["version"] or hit["opset"])) else 0
-    release = first_reading(number) if hit["version"] else first_reading(10, number)
+    release = find_first_release_that_reads(number) if hit["version"] else find_first_release_that_reads(10, number)
     return {"number": number, "needed": f"OpenVINO {release} or later" if release else "a newer OpenVINO"}
 
 
@@ -101,7 +101,7 @@ class IrTooNewForRuntime(Rule):
             "The runtime cannot read a part of the IR, as happens when it is older than the converter: {said}",
             _FIX,
             Origin.ANY,
-            values=clues.said,
+            values=clues.quote_message,
             tests=(
                 Test(
                     "it was raised while the IR was read",
@@ -120,27 +120,27 @@ class IrTooNewForRuntime(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for file, ir in needs.irs(case):
+        for file, ir in needs.require_irs(case):
             if (newest_layer := max(ir.layers, key=lambda layer: layer.opset, default=None)) is None:
                 continue
-            needed = first_reading(ir.version, newest_layer.opset) or LATEST
-            if case.choice.is_default or needed <= case.release or case.release > LATEST:
+            needed = find_first_release_that_reads(ir.version, newest_layer.opset) or LATEST
+            if case.target.is_default or needed <= case.release or case.release > LATEST:
                 continue
             if ir.version > case.release.ir_version and not (ir.version == 7 and case.release.year >= 2020):
                 what, evidence = (
                     f"IR version {ir.version}",
-                    Evidence(file.shown, ir.version_line, f'<net version="{ir.version}">'),
+                    Evidence(file.display_path, ir.version_line, f'<net version="{ir.version}">'),
                 )
             else:
                 what = f"opset{newest_layer.opset}"
                 evidence = Evidence(
-                    file.shown, newest_layer.line, f'<layer type="{newest_layer.type}" version="{what}">'
+                    file.display_path, newest_layer.line, f'<layer type="{newest_layer.type}" version="{what}">'
                 )
             yield self.error(
-                f"{file.name} has {what}, which OpenVINO {case.choice} cannot read; it needs {needed} or later",
+                f"{file.name} has {what}, which OpenVINO {case.target} cannot read; it needs {needed} or later",
                 [evidence],
                 _advise_converting_again(case, ir.version),
-                fault=what,
+                dedup_key=what,
             )
 
 
@@ -152,4 +152,4 @@ def _advise_converting_again(case: Case, version: int) -> Fix:
     if not release.is_pip_package:
         return Fix(_FIX + older_version)
     summary = f"{_FIX}{older_version} `zoodoctor check ORIGINAL --openvino {release}` prints the conversion."
-    return advising(case, summary, pip.install_release(case, release))
+    return make_advice(case, summary, pip.install_release(case, release))

@@ -35,12 +35,12 @@ class IrTooOldForRuntime(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for file, ir in needs.irs(case):
+        for file, ir in needs.require_irs(case):
             if ir.version < 10 and case.release.year >= 2021:
                 yield self.finding(
-                    Severity.NOTE if case.choice.is_default else Severity.ERROR,
+                    Severity.NOTE if case.target.is_default else Severity.ERROR,
                     f"{file.name} has IR version {ir.version}, which OpenVINO reads only up to 2020.4",
-                    [Evidence(file.shown, ir.version_line, f'<net version="{ir.version}">')],
+                    [Evidence(file.display_path, ir.version_line, f'<net version="{ir.version}">')],
                     _FIX,
-                    fault=str(ir.version),
+                    dedup_key=str(ir.version),
                 )

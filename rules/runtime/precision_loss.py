@@ -32,12 +32,12 @@ class PrecisionLoss(Rule):
         if check.cause:
             fix = "Calibrate on inputs that are prepared as for inference. `zoodoctor verify --int8 --data` does that."
             title = f"The INT8 IR was calibrated on the wrong range. {check.cause}"
-            return self.error(title, evidence, fix, fault="calibration")
+            return self.error(title, evidence, fix, dedup_key="calibration")
         fix = (
             "`zoodoctor verify --int8 --data` keeps the layers that cost most in floating point. If that is not "
             "enough, raise --max-drop, or stay with FP16."
         )
-        return self.error("INT8 costs more accuracy than --max-drop allows", evidence, fix, fault="int8")
+        return self.error("INT8 costs more accuracy than --max-drop allows", evidence, fix, dedup_key="int8")
 
     def _describe_rounding(self, case: Case, check: PrecisionCheck) -> Finding:
         evidence, first = [Evidence("comparison", None, check.summary)], check.first_divergence
@@ -52,6 +52,6 @@ class PrecisionLoss(Rule):
             evidence,
             prefer_cure(case, fix) if check.mended else fix,
             detail=f"With the cure: {check.mended}" if check.mended else "",
-            fault=check.precision,
+            dedup_key=check.precision,
             confidence=Confidence.LIKELY if check.is_simulated else Confidence.CERTAIN,
         )

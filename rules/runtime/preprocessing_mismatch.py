@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed, sentences
+from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -64,19 +64,19 @@ class PreprocessingMismatch(Rule):
             else ""
         )
         if seen.corrected_line:
-            fix = sentences(fix, f"Change that line to: {seen.corrected_line}")
+            fix = join_sentences(fix, f"Change that line to: {seen.corrected_line}")
         elif seen.correction:
-            fix = sentences(fix, f"Where x is the array that it feeds, feed this in its place: {seen.correction}")
+            fix = join_sentences(fix, f"Where x is the array that it feeds, feed this in its place: {seen.correction}")
         mended = (
             f"Or load the IR that --fix wrote, and leave the program as it is. {seen.proof}" if seen.mended_ir else ""
         )
         yield self.finding(
             Severity.WARNING if seen.mismatches == (Aspect.GEOMETRY,) else Severity.ERROR,
-            f"The program feeds {listed(faults[aspect] for aspect in seen.mismatches)}",
+            f"The program feeds {format_list(faults[aspect] for aspect in seen.mismatches)}",
             [seen.line or Evidence("the program", None, str(fed))],
             fix,
-            detail=sentences(f"The evidence: {seen.evidence}." if seen.evidence else "", mended),
-            fault=" ".join(aspect.name for aspect in seen.mismatches),
+            detail=join_sentences(f"The evidence: {seen.evidence}." if seen.evidence else "", mended),
+            dedup_key=" ".join(aspect.name for aspect in seen.mismatches),
         )
 
     def _judge_converter_flags(self, case: Case) -> Iterator[Finding]:
@@ -86,11 +86,11 @@ class PreprocessingMismatch(Rule):
         block = plan.detector.preprocessing if plan.detector else None
         if flags and block and block.before + block.after and not case.log_contradiction:
             yield self.warning(
-                f"The command adds {listed(flags)} to a model that normalises its input itself",
+                f"The command adds {format_list(flags)} to a model that normalises its input itself",
                 [
                     run.quote(run.invocation.where[flags[0]]),
-                    Evidence(plan.model.file.shown, None, listed(block.before + block.after)),
+                    Evidence(plan.model.file.display_path, None, format_list(block.before + block.after)),
                 ],
-                Fix(f"Leave {listed(flags)} out."),
-                fault="twice",
+                Fix(f"Leave {format_list(flags)} out."),
+                dedup_key="twice",
             )

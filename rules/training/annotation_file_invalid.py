@@ -89,12 +89,13 @@ class AnnotationFileInvalid(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for file, content in need(needs.workspace(case).training.annotations, "no annotation file").items():
+        for file, content in need(needs.require_workspace(case).training.annotations, "no annotation file").items():
             if isinstance(content, Damaged):
-                evidence = Evidence(file.shown, content.line, content.reason)
-                fix = (
-                    f"Correct {file.shown}, or save it again with the labelling tool; then generate the records again."
-                )
+                evidence = Evidence(file.display_path, content.line, content.reason)
+                fix = f"Correct {file.display_path}, or save it again with the labelling tool; then generate the records again."
                 yield self.error(
-                    f"The annotation {file.name} cannot be read: {content.reason}", [evidence], fix, fault="unreadable"
+                    f"The annotation {file.name} cannot be read: {content.reason}",
+                    [evidence],
+                    fix,
+                    dedup_key="unreadable",
                 )

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import listed, nearest
+from zoodoctor.base.prose import find_nearest, format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -48,13 +48,13 @@ class AnnotationLabelUnmapped(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.workspace(case).training
+        training = needs.require_workspace(case).training
         if training.annotations:
             yield from self._in_annotations(training)
             if not training.datasets:
                 return
-        needs.datasets(case)
-        pairs = [(training.label_map_of(pipeline), training.datasets_of(pipeline)) for pipeline in training.pipelines]
+        needs.require_datasets(case)
+        pairs = [(training.label_map_of(pipeline), training.list_datasets(pipeline)) for pipeline in training.pipelines]
         if not pairs and len(training.label_maps) == 1:
             pairs = [(next(iter(training.label_maps.values())), list(training.datasets.values()))]
         sound = [(labels, dataset) for labels, datasets in pairs if labels and labels.is_sound for dataset in datasets]
@@ -68,18 +68,18 @@ class AnnotationLabelUnmapped(Rule):
         for file, boxes in training.annotations.items() if maps else ():
             for box in () if isinstance(boxes, Damaged) else boxes:
                 if box.name and box.name not in known and (box.name, file.kind) not in strays:
-                    strays[box.name, file.kind] = Evidence(file.shown, box.line, f"has the class '{box.name}'")
+                    strays[box.name, file.kind] = Evidence(file.display_path, box.line, f"has the class '{box.name}'")
         if strays:
-            names = listed(dict.fromkeys(repr(name) for name, _ in strays))
+            names = format_list(dict.fromkeys(repr(name) for name, _ in strays))
             title = f"The annotations have the class {names}, which {maps[0].document.file.name} lacks"
             fix = "Make the spellings equal, spaces included, or add the class; then generate the records again."
-            yield self.warning(title, list(strays.values())[:6], fix, fault="in annotations")
+            yield self.warning(title, list(strays.values())[:6], fix, dedup_key="in annotations")
 
     def _compare(self, labels: LabelMap, dataset: RecordSet) -> Iterator[Finding]:
-        document, shown = labels.document, dataset.file.shown
+        document, shown = labels.document, dataset.file.display_path
         if unknown := [name for name in dataset.names if name not in labels.names]:
             unused = {item.name.lower(): item for item in labels.items if item.name not in dataset.names}
-            guess = nearest(unknown[0].lower().strip(), unused, 0.5)
+            guess = find_nearest(unknown[0].lower().strip(), unused, 0.5)
             item = unused[guess] if guess else None
             place = document.evidence(
                 (item.block.find("name") or item.block) if item else labels.items[-1].block.end - 1
@@ -92,21 +92,22 @@ class AnnotationLabelUnmapped(Rule):
                 if item
                 else "Add it to the label map and raise num_classes, or correct the annotations."
             )
-            title = (
-                f"The records have the class {listed(repr(name) for name in unknown)}, which {document.file.name} lacks"
-            )
-            yield self.error(title, [place, *evidence] if item else [*evidence, place], fix, fault="unknown class")
+            title = f"The records have the class {format_list(repr(name) for name in unknown)}, which {document.file.name} lacks"
+            yield self.error(title, [place, *evidence] if item else [*evidence, place], fix, dedup_key="unknown class")
             return
         ids = {item.id for item in labels.items if item.id}
         if strays := sorted(dataset.labels.get("", set()) - ids):
-            title = f"The records have the class id {listed(strays)}, which {document.file.name} lacks"
+            title = f"The records have the class id {format_list(strays)}, which {document.file.name} lacks"
             evidence = [Evidence(shown, None, f"image/object/class/label is {strays[0]}")]
             yield self.error(
-                title, evidence, "Generate the records with the label map's ids, which start at 1.", fault="unknown id"
+                title,
+                evidence,
+                "Generate the records with the label map's ids, which start at 1.",
+                dedup_key="unknown id",
             )
         elif 0 in dataset.labels.get("", ()):  # beside class text, the ids are not read
             title = "The records give boxes the background's id 0"
             evidence = [Evidence(shown, None, "image/object/class/label is 0")]
             yield self.warning(
-                title, evidence, "Generate the records with the label map's ids, which start at 1.", fault="id 0"
+                title, evidence, "Generate the records with the label map's ids, which start at 1.", dedup_key="id 0"
             )

@@ -46,7 +46,7 @@ class BatchNeedsFixedSize(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline in needs.training_configs(case):
+        for pipeline in needs.require_training_configs(case):
             train, resizer = pipeline.root.find("train_config"), pipeline.aspect_resizer
             field = train.find("batch_size") if train else None
             if not (train and field and resizer) or pipeline.fixed_size:
@@ -58,5 +58,5 @@ class BatchNeedsFixedSize(Rule):
                     f"batch_size is {field.text}, but keep_aspect_ratio_resizer gives pictures of different sizes",
                     [pipeline.document.evidence(field), pipeline.document.evidence(resizer)],
                     f"Unless all your pictures have one shape, or each goes to a device of its own: {_FIX}",
-                    fault="batch",
+                    dedup_key="batch",
                 )

@@ -38,18 +38,22 @@ class BoxCoordinatesInvalid(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        annotations = needs.workspace(case).training.annotations
+        annotations = needs.require_workspace(case).training.annotations
         for file, boxes in annotations.items():
             for box in [box for box in boxes if box.is_impossible][:1] if isinstance(boxes, list) else ():
                 corners = ", ".join(f"{corner:g}" for corner in box.corners)
-                evidence = Evidence(file.shown, box.line, f"xmin, ymin, xmax, ymax are {corners}")
+                evidence = Evidence(file.display_path, box.line, f"xmin, ymin, xmax, ymax are {corners}")
                 title = f"{file.name} has a box that is empty, inside out or outside its picture"
-                yield self.warning(title, [evidence], "Correct it, and generate the records again.", fault="annotation")
-        for dataset in needs.workspace(case).training.datasets.values() if annotations else needs.datasets(case):
+                yield self.warning(
+                    title, [evidence], "Correct it, and generate the records again.", dedup_key="annotation"
+                )
+        for dataset in (
+            needs.require_workspace(case).training.datasets.values() if annotations else needs.require_datasets(case)
+        ):
             if Flaw.BOX in dataset.flaws:
                 yield self.error(
-                    f"{dataset.file.name} has boxes out of range", [dataset.evidence(Flaw.BOX)], _FIX, fault="boxes"
+                    f"{dataset.file.name} has boxes out of range", [dataset.evidence(Flaw.BOX)], _FIX, dedup_key="boxes"
                 )
             elif Flaw.BOX_AT_EDGE in dataset.flaws:
                 title = f"{dataset.file.name} has boxes with no area, or just over the edge"
-                yield self.warning(title, [dataset.evidence(Flaw.BOX_AT_EDGE)], _FIX, fault="boxes")
+                yield self.warning(title, [dataset.evidence(Flaw.BOX_AT_EDGE)], _FIX, dedup_key="boxes")

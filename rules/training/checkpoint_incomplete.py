@@ -2,14 +2,14 @@ from collections.abc import Iterator
 
 from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.limits import size_text
+from zoodoctor.base.limits import format_size
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
-from zoodoctor.training.checkpoints import Checkpoint, newest
+from zoodoctor.training.checkpoints import Checkpoint, find_newest
 
 _FIX = (
     "Download or copy the whole set again (.index, every .data file, and the file named checkpoint), "
@@ -78,33 +78,37 @@ class CheckpointIncomplete(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         sources = list(workspace.training.fine_tune_checkpoints.values())
         checkpoints = list(dict.fromkeys([*workspace.checkpoints, *sources]))
         lacking = [model for export in workspace.visit_exports() for model in export.models if model.lacks_variables]
         need(checkpoints or lacking, "no checkpoint")
         for checkpoint in checkpoints:
-            latest = newest([other for other in checkpoints if other.folder == checkpoint.folder])
+            latest = find_newest([other for other in checkpoints if other.folder == checkpoint.folder])
             is_in_use = checkpoint in sources or checkpoint is latest or workspace.is_exported(checkpoint)
-            if flaw := _flaw(checkpoint, is_in_use, is_alone=workspace.found.named is not None):
+            if flaw := _find_flaw(checkpoint, is_in_use, is_alone=workspace.found.named is not None):
                 kind, evidence = flaw
                 severity = Severity.ERROR if is_in_use else Severity.WARNING
                 yield self.finding(
-                    severity, f"The checkpoint {checkpoint.shown} is incomplete: {kind}", [evidence], _FIX, fault=kind
+                    severity,
+                    f"The checkpoint {checkpoint.display_path} is incomplete: {kind}",
+                    [evidence],
+                    _FIX,
+                    dedup_key=kind,
                 )
         for model in lacking:
             remark = "it has variables, and no variables/variables.index lies beside it"
             fix = "Copy the SavedModel's whole folder, with its variables subfolder."
-            evidence = Evidence(model.file.shown, None, remark)
-            yield self.error("The SavedModel's variables are missing", [evidence], fix, fault="variables")
+            evidence = Evidence(model.file.display_path, None, remark)
+            yield self.error("The SavedModel's variables are missing", [evidence], fix, dedup_key="variables")
 
 
-def _flaw(checkpoint: Checkpoint, is_in_use: bool, is_alone: bool) -> tuple[str, Evidence] | None:
+def _find_flaw(checkpoint: Checkpoint, is_in_use: bool, is_alone: bool) -> tuple[str, Evidence] | None:
     index, reading = checkpoint.index_file, checkpoint.reading
     if index is None:
         is_expected = checkpoint.data_files or not is_alone
         return (
-            ("its index is missing", Evidence(f"{checkpoint.shown}.index", None, "does not exist"))
+            ("its index is missing", Evidence(f"{checkpoint.display_path}.index", None, "does not exist"))
             if is_expected
             else None
         )
@@ -112,16 +116,16 @@ def _flaw(checkpoint: Checkpoint, is_in_use: bool, is_alone: bool) -> tuple[str,
         return None
     if reading is None or isinstance(reading, Damaged):
         reason = reading.reason if reading else "it is empty" if not index.size else "it does not end as an index does"
-        return "its index is damaged", Evidence(index.shown, None, reason)
-    for name, file, size in checkpoint.shards():
+        return "its index is damaged", Evidence(index.display_path, None, reason)
+    for name, file, size in checkpoint.list_shards():
         if file is None:
-            return "a data file is missing", Evidence(name, None, f"does not exist; it should hold {size_text(size)}")
+            return "a data file is missing", Evidence(name, None, f"does not exist; it should hold {format_size(size)}")
         if file.kind in (Kind.LFS_POINTER, Kind.WEB_PAGE):
             return None
         if file.size < size:
             return "a data file is cut short", Evidence(name, None, f"has {file.size:,} of its {size:,} bytes")
-    if is_in_use and (altered := checkpoint.altered_tensor()):
+    if is_in_use and (altered := checkpoint.find_altered_tensor()):
         return "a data file is damaged or from another save", Evidence(
-            altered[0].shown, None, f"{altered[1].name} fails its checksum"
+            altered[0].display_path, None, f"{altered[1].name} fails its checksum"
         )
     return None

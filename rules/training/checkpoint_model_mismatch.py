@@ -9,7 +9,7 @@ from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.transcript import Hit
-from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.graph import format_shape
 from zoodoctor.readers.textproto import Field
 from zoodoctor.training.pipeline import Pipeline
 from zoodoctor.training.weights import BACKBONE_SCOPES, OPTIMIZER_SLOT, Weights
@@ -81,8 +81,8 @@ class CheckpointModelMismatch(Rule):
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        yield from (Claim(warning, Origin.USUAL) for warning in self._not_restored(run))
-        hit, is_head = clues.shape_clash(run) or (None, False)
+        yield from (Claim(warning, Origin.USUAL) for warning in self._report_not_restored(run))
+        hit, is_head = clues.read_shape_clash(run) or (None, False)
         if hit and not is_head:
             title = f"A layer is [{hit['ours']}] in the config's model and [{hit['theirs']}] in the checkpoint"
             fix = f"{_FIX} If they are, update slim and object_detection together."
@@ -93,10 +93,10 @@ class CheckpointModelMismatch(Rule):
                 Origin.USUAL,
                 "the layer is no class head",
                 alternatives=(_OLD_RUN,),
-                fault="shapes",
+                dedup_key="shapes",
             )
 
-    def _not_restored(self, run: Run) -> Iterator[Finding]:
+    def _report_not_restored(self, run: Run) -> Iterator[Finding]:
         """TensorFlow 1 only warns of each variable that it leaves at its initial value."""
         hits = run.find_all("Variable [{name}] is {how} in checkpoint", anywhere=True)
         missed = {
@@ -115,27 +115,31 @@ class CheckpointModelMismatch(Rule):
                 f"{len(missed)} of the backbone's variables were not restored, and are trained from scratch",
                 [run.quote(hit.line) for hit in (reshaped or list(missed.values()))[:2]],
                 f"Give the config the checkpoint's own {setting}. {_FIX}",
-                fault="not restored",
+                dedup_key="not restored",
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         runs = [workspace.run_of(folder) for folder in workspace.training_folders]
         pairs = list(workspace.training.fine_tune_checkpoints.items())
         pairs += [(run.pipeline, run.checkpoint) for run in runs if run and run.pipeline and run.checkpoint]
         for pipeline, checkpoint in need(pairs, "no checkpoint that a training config leads to"):
             weights = checkpoint.weights
-            if weights and weights.generation == pipeline.generation and (difference := _difference(pipeline, weights)):
+            if (
+                weights
+                and weights.generation == pipeline.generation
+                and (difference := _find_difference(pipeline, weights))
+            ):
                 field, text, seen = difference
                 yield self.error(
-                    f"{checkpoint.shown} is {text}",
-                    [pipeline.document.evidence(field), Evidence(checkpoint.shown, None, seen)],
+                    f"{checkpoint.display_path} is {text}",
+                    [pipeline.document.evidence(field), Evidence(checkpoint.display_path, None, seen)],
                     _FIX,
-                    fault=text,
+                    dedup_key=text,
                 )
 
 
-def _difference(pipeline: Pipeline, weights: Weights) -> tuple[Field, str, str] | None:
+def _find_difference(pipeline: Pipeline, weights: Weights) -> tuple[Field, str, str] | None:
     model, extractor = pipeline.model, pipeline.extractor
     field = model.find("feature_extractor.type") or model
     if weights.architecture and model.name in _FAMILIES and weights.architecture != model.name:
@@ -152,7 +156,7 @@ def _difference(pipeline: Pipeline, weights: Weights) -> tuple[Field, str, str] 
             f"a {weights.backbone} model, and the config builds {extractor}",
             f"its backbone is {weights.backbone}",
         )
-    if (widths := _widths(pipeline)) and (difference := _other_width(widths, weights.depthwise_widths)):
+    if (widths := _list_widths(pipeline)) and (difference := _find_other_width(widths, weights.depthwise_widths)):
         multiplier = model.number("feature_extractor.depth_multiplier") or 1.0
         text = f"narrower or wider than depth_multiplier {multiplier:g} builds"
         return model.find("feature_extractor.depth_multiplier") or field, text, difference
@@ -166,13 +170,13 @@ def _difference(pipeline: Pipeline, weights: Weights) -> tuple[Field, str, str] 
             return (
                 model.find("feature_extractor.depth_multiplier") or field,
                 text,
-                f"{first.name} is {shape_text(first.shape)}",
+                f"{first.name} is {format_shape(first.shape)}",
             )
     return None
 
 
-def _widths(pipeline: Pipeline) -> list[int]:
-    """Of the depthwise layers that the config builds."""
+def _list_widths(pipeline: Pipeline) -> list[int]:
+    """List the widths of the depthwise layers that the config builds."""
     multiplier = pipeline.model.number("feature_extractor.depth_multiplier") or 1.0
     least = pipeline.model.integer("feature_extractor.min_depth") or 16
     if pipeline.model.name != "ssd":
@@ -187,7 +191,7 @@ def _widths(pipeline: Pipeline) -> list[int]:
     ]
 
 
-def _other_width(built: list[int], saved: list[int]) -> str | None:
+def _find_other_width(built: list[int], saved: list[int]) -> str | None:
     """The first layers are held at min_depth, so only the last ones tell."""
     if len(saved) != len(built) or abs(max(saved) - max(built)) <= 0.12 * max(built):
         return None

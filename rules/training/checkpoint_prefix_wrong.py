@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from zoodoctor.base import paths
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.converters.mo.flags import SOURCE_FLAGS
 from zoodoctor.engine.case import Case
@@ -13,7 +13,7 @@ from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.files import Kind
-from zoodoctor.training.checkpoints import PART_SUFFIX, newest
+from zoodoctor.training.checkpoints import PART_SUFFIX, find_newest
 from zoodoctor.training.references import PathReference, PathStatus
 from zoodoctor.workspace.workspace import Workspace
 
@@ -33,22 +33,22 @@ _NO_FILES = (
 )
 
 
-def _path(hit: Hit) -> str:
+def _get_path(hit: Hit) -> str:
     return re.split(r"\s+\[\[|;", hit["path"])[0]
 
 
-def _prefix(case: Case, hit: Hit) -> dict[str, str]:
-    existing = _existing(case, hit)
+def _describe_prefix(case: Case, hit: Hit) -> dict[str, str]:
+    existing = _find_existing(case, hit)
     choice = (
         f"The newest that exists is {existing}."
         if existing
         else "Take the name of an existing .index file and remove .index."
     )
-    return {"named": _path(hit), "prefix": PART_SUFFIX.sub("", _path(hit)), "choice": choice}
+    return {"named": _get_path(hit), "prefix": PART_SUFFIX.sub("", _get_path(hit)), "choice": choice}
 
 
-def _existing(case: Case, hit: Hit) -> str | None:
-    """With the files at hand: the newest checkpoint in the folder that the log names, else in a training folder."""
+def _find_existing(case: Case, hit: Hit) -> str | None:
+    """Return the newest checkpoint in the folder that the log names, or else in a training folder."""
     workspace = case.workspace
     if workspace is None:
         return None
@@ -56,14 +56,15 @@ def _existing(case: Case, hit: Hit) -> str | None:
     named = [
         found
         for found in present
-        if found.folder.name in (paths.base_name(paths.parent(_path(hit))), paths.base_name(_path(hit)))
+        if found.folder.name
+        in (paths.get_base_name(paths.get_parent(_get_path(hit))), paths.get_base_name(_get_path(hit)))
     ]
-    best = newest(named or [found for found in present if found.folder in workspace.training_folders] or present)
-    return best.shown if best else None
+    best = find_newest(named or [found for found in present if found.folder in workspace.training_folders] or present)
+    return best.display_path if best else None
 
 
 def _with_existing(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
-    flag, existing = "--trained_checkpoint_prefix", _existing(case, hit)
+    flag, existing = "--trained_checkpoint_prefix", _find_existing(case, hit)
     return command.set(flag, existing) if existing and command.has(flag) else None
 
 
@@ -94,19 +95,19 @@ class CheckpointPrefixWrong(Rule):
             tests=(
                 Test(
                     "the path ends like one of a checkpoint's files",
-                    lambda _, hit: PART_SUFFIX.search(_path(hit)) and "too short" not in hit.line.text,
+                    lambda _, hit: PART_SUFFIX.search(_get_path(hit)) and "too short" not in hit.line.text,
                 ),
             ),
-            values=_prefix,
-            command=clues.corrected(_with_prefix),
+            values=_describe_prefix,
+            command=clues.correct_command(_with_prefix),
         ),
         Hypothesis(
             (*_ONE_FILE[:2], "not an sstable (bad magic number)"),
             "What was given as the checkpoint is a folder or another file, not a checkpoint's prefix",
             f"{{choice}} A prefix is like model.ckpt or checkpoint/ckpt-0. Write it in {_FIELDS}.",
             Origin.USUAL,
-            values=_prefix,
-            command=clues.corrected(_with_existing),
+            values=_describe_prefix,
+            command=clues.correct_command(_with_existing),
             unless=("too short to be an sstable",),
         ),
         Hypothesis(
@@ -114,8 +115,8 @@ class CheckpointPrefixWrong(Rule):
             "There is no checkpoint with the prefix {named}",
             f"{{choice}} Write that in {_FIELDS}.",
             Origin.USUAL,
-            values=_prefix,
-            command=clues.corrected(_with_existing),
+            values=_describe_prefix,
+            command=clues.correct_command(_with_existing),
             alternatives=(
                 Alternative(
                     "checkpoint-incomplete",
@@ -152,7 +153,7 @@ class CheckpointPrefixWrong(Rule):
             tests=(
                 Test("the path is a checkpoint's prefix", lambda _, hit: re.search(r"\.ckpt(-\d+)?$", hit["path"])),
             ),
-            command=clues.corrected(
+            command=clues.correct_command(
                 lambda c, case, hit: (
                     replace(c, program=("ovc", f"{hit['path']}.meta"))
                     if c.program[0] == "ovc"
@@ -163,9 +164,11 @@ class CheckpointPrefixWrong(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
-        needs.training_configs(case)
-        references = need(workspace.training.named("fine_tune_checkpoint"), "the config has no fine_tune_checkpoint")
+        workspace = needs.require_workspace(case)
+        needs.require_training_configs(case)
+        references = need(
+            workspace.training.list_references("fine_tune_checkpoint"), "the config has no fine_tune_checkpoint"
+        )
         for reference in references:
             if reference.status is not PathStatus.PLACEHOLDER:
                 yield from self._judge(workspace, reference)
@@ -173,7 +176,7 @@ class CheckpointPrefixWrong(Rule):
     def _judge(self, workspace: Workspace, reference: PathReference) -> Iterator[Finding]:
         document, text = reference.pipeline.document, reference.text
         evidence = [document.evidence(reference.field)]
-        meant = workspace.training.meant_checkpoint(reference) if reference.status is PathStatus.FOUND else None
+        meant = workspace.training.find_meant_checkpoint(reference) if reference.status is PathStatus.FOUND else None
         if suffix := PART_SUFFIX.search(text):
             prefix = text[: suffix.start()]
             title = f"fine_tune_checkpoint names the {suffix[0]} file, not the checkpoint's prefix"
@@ -181,7 +184,7 @@ class CheckpointPrefixWrong(Rule):
                 title,
                 evidence,
                 Fix.repair(f"Write {prefix}.", (document.set_string(reference.field, prefix),), is_safe=True),
-                fault="file",
+                dedup_key="file",
             )
         elif reference.status in (PathStatus.FOUND, PathStatus.MISSING) and (
             meant is None or meant.prefix != reference.target
@@ -189,21 +192,24 @@ class CheckpointPrefixWrong(Rule):
             is_folder = reference.names_folder
             if not is_folder and any(
                 file.kind is Kind.LFS_POINTER
-                for file in workspace.cache.files_in(reference.target.parent)
+                for file in workspace.cache.list_files_in(reference.target.parent)
                 if file.path == reference.target
             ):
                 return
             folder = reference.target if is_folder else reference.target.parent
-            present = workspace.checkpoints_in(folder) or workspace.checkpoints_in(folder / "checkpoint")
+            present = workspace.list_checkpoints_in(folder) or workspace.list_checkpoints_in(folder / "checkpoint")
             others = present or [found for found in workspace.checkpoints if found.prefix.name == reference.target.name]
-            spelt = [reference.spelling_of(found.prefix) for found in others]
+            spelt = [reference.spell_path(found.prefix) for found in others]
             what = "a folder, not a checkpoint's prefix" if is_folder else "a checkpoint that does not exist"
             fix = (
-                f"Write {listed(spelt, joiner='or')}."
+                f"Write {format_list(spelt, joiner='or')}."
                 if spelt
                 else "Download or copy the checkpoint there, or correct the path."
             )
             edits = (document.set_string(reference.field, spelt[0]),) if len(present) == 1 else ()
             yield self.error(
-                f"fine_tune_checkpoint names {text}, {what}", evidence, Fix.repair(fix, edits, is_safe=True), fault=what
+                f"fine_tune_checkpoint names {text}, {what}",
+                evidence,
+                Fix.repair(fix, edits, is_safe=True),
+                dedup_key=what,
             )

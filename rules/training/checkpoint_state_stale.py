@@ -24,35 +24,38 @@ class CheckpointStateStale(Rule):
     stage = Stage.CHECKPOINT
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         need(not case.verification, "converting does not read that file")
         for file, state in need(workspace.states, "no checkpoint state file").items():
             if not workspace.is_stale(file):
                 continue
-            remedy = _rewritten(workspace, file)
+            remedy = _rewrite_state(workspace, file)
             if isinstance(state, Damaged):
-                evidence = Evidence(file.shown, state.line, state.reason)
+                evidence = Evidence(file.display_path, state.line, state.reason)
                 yield self.error(
-                    f"{file.shown} cannot be read as a checkpoint state file", [evidence], remedy, fault="damaged"
-                )
-            elif state.encoding_trouble:
-                evidence = Evidence(file.shown, 1, state.text.partition("\n")[0].strip())
-                yield self.error(
-                    f"{file.shown} {state.encoding_trouble}, which TensorFlow cannot read",
+                    f"{file.display_path} cannot be read as a checkpoint state file",
                     [evidence],
                     remedy,
-                    fault="encoding",
+                    dedup_key="damaged",
+                )
+            elif state.encoding_trouble:
+                evidence = Evidence(file.display_path, 1, state.text.partition("\n")[0].strip())
+                yield self.error(
+                    f"{file.display_path} {state.encoding_trouble}, which TensorFlow cannot read",
+                    [evidence],
+                    remedy,
+                    dedup_key="encoding",
                 )
             else:
                 named = state.latest.text
                 evidence = Evidence(
-                    file.shown, state.line_of(state.latest), f"model_checkpoint_path: {state.latest.raw}"
+                    file.display_path, state.find_line(state.latest), f"model_checkpoint_path: {state.latest.raw}"
                 )
                 has_moved = (
                     paths.is_absolute(named)
-                    and workspace.checkpoint(file.path.with_name(paths.base_name(named) or "-")).exists
+                    and workspace.checkpoint(file.path.with_name(paths.get_base_name(named) or "-")).exists
                 )
-                title = f"{file.shown} names {named}, which " + (
+                title = f"{file.display_path} names {named}, which " + (
                     "is where the folder lay before it was moved" if has_moved else "does not exist"
                 )
                 yield self.finding(
@@ -60,12 +63,12 @@ class CheckpointStateStale(Rule):
                     title,
                     [evidence],
                     remedy,
-                    fault=f"moved {has_moved}",
+                    dedup_key=f"moved {has_moved}",
                 )
 
 
-def _rewritten(workspace: Workspace, file: File) -> Fix:
-    present = sorted(workspace.checkpoints_in(file.path.parent), key=lambda checkpoint: checkpoint.step or 0)
+def _rewrite_state(workspace: Workspace, file: File) -> Fix:
+    present = sorted(workspace.list_checkpoints_in(file.path.parent), key=lambda checkpoint: checkpoint.step or 0)
     readable = [found.stem or "./" for found in present if found.weights]
     if not readable:
         return Fix("Copy the checkpoint's files there, or delete it.")
@@ -73,5 +76,5 @@ def _rewritten(workspace: Workspace, file: File) -> Fix:
     text = f"model_checkpoint_path: {names[-1]}\n" + "".join(f"all_model_checkpoint_paths: {n}\n" for n in names)
     state = workspace.states[file]
     before = "" if isinstance(state, Damaged) else state.text
-    new = NewFile("checkpoint-state", file.name, text, file.shown, before, context_lines=1)
+    new = NewFile("checkpoint-state", file.name, text, file.display_path, before, context_lines=1)
     return Fix.repair(f"Make it name {readable[-1]}; --fix writes such a file.", [new], is_safe=True)

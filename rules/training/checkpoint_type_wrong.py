@@ -8,7 +8,7 @@ from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
-from zoodoctor.training.mends import indentation, line_break
+from zoodoctor.training.mends import detect_line_break, get_indentation
 from zoodoctor.training.pipeline import Pipeline
 from zoodoctor.training.weights import OPTIMIZER_SLOT
 
@@ -88,10 +88,10 @@ class CheckpointTypeWrong(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        pipelines = [pipeline for pipeline in needs.training_configs(case) if pipeline.fine_tune]
+        pipelines = [pipeline for pipeline in needs.require_training_configs(case) if pipeline.fine_tune]
         for pipeline in need(pipelines, "no config has a fine_tune_checkpoint"):
             field = pipeline.root.find("train_config.fine_tune_checkpoint_type")
-            checkpoint = needs.workspace(case).training.fine_tune_checkpoints.get(pipeline)
+            checkpoint = needs.require_workspace(case).training.fine_tune_checkpoints.get(pipeline)
             weights, stated = checkpoint and checkpoint.weights, field.text if field else ""
             actual = "classification" if weights and not weights.is_detector else "detection"
             is_old_detection = pipeline.root.flag("train_config.from_detection_checkpoint")
@@ -100,23 +100,25 @@ class CheckpointTypeWrong(Rule):
             if _is_rejected(pipeline, stated):
                 why = f"which the trainer of TensorFlow {pipeline.generation or 2} rejects"
             elif checkpoint and weights and (effective == "classification") != (actual == "classification"):
-                why = f"but {checkpoint.shown} is a {'detector' if weights.is_detector else 'classifier'}'s"
+                why = f"but {checkpoint.display_path} is a {'detector' if weights.is_detector else 'classifier'}'s"
             else:
                 continue
             yield self.error(
                 f"fine_tune_checkpoint_type {said}, {why}",
                 [pipeline.document.evidence(place) for place in [field or pipeline.fine_tune] if place],
                 Fix.repair(
-                    f'Set fine_tune_checkpoint_type: "{actual}".', _setting(pipeline, actual), is_safe=bool(weights)
+                    f'Set fine_tune_checkpoint_type: "{actual}".', _set_type(pipeline, actual), is_safe=bool(weights)
                 ),
-                fault=actual,
+                dedup_key=actual,
             )
 
 
-def _setting(pipeline: Pipeline, value: str) -> list[Edit]:
+def _set_type(pipeline: Pipeline, value: str) -> list[Edit]:
     document = pipeline.document
     if field := pipeline.root.find("train_config.fine_tune_checkpoint_type"):
         return [document.set_string(field, value)]
     start = pipeline.fine_tune.start if pipeline.fine_tune else 0
-    line = f'fine_tune_checkpoint_type: "{value}"{line_break(document.text)}{indentation(document.text, start)}'
-    return [Edit(pipeline.shown, start, start, line)]
+    line = (
+        f'fine_tune_checkpoint_type: "{value}"{detect_line_break(document.text)}{get_indentation(document.text, start)}'
+    )
+    return [Edit(pipeline.display_path, start, start, line)]

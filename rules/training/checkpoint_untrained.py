@@ -9,7 +9,7 @@ from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.logs.transcript import Hit
-from zoodoctor.training.checkpoints import newest
+from zoodoctor.training.checkpoints import find_newest
 
 _FIX = (
     "TensorFlow 2 saves at step 0 and then every 1,000 steps. Train again with a --checkpoint_every_n that divides the "
@@ -18,8 +18,8 @@ _FIX = (
 _SAVES_EVERY = 1000
 
 
-def _unsaved_steps(case: Case, hit: Hit) -> int:
-    """The steps of a run that reached its end before its first save."""
+def _count_unsaved_steps(case: Case, hit: Hit) -> int:
+    """Return the steps of a run that reached its end before its first save."""
     run = case.run
     planned = run.find("Maybe overwriting train_steps: {steps}", anywhere=True) if run else None
     if run is None or run.outcome not in (Outcome.UNDER_WAY, Outcome.SUCCEEDED):
@@ -50,9 +50,11 @@ class CheckpointUntrained(Rule):
             "step 0 was saved",
             _FIX,
             Origin.SOLE,
-            tests=(Test("no checkpoint was saved", _unsaved_steps),),
-            values=lambda case, hit: {"steps": _unsaved_steps(case, hit)},
-            command=clues.corrected(lambda c, case, hit: c.set("--checkpoint_every_n", str(_unsaved_steps(case, hit)))),
+            tests=(Test("no checkpoint was saved", _count_unsaved_steps),),
+            values=lambda case, hit: {"steps": _count_unsaved_steps(case, hit)},
+            command=clues.correct_command(
+                lambda c, case, hit: c.set("--checkpoint_every_n", str(_count_unsaved_steps(case, hit)))
+            ),
             severity=Severity.WARNING,
             in_warnings=True,
             survives_success=True,
@@ -60,15 +62,15 @@ class CheckpointUntrained(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         for folder in need(workspace.training_folders, "no training folder"):
-            present = workspace.checkpoints_in(folder)
+            present = workspace.list_checkpoints_in(folder)
             saved = [found for found in present if found.trained_steps is not None]
-            first, last = next((found for found in saved if found.trained_steps == 0), None), newest(saved)
+            first, last = next((found for found in saved if found.trained_steps == 0), None), find_newest(saved)
             if first is None or last is None or first in workspace.training.fine_tune_checkpoints.values():
                 continue
-            evidence = [Evidence(first.shown, None, "its step is 0")]
-            if last.trained_steps == 0 and newest(present) in saved and workspace.found.named is None:
+            evidence = [Evidence(first.display_path, None, "its step is 0")]
+            if last.trained_steps == 0 and find_newest(present) in saved and workspace.found.named is None:
                 fix = (
                     "Unless it is still running, train again with a --checkpoint_every_n that divides "
                     "num_steps: the trainer saves every 1,000 steps, and not at the end."
@@ -78,10 +80,12 @@ class CheckpointUntrained(Rule):
                         "Let the trainer run until it saves again, or to its end. (TensorFlow 2 has "
                         "--checkpoint_every_n.)"
                     )
-                title = f"The only checkpoint in {workspace.cache.shown(folder)} is from step 0, and has learnt nothing"
-                yield self.warning(title, evidence, fix, fault="only step 0")
+                title = (
+                    f"The only checkpoint in {workspace.cache.display(folder)} is from step 0, and has learnt nothing"
+                )
+                yield self.warning(title, evidence, fix, dedup_key="only step 0")
             for export in workspace.exports if last.trained_steps else ():
                 if export.is_owners and export.checkpoint and export.checkpoint.has_weights_of(first):
-                    title = f"{workspace.cache.shown(export.folder)} holds the untrained weights of step 0"
-                    fix = f"Export {last.shown}, which is from step {last.trained_steps:,}."
-                    yield self.warning(title, evidence, fix, fault="exported step 0")
+                    title = f"{workspace.cache.display(export.folder)} holds the untrained weights of step 0"
+                    fix = f"Export {last.display_path}, which is from step {last.trained_steps:,}."
+                    yield self.warning(title, evidence, fix, dedup_key="exported step 0")

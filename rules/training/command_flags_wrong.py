@@ -14,12 +14,12 @@ from zoodoctor.logs.transcript import Hit
 _ONE_LINE = "Type the command on one line, each flag as --name=value with two plain dashes."
 
 
-def _retyped(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _retype_command(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     words = [re.sub(r"^([\w-]+)==+", r"\1=", re.sub(r"^\\?[–—-]+(?=[a-z]{3})", "--", word)) for word in command.words()]
-    return CommandLine.of(words) if words != command.words() else None
+    return CommandLine.from_words(words) if words != command.words() else None
 
 
-def _unset_flag(case: Case, hit: Hit) -> dict[str, str]:
+def _name_unset_flag(case: Case, hit: Hit) -> dict[str, str]:
     sources = " ".join(frame.source for frame in (hit.failure.frames if hit.failure else ()))
     names = re.findall(r"(?:FLAGS|args)\.(\w+)", sources)
     names += [f"input_{word}" for word in re.findall(r"Input (checkpoint|graph)", hit.line.text)]
@@ -50,7 +50,7 @@ class CommandFlagsWrong(Rule):
             Origin.SOLE,
             when=lambda case, hit: len(hit["name"]) < 60 and not (case.run and case.run.is_conversion),
             values=lambda _, hit: {"flag": hit.word("name").strip("`")},
-            command=clues.corrected(_retyped),
+            command=clues.correct_command(_retype_command),
         ),
         Hypothesis(
             ("You must supply the path to save to with --output_file",),
@@ -71,7 +71,7 @@ class CommandFlagsWrong(Rule):
             "A flag has a doubled =, so that its path starts with one",
             _ONE_LINE,
             Origin.SOLE,
-            command=clues.corrected(_retyped),
+            command=clues.correct_command(_retype_command),
         ),
         Hypothesis(
             (
@@ -88,11 +88,11 @@ class CommandFlagsWrong(Rule):
             "The script got an empty path, because a flag did not arrive",
             f"Give {{flag}} a value. {_ONE_LINE}",
             Origin.USUAL,
-            values=_unset_flag,
-            command=clues.corrected(_retyped),
+            values=_name_unset_flag,
+            command=clues.correct_command(_retype_command),
             when=lambda case, hit: (
                 "None" not in hit.line.text
-                or _unset_flag(case, hit)["flag"].startswith("--")
+                or _name_unset_flag(case, hit)["flag"].startswith("--")
                 or clues.tool_is(Tool.TRAINER, Tool.EXPORTER)(case, hit)
             ),
         ),

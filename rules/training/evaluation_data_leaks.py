@@ -17,19 +17,21 @@ class EvaluationDataLeaks(Rule):
     stage = Stage.DATA
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.workspace(case).training
-        needs.datasets(case)
-        for pipeline in needs.training_configs(case):
-            trained = {picture for dataset in training.datasets_of(pipeline, True) for picture in dataset.pictures}
-            for dataset in training.datasets_of(pipeline, False):
+        training = needs.require_workspace(case).training
+        needs.require_datasets(case)
+        for pipeline in needs.require_training_configs(case):
+            trained = {picture for dataset in training.list_datasets(pipeline, True) for picture in dataset.pictures}
+            for dataset in training.list_datasets(pipeline, False):
                 if shared := len(dataset.pictures & trained):
                     yield self.warning(
                         f"Pictures of the evaluation set {dataset.file.name} are trained on too",
                         [
                             Evidence(
-                                dataset.file.shown, None, f"{shared:,} of the {len(dataset.pictures):,} that were read"
+                                dataset.file.display_path,
+                                None,
+                                f"{shared:,} of the {len(dataset.pictures):,} that were read",
                             )
                         ],
                         "Give train_input_reader and eval_input_reader records of different pictures.",
-                        fault="shared pictures",
+                        dedup_key="shared pictures",
                     )

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.detection.detectors import detector_of
-from zoodoctor.detection.heads import class_count
+from zoodoctor.detection.detectors import find_detector
+from zoodoctor.detection.heads import count_classes
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -26,7 +26,7 @@ class ExportDirExists(Rule):
             "The output folder already holds a saved_model from an earlier export",
             "Export into a new --output_directory, or delete the old folder first. It may now mix two exports.",
             Origin.SOLE,
-            command=clues.corrected(
+            command=clues.correct_command(
                 lambda c, *_: (
                     c.set("--output_directory", old.rstrip("/\\") + "_new")
                     if (old := c.value("--output_directory"))
@@ -44,7 +44,7 @@ class ExportDirExists(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         need(any(map(_pair_graphs, workspace.exports)), "no export with both a frozen graph and a SavedModel")
         # Dates do not survive copying, so the two graphs themselves are compared.
         for frozen, saved in (pair for export in workspace.visit_exports() for pair in _pair_graphs(export)):
@@ -56,16 +56,16 @@ class ExportDirExists(Rule):
             if (
                 len(counts) == 2
                 and counts[0] != counts[1]
-                and detector_of(frozen)
-                and detector_of(saved)
-                and class_count(detector_of(frozen)) != class_count(detector_of(saved))
+                and find_detector(frozen)
+                and find_detector(saved)
+                and count_classes(find_detector(frozen)) != count_classes(find_detector(saved))
             ):
                 evidence = [
-                    Evidence(model.file.shown, None, f"{class_count(detector_of(model))} classes")
+                    Evidence(model.file.display_path, None, f"{count_classes(find_detector(model))} classes")
                     for model in (frozen, saved)
                 ]
                 title = "The frozen graph and the SavedModel in one folder come from different exports"
-                yield self.warning(title, evidence, "Export again, into a new folder.", fault="mixed")
+                yield self.warning(title, evidence, "Export again, into a new folder.", dedup_key="mixed")
 
 
 def _pair_graphs(export: Export) -> list[tuple[GraphModel, GraphModel]]:

@@ -6,7 +6,7 @@ from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import needs
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.training.building import unsuitable_size
+from zoodoctor.training.building import find_unsuitable_size
 
 _MULTIPLE = (
     "Set the resizer's height and width to a multiple of 32, such as 320 or 640 (of 128 for EfficientDet "
@@ -55,7 +55,7 @@ class ImageSizeUnsuitable(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline in needs.training_configs(case):
-            if found := unsuitable_size(pipeline):
+        for pipeline in needs.require_training_configs(case):
+            if found := find_unsuitable_size(pipeline):
                 title = f"The model cannot take this size: {found.what}"
-                yield self.error(title, [pipeline.document.evidence(found.field)], found.remedy, fault="size")
+                yield self.error(title, [pipeline.document.evidence(found.field)], found.remedy, dedup_key="size")

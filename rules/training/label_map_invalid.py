@@ -3,18 +3,18 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from zoodoctor.base.evidence import Edit, Evidence
-from zoodoctor.base.prose import sentences
+from zoodoctor.base.prose import join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import clues, needs
-from zoodoctor.kit.text_errors import text_error_finding
+from zoodoctor.kit.text_errors import report_text_error
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.textproto import Field
 from zoodoctor.training.document import Document
 from zoodoctor.training.label_map import LabelMap
-from zoodoctor.training.mends import indentation, line_break
+from zoodoctor.training.mends import detect_line_break, get_indentation
 
 _FORM = "Write one `item { id: 1 name: 'cat' }` block for each class, with straight quotes and unquoted ids from 1."
 _BACKGROUND = re.compile(r"(?i)back_?ground|^_*(bg|none|unlabell?ed|void|\?+)_*$")
@@ -74,27 +74,27 @@ class LabelMapInvalid(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.workspace(case).training
-        for reference in training.named("label_map_path"):
-            for file in training.files_of(reference):
+        training = needs.require_workspace(case).training
+        for reference in training.list_references("label_map_path"):
+            for file in training.list_files(reference):
                 if file.path not in training.label_maps and file.kind not in (Kind.LFS_POINTER, Kind.WEB_PAGE):
                     evidence = [
                         reference.pipeline.document.evidence(reference.field),
-                        Evidence(file.shown, None, file.kind.value),
+                        Evidence(file.display_path, None, file.kind.value),
                     ]
                     title = f"label_map_path names {file.name}, which is {file.kind.value}"
-                    yield self.error(title, evidence, "Point it at the label map.", fault="other file")
+                    yield self.error(title, evidence, "Point it at the label map.", dedup_key="other file")
         for labels in need(training.label_maps, "no label map").values():
             document = labels.document
-            yield from (text_error_finding(self, document, error) for error in document.errors)
+            yield from (report_text_error(self, document, error) for error in document.errors)
             if document.root is not None and all(error.is_mended for error in document.errors):
-                yield from self._items(labels, training.ids_in_records())
+                yield from self._check_items(labels, training.read_ids_in_records())
 
-    def _items(self, labels: LabelMap, recorded: dict[str, int]) -> Iterator[Finding]:
+    def _check_items(self, labels: LabelMap, recorded: dict[str, int]) -> Iterator[Finding]:
         document, name = labels.document, labels.document.file.name
         if not labels.items:
             yield self.error(
-                f"{name} has no classes", [Evidence(document.file.shown, 1, "no item")], _FORM, fault="empty"
+                f"{name} has no classes", [Evidence(document.file.display_path, 1, "no item")], _FORM, dedup_key="empty"
             )
         elif labels.crowded:
             block = labels.crowded[0].block
@@ -102,51 +102,51 @@ class LabelMapInvalid(Rule):
             title = f"{name} has several classes in one item, and TensorFlow silently keeps only the last"
             edits = tuple(edit for item in labels.crowded for edit in _split_item(document, item.block))
             yield self.error(
-                title, [document.evidence(second)], Fix.repair(_FORM, edits, is_safe=True), fault="one item"
+                title, [document.evidence(second)], Fix.repair(_FORM, edits, is_safe=True), dedup_key="one item"
             )
         elif labels.unnumbered:
             item = labels.unnumbered[0]
             what = "no id" if item.id is None else f"the id {item.id}; ids start at 1, and 0 is the background"
             evidence = document.evidence(item.block.find("id") or item.block)
-            edits = _renumbering(labels, recorded)
+            edits = _renumber(labels, recorded)
             # An item at 0 that is meant as the background must go, and the others must keep their ids.
             is_background = item.id == 0 and _BACKGROUND.search(item.name)
-            fix = sentences("Number the classes from 1.", "--fix does that." if edits else None)
+            fix = join_sentences("Number the classes from 1.", "--fix does that." if edits else None)
             if is_background:
                 fix, edits = f"Delete the item {item.name}, or name it background. Leave the other ids as they are.", ()
             yield self.error(
-                f"{name} gives a class {what}", [evidence], Fix.repair(fix, edits, is_safe=True), fault="id below 1"
+                f"{name} gives a class {what}", [evidence], Fix.repair(fix, edits, is_safe=True), dedup_key="id below 1"
             )
         else:
-            yield from self._repeats(labels, recorded)
+            yield from self._check_repeats(labels, recorded)
 
-    def _repeats(self, labels: LabelMap, recorded: dict[str, int]) -> Iterator[Finding]:
+    def _check_repeats(self, labels: LabelMap, recorded: dict[str, int]) -> Iterator[Finding]:
         document, name = labels.document, labels.document.file.name
         for key in ("id", "name"):
             # Two names may share an id, unless the records keep the two apart.
             pairs = [
                 (a, b)
-                for a, b in labels.repeating(key)
+                for a, b in labels.find_repeats(key)
                 if key == "name" or len({recorded.get(a.name), recorded.get(b.name)} - {None}) > 1
             ]
             for item, earlier in pairs[:1]:
                 evidence = [document.evidence(found.block.find(key) or found.block) for found in (item, earlier)]
-                edits = _renumbering(labels, recorded) if key == "id" else ()
+                edits = _renumber(labels, recorded) if key == "id" else ()
                 title = f"{name} uses the {key} {getattr(item, key)} twice"
                 yield self.error(
                     title,
                     evidence,
                     Fix.repair(f"Give each class its own {key}.", edits, is_safe=True),
-                    fault=f"repeated {key}",
+                    dedup_key=f"repeated {key}",
                 )
         for item in [item for item in labels.items if not item.name and not item.display_name][:1]:
             yield self.error(
-                f"{name} has a class without a name", [document.evidence(item.block)], _FORM, fault="no name"
+                f"{name} has a class without a name", [document.evidence(item.block)], _FORM, dedup_key="no name"
             )
 
 
-def _renumbering(labels: LabelMap, recorded: dict[str, int]) -> tuple[Edit, ...]:
-    """Only where the records say which ids are meant, or the ids run 0, 1, 2 and so on."""
+def _renumber(labels: LabelMap, recorded: dict[str, int]) -> tuple[Edit, ...]:
+    """Renumber the classes, if the records say which ids are meant or the ids run 0, 1, 2 and so on."""
     ids = [item.id for item in labels.items]
     wanted = [recorded.get(item.name, 0) for item in labels.items]
     if min(wanted) < 1 or len(set(wanted)) < len(wanted):
@@ -166,10 +166,10 @@ def _split_item(document: Document, block: Field) -> Iterator[Edit]:
     if len(block.find_all("id")) != len(block.find_all("name")):
         return
     seen: set[str] = set()
-    newline, indent = line_break(document.text), indentation(document.text, block.start)
+    newline, indent = detect_line_break(document.text), get_indentation(document.text, block.start)
     for previous, field in pairwise([block, *block.children]):
         if field.name in seen:
             end = previous.end + (document.text[previous.end : previous.end + 1] in (",", ";"))
-            yield Edit(document.file.shown, end, end, f"{newline}{indent}}}{newline}{indent}item {{")
+            yield Edit(document.file.display_path, end, end, f"{newline}{indent}}}{newline}{indent}item {{")
             seen = set()
         seen.add(field.name)

@@ -6,7 +6,7 @@ from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import needs
-from zoodoctor.readers.textproto import Field, whole_number
+from zoodoctor.readers.textproto import Field, parse_whole_number
 from zoodoctor.training.document import Document
 from zoodoctor.training.mends import with_its_line
 from zoodoctor.training.pipeline import Pipeline
@@ -49,24 +49,24 @@ class LearningRateScheduleInvalid(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline in needs.training_configs(case):
+        for pipeline in needs.require_training_configs(case):
             for rate in pipeline.root.find_all("train_config.optimizer.*.learning_rate.*"):
                 if rate.name == "manual_step_learning_rate":
-                    yield from self._manual(pipeline.document, rate)
+                    yield from self._check_manual(pipeline.document, rate)
                 elif rate.name == "cosine_decay_learning_rate":
-                    yield from self._cosine(pipeline.document, rate)
-                yield from self._early_end(pipeline, rate)
+                    yield from self._check_cosine(pipeline.document, rate)
+                yield from self._check_early_end(pipeline, rate)
 
-    def _early_end(self, pipeline: Pipeline, rate: Field) -> Iterator[Finding]:
+    def _check_early_end(self, pipeline: Pipeline, rate: Field) -> Iterator[Finding]:
         ends = [entry.find("step") for entry in rate.find_all("schedule")[-1:] if entry.number("learning_rate") == 0]
         field = rate.find("total_steps") or next(iter(ends), None)
-        end, wanted = whole_number(field.text) if field else None, pipeline.root.integer("train_config.num_steps")
+        end, wanted = parse_whole_number(field.text) if field else None, pipeline.root.integer("train_config.num_steps")
         if field and end and wanted and end <= wanted * 2 / 3:
             title = f"The learning rate reaches zero at step {end:,} of {wanted:,}, and nothing is learnt after that"
             fix = f"Set {field.name} to {wanted}, or num_steps to {end}."
-            yield self.warning(title, [pipeline.document.evidence(field)], fix, fault="ends early")
+            yield self.warning(title, [pipeline.document.evidence(field)], fix, dedup_key="ends early")
 
-    def _manual(self, document: Document, rate: Field) -> Iterator[Finding]:
+    def _check_manual(self, document: Document, rate: Field) -> Iterator[Finding]:
         schedules, previous = rate.find_all("schedule"), 0
         if not schedules:
             yield self.error(
@@ -85,7 +85,9 @@ class LearningRateScheduleInvalid(Rule):
                 edits = (document.set_value(field, "1"),) if field else ()
                 if is_idle:
                     edits = (
-                        Edit(document.file.shown, *with_its_line(document.text, schedule.start, schedule.end), ""),
+                        Edit(
+                            document.file.display_path, *with_its_line(document.text, schedule.start, schedule.end), ""
+                        ),
                     )
                 fix = "Delete that schedule entry, or give it a positive step."
                 yield self.error(
@@ -93,10 +95,10 @@ class LearningRateScheduleInvalid(Rule):
                 )
             elif step <= previous:
                 title = f"The learning-rate schedule goes from step {previous} to step {step}"
-                yield self.error(title, evidence, "Put the schedule's steps in increasing order.", fault="order")
+                yield self.error(title, evidence, "Put the schedule's steps in increasing order.", dedup_key="order")
             previous = step
 
-    def _cosine(self, document: Document, rate: Field) -> Iterator[Finding]:
+    def _check_cosine(self, document: Document, rate: Field) -> Iterator[Finding]:
         for main, warm_up, main_default, warm_up_default in _COSINE:
             high, low = rate.number(main), rate.number(warm_up)
             high, low = main_default if high is None else high, warm_up_default if low is None else low
@@ -105,5 +107,5 @@ class LearningRateScheduleInvalid(Rule):
                 evidence = [document.evidence(field) for name in (warm_up, main) if (field := rate.find(name))]
                 title = f"{warm_up} ({low:g}) is above {main} ({high:g})"
                 yield self.error(
-                    title, evidence or [document.evidence(rate)], f"Lower {warm_up}, or raise {main}.", fault=main
+                    title, evidence or [document.evidence(rate)], f"Lower {warm_up}, or raise {main}.", dedup_key=main
                 )

@@ -1,14 +1,14 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Claim, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
-from zoodoctor.readers.graph import shape_text
+from zoodoctor.readers.graph import format_shape
 from zoodoctor.training.checkpoints import Checkpoint
 from zoodoctor.training.pipeline import Pipeline, Purpose
 from zoodoctor.workspace.export import Export
@@ -32,7 +32,7 @@ class NumClassesMismatch(Rule):
     stage = Stage.CHECKPOINT
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
-        hit, is_head = clues.shape_clash(run) or (None, False)
+        hit, is_head = clues.read_shape_clash(run) or (None, False)
         if hit and is_head:
             yield self.claim(
                 "num_classes in the config is not the checkpoint's: "
@@ -41,31 +41,31 @@ class NumClassesMismatch(Rule):
                 Fix(_EXPORT_FIX, avoid=_BACK_TO_90),
                 Origin.USUAL,
                 "the layer is a class head",
-                fault="head shapes",
+                dedup_key="head shapes",
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         need(
             [pipeline for pipeline in workspace.pipelines if pipeline.num_classes is not None],
             "no pipeline.config with num_classes",
         )
         runs = [run for folder in workspace.training_folders if (run := workspace.run_of(folder))]
         saved = [run.checkpoint for run in runs if run.checkpoint]
-        trained = {found.weights.classes(): found for found in saved if found.weights}
+        trained = {found.weights.count_classes(): found for found in saved if found.weights}
         for pipeline in workspace.training.pipelines:
-            yield from self._against_label_map(workspace, pipeline, trained)
+            yield from self._check_against_label_map(workspace, pipeline, trained)
         for export in (*workspace.exports, *runs):
             # Where there is a graph to convert, pipeline-config-mismatch compares the config with that.
             if (
                 export is not case.export
                 or case.graph is None
-                or detector_of(case.graph) is None
+                or find_detector(case.graph) is None
                 or case.graph.is_unfrozen
             ):
-                yield from self._against_checkpoint(export)
+                yield from self._check_against_checkpoint(export)
 
-    def _against_label_map(
+    def _check_against_label_map(
         self, workspace: Workspace, pipeline: Pipeline, trained: dict[int | None, Checkpoint]
     ) -> Iterator[Finding]:
         labels, field, count = (
@@ -75,10 +75,14 @@ class NumClassesMismatch(Rule):
         )
         if labels is None or not labels.is_sound or field is None or count is None or count == labels.highest_id:
             return
-        names = {name for dataset in workspace.training.datasets_of(pipeline) for name in dataset.names}
+        names = {name for dataset in workspace.training.list_datasets(pipeline) for name in dataset.names}
         if names - labels.names:
             return  # the label map is what lacks a class, and annotation-label-unmapped says so
-        if count == len(labels.items) and labels.repeating("id") and len(workspace.training.ids_in_records()) == count:
+        if (
+            count == len(labels.items)
+            and labels.find_repeats("id")
+            and len(workspace.training.read_ids_in_records()) == count
+        ):
             return  # the records keep those classes apart, and label-map-invalid says so
         highest = max(labels.items, key=lambda item: item.id or 0)
         evidence = [
@@ -91,7 +95,7 @@ class NumClassesMismatch(Rule):
         )
         is_contradicted = labels.highest_id not in trained and count in trained
         caveat = (
-            f" {trained[count].shown} was trained with {count}, so another number needs a new training folder."
+            f" {trained[count].display_path} was trained with {count}, so another number needs a new training folder."
             if is_contradicted
             else ""
         )
@@ -108,26 +112,26 @@ class NumClassesMismatch(Rule):
                 (pipeline.document.set_value(field, str(labels.highest_id)),) if is_plain else (),
                 is_safe=True,
             ),
-            fault="num_classes",
+            dedup_key="num_classes",
         )
 
-    def _against_checkpoint(self, export: Export) -> Iterator[Finding]:
+    def _check_against_checkpoint(self, export: Export) -> Iterator[Finding]:
         pipeline, checkpoint = export.pipeline, export.checkpoint
         weights = checkpoint.weights if checkpoint else None
         if pipeline is None or checkpoint is None or weights is None or weights.architecture != pipeline.model.name:
             return
         field, saved = (
             pipeline.model.find("num_classes"),
-            weights.classes(pipeline.has_background),
+            weights.count_classes(pipeline.has_background),
         )
         # People edit a download's own config for their training, and its heads are then made afresh.
         is_starting_point = pipeline.purpose is Purpose.TRAINING and not export.is_training_output
         if field and saved and weights.class_head and saved != pipeline.num_classes and not is_starting_point:
-            head = f"{weights.class_head.name} is {shape_text(weights.class_head.shape)}"
+            head = f"{weights.class_head.name} is {format_shape(weights.class_head.shape)}"
             yield self.error(
-                f"num_classes is {pipeline.num_classes}, but {checkpoint.shown} was trained with {saved}, "
+                f"num_classes is {pipeline.num_classes}, but {checkpoint.display_path} was trained with {saved}, "
                 "so it cannot be exported or resumed",
-                [pipeline.document.evidence(field), Evidence(checkpoint.shown, None, head)],
+                [pipeline.document.evidence(field), Evidence(checkpoint.display_path, None, head)],
                 Fix(_EXPORT_FIX, avoid=_BACK_TO_90 if saved == 90 else None),
-                fault="num_classes",
+                dedup_key="num_classes",
             )

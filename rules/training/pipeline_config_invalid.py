@@ -5,7 +5,7 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues, needs
-from zoodoctor.training.building import rejections
+from zoodoctor.training.building import list_rejections
 
 _COMPARE = "Take that block from the zoo's config for your model."
 
@@ -48,7 +48,7 @@ class PipelineConfigInvalid(Rule):
             _COMPARE,
             Origin.SOLE,
             frames=("object_detection",),
-            values=clues.said,
+            values=clues.quote_message,
         ),
         Hypothesis(
             (
@@ -78,7 +78,7 @@ class PipelineConfigInvalid(Rule):
             "Change the setting that the message names. `zoodoctor check` on the config finds its line.",
             Origin.SOLE,
             frames=("object_detection",),
-            values=clues.said,
+            values=clues.quote_message,
         ),
         Hypothesis(
             (
@@ -93,7 +93,11 @@ class PipelineConfigInvalid(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline in needs.training_configs(case):
-            for found in rejections(pipeline) if all(error.is_mended for error in pipeline.document.errors) else ():
+        for pipeline in needs.require_training_configs(case):
+            for found in (
+                list_rejections(pipeline) if all(error.is_mended for error in pipeline.document.errors) else ()
+            ):
                 title = f"The trainer will reject {pipeline.document.file.name}: {found.what}"
-                yield self.error(title, [pipeline.document.evidence(found.field)], found.remedy, fault=found.field.name)
+                yield self.error(
+                    title, [pipeline.document.evidence(found.field)], found.remedy, dedup_key=found.field.name
+                )

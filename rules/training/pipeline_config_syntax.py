@@ -6,7 +6,7 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues, needs
-from zoodoctor.kit.text_errors import config_errors, is_stray_word, text_error_finding
+from zoodoctor.kit.text_errors import is_stray_word, list_config_errors, report_text_error
 from zoodoctor.training.mends import TextErrorKind
 
 _CHECK = "`zoodoctor check` on the config finds the very line, and --fix mends it."
@@ -59,11 +59,13 @@ class PipelineConfigSyntax(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline, error in config_errors(case, TextErrorKind.SYNTAX):
-            yield text_error_finding(self, pipeline.document, error)
-        for pipeline in needs.workspace(case).pipelines:
+        for pipeline, error in list_config_errors(case, TextErrorKind.SYNTAX):
+            yield report_text_error(self, pipeline.document, error)
+        for pipeline in needs.require_workspace(case).pipelines:
             document = pipeline.document
             if document.root is not None and not document.errors and not pipeline.model.name:
                 what = "is empty" if not document.root.children else "has no model block"
-                evidence = Evidence(pipeline.shown, 1, f"the file {what}")
-                yield self.error(f"{document.file.name} {what}", [evidence], "Copy the whole config again.", fault=what)
+                evidence = Evidence(pipeline.display_path, 1, f"the file {what}")
+                yield self.error(
+                    f"{document.file.name} {what}", [evidence], "Copy the whole config again.", dedup_key=what
+                )

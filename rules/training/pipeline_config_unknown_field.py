@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.prose import nearest
+from zoodoctor.base.prose import find_nearest
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues
-from zoodoctor.kit.text_errors import config_errors, is_stray_word, text_error_finding
+from zoodoctor.kit.text_errors import is_stray_word, list_config_errors, report_text_error
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.training import schema
 from zoodoctor.training.mends import TextErrorKind
@@ -15,9 +15,9 @@ from zoodoctor.training.pipeline import Purpose
 _UNKNOWN = ('Message type "object_detection.protos.{message}" has no field named "{field}"',)
 
 
-def _remedy(case: Case, hit: Hit) -> dict[str, str]:
-    known = schema.fields_of(hit["message"])
-    guess = None if (hit["message"], hit["field"]) in schema.REMOVED_FIELDS else nearest(hit["field"], known, 0.8)
+def _word_remedy(case: Case, hit: Hit) -> dict[str, str]:
+    known = schema.get_fields(hit["message"])
+    guess = None if (hit["message"], hit["field"]) in schema.REMOVED_FIELDS else find_nearest(hit["field"], known, 0.8)
     return {"remedy": f"Rename it to {guess}." if guess else f"Delete the {hit['field']} line from the config."}
 
 
@@ -41,7 +41,7 @@ class PipelineConfigUnknownField(Rule):
             tests=(
                 Test(
                     "later versions of the API have that field",
-                    lambda _, hit: hit["field"] in schema.fields_of(hit["message"]),
+                    lambda _, hit: hit["field"] in schema.get_fields(hit["message"]),
                 ),
             ),
             unless=clues.LABEL_MAP_FRAMES,
@@ -55,17 +55,17 @@ class PipelineConfigUnknownField(Rule):
             tests=(
                 Test(
                     "no version of the API has that field",
-                    lambda _, hit: hit["field"] not in schema.fields_of(hit["message"]) and not is_stray_word(hit),
+                    lambda _, hit: hit["field"] not in schema.get_fields(hit["message"]) and not is_stray_word(hit),
                 ),
             ),
-            values=_remedy,
+            values=_word_remedy,
             unless=clues.LABEL_MAP_FRAMES,
         ),
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline, error in config_errors(
+        for pipeline, error in list_config_errors(
             case, TextErrorKind.UNKNOWN_FIELD, TextErrorKind.MISSPELT_FIELD, TextErrorKind.REMOVED_FIELD
         ):
             is_history = pipeline.purpose is Purpose.EXPORT and error.kind is not TextErrorKind.MISSPELT_FIELD
-            yield text_error_finding(self, pipeline.document, error, Severity.NOTE if is_history else Severity.ERROR)
+            yield report_text_error(self, pipeline.document, error, Severity.NOTE if is_history else Severity.ERROR)

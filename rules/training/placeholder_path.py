@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from zoodoctor.base import paths
-from zoodoctor.base.prose import listed, sentences
+from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -41,8 +41,8 @@ class PlaceholderPath(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
-        for pipeline in needs.training_configs(case):
+        workspace = needs.require_workspace(case)
+        for pipeline in needs.require_training_configs(case):
             left = [
                 r
                 for r in workspace.training.references
@@ -50,33 +50,33 @@ class PlaceholderPath(Rule):
             ]
             if not left:
                 continue
-            meant = [(reference, _only_candidate(workspace, reference)) for reference in left]
-            edits = tuple(pipeline.document.set_string(r.field, r.spelling_of(path)) for r, path in meant if path)
+            meant = [(reference, _find_only_candidate(workspace, reference)) for reference in left]
+            edits = tuple(pipeline.document.set_string(r.field, r.spell_path(path)) for r, path in meant if path)
             undecided = [reference.field.name for reference, path in meant if path is None]
             word = PLACEHOLDER_WORD if any(PLACEHOLDER_WORD in r.text for r in left) else "a placeholder"
             yield self.error(
-                f"{pipeline.document.file.name} still has {word} in {listed(r.field.name for r in left)}",
+                f"{pipeline.document.file.name} still has {word} in {format_list(r.field.name for r in left)}",
                 [pipeline.document.evidence(reference.field) for reference in left],
                 Fix.repair(
-                    sentences(
-                        f"Put in the real {listed(undecided)}." if undecided else None,
+                    join_sentences(
+                        f"Put in the real {format_list(undecided)}." if undecided else None,
                         "--fix fills in each path that only one file of the project can be." if edits else None,
                     ),
                     edits,
                     is_safe=True,
                 ),
-                fault="placeholder",
+                dedup_key="placeholder",
             )
 
 
-def _only_candidate(workspace: Workspace, reference: PathReference) -> Path | None:
-    name = paths.base_name(reference.text)
+def _find_only_candidate(workspace: Workspace, reference: PathReference) -> Path | None:
+    name = paths.get_base_name(reference.text)
     if reference.is_checkpoint:
         downloads = [export.checkpoint for export in workspace.exports if export.is_download and export.checkpoint]
         candidates = [found.prefix for found in downloads if found.prefix.name == name or "ckpt" not in name]
     elif reference.field.name == "label_map_path":
-        candidates = [file.path for file in workspace.of_kind(Kind.LABEL_MAP)]
+        candidates = [file.path for file in workspace.list_files(Kind.LABEL_MAP)]
     else:
-        records = workspace.of_kind(Kind.TFRECORD)
+        records = workspace.list_files(Kind.TFRECORD)
         candidates = [f.path for f in records if f.name == name] or [f.path for f in records if reference.suits(f.name)]
     return candidates[0] if len(candidates) == 1 else None

@@ -12,7 +12,7 @@ from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit
-from zoodoctor.training.mends import indentation, line_break
+from zoodoctor.training.mends import detect_line_break, get_indentation
 
 _FIX = (
     "Keep model, config, scripts and TensorFlow in one generation: tensorflow 1.15 with model_main.py and "
@@ -23,11 +23,11 @@ _FIX = (
 
 def _as_second_exporter(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
     prefix = command.value("--trained_checkpoint_prefix")
-    if prefix is None or not paths.base_name(prefix).startswith("ckpt-"):
+    if prefix is None or not paths.get_base_name(prefix).startswith("ckpt-"):
         return None
     program = tuple(word.replace("export_inference_graph", "exporter_main_v2") for word in command.program)
     return replace(command, program=program).set(
-        "--trained_checkpoint_dir", paths.parent(prefix), ("--trained_checkpoint_prefix",)
+        "--trained_checkpoint_dir", paths.get_parent(prefix), ("--trained_checkpoint_prefix",)
     )
 
 
@@ -63,7 +63,7 @@ class Tf1Tf2ModelMismatch(Rule):
             when=lambda case, hit: (
                 "contrib_tfprof" in hit.line.text or clues.tool_is_not(Tool.MODEL_OPTIMIZER)(case, hit)
             ),
-            command=clues.corrected(_as_second_exporter),
+            command=clues.correct_command(_as_second_exporter),
             avoid="Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next "
             "error.",
         ),
@@ -108,7 +108,7 @@ class Tf1Tf2ModelMismatch(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline, checkpoint, weights in needs.fine_tunings(case):
+        for pipeline, checkpoint, weights in needs.require_fine_tunings(case):
             document, field = pipeline.document, pipeline.fine_tune
             version = pipeline.root.find("train_config.fine_tune_checkpoint_version")
             if field is None or pipeline.generation is None:
@@ -120,19 +120,19 @@ class Tf1Tf2ModelMismatch(Rule):
                     document.evidence(pipeline.model.find("feature_extractor.type") or pipeline.model),
                 ]
                 title = (
-                    f"{checkpoint.shown} is {kind} checkpoint, and the config builds a TensorFlow "
+                    f"{checkpoint.display_path} is {kind} checkpoint, and the config builds a TensorFlow "
                     f"{pipeline.generation} model"
                 )
-                yield self.error(title, evidence, _FIX, fault=kind)
+                yield self.error(title, evidence, _FIX, dedup_key=kind)
             elif weights.generation == 2 and (version is None or version.text != "V2"):
                 line = (
                     "fine_tune_checkpoint_version: "
-                    f"V2{line_break(document.text)}{indentation(document.text, field.start)}"
+                    f"V2{detect_line_break(document.text)}{get_indentation(document.text, field.start)}"
                 )
                 edit = (
                     document.set_value(version, "V2")
                     if version
-                    else Edit(pipeline.shown, field.start, field.start, line)
+                    else Edit(pipeline.display_path, field.start, field.start, line)
                 )
                 title = "The config lacks fine_tune_checkpoint_version: V2, which TensorFlow 2's trainer needs"
                 yield self.error(

@@ -44,7 +44,7 @@ class TfrecordEmptyOrCorrupt(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.workspace(case).training
+        training = needs.require_workspace(case).training
         for files in need(training.record_sets, "no TFRecord file"):
             for file in files:
                 dataset = training.datasets.get(file.path)
@@ -61,7 +61,7 @@ class TfrecordEmptyOrCorrupt(Rule):
                 if reason:
                     yield self.error(
                         f"{file.name} cannot be read: {reason}",
-                        [Evidence(file.shown, None, reason)],
+                        [Evidence(file.display_path, None, reason)],
                         _FIX,
-                        fault=reason[:10],
+                        dedup_key=reason[:10],
                     )

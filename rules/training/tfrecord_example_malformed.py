@@ -92,15 +92,15 @@ class TfrecordExampleMalformed(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.workspace(case).training
+        training = needs.require_workspace(case).training
         masking = [pipeline for pipeline in training.pipelines if pipeline.predicts_masks]
-        needs_masks = {dataset.file for pipeline in masking for dataset in training.datasets_of(pipeline)}
-        for dataset in needs.datasets(case):
+        needs_masks = {dataset.file for pipeline in masking for dataset in training.list_datasets(pipeline)}
+        for dataset in needs.require_datasets(case):
             for flaw, (what, fix) in (_FLAWS | (_MASK_FLAWS if dataset.file in needs_masks else {})).items():
                 if flaw in dataset.flaws:
-                    yield self.error(f"{dataset.file.name} {what}", [dataset.evidence(flaw)], fix, fault=flaw.name)
+                    yield self.error(f"{dataset.file.name} {what}", [dataset.evidence(flaw)], fix, dedup_key=flaw.name)
         for pipeline in masking:
             reader = pipeline.root.find("train_input_reader")
             if reader and not reader.flag("load_instance_masks"):
                 title = "The model predicts masks, and train_input_reader does not load them"
-                yield self.error(title, [pipeline.document.evidence(reader)], _MASKS, fault=Flaw.NO_MASKS.name)
+                yield self.error(title, [pipeline.document.evidence(reader)], _MASKS, dedup_key=Flaw.NO_MASKS.name)

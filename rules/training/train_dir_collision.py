@@ -9,12 +9,12 @@ from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
-from zoodoctor.engine.rule import Rule, Skip, Stage, advising
+from zoodoctor.engine.rule import Rule, Skip, Stage, make_advice
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.transcript import Hit
-from zoodoctor.training.checkpoints import newest
+from zoodoctor.training.checkpoints import find_newest
 from zoodoctor.training.references import PathStatus
 from zoodoctor.training.weights import OPTIMIZER_SLOT
 from zoodoctor.workspace.workspace import Workspace
@@ -24,11 +24,11 @@ _DIRECTORY_FLAGS = ("--train_dir", "--model_dir")
 _SLOTS = re.compile(r"^(beta[12]_power|global_step)$")
 
 
-def _into_fresh_folder(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
-    return _fresh(command)
+def _export_into_fresh_folder(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+    return _use_fresh_folder(command)
 
 
-def _fresh(command: CommandLine) -> CommandLine | None:
+def _use_fresh_folder(command: CommandLine) -> CommandLine | None:
     flag = next((flag for flag in _DIRECTORY_FLAGS if command.value(flag)), None)
     return command.set(flag, (command.value(flag) or "").rstrip("/\\.") + "_new_run") if flag else None
 
@@ -59,7 +59,7 @@ class TrainDirCollision(Rule):
             _FIX,
             Origin.SOLE,
             tests=(Test("the name is one of the optimizer's", _is_slot),),
-            command=clues.corrected(_into_fresh_folder),
+            command=clues.correct_command(_export_into_fresh_folder),
             avoid="Downloading the checkpoint again, or changing the optimizer to match the missing key.",
         ),
         Hypothesis(
@@ -76,7 +76,7 @@ class TrainDirCollision(Rule):
                     ),
                 ),
             ),
-            command=clues.corrected(_into_fresh_folder),
+            command=clues.correct_command(_export_into_fresh_folder),
             avoid="Downloading the checkpoint again, or changing the optimizer to match the missing key.",
         ),
         Hypothesis(
@@ -91,7 +91,7 @@ class TrainDirCollision(Rule):
             Origin.USUAL,
             in_warnings=True,
             when=lambda case, hit: _is_not_exporting(case, hit) and "Unable to open table file" not in hit.line.text,
-            command=clues.corrected(_into_fresh_folder),
+            command=clues.correct_command(_export_into_fresh_folder),
         ),
         Hypothesis(
             ("'utf-8' codec can't decode byte",),
@@ -104,14 +104,14 @@ class TrainDirCollision(Rule):
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
-        hit, is_head = clues.shape_clash(run) or (None, False)
+        hit, is_head = clues.read_shape_clash(run) or (None, False)
         is_evaluating = run.mentions("--checkpoint_dir", "eval_continuously", "eval.py")
         if hit and is_head and run.tool is Tool.TRAINER and not is_evaluating:
-            command = _into_fresh_folder(case.logged_command, case, hit) if case.logged_command else None
+            command = _export_into_fresh_folder(case.logged_command, case, hit) if case.logged_command else None
             yield self.claim(
                 "The trainer tried to resume from a checkpoint in its train_dir that has another num_classes",
                 [run.quote(hit.line)],
-                advising(case, _FIX, command),
+                make_advice(case, _FIX, command),
                 Origin.SOLE,
                 "the trainer was restoring a class head",
                 alternatives=(
@@ -120,58 +120,60 @@ class TrainDirCollision(Rule):
                         'if it fails in an empty folder too, set fine_tune_checkpoint_type: "detection"',
                     ),
                 ),
-                fault="old run",
+                dedup_key="old run",
             )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        workspace = needs.workspace(case)
+        workspace = needs.require_workspace(case)
         logged = case.run.invocation.arguments.value(*_DIRECTORY_FLAGS) if case.run else None
-        findings = list(self._mixed_folders(workspace))
+        findings = list(self._check_mixed_folders(workspace))
         if train_dir := case.options.train_dir or logged:
-            findings[:0] = self._against_train_dir(workspace, train_dir)
+            findings[:0] = self._check_against_train_dir(workspace, train_dir)
         if findings and logged and case.logged_command:
-            findings[0] = replace(findings[0], fix=advising(case, _FIX, _fresh(case.logged_command)))
+            findings[0] = replace(findings[0], fix=make_advice(case, _FIX, _use_fresh_folder(case.logged_command)))
         yield from findings
         if not train_dir and not any(export.checkpoint for export in workspace.exports):
             raise Skip("no --train-dir, and no download to look for training output in")
 
-    def _against_train_dir(self, workspace: Workspace, train_dir: str) -> Iterator[Finding]:
+    def _check_against_train_dir(self, workspace: Workspace, train_dir: str) -> Iterator[Finding]:
         given, here = Evidence("--train-dir", None, train_dir), Path.cwd()
-        for reference in workspace.training.named("fine_tune_checkpoint"):
-            folder = reference.text if reference.names_folder else paths.parent(reference.text)
+        for reference in workspace.training.list_references("fine_tune_checkpoint"):
+            folder = reference.text if reference.names_folder else paths.get_parent(reference.text)
             # A TensorFlow 2 download collides too: its `checkpoint` folder lies where the state file belongs.
-            folders = [folder, *([paths.parent(folder)] if paths.base_name(folder) == "checkpoint" else [])]
+            folders = [folder, *([paths.get_parent(folder)] if paths.get_base_name(folder) == "checkpoint" else [])]
             bases = (
                 [here]
                 if (here / train_dir).exists() and reference.status is PathStatus.FOUND
                 else [here, reference.base]
             )
-            if any(paths.same_place(train_dir, place, base, reference.base) for place in folders for base in bases):
+            if any(paths.is_same_place(train_dir, place, base, reference.base) for place in folders for base in bases):
                 evidence = [reference.pipeline.document.evidence(reference.field), given]
                 yield self.error(
-                    "The training folder is the folder of fine_tune_checkpoint", evidence, _FIX, fault="collision"
+                    "The training folder is the folder of fine_tune_checkpoint", evidence, _FIX, dedup_key="collision"
                 )
                 return
         for export in workspace.exports:
-            if export.checkpoint and paths.same_place(train_dir, str(export.folder), here, here):
+            if export.checkpoint and paths.is_same_place(train_dir, str(export.folder), here, here):
                 evidence = [
-                    Evidence(export.checkpoint.shown, None, "an exported checkpoint, without optimizer state"),
+                    Evidence(export.checkpoint.display_path, None, "an exported checkpoint, without optimizer state"),
                     given,
                 ]
                 yield self.error(
                     "The training folder already holds a downloaded or exported model",
                     evidence,
                     _FIX,
-                    fault="collision",
+                    dedup_key="collision",
                 )
                 return
-        earlier = newest(workspace.checkpoints_in(Path(paths.place(train_dir, here))))
+        earlier = find_newest(workspace.list_checkpoints_in(Path(paths.place(train_dir, here))))
         for pipeline in workspace.training.pipelines[:1]:
-            saved = earlier.weights.classes(pipeline.has_background) if earlier and earlier.weights else None
+            saved = earlier.weights.count_classes(pipeline.has_background) if earlier and earlier.weights else None
             if earlier and saved and pipeline.num_classes not in (None, saved):
                 evidence = [
                     Evidence(
-                        earlier.shown, None, f"trained with {saved} classes; the config has {pipeline.num_classes}"
+                        earlier.display_path,
+                        None,
+                        f"trained with {saved} classes; the config has {pipeline.num_classes}",
                     ),
                     given,
                 ]
@@ -179,12 +181,14 @@ class TrainDirCollision(Rule):
                     "The training folder holds an earlier run with another class count",
                     evidence,
                     _FIX,
-                    fault="collision",
+                    dedup_key="collision",
                 )
 
-    def _mixed_folders(self, workspace: Workspace) -> Iterator[Finding]:
+    def _check_mixed_folders(self, workspace: Workspace) -> Iterator[Finding]:
         for export in workspace.exports:
-            if export.checkpoint is None or not (traces := workspace.training_traces(export.checkpoint, export.folder)):
+            if export.checkpoint is None or not (
+                traces := workspace.list_training_traces(export.checkpoint, export.folder)
+            ):
                 continue
             # People also export into their training folder, which is untidy and harmless.
             is_download = export.is_download or not any(
@@ -192,8 +196,8 @@ class TrainDirCollision(Rule):
             )
             yield self.finding(
                 Severity.ERROR if is_download else Severity.WARNING,
-                f"Training output lies among the downloaded files in {workspace.cache.shown(export.folder)}",
+                f"Training output lies among the downloaded files in {workspace.cache.display(export.folder)}",
                 traces[:4],
                 f"{_FIX} Unpack the download afresh, since the trainer rewrites its state file and config.",
-                fault="collision",
+                dedup_key="collision",
             )

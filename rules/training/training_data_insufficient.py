@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import counted, listed
+from zoodoctor.base.prose import format_count, format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.rule import Rule, Stage
@@ -21,35 +21,40 @@ class TrainingDataInsufficient(Rule):
     stage = Stage.DATA
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        training = needs.workspace(case).training
-        for dataset in needs.datasets(case):
+        training = needs.require_workspace(case).training
+        for dataset in needs.require_datasets(case):
             if Flaw.BOX_UNDER_A_PIXEL in dataset.flaws and Flaw.BOX not in dataset.flaws:
                 fix = (
                     "Divide each corner by the picture's size once: corners that are fractions already shrink "
                     "to nothing."
                 )
                 title = f"{dataset.file.name} has boxes under a pixel"
-                yield self.warning(title, [dataset.evidence(Flaw.BOX_UNDER_A_PIXEL)], fix, fault="tiny")
+                yield self.warning(title, [dataset.evidence(Flaw.BOX_UNDER_A_PIXEL)], fix, dedup_key="tiny")
         for pipeline in training.pipelines:
-            datasets = training.whole_training_set(pipeline)
+            datasets = training.list_whole_training_set(pipeline)
             if datasets and not any(dataset.flaws.keys() - {Flaw.NO_MASKS} for dataset in datasets):
-                yield from self._absent(datasets, training.label_map_of(pipeline))
+                yield from self._report_absent(datasets, training.label_map_of(pipeline))
 
-    def _absent(self, datasets: list[RecordSet], labels: LabelMap | None) -> Iterator[Finding]:
-        file, count = datasets[0].file, counted(sum(dataset.records for dataset in datasets), "record")
+    def _report_absent(self, datasets: list[RecordSet], labels: LabelMap | None) -> Iterator[Finding]:
+        file, count = datasets[0].file, format_count(sum(dataset.records for dataset in datasets), "record")
         if not any(dataset.box_count for dataset in datasets):
             fix = "Generate the records again, and see that the script finds the annotations."
-            evidence = Evidence(file.shown, None, f"none of its {count} has image/object/bbox/xmin")
-            yield self.warning(f"The training set {file.name} has no boxes at all", [evidence], fix, fault="no boxes")
+            evidence = Evidence(file.display_path, None, f"none of its {count} has image/object/bbox/xmin")
+            yield self.warning(
+                f"The training set {file.name} has no boxes at all", [evidence], fix, dedup_key="no boxes"
+            )
         elif labels and labels.is_sound:
             seen = {key for dataset in datasets for key in dataset.boxes}
             taught = {item.id for item in labels.items if seen & {item.id, item.name, item.display_name}}
             is_mapped = seen <= labels.names | {item.id for item in labels.items}
             if is_mapped and (absent := [item for item in labels.items if item.id and item.id not in taught]):
                 yield self.warning(
-                    f"No training example has the class {listed(item.name or item.display_name for item in absent)}",
-                    [labels.document.evidence(absent[0].block), Evidence(file.shown, None, f"all {count} were read")],
+                    f"No training example has the class {format_list(item.name or item.display_name for item in absent)}",
+                    [
+                        labels.document.evidence(absent[0].block),
+                        Evidence(file.display_path, None, f"all {count} were read"),
+                    ],
                     "Add examples, or take the class out. If every box has one class, the script that makes the "
                     "records gives them all one id.",
-                    fault="absent class",
+                    dedup_key="absent class",
                 )

@@ -53,18 +53,18 @@ class TrainingDiverged(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for file, losses in need(needs.workspace(case).training.losses, "no event file with a loss").items():
+        for file, losses in need(needs.require_workspace(case).training.losses, "no event file with a loss").items():
             values, last_step = [value for _, value in losses], losses[-1][0]
             if not math.isfinite(values[-1]):
                 step = next(step for step, value in losses if not math.isfinite(value))
                 fix = "Lower the learning rate, check the boxes, and train again into an empty folder."
-                evidence = Evidence(file.shown, None, f"the loss is {values[-1]} at step {last_step:,}")
-                yield self.error(f"The loss became NaN or infinite at step {step:,}", [evidence], fix, fault="nan")
+                evidence = Evidence(file.display_path, None, f"the loss is {values[-1]} at step {last_step:,}")
+                yield self.error(f"The loss became NaN or infinite at step {step:,}", [evidence], fix, dedup_key="nan")
             elif len(values) >= _FEWEST_POINTS and losses[0][0] <= last_step / 4:  # a resumed run may well be flat
                 from statistics import median  # late: few checks have a loss to read
 
                 start, end = max(values[:2]), median(values[-len(values) // 4 :])
                 if end >= 0.97 * start:
-                    evidence = Evidence(file.shown, None, f"it went from {start:.3g} to {end:.3g}")
+                    evidence = Evidence(file.display_path, None, f"it went from {start:.3g} to {end:.3g}")
                     fix = "Check the learning rate, that the checkpoint is restored, and that the records have boxes."
-                    yield self.warning(f"The loss never fell in {last_step:,} steps", [evidence], fix, fault="flat")
+                    yield self.warning(f"The loss never fell in {last_step:,} steps", [evidence], fix, dedup_key="flat")

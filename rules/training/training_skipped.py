@@ -5,7 +5,7 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import needs
-from zoodoctor.training.checkpoints import newest
+from zoodoctor.training.checkpoints import find_newest
 
 _FIX = "Raise num_steps above the checkpoint's step to train on, or train into a new, empty folder to start afresh."
 
@@ -30,14 +30,18 @@ class TrainingSkipped(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        pipeline = needs.training_configs(case)[0]
-        last = newest(needs.workspace(case).checkpoints_in(need(needs.workspace(case).train_dir, "no --train-dir")))
+        pipeline = needs.require_training_configs(case)[0]
+        last = find_newest(
+            needs.require_workspace(case).list_checkpoints_in(
+                need(needs.require_workspace(case).train_dir, "no --train-dir")
+            )
+        )
         field, wanted = pipeline.root.find("train_config.num_steps"), pipeline.root.integer("train_config.num_steps")
         if last and field and wanted and (last.trained_steps or 0) >= wanted:
             yield self.warning(
-                f"{last.shown} is at step {last.trained_steps:,} and num_steps is {wanted:,}, so the trainer will do "
+                f"{last.display_path} is at step {last.trained_steps:,} and num_steps is {wanted:,}, so the trainer will do "
                 "nothing",
                 [pipeline.document.evidence(field)],
                 "Raise num_steps to go on, or train into an empty folder.",
-                fault="past num_steps",
+                dedup_key="past num_steps",
             )

@@ -8,7 +8,7 @@ from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import needs
-from zoodoctor.kit.text_errors import config_errors, text_error_finding
+from zoodoctor.kit.text_errors import list_config_errors, report_text_error
 from zoodoctor.training.mends import TextErrorKind
 from zoodoctor.training.pipeline import PLACEHOLDER_WORD, Purpose
 from zoodoctor.training.references import PathStatus
@@ -50,10 +50,10 @@ class WindowsPathEscapes(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        for pipeline, error in config_errors(case, TextErrorKind.ESCAPE):
+        for pipeline, error in list_config_errors(case, TextErrorKind.ESCAPE):
             is_unused = pipeline.purpose is Purpose.EXPORT
-            yield text_error_finding(self, pipeline.document, error, Severity.NOTE if is_unused else Severity.ERROR)
-        for reference in needs.workspace(case).training.references:
+            yield report_text_error(self, pipeline.document, error, Severity.NOTE if is_unused else Severity.ERROR)
+        for reference in needs.require_workspace(case).training.references:
             field, document = reference.field, reference.pipeline.document
             if re.search(r"(?<!\\)\\(?!\\)", field.raw or "") and "\\" in reference.text:
                 # Such a path works on Windows, and nowhere else.
@@ -62,6 +62,6 @@ class WindowsPathEscapes(Rule):
                     Severity.WARNING if fails_here else Severity.NOTE,
                     f"{field.name} has single backslashes, which work only on Windows and only by luck",
                     [document.evidence(field)],
-                    Fix.repair(_FIX, (document.set_string(field, paths.slashed(reference.text)),), is_safe=True),
-                    fault="single backslashes",
+                    Fix.repair(_FIX, (document.set_string(field, paths.use_slashes(reference.text)),), is_safe=True),
+                    dedup_key="single backslashes",
                 )

@@ -5,8 +5,8 @@ import pytest
 
 import zoodoctor
 from helpers import RETRAINED
-from zoodoctor.converters.mo.shipped import SHIPPED_NAMES, shipped_json
-from zoodoctor.converters.mo.validation import flaws_of
+from zoodoctor.converters.mo.shipped import SHIPPED_NAMES, find_shipped_json
+from zoodoctor.converters.mo.validation import list_flaws
 from zoodoctor.converters.releases import LAST_MODEL_OPTIMIZER, RELEASES, parse_release
 
 
@@ -44,7 +44,7 @@ def test_the_command_suits_the_release(release, program, flag, tmp_path):
 
 
 def test_every_shipped_file_is_well_formed_in_every_release():
-    flawed = [(n, r) for n in SHIPPED_NAMES for r in RELEASES if any(flaws_of(shipped_json(n, r)))]
+    flawed = [(n, r) for n in SHIPPED_NAMES for r in RELEASES if any(list_flaws(find_shipped_json(n, r)))]
     assert flawed == []
 
 
@@ -58,7 +58,7 @@ def essentials(entries):
 def test_a_file_known_by_name_is_the_one_that_the_release_ships(name, converter_python):
     folder = next(Path(converter_python).parent.parent.glob("lib/*/site-packages/openvino/tools/mo/front/tf"))
     real = json.loads((folder / name).read_text())
-    assert essentials(shipped_json(name, LAST_MODEL_OPTIMIZER).entries) == essentials(real)
+    assert essentials(find_shipped_json(name, LAST_MODEL_OPTIMIZER).entries) == essentials(real)
 
 
 @pytest.mark.parametrize(("release", "program"), [("2021.3", "mo_tf.py"), ("2021.4", "mo"), ("2022.1", "mo")])

@@ -9,7 +9,7 @@ import zoodoctor
 from helpers import FIXTURES, alarms, gather
 from zoodoctor.base.options import Options
 from zoodoctor.converters.mo.prediction import predict
-from zoodoctor.converters.mo.shipped import shipped_json
+from zoodoctor.converters.mo.shipped import find_shipped_json
 
 RECORD = json.loads((FIXTURES / "mo-2024.6-verdicts.json").read_text())
 
@@ -21,7 +21,7 @@ def test_each_shipped_json_is_predicted_as_the_converter_took_it(name, model):
         plan = gather(Options(path=str(model(name)), openvino="2024.6"), cleanup).plan
     predicted, recorded = {}, {}
     for config, verdict in RECORD[name].items():
-        result = predict(shipped_json(config, plan.release).entries, plan.working, plan.settings, plan.detector)
+        result = predict(find_shipped_json(config, plan.release).entries, plan.working, plan.settings, plan.detector)
         # The record holds the converter's first three errors only, and none of a run that never ended.
         unmatched = verdict.get("unmatched", [] if verdict["converts"] else result.unmatched)
         predicted[config] = (result.converts, result.is_right, result.unmatched[:2])

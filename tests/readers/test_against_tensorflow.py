@@ -5,8 +5,8 @@ from google.protobuf import text_format
 
 from helpers import PROJECT, SHARED, needs_shared
 from zoodoctor.base.errors import Damaged
-from zoodoctor.models.served import served_graph
-from zoodoctor.readers.checkpoint import first_altered, read_index, read_state
+from zoodoctor.models.served import find_served_graph
+from zoodoctor.readers.checkpoint import find_first_altered, read_index, read_state
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.graph_files import read_meta_graphs
 from zoodoctor.readers.sniff import identify
@@ -88,7 +88,7 @@ def test_inlining_gives_the_names_that_tensorflow_gives(model):
     loaded = tf.saved_model.load(str(folder))
     frozen = convert_variables_to_constants_v2(loaded.signatures["serving_default"], False, aggressive_inlining=True)
     theirs = {node.name: node.op for node in frozen.graph.as_graph_def().node}
-    ours = served_graph(read_meta_graphs(file_at(folder / "saved_model.pb"))[0], "it").graph
+    ours = find_served_graph(read_meta_graphs(file_at(folder / "saved_model.pb"))[0], "it").graph
     working = {node.name: node.op for node in ours if node.op not in ("Const", "Identity", "NoOp", "ReadVariableOp")}
     assert len(working) > 500
     assert working.items() <= theirs.items()
@@ -106,7 +106,7 @@ def test_a_checkpoint_index_and_its_checksums(name, prefix, model):
     index = model(name) / f"{prefix}.index"
     assert_reads_as_tensorflow(index, model(name) / prefix)
     shard, reading = file_at(index.with_suffix(".data-00000-of-00001")), read_index(file_at(index))
-    assert (reading.shard_size(0), first_altered(shard, reading.tensors.values())) == (shard.size, None)
+    assert (reading.shard_size(0), find_first_altered(shard, reading.tensors.values())) == (shard.size, None)
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -9,11 +9,11 @@ from log_examples import EXAMPLES
 import zoodoctor
 from helpers import alarms, gather
 from zoodoctor.base.options import Options
-from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.engine.catalogue import load_rules
 from zoodoctor.engine.diagnosis import diagnose
 
 HYPOTHESES = [
-    pytest.param(rule, one, id=f"{rule.id}: {one.says[0]}") for rule in all_rules().values() for one in rule.hypotheses
+    pytest.param(rule, one, id=f"{rule.id}: {one.says[0]}") for rule in load_rules().values() for one in rule.hypotheses
 ]
 OWN_FRAME = 'Traceback (most recent call last):\n  File "/home/dev/app.py", line 3, in <module>\n'
 
@@ -30,7 +30,7 @@ def find_examples(tmp_path_factory):
     folder, judged = tmp_path_factory.mktemp("hypotheses"), {}
 
     def diagnose_case(case):
-        return diagnose([claim for rule in all_rules().values() for claim in rule.in_log(case, case.run)], case.run)
+        return diagnose([claim for rule in load_rules().values() for claim in rule.in_log(case, case.run)], case.run)
 
     def find(rule, hypothesis):
         if rule.id not in judged:
@@ -39,7 +39,7 @@ def find_examples(tmp_path_factory):
         return [
             (log, case)
             for log, case, found in judged[rule.id]
-            if found and found[0].fault == hypothesis.title and hypothesis.match(case, case.run)
+            if found and found[0].dedup_key == hypothesis.title and hypothesis.match(case, case.run)
         ]
 
     return find

@@ -12,7 +12,7 @@ from log_examples import EXAMPLES
 
 import zoodoctor
 from helpers import alarms
-from zoodoctor.engine.catalogue import all_rules
+from zoodoctor.engine.catalogue import load_rules
 
 
 def of_kind(*kinds):
@@ -88,6 +88,6 @@ def test_lost_line_breaks_never_turn_a_failure_into_an_all_clear(mangle, log_of)
 
 
 def test_every_rule_that_reads_logs_has_both_kinds_of_example():
-    reading = {rule.id for rule in all_rules().values() if rule.reads_logs()}
+    reading = {rule.id for rule in load_rules().values() if rule.reads_logs()}
     assert {rule for rule, kind, *_ in EXAMPLES if kind in ("fails", "notes")} == reading
     assert {rule for rule, kind, *_ in EXAMPLES if kind in ("innocent", "harmless")} == reading

@@ -7,13 +7,13 @@ import pytest
 
 import zoodoctor
 from helpers import RETRAINED, alarms, cli, edit
-from zoodoctor.readers.messages import message_class
+from zoodoctor.readers.messages import get_message_class
 
 GRAPH = "frozen_inference_graph.pb"
 
 
 def taking_strings(path):
-    graph = message_class("GraphDef").FromString(path.read_bytes())
+    graph = get_message_class("GraphDef").FromString(path.read_bytes())
     next(node for node in graph.node if node.op == "Placeholder").attr["dtype"].type = 7
     path.write_bytes(graph.SerializeToString())
     os.utime(path, (1, 1))

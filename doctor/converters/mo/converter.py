@@ -4,8 +4,8 @@ from zoodoctor.commands.command_line import CommandLine, Option
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle, Setting
 from zoodoctor.converters.releases import Release
-from zoodoctor.converters.request import Asked, ConversionRequest, shape_sizes
-from zoodoctor.detection.detectors import recognition_of
+from zoodoctor.converters.request import ConversionRequest, RequestedOptions, parse_shape
+from zoodoctor.detection.detectors import try_recognition
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.files import Kind
@@ -33,27 +33,27 @@ class ModelOptimizer:
         if plan.needed_release:
             return False
         if plan.detector is None:
-            return not getattr(recognition_of(model), "is_detector", False)
+            return not getattr(try_recognition(model), "is_detector", False)
         is_corrected = self._setting.writes_repairs and any(edit.text for edit in plan.config_edits)
         return plan.cure is not None and (plan.config_has_its_classes or is_corrected)
 
-    def obstacles(self, model: Model) -> list[Obstacle]:
+    def find_obstacles(self, model: Model) -> list[Obstacle]:
         if not isinstance(model, GraphModel):
             return []
         plan = self.plan(model)
         if self._release >= Release(2023, 0) and plan.cure is None:
-            return operations.frontend_obstacles(plan.translated_nodes, self._release)
+            return operations.find_frontend_obstacles(plan.translated_nodes, self._release)
         return [
             Obstacle(node)
-            for node in operations.kinds_of(plan.translated_nodes)
-            if not operations.first_release(node.op)
+            for node in operations.pick_one_node_per_operation(plan.translated_nodes)
+            if not operations.find_first_release(node.op)
         ]
 
-    def command(self, request: ConversionRequest) -> CommandLine:
+    def build_command(self, request: ConversionRequest) -> CommandLine:
         model, setting = request.model, self._setting
         assert isinstance(model, GraphModel)
         is_folder = model.is_saved_model and not request.is_frozen_copy
-        program = flags.model_optimizer(self._release, setting.installation, setting.python)
+        program = flags.spell_model_optimizer(self._release, setting.installation, setting.python)
         command = CommandLine(program, (Option("--saved_model_dir" if is_folder else "--input_model", request.source),))
         if model.file.kind is Kind.TEXT_GRAPH and not request.is_frozen_copy:
             command = command.set("--input_model_is_text")
@@ -63,10 +63,10 @@ class ModelOptimizer:
             command = command.set(setting.choice.json_flag, request.json)
         if request.json and request.pipeline:
             command = command.set(flags.PIPELINE_FLAG, request.pipeline)
-        command = CommandLine(program, command.options + self._spelt(request.asked))
-        return flags.for_release(self._with_shape(command, model), self._release)
+        command = CommandLine(program, command.options + self._spell_options(request.asked))
+        return flags.respell_for_release(self._with_shape(command, model), self._release)
 
-    def _spelt(self, asked: Asked) -> tuple[Option, ...]:
+    def _spell_options(self, asked: RequestedOptions) -> tuple[Option, ...]:
         values = {
             "--output_dir": asked.output_dir,
             "--model_name": asked.name,
@@ -83,7 +83,7 @@ class ModelOptimizer:
     def _with_shape(self, command: CommandLine, model: GraphModel) -> CommandLine:
         plan = self.plan(model)
         if plan.detector:
-            shape = plan.input_shape(shape_sizes(command.value("--input_shape") or ""))
+            shape = plan.suggest_input_shape(parse_shape(command.value("--input_shape") or ""))
             return command.without("--batch").set("--input_shape", shape) if shape else command
         open_batch = any(port.shape and port.shape[0] < 0 for port in model.inputs)
         if open_batch and not self._release.is_pip_package and not command.has("--input_shape", "--batch"):

@@ -6,13 +6,13 @@ from itertools import chain
 from typing import NamedTuple
 
 from zoodoctor.converters.releases import Release
-from zoodoctor.detection.preprocessing import common_scope
+from zoodoctor.detection.preprocessing import find_common_scope
 from zoodoctor.detection.roles import Detector, Family, Masks, Pooling, Proposals
 from zoodoctor.readers.replacement import Entry
 
 from . import entries
 from .entries import Attributes
-from .fencing import Fence, fence
+from .fencing import Fence, make_fence
 from .matching import follows_controls
 from .replacements import Settings, head_names_fit
 from .working_graph import WorkingGraph
@@ -29,7 +29,7 @@ class Region(NamedTuple):
     also_before: set[str]
 
 
-def _pattern(name: str, scope: str) -> str:
+def _make_pattern(name: str, scope: str) -> str:
     return re.escape(name.removeprefix(scope)) + "$"
 
 
@@ -38,36 +38,38 @@ class Deriver:
         self.detector, self.flow, self.working, self.settings = detector, detector.flow, working, settings
         self.release = settings.release
         block = detector.preprocessing
-        self._preprocessed = self.flow.ancestors([block.stack, *block.after, *block.shape_exits])
+        self._preprocessed = self.flow.find_ancestors([block.stack, *block.after, *block.shape_exits])
 
-    def fenced(self, region: Region, starts: Sequence[str] = (), ends: Sequence[str] = ()) -> Fence:
-        """The region's own points, or the given ones, with the walls that they need."""
+    def find_fence(self, region: Region, starts: Sequence[str] = (), ends: Sequence[str] = ()) -> Fence:
+        """Return the region's own points, or the given ones, with the walls that they need."""
         starts, ends = starts or region.starts, ends or region.ends
         feeding = [source for name in starts[: len(region.starts)] for source in self.flow.producers[name][:1]]
-        before = (self.flow.ancestors(feeding) | self._preprocessed | region.also_before).difference(starts)
-        return fence(self.working, starts, ends, before, region.after, follows_controls(self.release))
+        before = (self.flow.find_ancestors(feeding) | self._preprocessed | region.also_before).difference(starts)
+        return make_fence(self.working, starts, ends, before, region.after, follows_controls(self.release))
 
-    def entry(self, region: Region) -> Entry:
-        closed = self.fenced(region)
-        return entries.points(region.kind, closed.starts, closed.ends, region.attributes)
+    def make_entry(self, region: Region) -> Entry:
+        closed = self.find_fence(region)
+        return entries.make_points_entry(region.kind, closed.starts, closed.ends, region.attributes)
 
-    def outputs(self) -> Entry | None:
-        """None where the graph's own outputs will do."""
+    def make_outputs_entry(self) -> Entry | None:
+        """Return the entry that picks the outputs, or None where the graph's own outputs will do."""
         detector = self.detector
         if detector.proposals is None and not detector.served.is_inlined:
             return None
-        names = [detector.masks.head] if detector.masks else self._final_ends()
-        return entries.general(entries.OUTPUT, {"outputs": ",".join(names)})
+        names = [detector.masks.head] if detector.masks else self._find_final_ends()
+        return entries.make_general_entry(entries.OUTPUT, {"outputs": ",".join(names)})
 
-    def preprocessors(self) -> list[Entry]:
-        """The ways to cut the resizing out, the one that more releases know first."""
+    def make_preprocessors(self) -> list[Entry]:
+        """Return the ways to cut the resizing out, the one that more releases know first."""
         block, flow = self.detector.preprocessing, self.flow
-        inside = flow.ancestors([block.stack, *block.shape_exits])
+        inside = flow.find_ancestors([block.stack, *block.shape_exits])
         readers = [name for name in flow.consumers[block.pixels] if name in inside]
         first = sorted(readers, key=lambda name: (flow.source(name) != block.pixels, name != block.split))
-        ends = [block.stack, *(name for name in block.shape_exits if name in flow.descendants(readers))]
-        closed = fence(self.working, first, ends, flow.ancestors([block.pixels]), set(), controls=False)
-        bypass = entries.general(entries.PREPROCESSOR2, {"start_nodes": closed.starts, "end_nodes": closed.ends})
+        ends = [block.stack, *(name for name in block.shape_exits if name in flow.find_descendants(readers))]
+        closed = make_fence(self.working, first, ends, flow.find_ancestors([block.pixels]), set(), controls=False)
+        bypass = entries.make_general_entry(
+            entries.PREPROCESSOR2, {"start_nodes": closed.starts, "end_nodes": closed.ends}
+        )
         arithmetic = block.before + block.after
         if (
             not block.scope
@@ -76,77 +78,80 @@ class Deriver:
         ):
             return [bypass]
 
-        inputs = [(_pattern(name, block.scope), flow.producers[name].index(block.pixels)) for name in readers]
-        outputs = [(_pattern(name, block.scope), 0) for name in (arithmetic[-1], *block.shape_exits)]
-        return [entries.scope(entries.PREPROCESSOR, [".*" + re.escape(block.scope)], [inputs], outputs, {}), bypass]
+        inputs = [(_make_pattern(name, block.scope), flow.producers[name].index(block.pixels)) for name in readers]
+        outputs = [(_make_pattern(name, block.scope), 0) for name in (arithmetic[-1], *block.shape_exits)]
+        return [
+            entries.make_scope_entry(entries.PREPROCESSOR, [".*" + re.escape(block.scope)], [inputs], outputs, {}),
+            bypass,
+        ]
 
-    def regions(self) -> list[Region]:
+    def make_regions(self) -> list[Region]:
         detector = self.detector
         if detector.proposals is None:
-            return [self._ssd()]
-        first = self._proposal(detector.proposals)
-        replaced = self.fenced(first).region
-        regions = [first, self._second_stage(detector.proposals, replaced)]
+            return [self._make_ssd_region()]
+        first = self._make_proposal_region(detector.proposals)
+        replaced = self.find_fence(first).region
+        regions = [first, self._make_second_stage_region(detector.proposals, replaced)]
         return [*regions, self._mask_crop(detector.masks)] if detector.masks else regions
 
-    def poolings(self) -> list[Entry]:
+    def make_poolings(self) -> list[Entry]:
         blocks, flow = self.detector.poolings, self.flow
         if flow.op(blocks[0].split) == "Unpack":
-            replaced = self.fenced(self.regions()[0]).region
-            return [self.entry(self._pooling(block, replaced)) for block in blocks]
+            replaced = self.find_fence(self.make_regions()[0]).region
+            return [self.make_entry(self._make_pooling(block, replaced)) for block in blocks]
         # Loops go by scope: the converter wires one of their crops to its proposals, and a flood would follow.
-        scopes = [common_scope([block.split, block.pooled]) for block in blocks]
+        scopes = [find_common_scope([block.split, block.pooled]) for block in blocks]
         readers = [name for name in flow.consumers[blocks[0].scores] if flow.source(name) == blocks[0].scores]
-        inputs = [[(_pattern(name, scopes[0]), 0) for name in readers]]
-        outputs = [(_pattern(blocks[0].pooled, scopes[0]), 0)]
-        return [entries.scope(entries.PSROI, map(re.escape, scopes), inputs, outputs, {})]
+        inputs = [[(_make_pattern(name, scopes[0]), 0) for name in readers]]
+        outputs = [(_make_pattern(blocks[0].pooled, scopes[0]), 0)]
+        return [entries.make_scope_entry(entries.PSROI, map(re.escape, scopes), inputs, outputs, {})]
 
-    def _pooling(self, block: Pooling, replaced: set[str]) -> Region:
-        after = self.flow.descendants([block.pooled]) - {block.pooled}
+    def _make_pooling(self, block: Pooling, replaced: set[str]) -> Region:
+        after = self.flow.find_descendants([block.pooled]) - {block.pooled}
         return Region(entries.PSROI, (block.split,), (block.pooled,), after, {}, replaced)
 
     @property
     def needs_counter_swaps(self) -> bool:
         return bool(self.detector.poolings) and self.release.is_pip_package
 
-    def counter_swaps(self, proposals: Proposals) -> list[Entry]:
+    def make_counter_swaps(self, proposals: Proposals) -> list[Entry]:
         """From 2022.1 the converter swaps the weights of R-FCN's first-stage heads in pairs, by mistake.
 
         The SSD replacement makes the same swap in the layer behind its first input, and two swaps cancel. What it
         adds to the graph feeds nothing once the proposals are replaced.
         """
         swaps = []
-        for reshape in self._head_reshapes(proposals):
-            scope = common_scope([reshape])
-            port = [(_pattern(reshape, scope), 0)]
+        for reshape in self._find_head_reshapes(proposals):
+            scope = find_common_scope([reshape])
+            port = [(_make_pattern(reshape, scope), 0)]
             only_it = f"(?={re.escape(reshape)}$){re.escape(scope)}"
-            swaps.append(entries.scope(entries.SSD, [only_it], [port] * 3, port, dict(entries.SSD_LAYER)))
+            swaps.append(entries.make_scope_entry(entries.SSD, [only_it], [port] * 3, port, dict(entries.SSD_LAYER)))
         return swaps
 
     def mask_sigmoid(self, masks: Masks) -> Entry:
         prefix = {"masks_node_prefix_name": masks.head} if self.release >= Release(2021, 3) else {}
-        return entries.general(entries.MASK_SIGMOID, prefix)
+        return entries.make_general_entry(entries.MASK_SIGMOID, prefix)
 
-    def _final_ends(self) -> tuple[str, ...]:
+    def _find_final_ends(self) -> tuple[str, ...]:
         outputs = self.detector.outputs
         return outputs[:1] if self.detector.proposals else outputs
 
-    def _heads(self) -> tuple[str, str]:
+    def _find_heads(self) -> tuple[str, str]:
         stage = self.detector.last_stage
         scaled = self.settings.scales_logits and stage.activation
         return stage.boxes.reader, scaled or stage.logits.reader
 
-    def _ssd(self) -> Region:
+    def _make_ssd_region(self) -> Region:
         stage, settings = self.detector.last_stage, self.settings
-        attributes = entries.SSD_LAYER | entries.clipping(stage.clips_before_nms, self.release)
+        attributes = entries.SSD_LAYER | entries.make_clip_attributes(stage.clips_before_nms, self.release)
         regenerates = settings.anchors_regenerate_exactly and head_names_fit(self.working, settings.anchor_layers or 0)
         if not regenerates and self.release >= Release(2019, 3):
             attributes[entries.OWN_ANCHORS] = True
         tiles = [name for name in stage.anchor_chain if self.flow.op(name) == "Tile"]
         anchors = tiles[-1] if tiles else stage.anchor_chain[-2]
-        return Region(entries.SSD, (*self._heads(), anchors), self._final_ends(), set(), attributes, set())
+        return Region(entries.SSD, (*self._find_heads(), anchors), self._find_final_ends(), set(), attributes, set())
 
-    def _head_reshapes(self, proposals: Proposals) -> list[str]:
+    def _find_head_reshapes(self, proposals: Proposals) -> list[str]:
         flow, stage = self.flow, proposals.stage
         return [
             next((name for name in flow.in_order(tensor.layouts) if flow.op(name) == "Reshape"), tensor.reader)
@@ -158,23 +163,23 @@ class Deriver:
         """An R-FCN with plain crops converts with TensorFlow's crops, which want the proposals unswapped."""
         return self.detector.family is Family.RFCN and not self.detector.poolings
 
-    def _proposal(self, proposals: Proposals) -> Region:
+    def _make_proposal_region(self, proposals: Proposals) -> Region:
         flow, stage = self.flow, proposals.stage
-        reshapes = self._head_reshapes(proposals)
+        reshapes = self._find_head_reshapes(proposals)
         if self.needs_counter_swaps:
-            reshapes = [flow.value_readers(name)[0] for name in reshapes]
+            reshapes = [flow.list_value_readers(name)[0] for name in reshapes]
         ends = tuple(dict.fromkeys((proposals.normalised, proposals.absolute, *proposals.counts)))
-        after = flow.descendants(ends) - flow.ancestors([proposals.absolute]) - set(ends)
-        attributes = entries.clipping(stage.clips_before_nms, self.release)
+        after = flow.find_descendants(ends) - flow.find_ancestors([proposals.absolute]) - set(ends)
+        attributes = entries.make_clip_attributes(stage.clips_before_nms, self.release)
         if self.release.is_pip_package:
             attributes["operation_to_add"] = "Proposal"
         if self._keeps_own_crops:
             attributes[entries.KEEP_PROPOSALS] = True
         return Region(entries.PROPOSAL, (*reshapes, proposals.anchors), ends, after, attributes, set())
 
-    def _second_stage(self, proposals: Proposals, replaced: set[str]) -> Region:
+    def _make_second_stage_region(self, proposals: Proposals, replaced: set[str]) -> Region:
         detector, stage = self.detector, self.detector.last_stage
-        attributes = entries.clipping(stage.clips_before_nms, self.release)
+        attributes = entries.make_clip_attributes(stage.clips_before_nms, self.release)
         attributes |= entries.swap_method(detector.family is Family.RFCN, self.release)
         if self._keeps_own_crops and not self.release.is_pip_package:
             attributes["swap_proposals"] = True
@@ -184,12 +189,14 @@ class Deriver:
             # Some of these releases give each Pack another name before this replacement runs, so its readers stand in.
             readers = (self.flow.consumers[name] if self.flow.op(name) == "Pack" else [name] for name in exits)
             exits = tuple(sorted(chain.from_iterable(readers), key=lambda name: name not in detector.outputs))
-        after = self.flow.descendants(exits) - set(exits)
-        ends = exits or self._final_ends()
-        before = replaced | self.flow.ancestors([proposals.absolute, *proposals.counts])
-        starts = (*self._heads(), *stage.anchor_chain[-2:-1])
+        after = self.flow.find_descendants(exits) - set(exits)
+        ends = exits or self._find_final_ends()
+        before = replaced | self.flow.find_ancestors([proposals.absolute, *proposals.counts])
+        starts = (*self._find_heads(), *stage.anchor_chain[-2:-1])
         return Region(entries.DETECTION_OUTPUT, starts, ends, after, attributes, before)
 
     def _mask_crop(self, masks: Masks) -> Region:
-        after = self.flow.descendants([masks.cropped]) - {masks.cropped}
-        return Region(entries.MASK_ROI, (masks.crop,), (masks.cropped,), after, {}, self.flow.ancestors([masks.boxes]))
+        after = self.flow.find_descendants([masks.cropped]) - {masks.cropped}
+        return Region(
+            entries.MASK_ROI, (masks.crop,), (masks.cropped,), after, {}, self.flow.find_ancestors([masks.boxes])
+        )

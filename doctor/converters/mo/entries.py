@@ -29,35 +29,35 @@ Attributes = dict[str, Any]
 Port = tuple[str, int]
 
 
-def kind_of(entry: Entry) -> str:
-    """The id without its common prefix; empty for an entry that is not the Object Detection API's."""
+def get_kind(entry: Entry) -> str:
+    """Return the id without its common prefix. It is empty if the entry is not the Object Detection API's."""
     name = entry.get("id")
     return name[len(ID_PREFIX) :] if isinstance(name, str) and name.startswith(ID_PREFIX) else ""
 
 
-def attributes_of(entry: Entry) -> Attributes:
+def get_attributes(entry: Entry) -> Attributes:
     attributes = entry.get("custom_attributes")
     return attributes if isinstance(attributes, dict) else {}
 
 
-def _entry(kind: str, match_kind: str, attributes: Attributes | None, **rest: Any) -> Entry:
+def _make_entry(kind: str, match_kind: str, attributes: Attributes | None, **rest: Any) -> Entry:
     entry = {"id": ID_PREFIX + kind, "match_kind": match_kind, **rest}
     if attributes is not None:
         entry["custom_attributes"] = attributes
     return dict(sorted(entry.items()))
 
 
-def general(kind: str, attributes: Attributes | None) -> Entry:
-    return _entry(kind, "general", attributes)
+def make_general_entry(kind: str, attributes: Attributes | None) -> Entry:
+    return _make_entry(kind, "general", attributes)
 
 
-def points(kind: str, starts: Iterable[str], ends: Iterable[str], attributes: Attributes | None) -> Entry:
+def make_points_entry(kind: str, starts: Iterable[str], ends: Iterable[str], attributes: Attributes | None) -> Entry:
     instances = {"end_points": list(ends), "start_points": list(starts)}
     whole = {"include_inputs_to_sub_graph": True, "include_outputs_to_sub_graph": True}
-    return _entry(kind, "points", attributes, instances=instances, **whole)
+    return _make_entry(kind, "points", attributes, instances=instances, **whole)
 
 
-def scope(
+def make_scope_entry(
     kind: str,
     instances: Iterable[str],
     inputs: Iterable[Sequence[Port]],
@@ -66,10 +66,10 @@ def scope(
 ) -> Entry:
     groups = [[{"node": node, "port": port} for node, port in group] for group in inputs]
     exits = [{"node": node, "port": port} for node, port in outputs]
-    return _entry(kind, "scope", attributes, instances=list(instances), inputs=groups, outputs=exits)
+    return _make_entry(kind, "scope", attributes, instances=list(instances), inputs=groups, outputs=exits)
 
 
-def clipping(before_nms: bool, release: Release) -> Attributes:
+def make_clip_attributes(before_nms: bool, release: Release) -> Attributes:
     if release < Release(2019, 1):
         return {}
     return {"clip_before_nms": before_nms, "clip_after_nms": not before_nms}

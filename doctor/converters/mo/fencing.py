@@ -13,7 +13,7 @@ class Fence(NamedTuple):
     region: set[str]
 
 
-def fence(
+def make_fence(
     working: WorkingGraph, starts: Sequence[str], ends: Sequence[str], before: set[str], after: set[str], controls: bool
 ) -> Fence:
     """Flood as the converter does, and put a wall wherever it would step into what lies `before` or `after`."""
@@ -21,7 +21,7 @@ def fence(
     region, pending = set(starts), deque(starts)
     while pending:
         name = pending.popleft()
-        producers, consumers = working.producers(name, controls), working.consumers(name, controls)
+        producers, consumers = working.list_producers(name, controls), working.list_consumers(name, controls)
         if name not in starts and not before.isdisjoint(producers):
             starts.append(name)
         if name not in ends and not after.isdisjoint(consumers):
@@ -31,5 +31,5 @@ def fence(
                 region.add(neighbour)
                 pending.append(neighbour)
     # The converter insists that a start leads to every end. An end that is also a start leads to itself.
-    reachable = working.downstream(starts)
+    reachable = working.find_downstream(starts)
     return Fence(starts + [name for name in ends if name not in reachable], ends, region)

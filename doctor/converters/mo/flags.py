@@ -12,12 +12,12 @@ UPDATE_FLAG = "--tensorflow_custom_operations_config_update"
 SOURCE_FLAGS = ("--input_model", "-m", "-w", "--saved_model_dir", "--input_meta_graph")
 
 
-def model_optimizer(release: Release, installation: str | None, python: str) -> tuple[str, ...]:
+def spell_model_optimizer(release: Release, installation: str | None, python: str) -> tuple[str, ...]:
     """An installer's setupvars script puts mo_tf.py on the PATH. 2021.4 came both ways, and pip's is `mo`."""
     if release.is_pip_package or (release == Release(2021, 4) and not installation):
         return ("mo",)
     return (
-        (python, paths.joined(installation, "mo_tf.py"))
+        (python, paths.join(installation, "mo_tf.py"))
         if installation and is_standard_installation(installation)
         else ("mo_tf.py",)
     )
@@ -29,17 +29,17 @@ def is_standard_installation(folder: str) -> bool:
     """
     root = r"/opt/intel|(?:~|/home/\w+)/intel|[A-Z]:/(?:Program Files(?: \(x86\))?/)?Intel(?:SWTools)?"
     layout = rf"(?:{root})/(?:openvino|computer_vision_sdk)[\w.]*/(?:deployment_tools/)?model_optimizer"
-    return bool(re.fullmatch(layout, paths.slashed(folder), re.IGNORECASE))
+    return bool(re.fullmatch(layout, paths.use_slashes(folder), re.IGNORECASE))
 
 
-def shipped_path(name: str, release: Release, installation: str | None) -> str | None:
-    """How a command names a shipped JSON, if the place of the release's files is known."""
+def find_shipped_path(name: str, release: Release, installation: str | None) -> str | None:
+    """Return the path of a shipped JSON for a command, if the place of the release's files is known."""
     if release.is_pip_package:
         return f"front/tf/{name}"
-    return paths.joined(installation, "extensions", "front", "tf", name) if installation else None
+    return paths.join(installation, "extensions", "front", "tf", name) if installation else None
 
 
-def for_release(command: CommandLine, release: Release) -> CommandLine:
+def respell_for_release(command: CommandLine, release: Release) -> CommandLine:
     """Respell the flags that the release knows by another name, and drop those it has no use for."""
     wants_fp16 = (command.value("--data_type") or "").upper() in ("FP16", "HALF")
     compresses = command.has("--compress_to_fp16") and (command.value("--compress_to_fp16") or "t")[0] in "tT"

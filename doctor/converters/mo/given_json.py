@@ -9,21 +9,21 @@ from zoodoctor.readers.replacement import ReplacementJson, read_replacement_json
 
 
 class GivenJson(NamedTuple):
-    shown: str
+    display_path: str
     json: ReplacementJson | None
     file: File | None = None
-    """None for a shipped file that is known by its name."""
+    """The file, or None for a shipped JSON that is known only by its name."""
     damage: Damaged | None = None
 
     @property
     def name(self) -> str:
-        return paths.base_name(self.shown)
+        return paths.get_base_name(self.display_path)
 
 
 def read_given_json(file: File) -> GivenJson:
     if file.kind not in (Kind.REPLACEMENT_JSON, Kind.JSON, Kind.TEXT):
-        return GivenJson(file.shown, None, file, Damaged(f"the file is {file.kind.value}"))
+        return GivenJson(file.display_path, None, file, Damaged(f"the file is {file.kind.value}"))
     try:
-        return GivenJson(file.shown, read_replacement_json(file), file)
+        return GivenJson(file.display_path, read_replacement_json(file), file)
     except Damaged as damage:
-        return GivenJson(file.shown, None, file, damage)
+        return GivenJson(file.display_path, None, file, damage)

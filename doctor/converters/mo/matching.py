@@ -52,22 +52,22 @@ class Match:
     """For a scope, the pattern that found each node."""
 
     def input(self, slot: int) -> str:
-        return self._slot(self.inputs, slot, "input")
+        return self._find_slot(self.inputs, slot, "input")
 
     def output(self, slot: int) -> str:
-        return self._slot(self.outputs, slot, "output")
+        return self._find_slot(self.outputs, slot, "output")
 
-    def _slot(self, slots: list[list[str]], slot: int, side: str) -> str:
+    def _find_slot(self, slots: list[list[str]], slot: int, side: str) -> str:
         if slot < len(slots) and slots[slot]:
             return slots[slot][0]
-        patterns = _patterns(self.entry, side)
+        patterns = _list_patterns(self.entry, side)
         if slot < len(patterns) and patterns[slot]:
             pattern = patterns[slot][0]
             raise Stopped(Problem(Trouble.MISSING, self.entry, f"no node in the scope is its {side} {slot}", pattern))
         raise Stopped(Problem(Trouble.FATAL, self.entry, f"it names no {side} {slot}, which the replacement reads"))
 
 
-def _patterns(entry: Entry, side: str) -> list[list[str]]:
+def _list_patterns(entry: Entry, side: str) -> list[list[str]]:
     if side == "input":
         return [[port["node"] for port in group] for group in entry.get("inputs", [])]
     return [[port["node"]] for port in entry.get("outputs", [])]
@@ -104,7 +104,7 @@ def match_points(working: WorkingGraph, entry: Entry, release: Release) -> tuple
     for names in (starts, ends):
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise Stopped(Problem(Trouble.WRONG_ROLE, entry, "this point is listed twice", twice))
-    reachable = working.downstream(starts)
+    reachable = working.find_downstream(starts)
     if unreachable := next((name for name in ends if name not in reachable), None):
         raise Stopped(Problem(Trouble.WRONG_ROLE, entry, "no start point leads to this end point", unreachable))
     nodes = collect(working, entry, starts, ends, follows_controls(release))
@@ -112,18 +112,18 @@ def match_points(working: WorkingGraph, entry: Entry, release: Release) -> tuple
 
 
 def match_scope(working: WorkingGraph, entry: Entry) -> tuple[list[Match], list[Problem]]:
-    inputs, outputs = _patterns(entry, "input"), _patterns(entry, "output")
+    inputs, outputs = _list_patterns(entry, "input"), _list_patterns(entry, "output")
     missing = [
         Problem(Trouble.MISSING, entry, "no node matches this input pattern", pattern)
         for group in inputs
         for pattern in group
-        if not _matching(".*" + pattern, working.ops)
+        if not _list_matching_nodes(".*" + pattern, working.ops)
     ]
     if missing:
         return [], missing
     matches = []
     for instance in entry["instances"]:
-        nodes = _matching(instance, working.ops)
+        nodes = _list_matching_nodes(instance, working.ops)
         if not nodes:
             missing.append(Problem(Trouble.MISSING, entry, "no node lies in this scope", instance))
             continue
@@ -138,7 +138,7 @@ def match_scope(working: WorkingGraph, entry: Entry) -> tuple[list[Match], list[
 def _resolve(match: Match, prefix: str, patterns: list[str], nodes: list[str]) -> list[str]:
     found = []
     for pattern in patterns:
-        hits = _matching(prefix + pattern, nodes)
+        hits = _list_matching_nodes(prefix + pattern, nodes)
         if len(hits) > 1:
             text = f"this pattern matches {len(hits)} nodes, and must match one"
             raise Stopped(Problem(Trouble.WRONG_ROLE, match.entry, text, pattern, tuple(hits[:3])))
@@ -147,7 +147,7 @@ def _resolve(match: Match, prefix: str, patterns: list[str], nodes: list[str]) -
     return found
 
 
-def _matching(pattern: str, names: Iterable[str]) -> list[str]:
+def _list_matching_nodes(pattern: str, names: Iterable[str]) -> list[str]:
     """Patterns are the user's, so they run in an engine that can be given a time limit."""
     body = pattern.removeprefix(".*")
     literal = body.removesuffix("$")

@@ -9,8 +9,8 @@ from zoodoctor.base.evidence import Edit
 from zoodoctor.converters import operations
 from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.releases import LAST_MODEL_OPTIMIZER, REPLACEMENTS, Release
-from zoodoctor.detection.detectors import detector_of
-from zoodoctor.detection.heads import class_count, proposal_count
+from zoodoctor.detection.detectors import find_detector
+from zoodoctor.detection.heads import count_classes, count_proposals
 from zoodoctor.detection.roles import Detector
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.graph import Node
@@ -19,14 +19,14 @@ from zoodoctor.readers.textproto import Field
 from zoodoctor.training.pipeline import Purpose
 from zoodoctor.workspace.export import Export
 
-from .entries import CONST_OVERRIDE, OWN_ANCHORS, attributes_of, kind_of
+from .entries import CONST_OVERRIDE, OWN_ANCHORS, get_attributes, get_kind
 from .given_json import GivenJson
 from .prediction import Prediction, predict
 from .regeneration import NoJson, Regenerated, regenerate
 from .replacements import Settings
-from .settings import settings_for
-from .shipped import SHIPPED_NAMES, shipped_json, shipped_names
-from .validation import entry_flaw, flaws_of
+from .settings import make_settings
+from .shipped import SHIPPED_NAMES, find_shipped_json, list_shipped_names
+from .validation import find_entry_flaw, list_flaws
 from .working_graph import WorkingGraph
 
 _TURNING_POINTS = (
@@ -54,7 +54,7 @@ class Plan:
 
     @property
     def detector(self) -> Detector | None:
-        return detector_of(self.model)
+        return find_detector(self.model)
 
     @cached_property
     def working(self) -> WorkingGraph | None:
@@ -62,12 +62,12 @@ class Plan:
 
     @cached_property
     def settings(self) -> Settings:
-        return settings_for(self.export.pipeline, self.detector, self.release)
+        return make_settings(self.export.pipeline, self.detector, self.release)
 
     @property
     def config_has_its_classes(self) -> bool:
         pipeline = self.export.pipeline
-        classes = class_count(self.detector, pipeline.has_background) if pipeline else None
+        classes = count_classes(self.detector, pipeline.has_background) if pipeline else None
         return pipeline is not None and classes in (None, pipeline.num_classes)
 
     @property
@@ -78,23 +78,23 @@ class Plan:
 
     @cached_property
     def contradicted_settings(self) -> list[tuple[Field, int]]:
-        """Numbers of the config that the graph contradicts, each with the graph's."""
+        """The config's numbers that the graph contradicts, each with the graph's value."""
         pipeline = self.export.pipeline
         if pipeline is None or not self.has_its_family:
             return []
         is_overridden = any(
-            kind_of(entry) == CONST_OVERRIDE for entry in self.usable_entries
+            get_kind(entry) == CONST_OVERRIDE for entry in self.usable_entries
         )  # it exists to lower that
         measured = {
-            "num_classes": None if self.model.is_unfrozen else class_count(self.detector, pipeline.has_background),
-            "first_stage_max_proposals": None if is_overridden else proposal_count(self.detector),
+            "num_classes": None if self.model.is_unfrozen else count_classes(self.detector, pipeline.has_background),
+            "first_stage_max_proposals": None if is_overridden else count_proposals(self.detector),
         }
         fields = ((pipeline.model.find(name), value) for name, value in measured.items())
         return [(f, value) for f, value in fields if f and value and pipeline.model.integer(f.name) != value]
 
     @property
     def config_edits(self) -> list[Edit]:
-        """What an export's own config needs before the converter gets it."""
+        """The edits that an export's own config needs before the converter gets it."""
         pipeline = self.export.pipeline
         if pipeline is None or pipeline.document.rests_on_a_guess:
             return []
@@ -105,11 +105,11 @@ class Plan:
 
     @property
     def first_class_id(self) -> int:
-        """In a DetectionOutput, which numbers the columns of the scores. The background has column 0, if it has one."""
+        """The id of the first class in a DetectionOutput. The background has column 0, if the model has one."""
         pipeline = self.export.pipeline
         return int(pipeline is None or pipeline.has_background)
 
-    def input_shape(self, asked: Sequence[int] = ()) -> str | None:
+    def suggest_input_shape(self, asked: Sequence[int] = ()) -> str | None:
         """A detector's --input_shape, given the user's. None where the converter finds the right one by itself.
 
         The resizing is cut out, so this is the size after it. From 2022.1 the converter writes the shape that it was
@@ -119,39 +119,41 @@ class Plan:
         size = fixed or ((asked[1], asked[2]) if asked else None)
         if pipeline is None or size is None or (pipeline.fixed_size and not asked):
             return None
-        keeps_anchors = self.cure and any(attributes_of(entry).get(OWN_ANCHORS) for entry in self.cure.json)
-        height, width = pipeline.resized(size) if fixed or keeps_anchors or pipeline.aspect_resizer else size
+        keeps_anchors = self.cure and any(get_attributes(entry).get(OWN_ANCHORS) for entry in self.cure.json)
+        height, width = (
+            pipeline.compute_resized_size(size) if fixed or keeps_anchors or pipeline.aspect_resizer else size
+        )
         return f"[{1 if fixed else asked[0]},{height},{width},3]"
 
     @cached_property
     def given(self) -> GivenJson | None:
-        """Of several that lie about, one that fits."""
+        """The user's JSON. Where several were found, one that fits is preferred."""
         fitting = (given for given in self._jsons if (result := self._predict(given)) and result.is_right)
         return (next(fitting, None) if len(self._jsons) > 1 else None) or next(iter(self._jsons), None)
 
     @property
     def usable_entries(self) -> list[Entry]:
         json = self.given.json if self.given else None
-        return [entry for entry in json.entries if not entry_flaw(entry)] if json else []
+        return [entry for entry in json.entries if not find_entry_flaw(entry)] if json else []
 
     def _predict(self, given: GivenJson | None) -> Prediction | None:
         json = given.json if given else None
-        if json is None or self.working is None or not self.release.has_model_optimizer or any(flaws_of(json)):
+        if json is None or self.working is None or not self.release.has_model_optimizer or any(list_flaws(json)):
             return None
-        if not any(kind_of(entry) in REPLACEMENTS for entry in json.entries):
+        if not any(get_kind(entry) in REPLACEMENTS for entry in json.entries):
             return None
         return predict(json.entries, self.working, self.settings, self.detector)
 
     @cached_property
     def prediction(self) -> Prediction | None:
-        """For the user's JSON. None where there is none that could be applied."""
+        """What Model Optimizer would do with the user's JSON, or None if there is no JSON to apply."""
         return self._predict(self.given)
 
     @cached_property
     def _outcome(self) -> Regenerated | NoJsonFits | None:
         if self.detector is None or self.working is None or not self.release.has_model_optimizer:
             return None
-        progress.doing("Deriving the replacement JSON")
+        progress.announce("Deriving the replacement JSON")
         is_shipped = bool(self.given and self.given.name in SHIPPED_NAMES)
         try:
             return regenerate(self.detector, self.working, self.settings, self.usable_entries, is_shipped)
@@ -182,8 +184,8 @@ class Plan:
             return []
         fitting = []
         for prefix in detector.family.shipped_prefixes:
-            for name in shipped_names(self.release, prefix):
-                json = shipped_json(name, self.release)
+            for name in list_shipped_names(self.release, prefix):
+                json = find_shipped_json(name, self.release)
                 if json and predict(json.entries, self.working, self.settings, detector).is_right:
                     fitting.append(name)
         is_efficient = bool(pipeline and "efficientnet" in pipeline.extractor)
@@ -196,7 +198,7 @@ class Plan:
         if served is None or self.working is None:
             return []
         cure = self.cure or (self._cure_on(LAST_MODEL_OPTIMIZER) if self.obstacle else None)
-        live = (cure.prediction.working if cure else self.working).live()
+        live = (cure.prediction.working if cure else self.working).find_live_nodes()
         return [node for node in served.varying_nodes if node.name in live]
 
     @cached_property
@@ -205,7 +207,7 @@ class Plan:
         if not self.release.has_model_optimizer:
             return {}
         examples = {node.op: node for node in reversed(self.translated_nodes)}
-        arrivals = {op: operations.arrives_after(op, self.release) for op in sorted(examples)}
+        arrivals = {op: operations.find_later_release_with(op, self.release) for op in sorted(examples)}
         return {op: (release, examples[op]) for op, release in arrivals.items() if release}
 
     @cached_property

@@ -10,7 +10,7 @@ from zoodoctor.readers.replacement import Entry
 
 from . import entries
 from .derivation import Deriver, Region
-from .entries import attributes_of, kind_of
+from .entries import get_attributes, get_kind
 from .prediction import Prediction, predict
 from .replacements import Settings
 from .role_check import Slot, read_slots
@@ -54,31 +54,34 @@ class _Builder:
         self.chosen: list[Entry] = []
         self.successors: dict[str, str] = {}
         self._standing = deriver.working
-        """The graph as the entries so far leave it."""
+        """The graph after the entries that were chosen so far."""
 
     def build(self) -> list[Entry]:
         deriver = self.deriver
-        if outputs := deriver.outputs():
-            self._choose([*self._kept(entries.OUTPUT), outputs])
-        preprocessors = [*self._kept(*_PREPROCESSORS), *deriver.preprocessors()]
-        if not self._choose(preprocessors, self._own(*_PREPROCESSORS)) and deriver.detector.can_keep_preprocessing:
+        if outputs := deriver.make_outputs_entry():
+            self._choose([*self._list_kept_entries(entries.OUTPUT), outputs])
+        preprocessors = [*self._list_kept_entries(*_PREPROCESSORS), *deriver.make_preprocessors()]
+        if (
+            not self._choose(preprocessors, self._find_own_entry(*_PREPROCESSORS))
+            and deriver.detector.can_keep_preprocessing
+        ):
             self.chosen.pop()
         if deriver.needs_counter_swaps and deriver.detector.proposals:
-            self.chosen += deriver.counter_swaps(deriver.detector.proposals)
-        for region in deriver.regions():
+            self.chosen += deriver.make_counter_swaps(deriver.detector.proposals)
+        for region in deriver.make_regions():
             if region.kind == entries.DETECTION_OUTPUT and deriver.detector.poolings:
-                for pooling in deriver.poolings():
-                    self._choose([*self._kept(entries.PSROI), pooling])
-            self._choose(self._candidates(region), self._own(region.kind))
+                for pooling in deriver.make_poolings():
+                    self._choose([*self._list_kept_entries(entries.PSROI), pooling])
+            self._choose(self._list_candidates(region), self._find_own_entry(region.kind))
         if masks := deriver.detector.masks:
             self.chosen.append(self._with_own_attributes(deriver.mask_sigmoid(masks), {"masks_node_prefix_name"}))
-        return self._arranged()
+        return self._arrange_entries()
 
-    def _own(self, *kinds: str) -> Entry | None:
-        return next((entry for entry in self.given if kind_of(entry) in kinds), None)
+    def _find_own_entry(self, *kinds: str) -> Entry | None:
+        return next((entry for entry in self.given if get_kind(entry) in kinds), None)
 
-    def _kept(self, *kinds: str) -> list[Entry]:
-        own = self._own(*kinds)
+    def _list_kept_entries(self, *kinds: str) -> list[Entry]:
+        own = self._find_own_entry(*kinds)
         return [own] if own and self.keeps_points and own not in self.chosen else []
 
     def _choose(self, candidates: list[Entry] | Iterator[Entry], replaced: Entry | None = None) -> bool:
@@ -86,30 +89,30 @@ class _Builder:
         deriver, is_accepted = self.deriver, False
         for entry in candidates:
             trial = predict([*self.chosen, entry], deriver.working, deriver.settings, deriver.detector, partial=True)
-            is_accepted = trial.is_right and deriver.release.knows_replacement(kind_of(entry))
+            is_accepted = trial.is_right and deriver.release.knows_replacement(get_kind(entry))
             if is_accepted:
                 self._standing = trial.working
                 break
         self.chosen.append(entry)
         if is_accepted and replaced is not None and replaced is not entry:
-            self.successors.update(_successors(replaced, entry))
+            self.successors.update(_find_successors(replaced, entry))
         return is_accepted
 
-    def _candidates(self, region: Region) -> Iterator[Entry]:
-        derived = self._with_own_attributes(self.deriver.entry(region))
-        for own in self._kept(region.kind):
-            own = own | {"custom_attributes": attributes_of(derived)} if attributes_of(derived) else own
+    def _list_candidates(self, region: Region) -> Iterator[Entry]:
+        derived = self._with_own_attributes(self.deriver.make_entry(region))
+        for own in self._list_kept_entries(region.kind):
+            own = own | {"custom_attributes": get_attributes(derived)} if get_attributes(derived) else own
             if own["match_kind"] == "points":
-                yield self._mended(own, region)
+                yield self._mend_entry(own, region)
             else:
                 yield own
         yield derived
 
     def _with_own_attributes(self, derived: Entry, ours: set[str] | None = None) -> Entry:
-        own = self._own(kind_of(derived))
+        own = self._find_own_entry(get_kind(derived))
         if own is None:
             return derived
-        theirs, wanted = dict(attributes_of(own)), attributes_of(derived)
+        theirs, wanted = dict(get_attributes(own)), get_attributes(derived)
         # Intel's clipping suits the exporter that its file was written for; a user's own choice stands.
         overruled = {entries.OWN_ANCHORS, entries.KEEP_PROPOSALS, *(ours or ())}
         if self.given_is_shipped:
@@ -117,18 +120,18 @@ class _Builder:
         missing = wanted.keys() - theirs.keys() - {*_CLIPPING, "operation_to_add"}
         return derived | {"custom_attributes": theirs | {k: v for k, v in wanted.items() if k in overruled | missing}}
 
-    def _mended(self, own: Entry, region: Region) -> Entry:
-        """The user's points, with each one that is missing or miscast replaced where it stands."""
+    def _mend_entry(self, own: Entry, region: Region) -> Entry:
+        """Keep the user's points, and replace each one that is missing or has the wrong role."""
         deriver = self.deriver
         slots = read_slots(own, deriver.detector, deriver.working, deriver.settings)
-        starts = self._sound(own["instances"]["start_points"], slots[0], region.starts)
-        ends = self._sound(own["instances"]["end_points"], slots[1], region.ends)
+        starts = self._keep_valid_points(own["instances"]["start_points"], slots[0], region.starts)
+        ends = self._keep_valid_points(own["instances"]["end_points"], slots[1], region.ends)
         needed_ends = region.ends if region.after else ()
-        closed = deriver.fenced(region, list(filter(None, starts)), [*filter(None, ends), *needed_ends])
-        points = {"start_points": _filled(starts, closed.starts), "end_points": _filled(ends, closed.ends)}
+        closed = deriver.find_fence(region, list(filter(None, starts)), [*filter(None, ends), *needed_ends])
+        points = {"start_points": _fill_gaps(starts, closed.starts), "end_points": _fill_gaps(ends, closed.ends)}
         return own | {"instances": own["instances"] | points}
 
-    def _sound(self, names: list[str], slots: list[Slot], by_role: tuple[str, ...]) -> list[str | None]:
+    def _keep_valid_points(self, names: list[str], slots: list[Slot], by_role: tuple[str, ...]) -> list[str | None]:
         sound: list[str | None] = []
         for name, slot, holder in zip_longest(names, slots, by_role):
             exists = name in self._standing
@@ -138,40 +141,40 @@ class _Builder:
                 sound.append(holder if slot is not None or holder not in names else None)
         return sound
 
-    def _arranged(self) -> list[Entry]:
-        """In the user's order, with their entries for other replacements kept."""
+    def _arrange_entries(self) -> list[Entry]:
+        """Put the entries in the user's order, and keep their entries for other replacements."""
         replaced = set(REPLACEMENTS) - {entries.CONST_OVERRIDE}
         remaining, json = list(self.chosen), []
         for own in self.given:
-            kinds = _PREPROCESSORS if kind_of(own) in _PREPROCESSORS else (kind_of(own),)
-            json += [entry for entry in remaining if kind_of(entry) in kinds] if kinds[0] in replaced else [own]
-            remaining = [entry for entry in remaining if kind_of(entry) not in kinds]
-        return json + sorted(remaining, key=lambda entry: kind_of(entry) == entries.OUTPUT)
+            kinds = _PREPROCESSORS if get_kind(own) in _PREPROCESSORS else (get_kind(own),)
+            json += [entry for entry in remaining if get_kind(entry) in kinds] if kinds[0] in replaced else [own]
+            remaining = [entry for entry in remaining if get_kind(entry) not in kinds]
+        return json + sorted(remaining, key=lambda entry: get_kind(entry) == entries.OUTPUT)
 
 
-def _filled(names: list[str | None], closed: list[str]) -> list[str]:
+def _fill_gaps(names: list[str | None], closed: list[str]) -> list[str]:
     """Put the walls that were added into the gaps, and the rest at the end."""
     added = [name for name in closed if name not in names]
     filled = [name or (added.pop(0) if added else None) for name in names]
     return list(dict.fromkeys([*filter(None, filled), *added]))
 
 
-def _points(entry: Entry) -> tuple[list[list[str]], list[list[str]]]:
-    """The names in each input and output position, whatever the entry's kind."""
+def _get_points(entry: Entry) -> tuple[list[list[str]], list[list[str]]]:
+    """Return the names in each input and output position, whatever the entry's kind."""
     if entry["match_kind"] == "scope":
         inputs = [[port["node"] for port in group] for group in entry.get("inputs", [])]
         return inputs, [[port["node"]] for port in entry.get("outputs", [])]
     if entry["match_kind"] == "points":
         starts, ends = entry["instances"]["start_points"], entry["instances"]["end_points"]
     else:
-        starts, ends = attributes_of(entry).get("start_nodes", []), attributes_of(entry).get("end_nodes", [])
+        starts, ends = get_attributes(entry).get("start_nodes", []), get_attributes(entry).get("end_nodes", [])
     return [[name] for name in starts], [[name] for name in ends]
 
 
-def _successors(old: Entry, new: Entry) -> dict[str, str]:
+def _find_successors(old: Entry, new: Entry) -> dict[str, str]:
     successors = {}
     scope = new["instances"][0].removeprefix(".*") if new["match_kind"] == "scope" else ""
-    for old_side, new_side in zip(_points(old), _points(new), strict=True):
+    for old_side, new_side in zip(_get_points(old), _get_points(new), strict=True):
         stayed = {name for names in new_side for name in names}
         present = {name for names in old_side for name in names}
         for old_names, new_names in zip(old_side, new_side, strict=False):

@@ -8,7 +8,7 @@ from zoodoctor.detection.flow import BIASES
 from zoodoctor.readers.replacement import Entry
 
 from . import entries
-from .entries import attributes_of
+from .entries import get_attributes
 from .matching import Match, Problem, Stopped, Trouble, collect
 from .working_graph import WorkingGraph
 
@@ -29,23 +29,23 @@ class Settings(NamedTuple):
     anchors_regenerate_exactly: bool = False
     scales_logits: bool = False
     anchors_lack_size: bool = False
-    """The converter's grid generator needs the size of a fixed_shape_resizer, and there is none."""
+    """Whether the converter's grid generator needs the size of a fixed_shape_resizer, and there is none."""
 
 
 def _stop(entry: Entry, text: str, name: str | None = None, trouble: Trouble = Trouble.FATAL) -> Stopped:
     return Stopped(Problem(trouble, entry, text, name))
 
 
-def network_input(working: WorkingGraph, entry: Entry, release: Release) -> str:
+def find_network_input(working: WorkingGraph, entry: Entry, release: Release) -> str:
     for name in ("input_tensor", "image_tensor")[release < Release(2021, 3) :]:
         if name in working:
             return name
     raise _stop(entry, "it looks for an input named image_tensor, and the graph has none")
 
 
-def _fed(working: WorkingGraph, match: Match, slot: int) -> str:
+def _find_fed_node(working: WorkingGraph, match: Match, slot: int) -> str:
     name = match.input(slot)
-    if (source := working.first_input(name)) is None:
+    if (source := working.get_first_input(name)) is None:
         raise _stop(match.entry, "nothing feeds this node any more", match.spelt.get(name, name), Trouble.WRONG_ROLE)
     return source
 
@@ -57,7 +57,7 @@ def _swap_in(working: WorkingGraph, match: Match, new: str, keep: tuple[str, ...
 
 def replace_outputs(working: WorkingGraph, entry: Entry) -> list[Problem]:
     """The converter goes on without the outputs that it does not find."""
-    wanted = str(attributes_of(entry).get("outputs", "")).split(",")
+    wanted = str(get_attributes(entry).get("outputs", "")).split(",")
     found = [next((name for name in names.split("|") if name in working), None) for names in wanted]
     if not any(found):
         return [Problem(Trouble.MISSING, entry, "none of its outputs is in the graph", wanted[0])]
@@ -70,12 +70,12 @@ def replace_preprocessor(working: WorkingGraph, match: Match, settings: Settings
     if working.ops[subtraction] != "Sub":
         text = "its first output must be the Sub that centres the pixels"
         raise _stop(match.entry, text, match.spelt.get(subtraction, subtraction), Trouble.WRONG_ROLE)
-    casts = working.consumers(network_input(working, match.entry, settings.release))
+    casts = working.list_consumers(find_network_input(working, match.entry, settings.release))
     if len(casts) != 1 or working.ops[casts[0]] != "Cast":
         raise _stop(match.entry, "it expects the input to feed one Cast, and this graph's does not")
-    scaling = working.first_input(subtraction)
+    scaling = working.get_first_input(subtraction)
     first = scaling if scaling and working.ops[scaling] == "Mul" else subtraction
-    if first not in working.consumers(casts[0]):
+    if first not in working.list_consumers(casts[0]):
         ports, port = working.inputs[first], int(first != subtraction)
         working.connect(first, [*ports[:port], casts[0], *ports[port + 1 :]])
     elif settings.release < Release(2021, 2):
@@ -88,11 +88,11 @@ def replace_preprocessor(working: WorkingGraph, match: Match, settings: Settings
 
 
 def replace_preprocessor2(working: WorkingGraph, entry: Entry, settings: Settings) -> Match:
-    network_input(working, entry, settings.release)
+    find_network_input(working, entry, settings.release)
     forgiving = settings.release >= Release(2021, 4)
     sides = []
     for key in ("start_nodes", "end_nodes"):
-        names = attributes_of(entry)[key]
+        names = get_attributes(entry)[key]
         present = [name for name in (names if forgiving else names[:1]) if name in working]
         if not present:
             raise _stop(entry, f"none of its {key} is in the graph", names[0], Trouble.MISSING)
@@ -100,7 +100,7 @@ def replace_preprocessor2(working: WorkingGraph, entry: Entry, settings: Setting
     starts, ends = sides
     region = collect(working, entry, starts, ends, controls=False) if forgiving else set()
     match = Match(entry, region, [[name] for name in starts], [[name] for name in ends])
-    source = _fed(working, match, 0)
+    source = _find_fed_node(working, match, 0)
     if working.ops[starts[0]] == "TensorListFromTensor" and not forgiving:
         raise _stop(entry, "the graph normalises inside a loop, which this release cannot cut")
     working.move_consumers(ends[0], source)
@@ -109,29 +109,29 @@ def replace_preprocessor2(working: WorkingGraph, entry: Entry, settings: Setting
 
 
 def head_names_fit(working: WorkingGraph, layers: int) -> bool:
-    """Whether the heads have the names under which Model Optimizer looks them up to regenerate anchors."""
+    """Return whether the heads have the names under which Model Optimizer looks them up to regenerate anchors."""
     for index in range(layers):
         shared = f"WeightSharedConvolutionalBoxPredictor{f'_{index}' if index else ''}"
         for plain, weight_shared in (("BoxEncodingPredictor", "BoxPredictor"), ("ClassPredictor", "ClassPredictor")):
             names = (f"BoxPredictor_{index}/{plain}/BiasAdd", f"{shared}/{weight_shared}/BiasAdd")
             found = [name for name in names if name in working]
-            readers = working.consumers(found[0]) if len(found) == 1 else []
+            readers = working.list_consumers(found[0]) if len(found) == 1 else []
             while readers and working.ops[readers[0]] in _BEFORE_RESHAPE:
-                readers = working.consumers(readers[0])
+                readers = working.list_consumers(readers[0])
             if not any(working.ops[reader] == "Reshape" for reader in readers):
                 return False
     return True
 
 
 def reads_anchors(entry: Entry, settings: Settings) -> bool:
-    asked = bool(attributes_of(entry).get(entries.OWN_ANCHORS)) and settings.release >= Release(2019, 3)
+    asked = bool(get_attributes(entry).get(entries.OWN_ANCHORS)) and settings.release >= Release(2019, 3)
     return asked or settings.anchor_layers is None
 
 
 def replace_ssd(working: WorkingGraph, match: Match, settings: Settings) -> None:
-    sources = [_fed(working, match, 0), _fed(working, match, 1)]
+    sources = [_find_fed_node(working, match, 0), _find_fed_node(working, match, 1)]
     if reads_anchors(match.entry, settings):
-        sources.append(_fed(working, match, 2))
+        sources.append(_find_fed_node(working, match, 2))
     elif settings.anchors_lack_size:
         raise _stop(match.entry, "it regenerates the anchors for a fixed_shape_resizer, and the model has none")
     elif not head_names_fit(working, settings.anchor_layers or 0):
@@ -139,10 +139,10 @@ def replace_ssd(working: WorkingGraph, match: Match, settings: Settings) -> None
     _swap_in(working, match, working.add(f"{match.output(0)}/DetectionOutput", "DetectionOutput", sources))
 
 
-def nearest_bias(working: WorkingGraph, name: str) -> str | None:
+def find_nearest_bias(working: WorkingGraph, name: str) -> str | None:
     level, seen = [name], {name}
     while level:
-        level = [source for node in level for source in working.producers(node) if source not in seen]
+        level = [source for node in level for source in working.list_producers(node) if source not in seen]
         seen.update(level)
         if found := next((node for node in level if working.ops[node] in BIASES), None):
             return found
@@ -153,13 +153,13 @@ def replace_proposal(working: WorkingGraph, match: Match, settings: Settings) ->
     kept: tuple[str, ...] = (match.input(0), match.input(1))
     sources = []
     for name in kept:
-        if (bias := nearest_bias(working, name)) is None:
+        if (bias := find_nearest_bias(working, name)) is None:
             raise _stop(match.entry, "no head of the first stage lies behind this node", name, Trouble.WRONG_ROLE)
         sources.append(bias)
-    if attributes_of(match.entry).get("operation_to_add") == "DetectionOutput" and settings.release.is_pip_package:
+    if get_attributes(match.entry).get("operation_to_add") == "DetectionOutput" and settings.release.is_pip_package:
         kept += (match.input(2),)
         sources.append(kept[2])
-    later = working.downstream(kept[:1])
+    later = working.find_downstream(kept[:1])
     crops = [name for name, op in working.ops.items() if op == "CropAndResize" and name in later]
     if not crops and settings.release < Release(2021, 3):
         raise _stop(match.entry, "the graph crops by matrix products, which this release cannot convert")
@@ -171,7 +171,7 @@ def replace_proposal(working: WorkingGraph, match: Match, settings: Settings) ->
     _swap_in(working, match, proposals, keep=kept)
 
 
-def _made_earlier(working: WorkingGraph, match: Match, name: str, maker: str) -> str:
+def _describe_earlier_origin(working: WorkingGraph, match: Match, name: str, maker: str) -> str:
     if name not in working:
         raise _stop(match.entry, f"it needs the result of {maker}, which did not run")
     return name
@@ -179,9 +179,9 @@ def _made_earlier(working: WorkingGraph, match: Match, name: str, maker: str) ->
 
 def replace_detection_output(working: WorkingGraph, match: Match, settings: Settings) -> None:
     sources = [
-        _fed(working, match, 0),
-        _fed(working, match, 1),
-        _made_earlier(working, match, _PROPOSALS, entries.PROPOSAL),
+        _find_fed_node(working, match, 0),
+        _find_fed_node(working, match, 1),
+        _describe_earlier_origin(working, match, _PROPOSALS, entries.PROPOSAL),
     ]
     _swap_in(working, match, working.add(_DETECTIONS, "DetectionOutput", sources))
     working.remove(["detection_boxes", "detection_scores", "num_detections"])
@@ -189,16 +189,22 @@ def replace_detection_output(working: WorkingGraph, match: Match, settings: Sett
 
 
 def replace_psroi(working: WorkingGraph, match: Match, settings: Settings) -> None:
-    sources = [_fed(working, match, 0), _made_earlier(working, match, _PROPOSALS, entries.PROPOSAL)]
+    sources = [
+        _find_fed_node(working, match, 0),
+        _describe_earlier_origin(working, match, _PROPOSALS, entries.PROPOSAL),
+    ]
     pooled = working.add(f"{sources[0]}/PSROIPooling", "PSROIPooling", sources)
-    for reader in working.consumers(match.output(0))[:1]:
+    for reader in working.list_consumers(match.output(0))[:1]:
         working.move_consumers(reader, match.output(0))
         working.remove([reader])
     _swap_in(working, match, pooled)
 
 
 def replace_mask_roi(working: WorkingGraph, match: Match, settings: Settings) -> None:
-    sources = [_fed(working, match, 0), _made_earlier(working, match, _DETECTIONS, entries.DETECTION_OUTPUT)]
+    sources = [
+        _find_fed_node(working, match, 0),
+        _describe_earlier_origin(working, match, _DETECTIONS, entries.DETECTION_OUTPUT),
+    ]
     _swap_in(working, match, working.add("ROI_pooling_2 (new)", "ROIPooling", sources))
 
 

@@ -8,7 +8,7 @@ from zoodoctor.detection.roles import Detector, DetectorStage, HeadTensor
 from zoodoctor.readers.replacement import Entry
 
 from . import entries
-from .replacements import Settings, nearest_bias, reads_anchors
+from .replacements import Settings, find_nearest_bias, reads_anchors
 from .working_graph import WorkingGraph
 
 
@@ -21,20 +21,26 @@ class Slot(NamedTuple):
 def read_slots(
     entry: Entry, detector: Detector, working: WorkingGraph, settings: Settings
 ) -> tuple[list[Slot], list[Slot]]:
-    """The leading inputs and outputs that the entry's replacement reads. Later positions only fence the region."""
-    flow, stage, kind = detector.flow, detector.last_stage, entries.kind_of(entry)
+    """Return the leading inputs and outputs that the entry's replacement reads.
+
+    Later positions only fence the region.
+    """
+    flow, stage, kind = detector.flow, detector.last_stage, entries.get_kind(entry)
 
     def reads(role: str, tensors: frozenset[str]) -> Slot:
         return Slot(f"reads the {role}", lambda name: name in flow.producers and flow.source(name) in tensors)
 
     def same_as(role: str, node: str) -> Slot:
-        return Slot(role, lambda name: name in flow.producers and node in flow.back_through(name, PASS_THROUGH))
+        return Slot(role, lambda name: name in flow.producers and node in flow.walk_back_through(name, PASS_THROUGH))
 
     def behind(role: str, tensor: HeadTensor) -> Slot:
-        biases = {reader for layer in tensor.layers for reader in flow.value_readers(layer)}
-        return Slot(f"follows the {role}", lambda name: name in working and nearest_bias(working, name) in biases)
+        biases = {reader for layer in tensor.layers for reader in flow.list_value_readers(layer)}
+        return Slot(f"follows the {role}", lambda name: name in working and find_nearest_bias(working, name) in biases)
 
-    heads = [reads("box encodings", stage.boxes.layouts), reads("class logits", _logits(detector, stage, settings))]
+    heads = [
+        reads("box encodings", stage.boxes.layouts),
+        reads("class logits", _find_logits(detector, stage, settings)),
+    ]
     if kind == entries.SSD and detector.proposals is None:
         anchors = reads("anchors", frozenset(stage.anchor_chain[2:]))
         return heads + [anchors] * reads_anchors(entry, settings), []
@@ -54,18 +60,18 @@ def read_slots(
     return [], []
 
 
-def _logits(detector: Detector, stage: DetectorStage, settings: Settings) -> frozenset[str]:
+def _find_logits(detector: Detector, stage: DetectorStage, settings: Settings) -> frozenset[str]:
     """Model Optimizer knows nothing of logit_scale, so where that is not 1 it must be given the scaled logits."""
     if settings.scales_logits and stage.activation:
         return frozenset(detector.flow.producers[stage.activation][:1])
     return stage.logits.layouts
 
 
-def misreading(name: str, detector: Detector) -> str:
-    """What a node in the wrong role reads instead, where that can be told."""
+def describe_misreading(name: str, detector: Detector) -> str:
+    """Return what a node in the wrong role reads instead, where that can be told."""
     flow, stage = detector.flow, detector.last_stage
     source = flow.source(name) if name in flow.producers else None
-    if source and stage.activation in flow.back_through(source, PASS_THROUGH):
+    if source and stage.activation in flow.walk_back_through(source, PASS_THROUGH):
         return f"it reads scores that have already been through {flow.op(stage.activation or source)}"
     if source in stage.boxes.layouts:
         return "it reads the box encodings"

@@ -18,7 +18,7 @@ _GRID_FIELDS = {
 }
 
 
-def settings_for(pipeline: Pipeline | None, detector: Detector | None, release: Release) -> Settings:
+def make_settings(pipeline: Pipeline | None, detector: Detector | None, release: Release) -> Settings:
     if pipeline is None or pipeline.model.name not in ("ssd", "faster_rcnn"):
         is_ssd = detector is not None and detector.proposals is None
         return Settings(release, len(detector.last_stage.boxes.layers) if detector and is_ssd else None, True)
@@ -40,7 +40,7 @@ def _is_plain_grid(grid: Field) -> bool:
 
 
 def _is_square_extra(field: Field, grid: Field) -> bool:
-    """It takes the extra anchor's aspect ratio where TensorFlow takes the root of it."""
+    """Model Optimizer takes the extra anchor's aspect ratio where TensorFlow takes the root of it."""
     return field.name == "interpolated_scale_aspect_ratio" and grid.number(field.name) in (0, 1)
 
 

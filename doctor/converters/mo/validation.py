@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from zoodoctor.base.prose import nearest
+from zoodoctor.base.prose import find_nearest
 from zoodoctor.converters.releases import ID_PREFIX, REPLACEMENTS
 from zoodoctor.readers.replacement import Entry, ReplacementJson
 
 from . import entries
-from .entries import attributes_of, kind_of
+from .entries import get_attributes, get_kind
 
 _GENERAL = (entries.OUTPUT, entries.CONST_OVERRIDE, entries.PREPROCESSOR2, entries.MASK_SIGMOID)
 _REQUIRED_ATTRIBUTES = {
@@ -24,26 +24,26 @@ class JsonFlaw(NamedTuple):
     entry: Entry | None
     text: str
     value: str | None = None
-    """A string of the file that shows where."""
+    """A string from the file, by which the flaw's line is found."""
 
 
-def flaws_of(json: ReplacementJson) -> Iterator[JsonFlaw]:
+def list_flaws(json: ReplacementJson) -> Iterator[JsonFlaw]:
     if json.encoding_trouble and "code page" not in json.encoding_trouble:
         yield JsonFlaw(None, f"the file {json.encoding_trouble}, which Model Optimizer cannot parse")
     if not isinstance(json.content, list) or len(json.entries) != len(json.content) or not json.content:
         yield JsonFlaw(None, "the file must be a list of one or more objects")
     for entry in json.entries:
-        if flaw := entry_flaw(entry):
+        if flaw := find_entry_flaw(entry):
             yield flaw
 
 
-def entry_flaw(entry: Entry) -> JsonFlaw | None:
-    name, match_kind, kind = entry.get("id"), entry.get("match_kind"), kind_of(entry)
+def find_entry_flaw(entry: Entry) -> JsonFlaw | None:
+    name, match_kind, kind = entry.get("id"), entry.get("match_kind"), get_kind(entry)
     if not isinstance(name, str) or not name:
         return JsonFlaw(entry, 'an entry has no "id"')
     if match_kind not in ("general", "points", "scope"):
         return JsonFlaw(entry, f'{name} needs a "match_kind" of general, points or scope', "match_kind")
-    guess = nearest(name, [ID_PREFIX + known for known in REPLACEMENTS], 0.93)
+    guess = find_nearest(name, [ID_PREFIX + known for known in REPLACEMENTS], 0.93)
     if guess and guess != name:
         return JsonFlaw(
             entry, f"{name} is no replacement's id, so it is ignored without a word; the nearest is {guess}"
@@ -53,33 +53,33 @@ def entry_flaw(entry: Entry) -> JsonFlaw | None:
     if kind in REPLACEMENTS and (kind in _GENERAL) != (match_kind == "general"):
         return JsonFlaw(entry, f"{name} cannot be of the kind {match_kind}", "match_kind")
     if match_kind == "general":
-        return _general_flaw(entry, name)
-    return _points_flaw(entry, name) if match_kind == "points" else _scope_flaw(entry, name)
+        return _find_general_flaw(entry, name)
+    return _find_points_flaw(entry, name) if match_kind == "points" else _find_scope_flaw(entry, name)
 
 
 def _is_names(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(name, str) and name for name in value)
 
 
-def _general_flaw(entry: Entry, name: str) -> JsonFlaw | None:
-    attributes = attributes_of(entry)
-    for key in _REQUIRED_ATTRIBUTES.get(kind_of(entry), ()):
+def _find_general_flaw(entry: Entry, name: str) -> JsonFlaw | None:
+    attributes = get_attributes(entry)
+    for key in _REQUIRED_ATTRIBUTES.get(get_kind(entry), ()):
         if key not in attributes or (key.endswith("_nodes") and not _is_names(attributes[key])):
             return JsonFlaw(entry, f'{name} needs the attribute "{key}"')
     return None
 
 
-def _points_flaw(entry: Entry, name: str) -> JsonFlaw | None:
+def _find_points_flaw(entry: Entry, name: str) -> JsonFlaw | None:
     instances = entry.get("instances")
     if not isinstance(instances, dict) or not all(_is_names(instances.get(k)) for k in ("start_points", "end_points")):
         return JsonFlaw(entry, f'{name} needs "instances" with lists of "start_points" and "end_points"', "instances")
     for key in ("include_inputs_to_sub_graph", "include_outputs_to_sub_graph"):
-        if entry.get(key, True) is not True and kind_of(entry) in REPLACEMENTS:
+        if entry.get(key, True) is not True and get_kind(entry) in REPLACEMENTS:
             return JsonFlaw(entry, f'"{key}" must be true in {name}, or its slots stay empty', key)
-    return _attribute_flaw(entry, name)
+    return _find_attribute_flaw(entry, name)
 
 
-def _scope_flaw(entry: Entry, name: str) -> JsonFlaw | None:
+def _find_scope_flaw(entry: Entry, name: str) -> JsonFlaw | None:
     if not _is_names(entry.get("instances")):
         return JsonFlaw(entry, f'{name} needs "instances", a list of patterns', "instances")
     groups, outputs = entry.get("inputs"), entry.get("outputs")
@@ -97,15 +97,15 @@ def _scope_flaw(entry: Entry, name: str) -> JsonFlaw | None:
             re.compile(pattern)
         except (re.error, RecursionError, OverflowError) as error:
             return JsonFlaw(entry, f"{pattern[:80]} is no regular expression that can be used ({error})", pattern)
-    return _attribute_flaw(entry, name)
+    return _find_attribute_flaw(entry, name)
 
 
-def _attribute_flaw(entry: Entry, name: str) -> JsonFlaw | None:
+def _find_attribute_flaw(entry: Entry, name: str) -> JsonFlaw | None:
     allowed = {
         entries.SWAP_METHOD: ("swap_weights", "add_convolution"),
         "operation_to_add": ("Proposal", "DetectionOutput"),
     }
     for key, values in allowed.items():
-        if attributes_of(entry).get(key, values[0]) not in values:
+        if get_attributes(entry).get(key, values[0]) not in values:
             return JsonFlaw(entry, f'"{key}" of {name} must be {" or ".join(values)}', key)
     return None

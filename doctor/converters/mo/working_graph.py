@@ -33,17 +33,17 @@ class WorkingGraph:
     def __contains__(self, name: object) -> bool:
         return name in self.ops
 
-    def producers(self, name: str, controls: bool = False) -> list[str]:
+    def list_producers(self, name: str, controls: bool = False) -> list[str]:
         sources = self.inputs[name] + self.controls.get(name, ()) if controls else self.inputs[name]
         return [source for source in sources if source in self.ops]
 
-    def consumers(self, name: str, controls: bool = False) -> list[str]:
+    def list_consumers(self, name: str, controls: bool = False) -> list[str]:
         readers = [r for r in self.readers.get(name, ()) if r in self.ops and name in self.inputs[r]]
         return (
             readers + [waiter for waiter in self.waiters.get(name, ()) if waiter in self.ops] if controls else readers
         )
 
-    def first_input(self, name: str) -> str | None:
+    def get_first_input(self, name: str) -> str | None:
         return next((source for source in self.inputs[name][:1] if source in self.ops), None)
 
     def add(self, name: str, op: str, inputs: Iterable[str]) -> str:
@@ -57,7 +57,7 @@ class WorkingGraph:
             self.readers[source] = [*self.readers.get(source, ()), name]
 
     def move_consumers(self, old: str, new: str) -> None:
-        for reader in self.consumers(old):
+        for reader in self.list_consumers(old):
             self.connect(reader, [new if source == old else source for source in self.inputs[reader]])
 
     def remove(self, names: Iterable[str]) -> None:
@@ -83,26 +83,26 @@ class WorkingGraph:
         no_way_back, no_way_on = set(starts), set(ends)
         while pending:
             name = pending.popleft()
-            neighbours = [] if name in no_way_on else self.consumers(name, controls)
+            neighbours = [] if name in no_way_on else self.list_consumers(name, controls)
             if name not in no_way_back:
-                neighbours += self.producers(name, controls)
+                neighbours += self.list_producers(name, controls)
             for neighbour in neighbours:
                 if neighbour not in came_from:
                     came_from[neighbour] = name
                     pending.append(neighbour)
         return came_from
 
-    def downstream(self, starts: Iterable[str]) -> set[str]:
+    def find_downstream(self, starts: Iterable[str]) -> set[str]:
         pending = list(starts)
         seen = set(pending)
         while pending:
-            fresh = set(self.consumers(pending.pop(), controls=True)) - seen
+            fresh = set(self.list_consumers(pending.pop(), controls=True)) - seen
             seen |= fresh
             pending += fresh
         return seen
 
-    def live(self) -> set[str]:
-        """What the outputs still need. An output whose producer is gone goes with it."""
-        results = [name for name in self.results if name in self.ops and self.producers(name)]
+    def find_live_nodes(self) -> set[str]:
+        """Return the nodes that the outputs still need. An output whose producer is gone is dropped."""
+        results = [name for name in self.results if name in self.ops and self.list_producers(name)]
         deleted = self.inputs.keys() - self.ops.keys()
         return reach(self.inputs, results, stop_at=deleted) & self.ops.keys()

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from zoodoctor.base import paths
 from zoodoctor.commands.command_line import CommandLine, Option
-from zoodoctor.converters.request import Asked
+from zoodoctor.converters.request import RequestedOptions
 
 OVC_CHANGES = (
     "Its outputs are TensorFlow's own (detection_boxes and so on), not one [1,1,N,7] DetectionOutput; it takes "
@@ -19,17 +19,17 @@ _PREPROCESS = (
 )
 
 
-def ovc_command(source: str, asked: Asked, python: str = "python3") -> CommandLine:
-    """With a second step for the mean, scale and channel order, for which ovc has no option."""
-    if paths.base_name(source) == "saved_model.pb":
-        source = paths.parent(source)
-    options, steps = [], _preprocessing(asked)
-    stem = asked.name or re.sub(r"\.\w+$", "", paths.base_name(source)).strip(".") or "model"
-    xml = paths.joined(asked.output_dir or ".", f"{stem}.xml")
+def build_ovc_command(source: str, asked: RequestedOptions, python: str = "python3") -> CommandLine:
+    """Add a second step for the mean, scale and channel order, since ovc has no option for them."""
+    if paths.get_base_name(source) == "saved_model.pb":
+        source = paths.get_parent(source)
+    options, steps = [], _spell_preprocessing(asked)
+    stem = asked.name or re.sub(r"\.\w+$", "", paths.get_base_name(source)).strip(".") or "model"
+    xml = paths.join(asked.output_dir or ".", f"{stem}.xml")
     if asked.output_dir or asked.name or steps:
         options.append(Option("--output_model", xml))
     port = ":0" * source.endswith((".pb", ".pbtxt", ".meta"))
-    if inputs := _inputs(asked, port):
+    if inputs := _spell_inputs(asked, port):
         options.append(Option("--input", inputs))
     if asked.outputs:
         options.append(Option("--output", ",".join(_with_port(name, port) for name in asked.outputs.split(","))))
@@ -43,7 +43,7 @@ def _with_port(name: str, port: str) -> str:
     return name if not name or re.search(r":\d+$", name) else name + port
 
 
-def _inputs(asked: Asked, port: str) -> str:
+def _spell_inputs(asked: RequestedOptions, port: str) -> str:
     named = re.findall(r"([^,\[\s]+)\s*(\[[^\]]*\])?", asked.inputs or "")
     shapes = [f"[{inner}]" for inner in re.findall(r"[\[(]([^\])]*)", asked.shape or "")]
     ends = zip_longest(named, shapes, fillvalue="")
@@ -51,8 +51,8 @@ def _inputs(asked: Asked, port: str) -> str:
     return ",".join(re.sub(r"(?<=\d)\s+(?=[-\d])", ",", part).replace(" ", "") for part in parts)
 
 
-def _preprocessing(asked: Asked) -> str:
-    """In Model Optimizer's order. Only numbers are taken over, since they become code."""
+def _spell_preprocessing(asked: RequestedOptions) -> str:
+    """Write the steps in Model Optimizer's order. Only numbers are taken over, since they become code."""
     steps = ".reverse_channels()" * asked.reverses_channels
     for step, text in (("mean", asked.mean), ("scale", asked.scales or asked.scale)):
         inner = re.search(r"[\[(]([^\])]*)", text or "")

@@ -10,15 +10,15 @@ from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle, Setting
 from zoodoctor.converters.releases import FIRST_OVC, LATEST
 from zoodoctor.converters.request import ConversionRequest
-from zoodoctor.detection.detectors import detector_of
+from zoodoctor.detection.detectors import find_detector
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.graph import Node
 
-from .command import ovc_command
-from .keras_export import doubtful_operations, export_code
+from .command import build_ovc_command
+from .keras_export import export_code, list_doubtful_operations
 
 _STRING = 7
 _FROM_TOKENIZERS = re.compile(r"String|StaticRegex|Regex|Sentencepiece|Wordpiece|CaseFold|Ragged|LookupTable|Equal$")
@@ -39,32 +39,32 @@ class Ovc:
             return bool(content and loads and content.has_architecture and not content.holds_code)
         return isinstance(model, GraphModel) or (isinstance(model, TfliteModel) and not model.damage)
 
-    def obstacles(self, model: Model) -> list[Obstacle]:
+    def find_obstacles(self, model: Model) -> list[Obstacle]:
         if isinstance(model, TfliteModel):
-            found = operations.frontend_obstacles(_without_spectra(model.operations), self._release, "tflite")
+            found = operations.find_frontend_obstacles(_without_spectra(model.operations), self._release, "tflite")
         else:
-            nodes = _operations(model)
-            found = operations.frontend_obstacles(nodes, self._release)
+            nodes = _list_operations(model)
+            found = operations.find_frontend_obstacles(nodes, self._release)
             if "openvino-tokenizers" in self._setting.packages:
                 found = [obstacle for obstacle in found if not _FROM_TOKENIZERS.match(obstacle.node.op)]
             elif self._release <= LATEST:
                 found += [Obstacle(node) for node in nodes if _looks_up_strings(node)][:1]
         return [obstacle._replace(is_certain=True) for obstacle in found]
 
-    def command(self, request: ConversionRequest) -> CommandLine:
+    def build_command(self, request: ConversionRequest) -> CommandLine:
         model, python, asked = request.model, self._setting.python, request.asked._replace(shape=None)
-        if detector_of(model):  # it takes bytes, and normalises them itself
+        if find_detector(model):  # it takes bytes, and normalises them itself
             asked = asked._replace(mean=None, scale=None, scales=None)
         if not (isinstance(model, KerasModel) and model.content):
-            return ovc_command(request.source, asked, python)
-        folder = re.sub(r"\W", "_", paths.base_name(request.source).partition(".")[0]) + "_saved_model"
+            return build_ovc_command(request.source, asked, python)
+        folder = re.sub(r"\W", "_", paths.get_base_name(request.source).partition(".")[0]) + "_saved_model"
         export = (python, "-c", export_code(model.content), request.source, folder)
-        return replace(ovc_command(folder, asked, python), before=(export,))
+        return replace(build_ovc_command(folder, asked, python), before=(export,))
 
 
-def _operations(model: Model) -> list[Node]:
+def _list_operations(model: Model) -> list[Node]:
     if isinstance(model, KerasModel) and model.content:
-        return doubtful_operations(model.content)
+        return list_doubtful_operations(model.content)
     return model.served.needed_nodes if isinstance(model, GraphModel) and model.served else []
 
 

@@ -18,7 +18,7 @@ _RESIZES = {"bicubic": "ResizeBicubic", "area": "ResizeArea", "bilinear": None, 
 
 
 def export_code(model: KerasFile, trusted: bool = False) -> str:
-    """For `python -c`, with the file and the folder as its arguments. `trusted` lets the file's own code run."""
+    """Return code for `python -c`, which takes the file and the folder. `trusted` lets the file's own code run."""
     if model.needs_keras_2:
         return _KERAS_2
     is_random = any(kind.startswith(("Rand", "Aug", "Gaussian", "Mix", "Cut")) for kind in model.layer_classes)
@@ -26,8 +26,8 @@ def export_code(model: KerasFile, trusted: bool = False) -> str:
     return _LOAD.format(trust=", safe_mode=False" * trusted) + export
 
 
-def doubtful_operations(model: KerasFile) -> list[Node]:
-    """Those of Keras's own layers that become an operation which ovc may lack."""
+def list_doubtful_operations(model: KerasFile) -> list[Node]:
+    """List the Keras layers that become an operation which ovc may lack."""
     nodes = []
     for layer in model.layers:
         if layer.kind == "Resizing":

@@ -11,6 +11,6 @@ DIALECTS: tuple[Dialect, ...] = tuple(
 """Where the clues of two tools fit a run, it is the earlier one's: a converter's log names the runtime too."""
 
 
-def any_dialects(attribute: str) -> str:
-    """A pattern for what any of them says."""
+def join_patterns(attribute: str) -> str:
+    """Return one pattern that matches this field of any dialect."""
     return "|".join(f"(?:{pattern})" for dialect in DIALECTS if (pattern := getattr(dialect, attribute)))

@@ -2,7 +2,7 @@
 
 import re
 
-from zoodoctor.base.prose import counted
+from zoodoctor.base.prose import format_count
 from zoodoctor.models.file_model import FileModel
 from zoodoctor.models.model import Port
 from zoodoctor.readers.files import File, Kind
@@ -23,24 +23,24 @@ class IrModel(FileModel[Ir]):
     @property
     def description(self) -> str:
         ir = self.content
-        return f"IR version {ir.version}, {counted(len(ir.layers), 'layer')}" if ir else "IR"
+        return f"IR version {ir.version}, {format_count(len(ir.layers), 'layer')}" if ir else "IR"
 
     @property
     def inputs(self) -> list[Port]:
         layers = self.content.inputs if self.content else []
-        return [_port(layer.name, port) for layer in layers for port in layer.ports.values()]
+        return [_make_port(layer.name, port) for layer in layers for port in layer.ports.values()]
 
     @property
     def outputs(self) -> list[Port]:
         ends = self.content.outputs if self.content else []
-        return [_port(min(port.names.split(","), key=len) or layer.name, port) for layer, port in ends]
+        return [_make_port(min(port.names.split(","), key=len) or layer.name, port) for layer, port in ends]
 
     @property
     def operations(self) -> list[Node]:
         return [Node(layer.name, layer.type) for layer in self.content.layers] if self.content else []
 
 
-def _port(name: str, port: IrPort) -> Port:
+def _make_port(name: str, port: IrPort) -> Port:
     kind = re.sub(r"^(FP|U|I)(?=\d)", lambda match: _TYPES[match[1]], port.precision).lower()
     return Port(name, kind or None, tuple(port.shape), re.sub(r"\W", "", port.layout))
 

@@ -15,7 +15,7 @@ from PIL import Image
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged, Refusal
-from zoodoctor.base.prose import listed
+from zoodoctor.base.prose import format_list
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.sniff import identify
 from zoodoctor.readers.tfrecord import read_features, read_records
@@ -128,7 +128,7 @@ def _open_coco(file: File) -> Dataset:
             image = read_picture(str(places[name]))
             yield Entry(name, image, None, np.reshape(boxes[key], (-1, 5)) / (*image.size[::-1], *image.size[::-1], 1))
 
-    return Dataset(file.shown, len(names), None, read)
+    return Dataset(file.display_path, len(names), None, read)
 
 
 def _read_examples(file: File) -> Iterator[Entry]:
@@ -141,9 +141,9 @@ def _read_examples(file: File) -> Iterator[Entry]:
             boxes = (
                 None if None in columns else np.array([*columns, features.get("image/object/class/label", [])], float).T
             )
-            yield Entry(name, read_picture(encoded[0], f"{name} of {file.shown}"), labels[0], boxes)
+            yield Entry(name, read_picture(encoded[0], f"{name} of {file.display_path}"), labels[0], boxes)
     except (Damaged, ValueError) as error:
-        raise Refusal(f"--data {file.shown} cannot be read: {error}.") from None
+        raise Refusal(f"--data {file.display_path} cannot be read: {error}.") from None
 
 
 class _Column:
@@ -199,7 +199,9 @@ def _read_arrays(path: str, inputs: tuple[PortSpec, ...]) -> Iterator[Sample]:
         if len(columns) == len(inputs) == 1:
             keys = {inputs[0]: next(iter(columns))}
         if None in keys.values():
-            raise Refusal(f"{path} has {listed(columns)}, and the model takes {listed(port.name for port in inputs)}.")
+            raise Refusal(
+                f"{path} has {format_list(columns)}, and the model takes {format_list(port.name for port in inputs)}."
+            )
         for number in range(next(iter(columns.values())).shape[0]):
             feed = {port.name: _fit_row(columns[str(key)].read_row(), port, path) for port, key in keys.items()}
             yield Sample(feed, "as given", f"sample {number}", None, _read_label(labels.read_row()) if labels else None)

@@ -84,7 +84,7 @@ def _is_marked_reversed(model: Any) -> bool:
 
 
 def _reverses(port: Any) -> bool:
-    """Whether the IR may be meant for another channel order.
+    """Return whether the IR may be meant for another channel order.
 
     OpenVINO's preprocessing folds a reversal into the first weights, and leaves only the layout that it had to be told.
     """

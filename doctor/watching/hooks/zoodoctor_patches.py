@@ -27,7 +27,7 @@ class _Spec(importlib.machinery.ModuleSpec):
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if name == "_initializing" and not value and self.name in sys.modules:
-            _quietly(_PATCHES[self.name], sys.modules[self.name])
+            _call_quietly(_PATCHES[self.name], sys.modules[self.name])
 
 
 class _Finder:
@@ -44,7 +44,7 @@ class _Finder:
         return None
 
 
-def _quietly(action: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def _call_quietly(action: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """Whatever goes wrong in watching, the program must not notice."""
     was_busy, _state.is_busy = getattr(_state, "is_busy", False), True
     try:
@@ -66,10 +66,10 @@ def _wrap(owner: Any, name: str, before: Any = None, after: Any = None, is_infer
     def watched(*arguments: Any, **options: Any) -> Any:
         is_outermost = not getattr(_state, "is_busy", False)
         if is_outermost and is_inference and _recorder.has_enough:
-            _quietly(_unwrap_all)
+            _call_quietly(_unwrap_all)
         is_watching = is_outermost and bool(_originals)
         if is_watching and before:
-            _quietly(before, *arguments, **options)
+            _call_quietly(before, *arguments, **options)
         _state.is_busy = is_inference or not is_outermost
         try:
             result = original(*arguments, **options)
@@ -78,7 +78,7 @@ def _wrap(owner: Any, name: str, before: Any = None, after: Any = None, is_infer
             raise
         finally:
             _state.is_busy = not is_outermost
-        replacement = _quietly(after, result, *arguments, **options) if is_watching and after else None
+        replacement = _call_quietly(after, result, *arguments, **options) if is_watching and after else None
         return result if replacement is None else replacement
 
     vars(watched).update(is_watched=True, autograph_info__=None)  # AutoGraph leaves a function with that alone
@@ -203,7 +203,7 @@ class _Results(dict):  # type: ignore[type-arg]
     """Tells which of the original's outputs the reference program takes."""
 
     def __getitem__(self, key: Any) -> Any:
-        _quietly(_recorder.add_taken, [str(key)])
+        _call_quietly(_recorder.add_taken, [str(key)])
         return super().__getitem__(key)
 
 

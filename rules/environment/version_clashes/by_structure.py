@@ -12,8 +12,8 @@ _LACKS = ("has no attribute", "cannot import name", "No module named", "got an u
 
 
 def _pair(case: Case, hit: Hit) -> dict[str, str]:
-    missing, caller = imports.missing(hit), imports.caller(hit)
-    provider = imports.provider(hit) or "a library"
+    missing, caller = imports.get_missing(hit), imports.get_caller(hit)
+    provider = imports.find_provider(hit) or "a library"
     name = missing.name if missing else ""
     what = f"the keyword {name}" if missing and missing.lack is Lack.KEYWORD else name
     is_itself = caller == provider
@@ -28,20 +28,20 @@ def _pair(case: Case, hit: Hit) -> dict[str, str]:
     }
 
 
-def _proven_set(case: Case, hit: Hit) -> Advice | None:
-    job = pip.job_of(case)
+def _advise_proven_set(case: Case, hit: Hit) -> Advice | None:
+    job = pip.find_job(case)
     return (
         pip.set_up(case, job)
-        if job and imports.caller(hit) in ("object_detection", "official", "tf_slim", "converter")
+        if job and imports.get_caller(hit) in ("object_detection", "official", "tf_slim", "converter")
         else None
     )
 
 
 def _is_unheard_of(hit: Hit) -> bool:
-    """The user's own code asks a library for an attribute, and nothing shows that any release had it."""
-    lacking = imports.missing(hit)
+    """Return whether the user's own code asks a library for an attribute that no known release had."""
+    lacking = imports.get_missing(hit)
     is_attribute = lacking and lacking.lack is not Lack.MODULE and not lacking.is_import
-    return bool(is_attribute and imports.caller(hit) is None and not imports.has_existed(None, hit))
+    return bool(is_attribute and imports.get_caller(hit) is None and not imports.has_existed(None, hit))
 
 
 BY_STRUCTURE = (
@@ -60,7 +60,7 @@ BY_STRUCTURE = (
         "{cure}",
         Origin.SEVERAL,
         when=lambda _, hit: (
-            hit.failure and imports.provider(hit) and _is_unheard_of(hit) and not imports.is_own_mistake(hit)
+            hit.failure and imports.find_provider(hit) and _is_unheard_of(hit) and not imports.is_own_mistake(hit)
         ),
         values=_pair,
         alternatives=(Alternative("own-code-error", "look the name up in the documentation of the installed version"),),
@@ -72,10 +72,10 @@ BY_STRUCTURE = (
         Origin.USUAL,
         is_general=True,
         when=lambda _, hit: (
-            hit.failure and imports.provider(hit) and not imports.is_own_mistake(hit) and not _is_unheard_of(hit)
+            hit.failure and imports.find_provider(hit) and not imports.is_own_mistake(hit) and not _is_unheard_of(hit)
         ),
         values=_pair,
-        command=_proven_set,
+        command=_advise_proven_set,
     ),
     Hypothesis(
         (
@@ -90,11 +90,14 @@ BY_STRUCTURE = (
         tests=(
             Test(
                 "one package calls another",
-                lambda _, hit: imports.called(hit) and imports.caller(hit) not in (None, imports.called(hit)),
+                lambda _, hit: (
+                    imports.get_called_module(hit)
+                    and imports.get_caller(hit) not in (None, imports.get_called_module(hit))
+                ),
             ),
         ),
-        values=lambda case, hit: _pair(case, hit) | {"provider": imports.called(hit)},
-        command=_proven_set,
+        values=lambda case, hit: _pair(case, hit) | {"provider": imports.get_called_module(hit)},
+        command=_advise_proven_set,
     ),
     Hypothesis(
         ("NameError: name '{name}' is not defined",),
@@ -104,10 +107,10 @@ BY_STRUCTURE = (
         tests=(
             Test(
                 "it was raised inside an installed package",
-                lambda _, hit: imports.caller(hit) not in (None, "converter"),
+                lambda _, hit: imports.get_caller(hit) not in (None, "converter"),
             ),
         ),
-        values=lambda _, hit: {"caller": imports.caller(hit)},
-        command=_proven_set,
+        values=lambda _, hit: {"caller": imports.get_caller(hit)},
+        command=_advise_proven_set,
     ),
 )

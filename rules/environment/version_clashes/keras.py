@@ -19,7 +19,7 @@ KERAS = (
         "A Keras 2 layer or package is used with Keras 3",
         _USE_KERAS_2,
         Origin.SOLE,
-        command=pip.adding_keras_2,
+        command=pip.install_keras_2,
     ),
     Hypothesis(
         (
@@ -33,7 +33,7 @@ KERAS = (
         "A package that was written for Keras 2 was given a Keras 3 model",
         _USE_KERAS_2,
         Origin.USUAL,
-        command=pip.adding_keras_2,
+        command=pip.install_keras_2,
     ),
     Hypothesis(
         ("ReadVariableOp...error: missing attribute 'value'",),
@@ -62,7 +62,7 @@ KERAS = (
         Origin.USUAL,
         is_general=True,
         tests=(Test("an earlier or later release has that keyword", imports.has_existed),),
-        values=lambda _, hit: {"name": lacking.name if (lacking := imports.missing(hit)) else "a keyword"},
+        values=lambda _, hit: {"name": lacking.name if (lacking := imports.get_missing(hit)) else "a keyword"},
     ),
     Hypothesis(
         (

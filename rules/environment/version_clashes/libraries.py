@@ -16,7 +16,7 @@ _ALIASES = ("bool", "int", "float", "object", "str", "long", "complex", "unicode
 
 def _is_networkx_too_new(case: Case, hit: Hit) -> bool:
     version = parse_version(hit.word("version"))
-    return bool(version and version.release >= (2, 4)) and (case.choice.is_default or case.release < Release(2021, 4))
+    return bool(version and version.release >= (2, 4)) and (case.target.is_default or case.release < Release(2021, 4))
 
 
 def _is_in_the_api(case: Case, hit: Hit) -> bool:
@@ -49,7 +49,7 @@ LIBRARIES = (
         "Go back to an older networkx where the converter runs, or move to OpenVINO 2020.1 or later.",
         Origin.SOLE,
         frames=("converter", "networkx"),
-        command=pip.installing("networkx<2.4", job=Job.INSTALLED_MODEL_OPTIMIZER),
+        command=pip.make_install_advice("networkx<2.4", job=Job.INSTALLED_MODEL_OPTIMIZER),
         avoid="Downloading or freezing the model again because the message calls it corrupt. The file is fine.",
     ),
     Hypothesis(
@@ -58,7 +58,7 @@ LIBRARIES = (
         "Releases up to 2019 R3 need a networkx below 2.4.",
         Origin.SOLE,
         tests=(Test("that networkx is newer than the converter allows", _is_networkx_too_new),),
-        command=pip.installing("networkx<2.4", job=Job.INSTALLED_MODEL_OPTIMIZER),
+        command=pip.make_install_advice("networkx<2.4", job=Job.INSTALLED_MODEL_OPTIMIZER),
         unless=clues.CONVERTER_WENT_ON,
         avoid="Reading `required: 2.4` as a request for 2.4. The bound is below 2.4.",
     ),
@@ -82,7 +82,7 @@ LIBRARIES = (
         Origin.SOLE,
         frames=("tensorflow",),
         tests=(Test("TensorFlow itself made the call to NumPy", _is_called_by_tensorflow),),
-        command=pip.installing("numpy<1.20"),
+        command=pip.make_install_advice("numpy<1.20"),
     ),
     Hypothesis(
         ("numpy.float64' object cannot be interpreted as an integer", "cannot be safely interpreted as an integer"),
@@ -90,7 +90,7 @@ LIBRARIES = (
         "Upgrade pycocotools.",
         Origin.SOLE,
         frames=("pycocotools",),
-        command=pip.installing("pycocotools>=2.0.2"),
+        command=pip.make_install_advice("pycocotools>=2.0.2"),
     ),
     Hypothesis(
         ("module 'numpy' has no attribute '{name}'",),
@@ -98,7 +98,7 @@ LIBRARIES = (
         "In your own code, write Python's own type in its place. For a package, go back to a numpy below 1.24.",
         Origin.SOLE,
         tests=(Test("NumPy removed that alias", lambda _, hit: hit["name"] in _ALIASES),),
-        command=lambda case, hit: pip.install(case, "numpy<1.24") if imports.caller(hit) is not None else None,
+        command=lambda case, hit: pip.install(case, "numpy<1.24") if imports.get_caller(hit) is not None else None,
     ),
     Hypothesis(
         (
@@ -111,7 +111,7 @@ LIBRARIES = (
         "NumPy 2 is too new for a package that was built for NumPy 1",
         "Go back to a numpy below 2, or upgrade the package in the last frame.",
         Origin.SOLE,
-        command=pip.installing("numpy<2"),
+        command=pip.make_install_advice("numpy<2"),
     ),
     Hypothesis(
         (
@@ -133,7 +133,7 @@ LIBRARIES = (
         "protobuf 3.20 reads both the old and this generated code. Or compile the protos with protoc 3.19.",
         Origin.SOLE,
         module=("google.protobuf*",),
-        command=pip.installing("protobuf>=3.20,<3.21"),
+        command=pip.make_install_advice("protobuf>=3.20,<3.21"),
         avoid="Copying builder.py into the old protobuf. It breaks at the next install.",
     ),
     Hypothesis(
@@ -158,15 +158,15 @@ LIBRARIES = (
         Origin.SOLE,
         module=("google.protobuf*",),
         when=lambda case, hit: not _is_in_the_api(case, hit),
-        values=lambda _, hit: {"caller": imports.caller(hit)},
-        command=lambda case, _: pip.set_up(case, Job.API_2) if pip.job_of(case) is Job.API_2 else None,
+        values=lambda _, hit: {"caller": imports.get_caller(hit)},
+        command=lambda case, _: pip.set_up(case, Job.API_2) if pip.find_job(case) is Job.API_2 else None,
     ),
     Hypothesis(
         ("Descriptors cannot not be created directly", "Descriptors cannot be created directly"),
         "protobuf 4 or later is too new for this generated code",
         "Go back to protobuf 3, or generate the _pb2 files again with protoc 3.19 or later.",
         Origin.SOLE,
-        command=pip.installing("protobuf<3.21"),
+        command=pip.make_install_advice("protobuf<3.21"),
     ),
     Hypothesis(
         (
@@ -179,7 +179,7 @@ LIBRARIES = (
         "Install a newer protobuf 3 from a wheel.",
         Origin.SOLE,
         when=lambda case, _: case.run and (case.run.mentions("_pb2", "protobuf") or not case.run.mentions('File "')),
-        command=pip.installing("protobuf>=3.19,<3.21"),
+        command=pip.make_install_advice("protobuf>=3.19,<3.21"),
     ),
     Hypothesis(
         ('Expected "required", "optional", or "repeated"', "Explicit 'optional' labels are disallowed"),
@@ -196,7 +196,7 @@ LIBRARIES = (
         "Pillow 10 or later is too new for this code",
         "Go back to a pillow below 10.",
         Origin.SOLE,
-        command=pip.installing("pillow<10"),
+        command=pip.make_install_advice("pillow<10"),
     ),
     Hypothesis(
         (
@@ -215,7 +215,7 @@ LIBRARIES = (
         Origin.SOLE,
         frames=("tensorflow", "keras"),
         context=("hdf5_format", "saving.py", "topology.py"),
-        command=pip.installing("h5py<3"),
+        command=pip.make_install_advice("h5py<3"),
     ),
     Hypothesis(
         (
@@ -229,7 +229,7 @@ LIBRARIES = (
         "The packages that were asked for cannot be installed together",
         "Use a new environment for this one job, and leave out the pins that contradict each other.",
         Origin.USUAL,
-        command=lambda case, _: pip.new_environment(case, job) if (job := pip.job_of(case)) else None,
+        command=lambda case, _: pip.create_environment(case, job) if (job := pip.find_job(case)) else None,
     ),
     Hypothesis(
         (
@@ -240,7 +240,7 @@ LIBRARIES = (
         "Model Optimizer and the OpenVINO runtime are of different releases",
         "Install openvino and openvino-dev of one version, in an environment of their own.",
         Origin.ANY,
-        command=lambda case, _: pip.new_environment(case, Job.MODEL_OPTIMIZER),
+        command=lambda case, _: pip.create_environment(case, Job.MODEL_OPTIMIZER),
         in_warnings=True,
     ),
 )

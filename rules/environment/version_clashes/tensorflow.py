@@ -36,21 +36,21 @@ def _is_stale_copy(case: Case, hit: Hit) -> bool:
     )
 
 
-def _for_first_generation(case: Case, hit: Hit) -> Advice | None:
+def _advise_tensorflow_1(case: Case, hit: Hit) -> Advice | None:
     frame = hit.failure.last_frame if hit.failure else None
     is_converter = frame is not None and frame.package == "converter"
     return pip.set_up(case, Job.INSTALLED_MODEL_OPTIMIZER) if is_converter else None
 
 
-def _for_contrib(case: Case, hit: Hit) -> Advice | None:
+def _advise_for_contrib(case: Case, hit: Hit) -> Advice | None:
     """Only the API's first scripts and an old converter are worth a TensorFlow 1 environment."""
-    return _for_first_generation(case, hit) or (
-        pip.set_up(case, Job.API_1) if pip.job_of(case) in (Job.API_1, Job.API_2) else None
+    return _advise_tensorflow_1(case, hit) or (
+        pip.set_up(case, Job.API_1) if pip.find_job(case) in (Job.API_1, Job.API_2) else None
     )
 
 
-def _for_the_api(case: Case, hit: Hit) -> Advice | None:
-    return pip.set_up(case, Job.API_2) if pip.job_of(case) in (Job.API_1, Job.API_2) else None
+def _advise_for_the_api(case: Case, hit: Hit) -> Advice | None:
+    return pip.set_up(case, Job.API_2) if pip.find_job(case) in (Job.API_1, Job.API_2) else None
 
 
 TENSORFLOW = (
@@ -62,7 +62,7 @@ TENSORFLOW = (
         Origin.SOLE,
         module=("tensorflow*", "keras.backend*"),
         tests=(Test("TensorFlow 1 had that name", lambda _, hit: hit["name"] in _TF1_ONLY),),
-        command=_for_first_generation,
+        command=_advise_tensorflow_1,
     ),
     Hypothesis(
         _CONTRIB,
@@ -78,7 +78,7 @@ TENSORFLOW = (
         "Run it under tensorflow 1.15, or move to the API's TensorFlow 2 scripts (model_main_tf2.py, "
         "exporter_main_v2.py) with a model of the TensorFlow 2 zoo.",
         Origin.SOLE,
-        command=_for_contrib,
+        command=_advise_for_contrib,
         avoid="`import tensorflow.compat.v1 as tf`. It does not bring that part back.",
     ),
     Hypothesis(
@@ -87,7 +87,7 @@ TENSORFLOW = (
         "Go back to an older tensorflow, or install tf-slim (tf_slim) from its source repository.",
         Origin.SOLE,
         module=_MODULE,
-        command=pip.setting_up(Job.API_2),
+        command=pip.make_set_up_advice(Job.API_2),
     ),
     Hypothesis(
         ("cannot import name 'estimator' from 'tensorflow",),
@@ -114,7 +114,7 @@ TENSORFLOW = (
         Origin.SOLE,
         module=("tensorflow*", "keras*"),
         unless=("tensorflow_core",),
-        command=lambda case, hit: _for_the_api(case, hit) or pip.adding_keras_2(case, hit),
+        command=lambda case, hit: _advise_for_the_api(case, hit) or pip.install_keras_2(case, hit),
     ),
     Hypothesis(
         ("maximum recursion depth exceeded", "Keras cannot be imported"),
@@ -122,7 +122,7 @@ TENSORFLOW = (
         "Install the keras that goes with this tensorflow, and unset TF_USE_LEGACY_KERAS unless tf-keras is installed.",
         Origin.SOLE,
         context=("lazy_loader",),
-        command=_for_the_api,
+        command=_advise_for_the_api,
     ),
     Hypothesis(
         (
@@ -136,7 +136,7 @@ TENSORFLOW = (
         "Install the keras that has the same version number as tensorflow, or use tf.keras.",
         Origin.SOLE,
         module=("tensorflow*", "keras*"),
-        command=_for_the_api,
+        command=_advise_for_the_api,
     ),
     Hypothesis(
         ("NodeDef mentions attr '{name}' not in Op", "NodeDef mentions attr {name} not in Op"),
@@ -168,7 +168,7 @@ TENSORFLOW = (
         "A compiled add-on was built for another TensorFlow than the installed one",
         "Install the tensorflow-io, tensorflow-text or tensorflow-addons that goes with this tensorflow.",
         Origin.SOLE,
-        command=_for_the_api,
+        command=_advise_for_the_api,
     ),
     Hypothesis(
         (
