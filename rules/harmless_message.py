@@ -34,12 +34,13 @@ class HarmlessMessage(Rule):
     stage = Stage.UNKNOWN
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
-        for phrases, why in _HARMLESS if run.outcome in (Outcome.SUCCEEDED, Outcome.UNDER_WAY) else ():
-            if hit := run.find(*phrases, anywhere=True):
-                note = self.note(
-                    f"Line {hit.line.number} is harmless: {why}",
-                    [run.quote(hit.line)],
-                    "Nothing needs doing.",
-                    dedup_key=why,
-                )
-                yield Claim(note, Origin.SOLE)
+        if run.outcome in (Outcome.SUCCEEDED, Outcome.UNDER_WAY):
+            for phrases, why in _HARMLESS:
+                if hit := run.find(*phrases, anywhere=True):
+                    note = self.note(
+                        f"Line {hit.line.number} is harmless: {why}",
+                        [run.quote(hit.line)],
+                        "Nothing needs doing.",
+                        dedup_key=why,
+                    )
+                    yield Claim(note, Origin.SOLE)

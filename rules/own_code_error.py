@@ -70,9 +70,10 @@ class OwnCodeError(Rule):
     stage = Stage.UNKNOWN
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
-        for symptom in run.list_symptoms() if run.failed else ():
-            if symptom.own_frame and (claim := self._judge_name(run, symptom) or self._judge_error(run, symptom)):
-                yield claim
+        if run.failed:
+            for symptom in run.list_symptoms():
+                if symptom.own_frame and (claim := self._judge_name(run, symptom) or self._judge_error(run, symptom)):
+                    yield claim
 
     def _judge_name(self, run: Run, symptom: Symptom) -> Claim | None:
         missing = symptom.missing

@@ -88,7 +88,8 @@ def _examine(parsed: argparse.Namespace) -> int:
     }
     options = {key: value for key, value in vars(parsed).items() if key not in _NOT_FOR_THE_API}
     if is_run := parsed.subcommand == "run":
-        options |= {"command": parsed.command[parsed.command[:1] == ["--"] :], "to_stderr": parsed.format != "text"}
+        command = parsed.command[1:] if parsed.command[:1] == ["--"] else parsed.command
+        options |= {"command": command, "to_stderr": parsed.format != "text"}
         check_writable("--html", parsed.html)
     with progress.show_when_slow(sys.stderr.isatty() and not is_run):
         report = functions[parsed.subcommand](**options)
@@ -98,7 +99,8 @@ def _examine(parsed: argparse.Namespace) -> int:
         except Refusal as refusal:
             report = replace(report, write_failure=join_sentences(report.write_failure, str(refusal)))
     if not parsed.quiet:
-        print(end="\n" * (is_run and parsed.format == "text"))
+        if is_run and parsed.format == "text":
+            print()
         _print(report, parsed.format, not parsed.no_redact)
     for check in report.with_status(Status.CRASHED):
         _print_error(f"The rule {check.rule} crashed: {check.reason}")

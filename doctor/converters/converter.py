@@ -62,6 +62,7 @@ class Converter(Protocol):
 @cache
 def list_converters() -> tuple[type[Converter], ...]:
     found = pkgutil.iter_modules(converters.__path__, f"{converters.__name__}.")
-    modules = (importlib.import_module(module.name + ".converter" * module.ispkg) for module in found)
+    names = (f"{module.name}.converter" if module.ispkg else module.name for module in found)
+    modules = map(importlib.import_module, names)
     kinds = (module.CONVERTER for module in modules if hasattr(module, "CONVERTER"))
     return tuple(sorted(kinds, key=lambda kind: kind.rank))

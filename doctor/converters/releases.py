@@ -35,7 +35,7 @@ class Release:
     def debug_flags(self) -> str:
         if not self.has_model_optimizer:
             return "--verbose"
-        return "--log_level=DEBUG" + " --silent=False" * (self >= Release(2022, 3))
+        return "--log_level=DEBUG --silent=False" if self >= Release(2022, 3) else "--log_level=DEBUG"
 
     @property
     def ir_version(self) -> int:

@@ -97,7 +97,9 @@ def _run(rule: Rule, case: Case, in_files: list[Finding] | None, in_log: dict[Ca
 def _read_files(rule: Rule, case: Case, findings: list[Finding]) -> str | None:
     """Returns why the rule was skipped, if it was for the model and, with the leading one, for the workspace."""
     name = case.subject.name if case.subject else ""
-    readings = [rule.in_model] * rule.reads_models() + [rule.in_files] * (not name)
+    readings = [rule.in_model] if rule.reads_models() else []
+    if not name:  # the files as a whole are checked once, with the leading model
+        readings.append(rule.in_files)
     reasons = []
     for read in readings:
         try:

@@ -149,7 +149,8 @@ def _describe_reading(log: Log, findings: list[Finding]) -> str:
     last = max(log.runs, key=lambda run: run.lines[0].number if run.lines else 0)
     ending = f"{'The last' if log.run_count > 1 else 'It'} {last.outcome.value}"
     if failed > last.failed:
-        ending += f", and {format_count(failed - last.failed, 'earlier failure')} still stand{'s' * (failed - last.failed == 1)}"
+        earlier = failed - last.failed
+        ending += f", and {format_count(earlier, 'earlier failure')} still {'stands' if earlier == 1 else 'stand'}"
     errors = [finding for finding in findings if finding.severity is Severity.ERROR]
     known = sum(finding.confidence is not Confidence.POSSIBLE for finding in errors)
     causes = f" {format_count(known, 'cause')} found." if known else " No cause was found." if failed else ""
@@ -189,7 +190,8 @@ def _list_notices(case: Case) -> list[str]:
             )
         if log.dropped_failures:
             notices.append(
-                f"{format_count(log.dropped_failures, 'earlier failed run')} not judged: the limit is {MOST_FAILED_RUNS}."
+                f"{format_count(log.dropped_failures, 'earlier failed run')} not judged: "
+                f"the limit is {MOST_FAILED_RUNS}."
             )
         if log.was_skimmed:
             notices.append("The log is long, so between its start and its end only the lines around errors were read.")

@@ -151,7 +151,8 @@ def _write_requirements(case: Case, is_optimizer: bool) -> str:
     is_proved = any(re.match(rf"openvino=={release}\.", line) for line in lines) or (
         not is_optimizer and case.target.converter != "ovc" and case.target.is_default
     )
-    own = [f"openvino{'-dev' * is_optimizer}=={release}.*", f"tensorflow{release.tensorflow}"]
+    package = "openvino-dev" if is_optimizer else "openvino"
+    own = [f"{package}=={release}.*", f"tensorflow{release.tensorflow}"]
     return "\n".join(lines if is_proved else own) + "\n"
 
 

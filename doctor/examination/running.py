@@ -96,8 +96,9 @@ def _with_named_files(words: Sequence[str], options: Options) -> Options:
     candidates = [command.value(*SOURCE_FLAGS, "--pipeline_config_path"), *models]
     if config and os.path.isfile(config) and options.pipeline_config is None:
         options = replace(options, pipeline_config=config)
-    for path in () if options.path else filter(None, candidates):
-        with suppress(Refusal, OSError), ExitStack() as cleanup:
-            open_workspace(path, options, cleanup)
-            return replace(options, path=path)
+    if not options.path:
+        for path in filter(None, candidates):
+            with suppress(Refusal, OSError), ExitStack() as cleanup:
+                open_workspace(path, options, cleanup)
+                return replace(options, path=path)
     return options

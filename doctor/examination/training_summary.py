@@ -25,10 +25,12 @@ def _count_boxes(workspace: Workspace) -> tuple[Counter[str], Counter[str]]:
     for dataset in own or training.datasets.values():
         classes.update({key if isinstance(key, str) else f"id {key}": n for key, n in dataset.boxes.items()})
         sizes.update(dataset.sizes)
-    for boxes in () if classes else training.annotations.values():
-        for box in () if isinstance(boxes, Damaged) else boxes:
-            classes[box.name or "without a class"] += 1
-            sizes[classify_size(box.corners[2] - box.corners[0], box.corners[3] - box.corners[1])] += 1
+    if not classes:
+        for boxes in training.annotations.values():
+            if not isinstance(boxes, Damaged):
+                for box in boxes:
+                    classes[box.name or "without a class"] += 1
+                    sizes[classify_size(box.corners[2] - box.corners[0], box.corners[3] - box.corners[1])] += 1
     return classes, sizes
 
 

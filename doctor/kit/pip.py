@@ -110,9 +110,9 @@ def _install_with_pins(case: Case, names: list[str], words: list[str], job: Job 
     if case.knows_environment:
         found = (case.environment.package(name) for name in _HELD if name not in names)
         held = [f"{package.distribution}=={package.version}" for package in found if package]
-        return Advice(
-            ((*command, *held),), f"{said}{', and holds ' * bool(held)}{format_list(held, 5).replace('==', ' ')}."
-        )
+        if held:
+            said += f", and holds {format_list(held, 5).replace('==', ' ')}"
+        return Advice(((*command, *held),), f"{said}.")
     if job not in (None, Job.OVC, Job.TOKENIZERS):
         return Advice(((*command, "numpy<2"),), f"{said}, and keeps NumPy below 2, which this TensorFlow needs.")
     listing = (*_spell_pip(case), "list", "--format=freeze", Verbatim(">"), "installed.txt")
@@ -146,7 +146,10 @@ def create_environment(case: Case, job: Job) -> Advice:
         else ""
     )
     api = " Then put models/research and its slim folder on PYTHONPATH." if job in (Job.API_1, Job.API_2) else ""
-    made = f"This makes {folder}, for which Python {format_version(version)} must be installed, with {_describe_proof(rows[version], job)}"
+    made = (
+        f"This makes {folder}, for which Python {format_version(version)} must be installed, "
+        f"with {_describe_proof(rows[version], job)}"
+    )
     return Advice(steps, f"{why}{made}.{api}")
 
 
@@ -207,9 +210,8 @@ def install_release(case: Case, release: Release) -> Advice:
         "numpy<1.24" if release < Release(2023, 1) else "numpy<2",
     )
     remark = f"This makes {folder}, with that release's converter. It needs Python {format_version(python)}."
-    return Advice(
-        ((*base, "venv", folder), (own, "-m", "pip", "install", *words[: 2 + release.has_model_optimizer])), remark
-    )
+    packages = words[:3] if release.has_model_optimizer else words[:2]
+    return Advice(((*base, "venv", folder), (own, "-m", "pip", "install", *packages)), remark)
 
 
 def _spell_new_python(case: Case, version: Python, folder: str) -> tuple[tuple[str, ...], str]:

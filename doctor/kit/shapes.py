@@ -25,7 +25,7 @@ def describe_difference(wanted: Sizes, given: Sizes) -> tuple[str, str]:
         return "it has no batch dimension", add
     if len(batched) == len(wanted) == 4:
         batch, first, second, third = batched
-        also = f" {add}" * (batched != given)
+        also = f" {add}" if batched != given else ""
         if _fits(wanted, (batch, second, third, first)):
             return "it is NCHW, and the model takes NHWC", f"Leave the transpose out, and feed NHWC.{also}"
         if _fits(wanted, (batch, third, first, second)):
@@ -34,7 +34,8 @@ def describe_difference(wanted: Sizes, given: Sizes) -> tuple[str, str]:
             return "its height and width are exchanged", "Exchange them: cv2.resize takes (width, height)."
         if _fits(wanted[1:], batched[1:]):
             return "it has another batch size", f"Feed {wanted[0]} at a time, or reshape the model before compiling it."
-        channel = 1 if 0 < wanted[1] <= 4 < max(wanted[3], 5 * (wanted[3] < 0)) else 3
+        is_channels_first = 0 < wanted[1] <= 4 and (wanted[3] < 0 or wanted[3] > 4)
+        channel = 1 if is_channels_first else 3
         layout, size = ("NCHW", wanted[2:]) if channel == 1 else ("NHWC", wanted[1:3])
         if _fits(wanted[:channel] + wanted[channel + 1 :], batched[:channel] + batched[channel + 1 :]):
             return "it has another number of channels", f"Convert the picture to {wanted[channel]} channels."

@@ -98,10 +98,11 @@ def read_invocation(transcript: Transcript, texts: tuple[str, ...], execution: E
             where[flag] = hit.line
             found[flag] = re.sub(r"\s+- [A-Z].*", "", hit["value"])
     namespace = next(transcript.find_all("Namespace({values}", anywhere=True), None)
-    for flag in _FROM_NAMESPACE if namespace else ():
-        if namespace and (match := re.search(rf"\b{flag[2:]}=(?:'([^']*)'|(\w+))", namespace["values"])):
-            where.setdefault(flag, namespace.line)
-            found[flag] = (match[1] or match[2] or "None").replace("\\\\", "\\")
+    if namespace:
+        for flag in _FROM_NAMESPACE:
+            if namespace and (match := re.search(rf"\b{flag[2:]}=(?:'([^']*)'|(\w+))", namespace["values"])):
+                where.setdefault(flag, namespace.line)
+                found[flag] = (match[1] or match[2] or "None").replace("\\\\", "\\")
     given = {flag: value for flag, value in found.items() if value and not value.startswith(_UNSET)}
     source = given.get("--input_model")
     if given.get("--model_name") in ("saved_model", source and paths.get_base_name(source).rpartition(".")[0]):

@@ -56,9 +56,8 @@ class Machine(NamedTuple):
 
 def read_origin(text: str, was_utf16: bool) -> Machine:
     releases, clue = _find_releases(text)
-    pythons = Counter(
-        (int(major), int(minor)) for found in re.findall(_PYTHON, text, re.M) for major, minor in [filter(None, found)]
-    )
+    versions = (filter(None, groups) for groups in re.findall(_PYTHON, text, re.M))
+    pythons = Counter((int(major), int(minor)) for major, minor in versions)
     system = _find_system(text)
     shell = Shell.POSIX if system else None
     if system == "Windows" or (was_utf16 and system is None):

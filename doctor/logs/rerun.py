@@ -37,7 +37,8 @@ def rebuild_logged_command(run: Run, choice: ReleaseChoice, python: str) -> Comm
     is_legacy = script in ("train", "eval")
     if tool not in (Tool.TRAINER, Tool.EXPORTER) or (is_legacy and not typed.has("--pipeline_config_path")):
         return None
-    return replace(typed, program=(python, "-m", f"object_detection.{'legacy.' * is_legacy}{script}"))
+    package = "object_detection.legacy" if is_legacy else "object_detection"
+    return replace(typed, program=(python, "-m", f"{package}.{script}"))
 
 
 def _spell_optimizer(typed: CommandLine, name: str, run: Run, python: str) -> tuple[str, ...]:

@@ -42,11 +42,12 @@ class Served:
         graph = self.graph
         names = reach({node.name: node.inputs for node in graph}, self.output_nodes)
         nodes, seen = [node for node in graph if node.name in names], set()
-        for node in nodes if graph.functions else ():  # the list grows meanwhile
-            for name in _list_called_functions(node):
-                if name in graph.functions and name not in seen:
-                    seen.add(name)
-                    nodes += _list_returned_nodes(graph.functions[name], f"{node.name}/")
+        if graph.functions:
+            for node in nodes:  # the list grows meanwhile
+                for name in _list_called_functions(node):
+                    if name in graph.functions and name not in seen:
+                        seen.add(name)
+                        nodes += _list_returned_nodes(graph.functions[name], f"{node.name}/")
         return nodes
 
 

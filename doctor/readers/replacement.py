@@ -48,11 +48,12 @@ class ReplacementJson:
 
     def _find_span(self, text: str, entry: Entry | None) -> tuple[int, int]:
         position = text.find("[") + 1
-        for item in self.content if entry is not None and isinstance(self.content, list) else ():
-            start = len(text) - len(text[position:].lstrip(" \t\r\n,"))
-            position = json.JSONDecoder().raw_decode(text, start)[1]
-            if item is entry:
-                return start, position
+        if entry is not None and isinstance(self.content, list):
+            for item in self.content:
+                start = len(text) - len(text[position:].lstrip(" \t\r\n,"))
+                position = json.JSONDecoder().raw_decode(text, start)[1]
+                if item is entry:
+                    return start, position
         return 0, len(text)
 
 

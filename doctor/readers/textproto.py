@@ -158,7 +158,8 @@ def parse(text: str, display_path: str, forgive_braces: bool = False) -> Field:
                 open_blocks.append((block.children[-1], closer))
                 limits.enforce_count_limit(display_path, len(open_blocks), limits.NESTING, "levels of nesting")
                 continue
-        _ = tokens.take(",") or tokens.take(";")
+        if not tokens.take(","):
+            tokens.take(";")
     if len(open_blocks) > 1 and not forgive_braces:
         raise ParseProblem(open_blocks[-1][0].start, f"the block {open_blocks[-1][0].name} is never closed")
     return root

@@ -37,8 +37,9 @@ def describe_change(file: NewFile, is_safe: bool = True) -> Change:
     name, text, diff = file.replaces or file.name, str(file.content), ""
     if file.before is not None:
         lines = _make_diff(file.before.splitlines(), text.splitlines(), name, file.context_lines)
-        is_resaved = file.kind != "replacement-config"
-        diff = "\n".join(lines) or "The text is the same; it is saved as plain UTF-8." * is_resaved
+        diff = "\n".join(lines)
+        if not diff and file.kind != "replacement-config":
+            diff = "The text is the same; it is saved as plain UTF-8."
     return Change(file.kind, name, diff, text, is_safe=is_safe)
 
 

@@ -30,7 +30,9 @@ _SAVED_NAMES = {
 
 def render_html(report: Report, redact: bool = True) -> str:
     changes = [
-        replace(c, diff=clip_text(c.diff, _MOST_IN_A_FILE), content=c.content * (len(c.content) < _MOST_IN_A_FILE))
+        replace(
+            c, diff=clip_text(c.diff, _MOST_IN_A_FILE), content=c.content if len(c.content) < _MOST_IN_A_FILE else ""
+        )
         for c in report.changes
     ]
     shown = replace(report, changes=tuple(changes))

@@ -79,7 +79,10 @@ def _render_blocks(shared: Shareable) -> Iterator[str]:
     if command := find_next_command(report):
         yield f"{command[0]}:\n\n{_fence_code(command[1], 'sh')}"
         if report.ovc_command and command[1] == report.command:
-            yield f"Or, with current OpenVINO and no JSON. {_escape_text(OVC_CHANGES)}\n\n{_fence_code(report.ovc_command, 'sh')}"
+            yield (
+                "Or, with current OpenVINO and no JSON. "
+                f"{_escape_text(OVC_CHANGES)}\n\n{_fence_code(report.ovc_command, 'sh')}"
+            )
     facts = report.summary + ((("Fingerprint", report.fingerprint),) if report.fingerprint else ())
     yield from [_render_table("Found", facts)] if facts else []
     if rows := tabulate_variants(report.verification.variants if report.verification else ()):

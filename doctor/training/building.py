@@ -63,9 +63,8 @@ def list_rejections(pipeline: Pipeline) -> Iterator[Rejection]:
 
 def _find_out_of_range(model: Field) -> Iterator[Rejection]:
     ordered: list[tuple[Any, ...]] = [(block, *rest) for path, *rest in _ORDERED for block in model.find_all(path)]
-    ordered += [(model, "second_stage_batch_size", 64, "first_stage_max_proposals", 300)] * (
-        model.name == "faster_rcnn"
-    )
+    if model.name == "faster_rcnn":
+        ordered.append((model, "second_stage_batch_size", 64, "first_stage_max_proposals", 300))
     for block, lower, low_default, upper, high_default in ordered:
         low, high = (
             default if block.number(name) is None else block.number(name)
@@ -96,11 +95,12 @@ def find_unsuitable_size(pipeline: Pipeline) -> Rejection | None:
     first = model.integer("feature_extractor.fpn.min_level") or 3
     last = min(model.integer("feature_extractor.fpn.max_level") or 7, _LAST_BACKBONE_LEVEL)
     multiple = max(model.integer("feature_extractor.pad_to_multiple") or 1, 1)
-    for side in size if 0 < first < last else ():
-        levels = [math.ceil(math.ceil(side / multiple) * multiple / 2**level) for level in range(first, last + 1)]
-        if levels[0] != levels[-1] << (last - first):
-            remedy = f"Use multiples of {2**last}, such as {math.ceil(side / 2**last) * 2**last}."
-            return Rejection(
-                field, f"at {shown} the pyramid's levels are {format_list(levels)} wide, and do not double", remedy
-            )
+    if 0 < first < last:
+        for side in size:
+            levels = [math.ceil(math.ceil(side / multiple) * multiple / 2**level) for level in range(first, last + 1)]
+            if levels[0] != levels[-1] << (last - first):
+                remedy = f"Use multiples of {2**last}, such as {math.ceil(side / 2**last) * 2**last}."
+                return Rejection(
+                    field, f"at {shown} the pyramid's levels are {format_list(levels)} wide, and do not double", remedy
+                )
     return None

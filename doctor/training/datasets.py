@@ -141,11 +141,12 @@ def _check_boxes(dataset: RecordSet, number: int, corners: list[list[float]]) ->
 
 def _measure_boxes(dataset: RecordSet, number: int, corners: list[list[float]], size: tuple[int, int] | None) -> None:
     dataset.box_count += len(corners[0])
-    for xmin, ymin, xmax, ymax in zip(*corners, strict=True) if size else ():
-        width, height = (xmax - xmin) * (size or (0, 0))[0], (ymax - ymin) * (size or (0, 0))[1]
-        dataset.sizes[classify_size(width, height)] += 1
-        if 0 < min(width, height) < 0.99:
-            dataset.note(Flaw.BOX_UNDER_A_PIXEL, number, f"a box is {width:.2g} by {height:.2g} pixels")
+    if size:
+        for xmin, ymin, xmax, ymax in zip(*corners, strict=True):
+            width, height = (xmax - xmin) * (size or (0, 0))[0], (ymax - ymin) * (size or (0, 0))[1]
+            dataset.sizes[classify_size(width, height)] += 1
+            if 0 < min(width, height) < 0.99:
+                dataset.note(Flaw.BOX_UNDER_A_PIXEL, number, f"a box is {width:.2g} by {height:.2g} pixels")
 
 
 def classify_size(width: float, height: float) -> str:

@@ -83,7 +83,7 @@ def resolve(pipeline: Pipeline, root: Path) -> list[PathReference]:
     def fit(base: Path) -> tuple[int, int]:
         first_folders = (paths.use_slashes(field.text).removeprefix("./").partition("/") for field in relative)
         begun = sum(bool(rest) and name != ".." and os.path.isdir(base / name) for name, _, rest in first_folders)
-        return sum(bool(_matches(field, base)) for field in relative), begun * (base in inside)
+        return sum(bool(_matches(field, base)) for field in relative), begun if base in inside else 0
 
     bases.sort(key=fit, reverse=True)
     is_anchored = any(fit(bases[0]))

@@ -142,7 +142,8 @@ def _bind_inputs(
     extra = [port.name for at, port in enumerate(ir.inputs) if at not in (pairs | info).values()]
     if extra:
         raise Unbindable(
-            f"The IR takes {format_count(len(ir.inputs), 'input')}, and the original has nothing for {format_list(extra)}"
+            f"The IR takes {format_count(len(ir.inputs), 'input')}, "
+            f"and the original has nothing for {format_list(extra)}"
         )
     inputs = {position: name for name, position in pairs.items()}
     if picture is None or picture.port.name not in pairs:

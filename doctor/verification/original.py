@@ -193,5 +193,6 @@ def _refuse_side_effects(model: GraphModel, signature: str | None) -> None:
         raise NotRunnable("it is one opaque module, exported from JAX")
     if operations:
         raise Refusal(
-            f"{model.file.display_path} has {format_list(operations)}, which could reach outside the model. It is not run."
+            f"{model.file.display_path} has {format_list(operations)}, which could reach outside the model. "
+            "It is not run."
         )

@@ -56,7 +56,7 @@ def write_correction(step: CorrectPictureInput, shape: tuple[int, ...], value: s
 
     if spell(step.gain) != "1":
         # The point keeps bytes from overflowing.
-        factor = spell(step.gain) + ".0" * spell(step.gain).isdigit()
+        factor = f"{spell(step.gain)}.0" if spell(step.gain).isdigit() else spell(step.gain)
         value += f" / {spell([1 / gain for gain in step.gain])}" if max(step.gain) < 1 else f" * {factor}"
     if any(step.offset):
         value += (

@@ -58,14 +58,15 @@ def recognise_feeding(record: Inference) -> Recognition | None:
     best: tuple[float, str, str, Image.Image, Array, Array] | None = None
     for path in dict.fromkeys((*record.pictures[-record.batch :], *record.pictures)):
         picture = load_picture(path)
-        for geometry, framed in _list_framings(picture, *values[axes].shape[:2]) if picture else ():
-            rendered = _shrink(framed)
-            is_inside = np.asarray(np.isfinite(rendered).all(2))
-            for layout, fed in small.items():
-                score = _correlate(rendered[is_inside], fed[is_inside])
-                # A rarer way must be clearly better than a commoner one that was tried before it.
-                if picture and (best is None or 1 - score < 0.7 * (1 - best[0]) - 1e-4):
-                    best = score, layout, geometry, picture, framed, is_inside
+        if picture:
+            for geometry, framed in _list_framings(picture, *values[axes].shape[:2]):
+                rendered = _shrink(framed)
+                is_inside = np.asarray(np.isfinite(rendered).all(2))
+                for layout, fed in small.items():
+                    score = _correlate(rendered[is_inside], fed[is_inside])
+                    # A rarer way must be clearly better than a commoner one that was tried before it.
+                    if picture and (best is None or 1 - score < 0.7 * (1 - best[0]) - 1e-4):
+                        best = score, layout, geometry, picture, framed, is_inside
         if best and best[0] > _SURE_CORRELATION:
             break
     if best is None or best[0] < _LEAST_CORRELATION:

@@ -74,7 +74,8 @@ class _Stream(threading.Thread):
             self.join(_LINGER_SECONDS)
             if self.is_idle or not self.is_alive():
                 break
-        self._keep(self._held + b"\n" * bool(self._held))
+        if self._held:
+            self._keep(self._held + b"\n")
         if not self.is_alive():
             os.close(self.reading_end)
 

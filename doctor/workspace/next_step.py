@@ -73,7 +73,7 @@ def _spell_training_command(workspace: Workspace, pipeline: Pipeline, base: Path
         path.relative_to(base) if path.is_relative_to(base) else path for path in (pipeline.document.file.path, folder)
     )
     words = [
-        f"object_detection.model_main{'_tf2' * (pipeline.generation == 2)}",
+        "object_detection.model_main_tf2" if pipeline.generation == 2 else "object_detection.model_main",
         f"--pipeline_config_path={config}",
         f"--model_dir={run}",
     ]

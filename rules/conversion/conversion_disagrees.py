@@ -149,18 +149,19 @@ class ConversionDisagrees(Rule):
             return
         prediction = need(plan.prediction, "no JSON to judge; `zoodoctor verify` compares real results")
         json = plan.given.json if plan.given else None
-        for problem in prediction.problems if json and prediction.converts else ():
-            if json and problem.trouble in (Trouble.SWAPPED, Trouble.INEXACT):
-                is_swapped = problem.trouble is Trouble.SWAPPED
-                result = "detects wrongly" if is_swapped else "probably shifts some boxes"
-                yield self.finding(
-                    Severity.ERROR if is_swapped else Severity.WARNING,
-                    f"With {paths.get_base_name(json.name)} the model converts, and then {result}",
-                    [Evidence(json.name, json.find_line(problem.entry), problem.text)],
-                    advise_conversion(case, _REGENERATED),
-                    detail=_SWAP if is_swapped and plan.release.is_pip_package else "",
-                    dedup_key=problem.trouble.name,
-                )
+        if json and prediction.converts:
+            for problem in prediction.problems:
+                if json and problem.trouble in (Trouble.SWAPPED, Trouble.INEXACT):
+                    is_swapped = problem.trouble is Trouble.SWAPPED
+                    result = "detects wrongly" if is_swapped else "probably shifts some boxes"
+                    yield self.finding(
+                        Severity.ERROR if is_swapped else Severity.WARNING,
+                        f"With {paths.get_base_name(json.name)} the model converts, and then {result}",
+                        [Evidence(json.name, json.find_line(problem.entry), problem.text)],
+                        advise_conversion(case, _REGENERATED),
+                        detail=_SWAP if is_swapped and plan.release.is_pip_package else "",
+                        dedup_key=problem.trouble.name,
+                    )
 
 
 def _list_stateful_nodes(model: Model) -> list[Node]:

@@ -145,7 +145,9 @@ def _explain(case: Case, run: Run, ids: list[str], missing: list[str], node: str
         else f"{shown} was written for another version of the exporter"
     )
     is_download = "_2018_01_28" in (run.invocation.source or "") + run.text[:3000] and name != f"{family}_support.json"
-    summary = _BY_EXPORTER.format(family=family) + f" Here that is {family}_support.json." * is_download
+    summary = _BY_EXPORTER.format(family=family)
+    if is_download:
+        summary += f" Here that is {family}_support.json."
     return title, _make_fix(case, summary, f"{family}_support.json" if is_download else None)
 
 

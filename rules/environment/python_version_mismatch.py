@@ -236,7 +236,8 @@ class PythonVersionMismatch(Rule):
         )
         yield self.finding(
             Severity.WARNING if case.target.is_default else Severity.ERROR,
-            f"OpenVINO {case.release} runs on Python {case.release.python_range}, not on {format_version(python)}{reason}",
+            f"OpenVINO {case.release} runs on Python {case.release.python_range}, "
+            f"not on {format_version(python)}{reason}",
             [Evidence("Python", None, f"{format_version(python)}, {why}")],
             f"Convert in an environment with Python {format_version(last)}{other}. The model itself needs no change.",
             dedup_key=f"{case.release} {format_version(python)}",
@@ -246,26 +247,27 @@ class PythonVersionMismatch(Rule):
         workspace = case.workspace
         python = case.python[0] if case.python else case.environment.python
         is_known = case.python is not None or case.environment.package("tensorflow") is not None
-        for found in workspace.other_models if workspace else ():
-            file, model = found.file, found.content if isinstance(found, KerasModel) else None
-            if model is None or not model.lambdas:
-                continue
-            span = model.lambdas[0].pythons
-            saved = "the Python that saved it"
-            if span:
-                saved = "Python " + (
-                    "3.11 or later"
-                    if span[0] == (3, 11)
-                    else f"{format_version(span[1])} or older"
-                    if span[1] < (3, 8)
-                    else "3.8 to 3.10"
+        if workspace:
+            for found in workspace.other_models:
+                file, model = found.file, found.content if isinstance(found, KerasModel) else None
+                if model is None or not model.lambdas:
+                    continue
+                span = model.lambdas[0].pythons
+                saved = "the Python that saved it"
+                if span:
+                    saved = "Python " + (
+                        "3.11 or later"
+                        if span[0] == (3, 11)
+                        else f"{format_version(span[1])} or older"
+                        if span[1] < (3, 8)
+                        else "3.8 to 3.10"
+                    )
+                clashes = bool(span and python and not span[0] <= python <= span[1])
+                yield self.finding(
+                    Severity.NOTE if not clashes else Severity.ERROR if is_known else Severity.WARNING,
+                    f"{file.name} has a Lambda layer saved as bytecode of {saved}"
+                    + (f", which Python {format_version(python)} cannot load" if clashes and python else ""),
+                    [Evidence(file.display_path, None, f"Lambda layer {layer.name}") for layer in model.lambdas[:4]],
+                    "Load it under the Python that saved it, or rebuild the model in code and call load_weights.",
+                    dedup_key="lambda",
                 )
-            clashes = bool(span and python and not span[0] <= python <= span[1])
-            yield self.finding(
-                Severity.NOTE if not clashes else Severity.ERROR if is_known else Severity.WARNING,
-                f"{file.name} has a Lambda layer saved as bytecode of {saved}"
-                + (f", which Python {format_version(python)} cannot load" if clashes and python else ""),
-                [Evidence(file.display_path, None, f"Lambda layer {layer.name}") for layer in model.lambdas[:4]],
-                "Load it under the Python that saved it, or rebuild the model in code and call load_weights.",
-                dedup_key="lambda",
-            )

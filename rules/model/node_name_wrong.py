@@ -118,11 +118,16 @@ class NodeNameWrong(Rule):
         model, served = needs.require_served_model(case)
         run = case.run if case.run and case.run.is_conversion and not case.log_contradiction else None
         asked = {name: Evidence("--outputs", None, name) for name in case.options.outputs}
-        for flag in ("--input", "--output") if run and run.outcome is not Outcome.SUCCEEDED else ():
-            value = re.sub(r"\[.*?\]|\{.*?\}|->[^,]*", "", run.invocation.arguments.value(flag) or "") if run else ""
-            asked |= {
-                name.strip(): run.quote(run.invocation.where[flag]) for name in value.split(",") if name.strip() and run
-            }
+        if run and run.outcome is not Outcome.SUCCEEDED:
+            for flag in ("--input", "--output"):
+                value = (
+                    re.sub(r"\[.*?\]|\{.*?\}|->[^,]*", "", run.invocation.arguments.value(flag) or "") if run else ""
+                )
+                asked |= {
+                    name.strip(): run.quote(run.invocation.where[flag])
+                    for name in value.split(",")
+                    if name.strip() and run
+                }
         names = (
             served.graph.nodes.keys() | served.outputs.keys() | (model.meta.graph.nodes.keys() if model.meta else set())
         )

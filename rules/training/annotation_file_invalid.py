@@ -92,7 +92,10 @@ class AnnotationFileInvalid(Rule):
         for file, content in need(needs.require_workspace(case).training.annotations, "no annotation file").items():
             if isinstance(content, Damaged):
                 evidence = Evidence(file.display_path, content.line, content.reason)
-                fix = f"Correct {file.display_path}, or save it again with the labelling tool; then generate the records again."
+                fix = (
+                    f"Correct {file.display_path}, or save it again with the labelling tool; "
+                    "then generate the records again."
+                )
                 yield self.error(
                     f"The annotation {file.name} cannot be read: {content.reason}",
                     [evidence],

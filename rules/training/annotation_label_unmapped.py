@@ -65,10 +65,14 @@ class AnnotationLabelUnmapped(Rule):
         maps = [labels for labels in training.label_maps.values() if labels.is_sound]
         known = {name for labels in maps for name in labels.names}
         strays: dict[tuple[str, Kind], Evidence] = {}
-        for file, boxes in training.annotations.items() if maps else ():
-            for box in () if isinstance(boxes, Damaged) else boxes:
-                if box.name and box.name not in known and (box.name, file.kind) not in strays:
-                    strays[box.name, file.kind] = Evidence(file.display_path, box.line, f"has the class '{box.name}'")
+        if maps:
+            for file, boxes in training.annotations.items():
+                if not isinstance(boxes, Damaged):
+                    for box in boxes:
+                        if box.name and box.name not in known and (box.name, file.kind) not in strays:
+                            strays[box.name, file.kind] = Evidence(
+                                file.display_path, box.line, f"has the class '{box.name}'"
+                            )
         if strays:
             names = format_list(dict.fromkeys(repr(name) for name, _ in strays))
             title = f"The annotations have the class {names}, which {maps[0].document.file.name} lacks"
@@ -92,7 +96,10 @@ class AnnotationLabelUnmapped(Rule):
                 if item
                 else "Add it to the label map and raise num_classes, or correct the annotations."
             )
-            title = f"The records have the class {format_list(repr(name) for name in unknown)}, which {document.file.name} lacks"
+            title = (
+                f"The records have the class {format_list(repr(name) for name in unknown)}, "
+                f"which {document.file.name} lacks"
+            )
             yield self.error(title, [place, *evidence] if item else [*evidence, place], fix, dedup_key="unknown class")
             return
         ids = {item.id for item in labels.items if item.id}

@@ -105,7 +105,7 @@ class CheckpointTypeWrong(Rule):
                 continue
             yield self.error(
                 f"fine_tune_checkpoint_type {said}, {why}",
-                [pipeline.document.evidence(place) for place in [field or pipeline.fine_tune] if place],
+                [pipeline.document.evidence(place)] if (place := field or pipeline.fine_tune) else [],
                 Fix.repair(
                     f'Set fine_tune_checkpoint_type: "{actual}".', _set_type(pipeline, actual), is_safe=bool(weights)
                 ),

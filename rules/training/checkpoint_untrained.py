@@ -29,9 +29,9 @@ def _count_unsaved_steps(case: Case, hit: Hit) -> int:
     has_ended = run.outcome is Outcome.SUCCEEDED or (
         planned is not None and str(max(steps, default=0)) == planned["steps"]
     )
-    return max(steps, default=0) * (
-        has_ended and max(steps, default=0) < (int(every) if every.isdigit() else _SAVES_EVERY)
-    )
+    last_step = max(steps, default=0)
+    first_save = int(every) if every.isdigit() else _SAVES_EVERY
+    return last_step if has_ended and last_step < first_save else 0
 
 
 class CheckpointUntrained(Rule):
@@ -84,8 +84,9 @@ class CheckpointUntrained(Rule):
                     f"The only checkpoint in {workspace.cache.display(folder)} is from step 0, and has learnt nothing"
                 )
                 yield self.warning(title, evidence, fix, dedup_key="only step 0")
-            for export in workspace.exports if last.trained_steps else ():
-                if export.is_owners and export.checkpoint and export.checkpoint.has_weights_of(first):
-                    title = f"{workspace.cache.display(export.folder)} holds the untrained weights of step 0"
-                    fix = f"Export {last.display_path}, which is from step {last.trained_steps:,}."
-                    yield self.warning(title, evidence, fix, dedup_key="exported step 0")
+            if last.trained_steps:
+                for export in workspace.exports:
+                    if export.is_owners and export.checkpoint and export.checkpoint.has_weights_of(first):
+                        title = f"{workspace.cache.display(export.folder)} holds the untrained weights of step 0"
+                        fix = f"Export {last.display_path}, which is from step {last.trained_steps:,}."
+                        yield self.warning(title, evidence, fix, dedup_key="exported step 0")

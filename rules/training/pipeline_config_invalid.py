@@ -94,10 +94,9 @@ class PipelineConfigInvalid(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         for pipeline in needs.require_training_configs(case):
-            for found in (
-                list_rejections(pipeline) if all(error.is_mended for error in pipeline.document.errors) else ()
-            ):
-                title = f"The trainer will reject {pipeline.document.file.name}: {found.what}"
-                yield self.error(
-                    title, [pipeline.document.evidence(found.field)], found.remedy, dedup_key=found.field.name
-                )
+            if all(error.is_mended for error in pipeline.document.errors):
+                for found in list_rejections(pipeline):
+                    title = f"The trainer will reject {pipeline.document.file.name}: {found.what}"
+                    yield self.error(
+                        title, [pipeline.document.evidence(found.field)], found.remedy, dedup_key=found.field.name
+                    )

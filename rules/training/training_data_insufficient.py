@@ -49,7 +49,8 @@ class TrainingDataInsufficient(Rule):
             is_mapped = seen <= labels.names | {item.id for item in labels.items}
             if is_mapped and (absent := [item for item in labels.items if item.id and item.id not in taught]):
                 yield self.warning(
-                    f"No training example has the class {format_list(item.name or item.display_name for item in absent)}",
+                    "No training example has the class "
+                    f"{format_list(item.name or item.display_name for item in absent)}",
                     [
                         labels.document.evidence(absent[0].block),
                         Evidence(file.display_path, None, f"all {count} were read"),

@@ -39,7 +39,8 @@ class TrainingSkipped(Rule):
         field, wanted = pipeline.root.find("train_config.num_steps"), pipeline.root.integer("train_config.num_steps")
         if last and field and wanted and (last.trained_steps or 0) >= wanted:
             yield self.warning(
-                f"{last.display_path} is at step {last.trained_steps:,} and num_steps is {wanted:,}, so the trainer will do "
+                f"{last.display_path} is at step {last.trained_steps:,} and num_steps is {wanted:,}, "
+                "so the trainer will do "
                 "nothing",
                 [pipeline.document.evidence(field)],
                 "Raise num_steps to go on, or train into an empty folder.",

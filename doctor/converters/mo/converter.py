@@ -78,7 +78,9 @@ class ModelOptimizer:
             "--data_type": None if asked.fp16 is None else "FP16" if asked.fp16 else "FP32",
         }
         options = [Option(flag, value) for flag, value in values.items() if value]
-        return (*options, *[Option("--reverse_input_channels")] * asked.reverses_channels)
+        if asked.reverses_channels:
+            options.append(Option("--reverse_input_channels"))
+        return tuple(options)
 
     def _with_shape(self, command: CommandLine, model: GraphModel) -> CommandLine:
         plan = self.plan(model)

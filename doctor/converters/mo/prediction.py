@@ -131,7 +131,7 @@ def _judge_swaps(prediction: Prediction, settings: Settings) -> None:
     counter_swaps = sum(get_kind(match.entry) == entries.SSD for match in prediction.matches)
     keeps = bool(entries.get_attributes(by_kind[entries.PROPOSAL]).get(entries.KEEP_PROPOSALS))
     pools = entries.PSROI in by_kind
-    if pools and counter_swaps != 2 * settings.release.is_pip_package:
+    if pools and counter_swaps != (2 if settings.release.is_pip_package else 0):
         text = "the weights of the first stage's heads end up swapped in pairs, so the proposals are wrong"
         prediction.problems.append(Problem(Trouble.SWAPPED, by_kind[entries.PSROI], text))
     elif not pools and not keeps:

@@ -37,7 +37,8 @@ def _stop(entry: Entry, text: str, name: str | None = None, trouble: Trouble = T
 
 
 def find_network_input(working: WorkingGraph, entry: Entry, release: Release) -> str:
-    for name in ("input_tensor", "image_tensor")[release < Release(2021, 3) :]:
+    names = ("image_tensor",) if release < Release(2021, 3) else ("input_tensor", "image_tensor")
+    for name in names:
         if name in working:
             return name
     raise _stop(entry, "it looks for an input named image_tensor, and the graph has none")

@@ -43,7 +43,7 @@ def read_slots(
     ]
     if kind == entries.SSD and detector.proposals is None:
         anchors = reads("anchors", frozenset(stage.anchor_chain[2:]))
-        return heads + [anchors] * reads_anchors(entry, settings), []
+        return [*heads, anchors] if reads_anchors(entry, settings) else heads, []
     if kind == entries.DETECTION_OUTPUT:
         return heads, []
     if kind == entries.PROPOSAL and (proposals := detector.proposals):

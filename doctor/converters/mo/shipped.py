@@ -39,7 +39,9 @@ def _make_preprocessor() -> Entry:
 
 def _make_preprocessor2(looped: bool, with_shape: bool = False, one_end: bool = False) -> Entry:
     if looped:
-        starts = ["map/TensorArrayUnstack/TensorListFromTensor"] + ["map/Shape"] * with_shape
+        starts = ["map/TensorArrayUnstack/TensorListFromTensor"]
+        if with_shape:
+            starts.append("map/Shape")
         ends = ["map/TensorArrayV2Stack/TensorListStack", "map/TensorArrayV2Stack_1/TensorListStack"]
     else:
         starts, ends = ["Preprocessor/unstack"], ["Preprocessor/stack", "Preprocessor/stack_1"][: 2 - one_end]
@@ -56,7 +58,9 @@ def _make_ssd(scores: str, anchors: str, cast: str, release: Release) -> list[En
 
 def _make_ssd_tf2(looped: bool, mobile: bool, release: Release) -> list[Entry]:
     revised = looped and mobile and release.is_pip_package
-    names = ["raw_box_encodings" if revised else "Reshape_1", "scale_logits", "Tile", "Cast_1"] + ["Cast"] * revised
+    names = ["raw_box_encodings" if revised else "Reshape_1", "scale_logits", "Tile", "Cast_1"]
+    if revised:
+        names.append("Cast")
     ends = _prefix_with_call("Identity", *(f"Identity_{index}" for index in range(1, 8)))
     attributes = entries.SSD_LAYER | make_clip_attributes(False, release) | {entries.OWN_ANCHORS: True}
     return [

@@ -28,7 +28,7 @@ def build_ovc_command(source: str, asked: RequestedOptions, python: str = "pytho
     xml = paths.join(asked.output_dir or ".", f"{stem}.xml")
     if asked.output_dir or asked.name or steps:
         options.append(Option("--output_model", xml))
-    port = ":0" * source.endswith((".pb", ".pbtxt", ".meta"))
+    port = ":0" if source.endswith((".pb", ".pbtxt", ".meta")) else ""
     if inputs := _spell_inputs(asked, port):
         options.append(Option("--input", inputs))
     if asked.outputs:
@@ -53,7 +53,7 @@ def _spell_inputs(asked: RequestedOptions, port: str) -> str:
 
 def _spell_preprocessing(asked: RequestedOptions) -> str:
     """Write the steps in Model Optimizer's order. Only numbers are taken over, since they become code."""
-    steps = ".reverse_channels()" * asked.reverses_channels
+    steps = ".reverse_channels()" if asked.reverses_channels else ""
     for step, text in (("mean", asked.mean), ("scale", asked.scales or asked.scale)):
         inner = re.search(r"[\[(]([^\])]*)", text or "")
         numbers = [float(n) for n in re.findall(r"-?\d{1,9}(?:\.\d+)?", inner[1] if inner else text or "")]

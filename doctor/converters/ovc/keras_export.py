@@ -23,7 +23,7 @@ def export_code(model: KerasFile, trusted: bool = False) -> str:
         return _KERAS_2
     is_random = any(kind.startswith(("Rand", "Aug", "Gaussian", "Mix", "Cut")) for kind in model.layer_classes)
     export = _WITHOUT_TRAINING if is_random else "m.export(sys.argv[2], verbose=False)"
-    return _LOAD.format(trust=", safe_mode=False" * trusted) + export
+    return _LOAD.format(trust=", safe_mode=False" if trusted else "") + export
 
 
 def list_doubtful_operations(model: KerasFile) -> list[Node]:

@@ -62,7 +62,7 @@ def find_picture_port(inputs: tuple[PortSpec, ...], decodes: bool = False) -> Pi
 def preprocess(pixels: Array, name: str, dtype: str = "float32") -> Array:
     """Integer inputs take the pixels as they are, shifted into their range."""
     if dtype in ("uint8", "int8"):
-        return (pixels.astype(np.int16) - 128 * (dtype == "int8")).astype(dtype)
+        return (pixels.astype(np.int16) - (128 if dtype == "int8" else 0)).astype(dtype)
     steps, channels = PREPROCESSINGS[name], pixels.shape[-1]
     ordered = pixels[..., ::-1] if steps.is_bgr else pixels
     return np.asarray(

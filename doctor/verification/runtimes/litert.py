@@ -57,14 +57,15 @@ class LiteModel:
                 if i >= 0 and file.get_type(file.tensors[i]) == "float32"
             ]
             largest = max((float(np.abs(values).max()) for values in constants if values is not None), default=0)
-            for index in operator.outputs if inputs and operator.type != "SHAPE" else ():
-                tensor = file.tensors[index]
-                kind, grid = file.get_type(tensor), file.get_quantization(tensor)
-                is_float, step = "float" in kind or grid is not None, 0 if grid is None else float(grid[0].max())
-                can_be_read = is_float or "int" in kind
-                layers[index] = IrLayer(
-                    file.get_name(index), operator.type, inputs, (), is_float, largest, can_be_read, step
-                )
+            if inputs and operator.type != "SHAPE":
+                for index in operator.outputs:
+                    tensor = file.tensors[index]
+                    kind, grid = file.get_type(tensor), file.get_quantization(tensor)
+                    is_float, step = "float" in kind or grid is not None, 0 if grid is None else float(grid[0].max())
+                    can_be_read = is_float or "int" in kind
+                    layers[index] = IrLayer(
+                        file.get_name(index), operator.type, inputs, (), is_float, largest, can_be_read, step
+                    )
         return list(layers.values())
 
     def start(self, perturbation: Perturbation | None, layers: tuple[str, ...]) -> Callable[[Arrays], Arrays]:

@@ -43,7 +43,7 @@ def decide(values: Array) -> Array:
         return values.astype(int)
     if values.ndim == 0 or values.shape[-1] == 1:
         is_probability = values.dtype.kind == "f" and bool(((values >= 0) & (values <= 1)).all())
-        return (values > {"f": 0.5 * is_probability, "u": 127, "i": 0}[values.dtype.kind]).astype(int)
+        return (values > {"f": 0.5 if is_probability else 0, "u": 127, "i": 0}[values.dtype.kind]).astype(int)
     return np.asarray(np.where(np.isfinite(values).all(-1), values.argmax(-1), -2))
 
 

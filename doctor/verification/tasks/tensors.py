@@ -72,9 +72,10 @@ def _pool_columns(series: Series, loudness: Sequence[float], is_centred: bool) -
     for values in series:
         axes = [axis for axis, size in enumerate(values.shape) if size > 1]
         by_axis = {}
-        for axis in axes if values.size else ():
-            rows = np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
-            by_axis[values.ndim, axis, len(rows)] = rows.mean(1), rows.var(1), rows.shape[1]
+        if values.size:
+            for axis in axes:
+                rows = np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
+                by_axis[values.ndim, axis, len(rows)] = rows.mean(1), rows.var(1), rows.shape[1]
         whole = (
             (values.mean(keepdims=True).ravel(), values.var(keepdims=True).ravel(), values.size)
             if values.size
@@ -238,5 +239,8 @@ def find_losses(expected: Series, actual: Series, limit: float) -> list[float]:
         # A column in small units is lost long before the largest value shows it.
         is_drowned = (noise > 12 * limit * size) & (size > 2.0**-10 * size.max(initial=0))
         share = float(np.mean(is_drowned)) if values.size else 0
-        losses.append(max(overall, 12 * limit * (share > 0.1)) if overall > limit or share > 0.1 else 0)
+        if share > 0.1:
+            losses.append(max(overall, 12 * limit))
+        else:
+            losses.append(overall if overall > limit else 0)
     return losses
