@@ -69,11 +69,11 @@ TOY_CONVERTER = """
 from zoodoctor.commands.command_line import CommandLine
 
 class Toy:
-    name, rank = "toy", 9
+    name, rank, reads_json = "toy", 9, False
     def __init__(self, setting): pass
     def accepts(self, model): return model.description == "toy model"
-    def obstacles(self, model): return []
-    def command(self, request): return CommandLine(("toy2ir", request.source))
+    def find_obstacles(self, model): return []
+    def build_command(self, request): return CommandLine(("toy2ir", request.source))
 
 CONVERTER = Toy
 """

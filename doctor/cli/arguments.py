@@ -54,7 +54,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         given[place - 1 : place + 1] = [f"{given[place - 1]}=-1..1"]
     if given and not given[0].startswith("-") and given[0] not in _COMMANDS:
         guess = find_nearest(given[0], _COMMANDS, 0.6) or f"check {given[0]}"
-        parser.error(f"{given[0]} is no command. Did you mean: zoodoctor {guess}")
+        parser.error(f"{given[0]} is not a command. Did you mean: zoodoctor {guess}")
     parsed, unknown = parser.parse_known_args(given)
     if unknown:
         flags = ["--" + name.replace("_", "-") for name in vars(parsed)]
@@ -67,7 +67,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="zoodoctor",
-        description="Tells you why a TensorFlow model will not fine-tune, load or convert\nto OpenVINO, "
+        description="Tells you why a TensorFlow model will not fine-tune, load, convert\nto OpenVINO or run there, "
         "and hands you the fix.",
         epilog=_EXAMPLES[None],
         formatter_class=argparse.RawDescriptionHelpFormatter,

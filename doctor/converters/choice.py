@@ -16,6 +16,11 @@ class ReleaseChoice:
     """The converter that the user chose, if any."""
 
     @property
+    def is_for_ovc(self) -> bool:
+        """Whether ovc converts, also in a release that still has Model Optimizer."""
+        return self.converter == "ovc"
+
+    @property
     def json_flag(self) -> str:
         """The old spelling works until 2022.3, so it is the safe one for a range that spans the change."""
         spans_change = self.earliest.year < 2020 and not self.release.is_pip_package

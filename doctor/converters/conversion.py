@@ -9,8 +9,7 @@ from zoodoctor.commands.shell import Shell, as_logged
 from zoodoctor.detection.detectors import find_detector
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
-from zoodoctor.models.overflow import find_clamped_weights
-from zoodoctor.readers.weight_range import StoredWeight
+from zoodoctor.readers.weight_range import StoredWeight, find_clamped_weights
 
 from .converter import Converter, Setting, list_converters
 from .mo.converter import ModelOptimizer
@@ -31,7 +30,7 @@ class Conversion:
     def _converters(self) -> dict[str, Converter]:
         return {kind.name: kind(self.setting) for kind in list_converters()}
 
-    def release(self) -> None:
+    def unload(self) -> None:
         for name in ("_converters", "converter"):
             vars(self).pop(name, None)
 
@@ -53,8 +52,9 @@ class Conversion:
         model = self.model
         if isinstance(model, GraphModel) and (model.lacks_variables or model.lacks_signature):
             return True
-        is_foreseen = self.converter is not None and not isinstance(self.converter, ModelOptimizer)
-        return bool(is_foreseen and self.converter and any(o.is_certain for o in self.converter.find_obstacles(model)))
+        if self.converter is None or self.converter.reads_json:  # a JSON may replace what it cannot translate
+            return False
+        return any(one.is_certain for one in self.converter.find_obstacles(model))
 
     @property
     def plan(self) -> Plan | None:
@@ -70,21 +70,21 @@ class Conversion:
         A detector's are not read, as that would slow `check` severalfold.
         """
         is_compressed = self.setting.choice.release >= Release(2023, 0) and not self.setting.export.pipeline
-        return (
-            list(islice(find_clamped_weights(self.model), 3)) if is_compressed and not find_detector(self.model) else []
-        )
+        if not is_compressed or find_detector(self.model):
+            return []
+        return list(islice(find_clamped_weights(self.model.list_kernels()), 3))
 
     @property
     def takes_checkpoint(self) -> bool:
         """Whether the meta graph converts as it is, without being frozen."""
         model, checkpoint = self.model, self.setting.export.checkpoint
         is_ready = isinstance(model, GraphModel) and model.is_inference_checkpoint and find_detector(model) is None
-        is_ovc = self.converter is not None and not isinstance(self.converter, ModelOptimizer)
+        is_ovc = self.converter is not None and not self.converter.reads_json
         return bool(is_ready and is_ovc and checkpoint and checkpoint.is_whole)
 
     @property
     def needs_json(self) -> bool:
-        return isinstance(self.converter, ModelOptimizer) and find_detector(self.model) is not None
+        return bool(self.converter and self.converter.reads_json and find_detector(self.model))
 
     @property
     def asked(self) -> RequestedOptions:
@@ -98,7 +98,9 @@ class Conversion:
 
     def _fits_input(self, shape: str) -> bool:
         sizes, inputs = parse_shape(shape), self.model.inputs
-        wanted = (-1, -1, -1, 3) if find_detector(self.model) else inputs[0].shape if len(inputs) == 1 else None
+        wanted = inputs[0].shape if len(inputs) == 1 else None
+        if find_detector(self.model):
+            wanted = (-1, -1, -1, 3)
         if wanted is None:
             return True
         return len(sizes) == len(wanted) and all(s > 0 and w in (-1, s) for s, w in zip(sizes, wanted, strict=True))

@@ -47,6 +47,8 @@ class Converter(Protocol):
     name: ClassVar[str]
     rank: ClassVar[int]
     """Of the converters that accept a model, the one with the lowest rank is used."""
+    reads_json: ClassVar[bool]
+    """Whether it takes a replacement JSON, as Model Optimizer does."""
 
     def __init__(self, setting: Setting) -> None: ...
 

@@ -73,11 +73,12 @@ class Flow:
         """Return a shortest path along which values flow."""
         before, reached = {start: start}, [start]
         for name in reached:  # the list grows meanwhile
-            if end not in before:
-                for reader in self.list_value_readers(name):
-                    if reader not in before:
-                        before[reader] = name
-                        reached.append(reader)
+            if end in before:
+                break
+            for reader in self.list_value_readers(name):
+                if reader not in before:
+                    before[reader] = name
+                    reached.append(reader)
         way = [end]
         while way[-1] != start:
             way.append(before[way[-1]])

@@ -69,7 +69,9 @@ def _recognise_two_stages(served: Served, flow: Flow, first_decoder: str, second
     # R-FCN crops after its last layers, where the others crop before them.
     crops_last = proposed.isdisjoint(second.boxes.layers)
     poolings = _find_poolings(flow, second, cropping) if crops_last else ()
-    family = Family.MASK_RCNN if masks else Family.RFCN if crops_last else Family.FASTER_RCNN
+    family = Family.RFCN if crops_last else Family.FASTER_RCNN
+    if masks:
+        family = Family.MASK_RCNN
     outputs = _find_outputs(served, flow, second)
     return Detector(family, served, flow, find_preprocessing(flow), second, outputs, proposals, poolings, masks)
 

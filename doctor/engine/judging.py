@@ -40,7 +40,7 @@ def judge(case: Case) -> Verdicts:
             check = _run(rule, view, in_files, {})
             if checks[rule.id].status is not Status.CRASHED and check.status is not Status.SKIPPED:
                 checks[rule.id] = check
-        view.subjects[0].release()
+        view.subjects[0].unload()
     findings = merge_duplicates(in_files)
     cause = None
     if case.run:

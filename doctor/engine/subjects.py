@@ -39,11 +39,11 @@ class Subject:
     ovc_command: str | None = None
     """The command for ovc, where `command` runs Model Optimizer."""
 
-    def release(self) -> None:
+    def unload(self) -> None:
         """Free this model's graphs, so that memory follows the largest model and not the number of models."""
         if self.name:
             if self.conversion:
-                self.conversion.release()
+                self.conversion.unload()
             self.export.unload()
 
     @property
@@ -79,7 +79,7 @@ def find_subjects(
             own = tuple(given for given in jsons if given.file and given.file.path.parent == export.folder)
             conversion = Conversion(model, setting._replace(jsons=own)) if model else None
             subjects.append(Subject(export, conversion, workspace.cache.inside(model.path if model else export.folder)))
-            subjects[-1].release()
+            subjects[-1].unload()
             continue
         line = _find_contradiction(run, model) if run and isinstance(model, GraphModel) else None
         setting = setting._replace(jsons=() if line and options.config is None else tuple(jsons))

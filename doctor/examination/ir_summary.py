@@ -55,4 +55,6 @@ def _describe_layout(port: Port) -> str | None:
     shape = port.shape or ()
     if len(shape) != 4 or port.layout:
         return port.layout or None
-    return "NHWC, by its shape" if shape[3] in (1, 3) else "NCHW, by its shape" if shape[1] in (1, 3) else None
+    if shape[3] in (1, 3):
+        return "NHWC, by its shape"
+    return "NCHW, by its shape" if shape[1] in (1, 3) else None

@@ -44,7 +44,7 @@ class CommandWriter:
 
     def add_commands(self, subject: Subject) -> Subject:
         commanded = self._with_commands(subject)
-        subject.release()
+        subject.unload()
         return commanded
 
     def _with_commands(self, subject: Subject) -> Subject:

@@ -153,7 +153,9 @@ def _describe_reading(log: Log, findings: list[Finding]) -> str:
         ending += f", and {format_count(earlier, 'earlier failure')} still {'stands' if earlier == 1 else 'stand'}"
     errors = [finding for finding in findings if finding.severity is Severity.ERROR]
     known = sum(finding.confidence is not Confidence.POSSIBLE for finding in errors)
-    causes = f" {format_count(known, 'cause')} found." if known else " No cause was found." if failed else ""
+    causes = " No cause was found." if failed else ""
+    if known:
+        causes = f" {format_count(known, 'cause')} found."
     return f"Read {format_count(log.line_count, 'line')} with {runs}. {ending}.{causes}"
 
 

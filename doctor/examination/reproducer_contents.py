@@ -149,7 +149,7 @@ def _write_requirements(case: Case, is_optimizer: bool) -> str:
         )
     lines = _pin_versions("mo" if is_optimizer else "ovc").splitlines()
     is_proved = any(re.match(rf"openvino=={release}\.", line) for line in lines) or (
-        not is_optimizer and case.target.converter != "ovc" and case.target.is_default
+        not is_optimizer and not case.target.is_for_ovc and case.target.is_default
     )
     package = "openvino-dev" if is_optimizer else "openvino"
     own = [f"{package}=={release}.*", f"tensorflow{release.tensorflow}"]

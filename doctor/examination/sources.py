@@ -79,13 +79,11 @@ def read_sources(
     subjects = find_subjects(workspace, run, choice, jsons, options, shell, environment) if workspace else []
     if subjects and subjects[0].choice:
         choice = subjects[0].choice
-    probes = (
-        ran.probes
-        if ran and ran.probes
-        else probe_after_failure(run, environment)
-        if ran and run and run.failed
-        else Probes()
-    )
+    probes = Probes()
+    if ran and ran.probes:
+        probes = ran.probes
+    elif ran and run and run.failed:
+        probes = probe_after_failure(run, environment)
     return Sources(options, environment, shell, choice, python, workspace, log, tuple(jsons), tuple(subjects), probes)
 
 

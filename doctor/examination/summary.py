@@ -112,11 +112,15 @@ def _describe_model(case: Case) -> Iterator[tuple[str, str]]:
         iter(case.workspace.pipelines if case.workspace and not (case.subject and case.subject.name) else ()), None
     )
     detector = find_detector(model)
-    family = detector.family.value if detector else pipeline.family if pipeline else None
+    family = pipeline.family if pipeline else None
+    if detector:
+        family = detector.family.value
     if family == "SSD" and pipeline and "efficientnet" in pipeline.extractor:
         family = "EfficientDet"
     classes = (count_classes(detector) if not pipeline else None) or (pipeline.num_classes if pipeline else None)
-    size = pipeline.fixed_size if pipeline else detector.resized_size if detector else None
+    size = detector.resized_size if detector else None
+    if pipeline:
+        size = pipeline.fixed_size
     resizer = pipeline.aspect_resizer if pipeline else None
     versions = [found.tensorflow for found in (export.models if export else ()) if found.tensorflow]
     parts = [
@@ -152,7 +156,7 @@ def _describe_other_models(case: Case, findings: list[Finding]) -> Iterator[tupl
         faults = format_list(dict.fromkeys(finding.rule for finding in findings if finding.model == name))
         described = dict(_describe_model(view)).get("Model")
         outcome = faults or ("no fault found" if view.graph else "cannot be read")
-        view.subjects[0].release()
+        view.subjects[0].unload()
         yield f"Model {number}", f"{name}{f' ({described})' if described else ''}: {outcome}"
 
 
@@ -187,7 +191,9 @@ def summarise_failed_run(case: Case) -> Facts:
     python = case.environment.python if run.execution and case.environment.interpreter else origin.python
     command = run.invocation.typed or case.logged_command or CommandLine(("...",), run.invocation.arguments.options)
     served = case.graph.served if case.graph else None
-    framework = origin.tensorflow or (("2" if served.is_inlined else "1") if served else None)
+    framework = origin.tensorflow
+    if served and not framework:
+        framework = "2" if served.is_inlined else "1"
     return (
         ("Program", run.tool.value),
         *([("Working directory", run.execution.folder), ("Ending", run.execution.ending)] if run.execution else ()),
@@ -221,11 +227,13 @@ def summarise_this_machine(case: Case) -> Facts:
         ("Operating system", f"{platform.system()} on {platform.machine()}"),
         ("Python", platform.python_version()),
         (
-            "Packages of the Python that ran"
-            if case.run and case.run.execution and environment.interpreter
-            else "Packages of --environment"
-            if case.options.environment
-            else "Packages",
+            _label_packages(case),
             ", ".join(f"{p.name} {p.version}" for p in packages if p),
         ),
     )
+
+
+def _label_packages(case: Case) -> str:
+    if case.run and case.run.execution and case.environment.interpreter:
+        return "Packages of the Python that ran"
+    return "Packages of --environment" if case.options.environment else "Packages"

@@ -40,7 +40,9 @@ def clean_lines(lines: Iterable[RawLine]) -> Iterator[RawLine]:
         (n, text[prefix.end() :] if (prefix := _PREFIX.match(text)) else text, len(text))
         for n, text in chain(sample, plain)
     )
-    longest_whole = 0 if len(sample) == 1 else 100 if len(sample) < _FEW_LINES else 5000
+    longest_whole = 100 if len(sample) < _FEW_LINES else 5000
+    if len(sample) == 1:
+        longest_whole = 0
     for number, text, *_ in unwrap_lines(bare, wrap) if wrap else bare:
         text = text.rstrip()
         if len(text) > longest_whole or "\r" in text:

@@ -71,7 +71,10 @@ def classify_lines(lines: Iterable[RawLine]) -> Iterator[Line]:
         elif part in (Part.PLAIN, Part.COMMAND) and quiet.match(text):
             # A scheduler reports a death as mere information; TensorFlow warns of helpers that it can do without.
             is_news = "INFO" in text[:60] and "tensorflow" not in text[:60] and death.search(text[:_LONGEST_DEATH])
-            part = Part.PLAIN if re.search(_KERNEL_FAILURE, text) else Part.DEATH if is_news else Part.QUIET
+            if re.search(_KERNEL_FAILURE, text):
+                part = Part.PLAIN
+            else:
+                part = Part.DEATH if is_news else Part.QUIET
         elif part is Part.PLAIN and death.search(text[:_LONGEST_DEATH]):
             part = Part.DEATH
         after_frame = part is Part.SOURCE and text.lstrip().startswith("File ")

@@ -46,7 +46,8 @@ class RunLines:
 
     @property
     def last(self) -> Line | None:
-        return self._tail[-1] if self._tail else self._head[-1] if self._head else None
+        lines = self._tail or self._head
+        return lines[-1] if lines else None
 
     def add(self, line: Line) -> None:
         self._follow(line)

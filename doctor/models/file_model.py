@@ -1,6 +1,6 @@
 """A base for the formats that one reader turns into facts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,9 @@ from typing import Generic, TypeVar
 from zoodoctor.base.errors import Damaged
 from zoodoctor.readers.files import File
 from zoodoctor.readers.graph import Node
+from zoodoctor.readers.weight_range import StoredWeight
 
+from .input_range import InputRange
 from .model import Port
 
 T = TypeVar("T")
@@ -56,4 +58,10 @@ class FileModel(Generic[T]):
 
     @property
     def signatures(self) -> Sequence[str]:
+        return ()
+
+    def find_input_range(self) -> InputRange | None:
+        return None
+
+    def list_kernels(self) -> Iterable[StoredWeight]:
         return ()

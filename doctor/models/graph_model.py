@@ -1,6 +1,7 @@
 """What the formats that hold a TensorFlow graph have in common."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,10 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.graph import Node
 from zoodoctor.readers.graph_files import MetaGraph, read_meta_graphs
+from zoodoctor.readers.weight_range import StoredWeight
 
+from .input_range import InputRange, find_range_in_graph
+from .kernels import list_checkpoint_kernels, list_constant_kernels
 from .model import Port
 from .served import Served, find_served_graph
 
@@ -81,7 +85,7 @@ class GraphModel:
     def signatures(self) -> list[str]:
         return [key for key in sorted(self.meta.signatures) if not key.startswith("__")] if self.meta else []
 
-    def release(self) -> None:
+    def unload(self) -> None:
         """Free the graph, and keep the few facts that are asked of every model. The graph is read again if needed."""
         if "_reading" not in vars(self):
             return
@@ -167,3 +171,12 @@ class GraphModel:
     def evidence(self, node: Node, remark: str = "") -> Evidence:
         line = self.meta.graph.lines.get(node.name) if self.meta else None
         return Evidence(self.file.display_path, line, f"{node.name} ({node.op}){' ' if remark else ''}{remark}")
+
+    def find_input_range(self) -> InputRange | None:
+        return find_range_in_graph(self.served.graph) if self.served else None
+
+    def list_kernels(self) -> Iterable[StoredWeight]:
+        if self.served and self.file.kind is Kind.GRAPH:
+            return list_constant_kernels(self.served.graph, self.file)
+        prefix = self.path / "variables" / "variables" if self.is_saved_model else self.path.with_suffix("")
+        return list_checkpoint_kernels(prefix)

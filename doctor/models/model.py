@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,8 +11,10 @@ from typing import Protocol
 from zoodoctor.base.errors import Damaged
 from zoodoctor.readers.files import File
 from zoodoctor.readers.graph import Node, Shape, format_shape
+from zoodoctor.readers.weight_range import StoredWeight
 
 from . import formats
+from .input_range import InputRange
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,12 @@ class Model(Protocol):
 
     @property
     def damage(self) -> Damaged | None: ...
+
+    def find_input_range(self) -> InputRange | None:
+        """Return the range of values that it expects for a picture, if the model itself shows that."""
+
+    def list_kernels(self) -> Iterable[StoredWeight]:
+        """Return where its kernels and tables are stored, if they can be read without running anything."""
 
 
 @cache

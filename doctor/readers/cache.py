@@ -25,13 +25,9 @@ class FileCache:
         """Return a path as the user would type it."""
         if path.is_relative_to(self.root):
             inner = str(path.relative_to(self.root))
-            return (
-                self.root_display_path
-                if inner == "."
-                else inner
-                if self.root_display_path == "."
-                else os.path.join(self.root_display_path, inner)
-            )
+            if inner == ".":
+                return self.root_display_path
+            return inner if self.root_display_path == "." else os.path.join(self.root_display_path, inner)
         here = Path.cwd()
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
 

@@ -73,7 +73,7 @@ def open_regular(path: Path, display_path: str) -> BinaryIO:
     try:
         mode = os.stat(path).st_mode
         if not stat.S_ISREG(mode):
-            what = "a folder" if stat.S_ISDIR(mode) else "a named pipe" if stat.S_ISFIFO(mode) else "a device or socket"
+            what = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe"}.get(stat.S_IFMT(mode), "a device or socket")
             raise Refusal(f"{display_path} is {what}, not a regular file.")
         return open(path, "rb")
     except FileNotFoundError:

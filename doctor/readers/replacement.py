@@ -61,7 +61,8 @@ def read_replacement_json(file: File) -> ReplacementJson:
     decoded = decode(file.read(limits.CONFIG_BYTES, "a replacement JSON"))
     depth = 0
     for bracket in re.findall(r'"(?:[^"\\\n]|\\.)*"?|([\[\]{}])', decoded.text):
-        depth += 1 if bracket in ("[", "{") else -1 if bracket else 0
+        if bracket:
+            depth += 1 if bracket in ("[", "{") else -1
         limits.enforce_count_limit(file.display_path, depth, limits.NESTING, "levels of nesting")
     try:
         content = json.loads(decoded.text)

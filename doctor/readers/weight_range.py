@@ -2,8 +2,12 @@
 
 import math
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby
 from typing import BinaryIO, NamedTuple
+
+from zoodoctor.base.errors import Damaged
 
 from .files import File
 from .wire import FieldReader
@@ -23,7 +27,15 @@ class StoredWeight(NamedTuple):
     size: int
 
 
-def find_clamped_value(weight: StoredWeight, stream: BinaryIO) -> float | None:
+def find_clamped_weights(kernels: Iterable[StoredWeight]) -> Iterator[tuple[StoredWeight, float]]:
+    """Yield each weight that FP16 would clamp, with its largest value. Damage ends the search."""
+    with suppress(Damaged):
+        for file, weights in groupby(kernels, lambda weight: weight.file):
+            with file.open() as stream:
+                yield from ((weight, value) for weight in weights if (value := _find_clamped_value(weight, stream)))
+
+
+def _find_clamped_value(weight: StoredWeight, stream: BinaryIO) -> float | None:
     """Return the largest of the values that compression to FP16 would clamp."""
     stream.seek(weight.offset)
     largest, count = 0.0, 0

@@ -143,7 +143,7 @@ def _measure_boxes(dataset: RecordSet, number: int, corners: list[list[float]], 
     dataset.box_count += len(corners[0])
     if size:
         for xmin, ymin, xmax, ymax in zip(*corners, strict=True):
-            width, height = (xmax - xmin) * (size or (0, 0))[0], (ymax - ymin) * (size or (0, 0))[1]
+            width, height = (xmax - xmin) * size[0], (ymax - ymin) * size[1]
             dataset.sizes[classify_size(width, height)] += 1
             if 0 < min(width, height) < 0.99:
                 dataset.note(Flaw.BOX_UNDER_A_PIXEL, number, f"a box is {width:.2g} by {height:.2g} pixels")

@@ -10,7 +10,6 @@ from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.preprocessing import PREPROCESSINGS
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.detection.detectors import find_detector
-from zoodoctor.models.input_range import find_input_range
 
 from .data.datasets import Dataset, open_dataset
 from .data.generated import Generator
@@ -67,7 +66,7 @@ def plan_inputs(
         return _expect_range(inputs, "0..255", "the input takes bytes")
     if detector:
         return _expect_range(inputs, "0..255", "a detector of the Object Detection API normalises by itself")
-    if known := find_input_range(original.model):
+    if known := original.model.find_input_range():
         return _expect_range(inputs, known.name, known.evidence)
     if dataset is None or dataset.read_pictures is None:
         return inputs

@@ -12,7 +12,7 @@ from zoodoctor.base import progress
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.preprocessing import PREPROCESSINGS
 from zoodoctor.base.prose import format_list, join_sentences
-from zoodoctor.models.input_range import read_calibrated_range
+from zoodoctor.models.formats.ir import read_calibrated_range
 
 from .candidate import Candidate
 from .data.samples import Sample

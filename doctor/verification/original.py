@@ -79,7 +79,7 @@ def prepare_original(
     if "tensorflow" not in tools.original_packages:
         raise Refusal('TensorFlow is needed to run the original. In zoodoctor\'s folder, run: pip install ".[all]"')
     tools.original_worker.submit(ImportLibraries(("tensorflow",)))
-    if tools.converter == "ovc" and not verifying.ir:
+    if tools.uses_ovc and not verifying.ir:
         tools.converter_worker.submit(ImportLibraries(("tensorflow",)))
     if isinstance(model, KerasModel):
         export = _plan_export(model, conversion, verifying)
@@ -101,7 +101,7 @@ def prepare_original(
 
 
 def _prepare_lite_model(model: TfliteModel, opening: tuple[Step, ...], tools: Toolchain) -> Original:
-    if tools.converter == "mo":
+    if not tools.uses_ovc:
         raise Refusal("verify converts a TensorFlow Lite model with ovc. Leave out --converter mo.")
     if tools.original_packages.isdisjoint({"ai_edge_litert", "tensorflow"}):
         raise Refusal('LiteRT is needed to run the original. In zoodoctor\'s folder, run: pip install ".[all]"')

@@ -38,7 +38,7 @@ def choose_replacements(builder: Builder) -> Path | list[Entry] | None:
     """Return the user's JSON, else the one that the printed command names."""
     conversion, tools = builder.conversion, builder.tools
     plan = conversion.plan
-    if tools.converter != "mo" or plan is None:
+    if tools.uses_ovc or plan is None:
         return None
     if given := plan.given:
         return given.file.path if given.file else Path(find_shipped_path(given.name, tools.release, None) or given.name)
@@ -55,7 +55,7 @@ def judge_plain_ir(xml: Path, builder: Builder, judge: Judge) -> Judgement:
     verifying = builder.verifying
     is_int8 = bool(verifying.ir) and candidate.binding.ir.is_quantized and not judge.interface.is_quantized
     judgement = _judge(candidate, judge.find_reference(candidate), judge, is_int8)
-    may_be_adapted = verifying.ir or verifying.converter_args or builder.tools.converter == "mo"
+    may_be_adapted = verifying.ir or verifying.converter_args or not builder.tools.uses_ovc
     is_doubted = judgement.comparison.verdict is not Verdict.AGREES and not judgement.comparison.is_rounding_loss
     if (
         is_doubted
@@ -138,7 +138,7 @@ def _explain_difference(comparison: Comparison, builder: Builder, judge: Judge) 
         )
     if builder.verifying.ir:
         return replace(comparison, remedy="Convert the model again, or let `zoodoctor verify --fix` write a proven IR.")
-    if builder.tools.converter == "mo" and plan and plan.given and plan.cure and plan.cure.json != plan.usable_entries:
+    if not builder.tools.uses_ovc and plan and plan.given and plan.cure and plan.cure.json != plan.usable_entries:
         try:
             regenerated = _open(builder.run_converter(plan.cure.json), builder, judge)
         except (ConversionFailed, Unbindable):

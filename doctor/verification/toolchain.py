@@ -63,6 +63,10 @@ class Toolchain:
     scratch: Path
     _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
 
+    @property
+    def uses_ovc(self) -> bool:
+        return self.converter == "ovc"
+
     def make_folder(self) -> Path:
         folder = self.scratch / f"work{next(self._numbers)}"
         folder.mkdir()

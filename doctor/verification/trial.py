@@ -13,7 +13,7 @@ from zoodoctor.converters.operations import frontend_reads
 from zoodoctor.cures.core.graphs import ConvertGraph
 from zoodoctor.cures.core.plan import ConvertFile
 from zoodoctor.logs.reading import read_log
-from zoodoctor.models.input_range import read_calibrated_range
+from zoodoctor.models.formats.ir import read_calibrated_range
 from zoodoctor.workers.process import Ending, WorkerError
 from zoodoctor.workspace.workspace import Workspace
 
@@ -101,7 +101,9 @@ class _Course:
         )
         self.phase, judgement, log = "The conversion", None, None
         try:
-            xml = Path(verifying.ir).absolute() if verifying.ir else converting.result() if converting else None
+            xml = converting.result() if converting else None
+            if verifying.ir:
+                xml = Path(verifying.ir).absolute()
         except ConversionFailed as failure:
             xml, log = None, self._record_failure(failure)
         except WorkerError as error:
@@ -144,7 +146,7 @@ class _Course:
         if verifying.input_shape and (fixing := plan_static_shapes(judge)):
             shapes = dict(fixing.shapes)
             judge.fix_inputs(tuple(replace(port, shape=shapes.get(port.name, port.shape)) for port in interface.inputs))
-        if self.tools.converter == "ovc" and not verifying.ir:
+        if self.tools.uses_ovc and not verifying.ir:
             judge.prefetch_reference()
         return judge
 
@@ -176,7 +178,7 @@ class _Course:
         own_arguments = [
             word for word in self.verifying.converter_args if word.startswith("-") and "compress_to_fp16" not in word
         ]
-        return self.tools.converter == "ovc" and not self.verifying.ir and not own_arguments
+        return self.tools.uses_ovc and not self.verifying.ir and not own_arguments
 
     def _build_what_is_wanted(
         self, search: Search, plain: Build | None, judgement: Judgement | None, log: Path | None

@@ -8,7 +8,7 @@ from zoodoctor.base.preprocessing import PREPROCESSINGS, name_range
 from zoodoctor.detection.detectors import find_detector
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.tflite import TfliteModel
-from zoodoctor.models.input_range import find_calibrated_range, find_input_range
+from zoodoctor.models.input_range import find_calibrated_range
 from zoodoctor.models.model import Model, open_model
 from zoodoctor.readers.ir import Ir
 from zoodoctor.readers.sniff import identify
@@ -50,7 +50,7 @@ def read_expectation(loaded: Model | None, original: Model | None, has_pipeline:
             Feeding("RGB", _RAW), "a detector of the Object Detection API is trained on RGB, and normalises by itself"
         )
     for model in (loaded, original):
-        if model and (known := find_input_range(model)):
+        if model and (known := model.find_input_range()):
             channels = "RGB" if isinstance(model, TfliteModel) else None
             return Expectation(Feeding(channels, PREPROCESSINGS[known.name]), known.evidence)
     return Expectation()
@@ -62,9 +62,11 @@ def _read_ir(model: IrModel, ir: Ir, is_detector: bool) -> Expectation | None:
     is_from_the_api |= "tensorflow_object_detection_api_pipeline_config" in ir.settings
     # OpenVINO's own preprocessing can fold a reversal into the weights, and leave no mark but a layout.
     is_order_known = "reverse_input_channels" in ir.settings or not any(port.layout for port in model.inputs)
-    channels = "BGR" if is_reversed else "RGB" if is_from_the_api and is_order_known else None
+    channels = "RGB" if is_from_the_api and is_order_known else None
+    if is_reversed:
+        channels = "BGR"
     reversal = ", and the converter reversed its channels" if is_reversed else ""
-    if known := find_input_range(model):
+    if known := model.find_input_range():
         return Expectation(Feeding(channels, _RAW), known.evidence + reversal)
     if is_from_the_api:
         return Expectation(

@@ -34,7 +34,9 @@ def find_axes(tensor: Array) -> str | None:
     shape = tensor.shape[-3:]
     if tensor.ndim not in (3, 4) or sorted(shape)[1] < 8:
         return None
-    return "NHWC" if shape[2] in (1, 3) else "NCHW" if shape[0] in (1, 3) else None
+    if shape[2] in (1, 3):
+        return "NHWC"
+    return "NCHW" if shape[0] in (1, 3) else None
 
 
 def arrange_as_picture(tensor: Array, axes: str, is_scrambled: bool = False) -> Array:
@@ -65,7 +67,7 @@ def recognise_feeding(record: Inference) -> Recognition | None:
                 for layout, fed in small.items():
                     score = _correlate(rendered[is_inside], fed[is_inside])
                     # A rarer way must be clearly better than a commoner one that was tried before it.
-                    if picture and (best is None or 1 - score < 0.7 * (1 - best[0]) - 1e-4):
+                    if best is None or 1 - score < 0.7 * (1 - best[0]) - 1e-4:
                         best = score, layout, geometry, picture, framed, is_inside
         if best and best[0] > _SURE_CORRELATION:
             break

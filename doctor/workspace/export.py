@@ -27,4 +27,4 @@ class Export:
         """Free the parsed graphs. They are read again if they are needed."""
         for model in self.models:
             clear_cache(model)
-            model.release()
+            model.unload()

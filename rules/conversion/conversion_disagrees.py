@@ -151,7 +151,7 @@ class ConversionDisagrees(Rule):
         json = plan.given.json if plan.given else None
         if json and prediction.converts:
             for problem in prediction.problems:
-                if json and problem.trouble in (Trouble.SWAPPED, Trouble.INEXACT):
+                if problem.trouble in (Trouble.SWAPPED, Trouble.INEXACT):
                     is_swapped = problem.trouble is Trouble.SWAPPED
                     result = "detects wrongly" if is_swapped else "probably shifts some boxes"
                     yield self.finding(

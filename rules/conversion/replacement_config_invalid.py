@@ -73,15 +73,14 @@ class ReplacementConfigInvalid(Rule):
                 yield self.error(
                     f"{given.name} is not valid JSON: {given.damage.reason}", [evidence], fix, dedup_key="syntax"
                 )
-            if given.json:
-                for flaw in list(list_flaws(given.json))[:1]:
-                    line = given.json.find_line(flaw.entry, flaw.value) if given.json else None
-                    yield self.error(
-                        f"In {given.name}, {flaw.text}",
-                        [Evidence(given.display_path, line, flaw.text)],
-                        fix,
-                        dedup_key=flaw.text,
-                    )
+            if given.json and (flaw := next(list_flaws(given.json), None)):
+                line = given.json.find_line(flaw.entry, flaw.value)
+                yield self.error(
+                    f"In {given.name}, {flaw.text}",
+                    [Evidence(given.display_path, line, flaw.text)],
+                    fix,
+                    dedup_key=flaw.text,
+                )
         if plan and plan.given and plan.given.json and plan.cure and not any(list_flaws(plan.given.json)):
             yield from self._report_incomplete(
                 case,

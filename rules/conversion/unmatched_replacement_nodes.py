@@ -115,24 +115,20 @@ class UnmatchedReplacementNodes(Rule):
 
     def _check_entry_points(self, plan: Plan) -> Iterator[Finding]:
         json, served = plan.given.json if plan.given else None, plan.model.served
-        if json and served:
-            for entry in plan.usable_entries:
-                points = entries.get_attributes(entry).get("entry_points")
-                if isinstance(points, list) and json and served:
-                    for name in points:
-                        if json and served and isinstance(name, str) and name not in served.graph.nodes:
-                            guess = find_nearest(name, served.graph.nodes)
-                            fix = join_sentences(
-                                "Set entry_points to the nodes that feed the region layers.",
-                                guess and f"The nearest name is {guess}.",
-                            )
-                            evidence = Evidence(json.name, json.find_line(entry, name), f'"{name}"')
-                            yield self.error(
-                                f"The JSON's entry point {name} is not in this graph",
-                                [evidence],
-                                fix,
-                                dedup_key="entry points",
-                            )
+        if json is None or served is None:
+            return
+        for entry in plan.usable_entries:
+            points = entries.get_attributes(entry).get("entry_points")
+            if not isinstance(points, list):
+                continue
+            for name in points:
+                if isinstance(name, str) and name not in served.graph.nodes:
+                    guess = find_nearest(name, served.graph.nodes)
+                    hint = guess and f"The nearest name is {guess}."
+                    fix = join_sentences("Set entry_points to the nodes that feed the region layers.", hint)
+                    evidence = Evidence(json.name, json.find_line(entry, name), f'"{name}"')
+                    title = f"The JSON's entry point {name} is not in this graph"
+                    yield self.error(title, [evidence], fix, dedup_key="entry points")
 
 
 def _list_points(problem: Problem) -> list[str]:

@@ -99,7 +99,7 @@ class UnsupportedOperation(Rule):
             needs.require_frozen_model(case)
         if case.run and case.run.is_conversion and case.run.outcome is Outcome.SUCCEEDED:
             return
-        is_optimizer = is_graph and case.release.has_model_optimizer and case.target.converter != "ovc"
+        is_optimizer = is_graph and case.release.has_model_optimizer and not case.target.is_for_ovc
         obstacles = {
             o.node.op: o for o in conversion.make_converter("mo" if is_optimizer else "ovc").find_obstacles(model)
         }

@@ -4,7 +4,7 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_version
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
-from zoodoctor.converters.releases import RELEASES, Release, get_tensorflow_pythons, parse_release
+from zoodoctor.converters.releases import RELEASES, Python, Release, get_tensorflow_pythons, parse_release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
@@ -247,27 +247,30 @@ class PythonVersionMismatch(Rule):
         workspace = case.workspace
         python = case.python[0] if case.python else case.environment.python
         is_known = case.python is not None or case.environment.package("tensorflow") is not None
-        if workspace:
-            for found in workspace.other_models:
-                file, model = found.file, found.content if isinstance(found, KerasModel) else None
-                if model is None or not model.lambdas:
-                    continue
-                span = model.lambdas[0].pythons
-                saved = "the Python that saved it"
-                if span:
-                    saved = "Python " + (
-                        "3.11 or later"
-                        if span[0] == (3, 11)
-                        else f"{format_version(span[1])} or older"
-                        if span[1] < (3, 8)
-                        else "3.8 to 3.10"
-                    )
-                clashes = bool(span and python and not span[0] <= python <= span[1])
-                yield self.finding(
-                    Severity.NOTE if not clashes else Severity.ERROR if is_known else Severity.WARNING,
-                    f"{file.name} has a Lambda layer saved as bytecode of {saved}"
-                    + (f", which Python {format_version(python)} cannot load" if clashes and python else ""),
-                    [Evidence(file.display_path, None, f"Lambda layer {layer.name}") for layer in model.lambdas[:4]],
-                    "Load it under the Python that saved it, or rebuild the model in code and call load_weights.",
-                    dedup_key="lambda",
-                )
+        if workspace is None:
+            return
+        for found in workspace.other_models:
+            if not (isinstance(found, KerasModel) and found.content and found.content.lambdas):
+                continue
+            file, layers = found.file, found.content.lambdas
+            span = layers[0].pythons
+            title = f"{file.name} has a Lambda layer saved as bytecode of {_name_pythons(span)}"
+            severity = Severity.NOTE
+            if span and python and not span[0] <= python <= span[1]:
+                title += f", which Python {format_version(python)} cannot load"
+                severity = Severity.ERROR if is_known else Severity.WARNING
+            yield self.finding(
+                severity,
+                title,
+                [Evidence(file.display_path, None, f"Lambda layer {layer.name}") for layer in layers[:4]],
+                "Load it under the Python that saved it, or rebuild the model in code and call load_weights.",
+                dedup_key="lambda",
+            )
+
+
+def _name_pythons(span: tuple[Python, Python] | None) -> str:
+    if span is None:
+        return "the Python that saved it"
+    if span[0] == (3, 11):
+        return "Python 3.11 or later"
+    return f"Python {format_version(span[1])} or older" if span[1] < (3, 8) else "Python 3.8 to 3.10"

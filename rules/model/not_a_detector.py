@@ -30,7 +30,7 @@ class NotADetector(Rule):
         ):
             return
         evidence = [Evidence(model.file.display_path, None, str(unknown))]
-        if unknown.is_detector and case.target.converter != "ovc":
+        if unknown.is_detector and not case.target.is_for_ovc:
             title = f"No JSON can be derived for {model.file.name}: the roles of its nodes cannot be established"
             yield self.note(
                 title, evidence, advise_conversion(case, "Convert it with ovc, which needs no JSON."), dedup_key="roles"

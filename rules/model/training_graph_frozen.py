@@ -135,7 +135,7 @@ class TrainingGraphFrozen(Rule):
         elif switches:
             fix = f'Convert with --freeze_placeholder_with_value "{switches[0].name}->False". Better: {_FIX}'
             title = f"{model.file.name} has the boolean input {switches[0].name}, probably a training switch"
-            fix = _FIX if case.target.converter == "ovc" or not case.release.has_model_optimizer else fix
+            fix = _FIX if case.target.is_for_ovc or not case.release.has_model_optimizer else fix
             yield self.warning(title, [model.evidence(switches[0])], fix, dedup_key="switch")
         elif dropouts and not graph.list_by_op(["Switch", "PlaceholderWithDefault"]):
             title = f"Dropout is still active in {model.file.name}, so its results are random"

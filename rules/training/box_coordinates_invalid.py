@@ -40,14 +40,13 @@ class BoxCoordinatesInvalid(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         annotations = needs.require_workspace(case).training.annotations
         for file, boxes in annotations.items():
-            if isinstance(boxes, list):
-                for box in [box for box in boxes if box.is_impossible][:1]:
-                    corners = ", ".join(f"{corner:g}" for corner in box.corners)
-                    evidence = Evidence(file.display_path, box.line, f"xmin, ymin, xmax, ymax are {corners}")
-                    title = f"{file.name} has a box that is empty, inside out or outside its picture"
-                    yield self.warning(
-                        title, [evidence], "Correct it, and generate the records again.", dedup_key="annotation"
-                    )
+            if isinstance(boxes, list) and (box := next((box for box in boxes if box.is_impossible), None)):
+                corners = ", ".join(f"{corner:g}" for corner in box.corners)
+                evidence = Evidence(file.display_path, box.line, f"xmin, ymin, xmax, ymax are {corners}")
+                title = f"{file.name} has a box that is empty, inside out or outside its picture"
+                yield self.warning(
+                    title, [evidence], "Correct it, and generate the records again.", dedup_key="annotation"
+                )
         for dataset in (
             needs.require_workspace(case).training.datasets.values() if annotations else needs.require_datasets(case)
         ):

@@ -17,6 +17,7 @@ from .plan import Plan
 class ModelOptimizer:
     name = "mo"
     rank = 1
+    reads_json = True
 
     def __init__(self, setting: Setting) -> None:
         self._setting, self._release = setting, setting.choice.release
@@ -75,7 +76,7 @@ class ModelOptimizer:
             "--mean_values": asked.mean,
             "--scale_values": asked.scales,
             "--scale": asked.scale,
-            "--data_type": None if asked.fp16 is None else "FP16" if asked.fp16 else "FP32",
+            "--data_type": {True: "FP16", False: "FP32", None: None}[asked.fp16],
         }
         options = [Option(flag, value) for flag, value in values.items() if value]
         if asked.reverses_channels:

@@ -27,6 +27,7 @@ _FROM_TOKENIZERS = re.compile(r"String|StaticRegex|Regex|Sentencepiece|Wordpiece
 class Ovc:
     name = "ovc"
     rank = 2
+    reads_json = False
 
     def __init__(self, setting: Setting) -> None:
         self._setting = setting

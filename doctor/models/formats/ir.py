@@ -1,13 +1,16 @@
 """An OpenVINO IR: the XML, with the weights in a .bin beside it."""
 
 import re
+from pathlib import Path
 
 from zoodoctor.base.prose import format_count
 from zoodoctor.models.file_model import FileModel
+from zoodoctor.models.input_range import InputRange, find_calibrated_range, find_range_in_ir
 from zoodoctor.models.model import Port
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.graph import Node
 from zoodoctor.readers.ir import Ir, IrPort, read_ir
+from zoodoctor.readers.sniff import identify
 
 _TYPES = {"FP": "float", "U": "uint", "I": "int"}
 
@@ -38,6 +41,14 @@ class IrModel(FileModel[Ir]):
     @property
     def operations(self) -> list[Node]:
         return [Node(layer.name, layer.type) for layer in self.content.layers] if self.content else []
+
+    def find_input_range(self) -> InputRange | None:
+        return find_range_in_ir(self.content, self.path) if self.content else None
+
+
+def read_calibrated_range(xml: Path) -> tuple[float, float] | None:
+    ir = IrModel(identify(xml, str(xml))).content
+    return find_calibrated_range(ir, xml) if ir else None
 
 
 def _make_port(name: str, port: IrPort) -> Port:

@@ -3,10 +3,13 @@
 from pathlib import Path
 
 from zoodoctor.models.file_model import FileModel
+from zoodoctor.models.input_range import InputRange, scales_pixels
 from zoodoctor.models.model import Port
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.graph import Node
 from zoodoctor.readers.keras import KerasFile, read_keras
+
+_FIRST_LAYERS = 6
 
 
 class KerasModel(FileModel[KerasFile]):
@@ -34,6 +37,15 @@ class KerasModel(FileModel[KerasFile]):
     @property
     def operations(self) -> list[Node]:
         return [Node(layer.name, layer.kind) for layer in self.content.layers] if self.content else []
+
+    def find_input_range(self) -> InputRange | None:
+        if self.content is None:
+            return None
+        for layer in self.content.layers[:_FIRST_LAYERS]:
+            scale = layer.config.get("scale")
+            if layer.kind == "Rescaling" and isinstance(scale, float) and scales_pixels("Mul", [scale]):
+                return InputRange("0..255", "it has a Rescaling layer")
+        return None
 
 
 FORMAT = KerasModel

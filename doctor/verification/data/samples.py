@@ -74,4 +74,6 @@ def arrange(values: Array, axes: str) -> Array:
     """Take an NHWC batch to these axes."""
     if axes == "NCHW":
         return np.ascontiguousarray(values.transpose(0, 3, 1, 2))
-    return values[0] if axes == "HWC" else values[..., 0] if axes == "NHW" else values
+    if axes == "HWC":
+        return values[0]
+    return values[..., 0] if axes == "NHW" else values
