@@ -84,7 +84,7 @@ def verify(
 ) -> Report:
     """Convert the model for real, compare OpenVINO's results with the original's, and cure what fails."""
     if (layout or bgr) and not detection_output:
-        raise Refusal("--layout and --bgr belong to --detection-output.")
+        raise Refusal("--layout and --bgr need --detection-output.")
     verifying = VerifyOptions(
         image=_spell_path(image),
         converter=converter,

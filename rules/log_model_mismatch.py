@@ -24,6 +24,6 @@ class LogModelMismatch(Rule):
             yield self.warning(
                 f"This log is not about {model.file.display_path}",
                 [line, Evidence(model.file.display_path, None, "its nodes contradict that line")],
-                "Give the very model that the logged run was converting. Until then, each is judged by itself.",
+                "Give the very model that the logged run was converting. Until then, each is checked by itself.",
                 dedup_key="other model",
             )

@@ -82,7 +82,7 @@ def test_the_json_fits_its_schema_and_has_every_rule_once(project, tmp_path):
         (["log", "letter.txt"], "does not look like the output"),
         (["check", RETRAINED, "--config", RETRAINED / "pipeline.config"], "you meant --pipeline-config"),
         (["check", RETRAINED, "--config", "ssd_v2_suport.json"], "--config ssd_v2_support.json"),
-        (["check", RETRAINED, "--openvino", "2021.9"], "is no OpenVINO release"),
+        (["check", RETRAINED, "--openvino", "2021.9"], "is not an OpenVINO release"),
         (["check", RETRAINED, "--python", "three"], "such as 3.7"),
         (["check", RETRAINED, "--select", "graph-not-frozn"], "The nearest is graph-not-frozen"),
         (["check", RETRAINED, "--environment", "empty"], "no Python environment"),

@@ -54,7 +54,7 @@ def dispatch(parsed: argparse.Namespace, *, owns_process: bool) -> int:
     except Exception as error:
         logging.getLogger(__name__).debug("The examination crashed", exc_info=True)
         return _print_error(
-            f"This input met a defect in zoodoctor, and was not examined ({type(error).__name__}: {error}). "
+            f"zoodoctor hit a bug of its own, and did not examine this input ({type(error).__name__}: {error}). "
             "--debug shows where."
         )
 
@@ -117,7 +117,7 @@ def _with_page(report: Report, path: str, redact: bool) -> Report:
     if str(target) in kept and target.suffix not in (".html", ".htm"):
         raise Refusal(f"--html {path} is one of the inputs, and inputs are never changed.")
     if target.exists() and not target.is_file():
-        raise Refusal(f"--html {path} cannot be written: it is no regular file.")
+        raise Refusal(f"--html {path} cannot be written: it is not a regular file.")
     page = render_html(report, redact).encode(errors="replace")
     with write_atomically(target, path) as partial:
         target.parent.mkdir(parents=True, exist_ok=True)

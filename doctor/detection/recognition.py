@@ -51,7 +51,7 @@ def _recognise_two_stages(served: Served, flow: Flow, first_decoder: str, second
     trunk = flow.find_feeding(rpn_boxes) & flow.layers - rpn_boxes
     stacks = [name for name in flow.find_unavoidable(first_decoder, second_decoder) if flow.op(name) in BATCH_STACKS]
     if not stacks:
-        raise RolesUnknown("its proposals take a way to the second stage that the Object Detection API's do not")
+        raise RolesUnknown("its proposals reach the second stage by another path than in the Object Detection API")
     first = find_stage(flow, first_decoder, stacks, set())
     rpn = {*first.boxes.layers, *first.logits.layers}
     cropping = flow.find_fed_by(trunk, stop_at=proposed | rpn) & proposed

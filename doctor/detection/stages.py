@@ -67,7 +67,7 @@ def _find_logits(flow: Flow, layers: list[str], result: str) -> tuple[HeadTensor
     others = [index for index, op in enumerate(ops) if op not in layout_ops]
     runs = [(a, b) for a, b in pairwise(others) if not {"Reshape", "Squeeze"}.isdisjoint(ops[a:b])]
     if not runs:
-        raise RolesUnknown("its class scores take a way that the Object Detection API's do not")
+        raise RolesUnknown("its class scores are computed differently from the Object Detection API's")
     before, after = next((run for run in runs if not ACTIVATIONS.isdisjoint(ops[run[1] : run[1] + 3])), runs[0])
     start = max((index for index in range(before, after) if ops[index] in CONCATS), default=before)
     if flow.find_nearest_layers(path[start]) & set(layers) != set(layers):

@@ -21,7 +21,7 @@ def choose_release(options: Options, run: Run | None, environment: Environment) 
         release = parse_release(options.openvino)
         if release is None:
             raise Refusal(
-                f"--openvino {options.openvino} is no OpenVINO release. They run from {OLDEST} to {LATEST}, "
+                f"--openvino {options.openvino} is not an OpenVINO release. They run from {OLDEST} to {LATEST}, "
                 "and are written like 2019R2, 2021.4 or 2024.6.0."
             )
         return ReleaseChoice(release, "given with --openvino", release)

@@ -52,10 +52,10 @@ def check_writable(option: str, path: str | None, is_folder: bool = False) -> No
         return
     target = Path(os.path.abspath(path))
     if os.path.exists(target) and not (target.is_dir() if is_folder else target.is_file()):
-        raise Refusal(f"{option} {path} cannot be written: it is no {'folder' if is_folder else 'regular file'}.")
+        raise Refusal(f"{option} {path} cannot be written: it is not a {'folder' if is_folder else 'regular file'}.")
     nearest = next(folder for folder in (target / "new" if is_folder else target).parents if os.path.exists(folder))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise Refusal(f"{option} {path} cannot be written: {nearest} is no folder that you may write to.")
+        raise Refusal(f"{option} {path} cannot be written: {nearest} is not a folder that you may write to.")
 
 
 def _list_named_paths(command: Sequence[str]) -> list[str]:
@@ -88,7 +88,7 @@ def _check_log_is_no_input(log: str, inputs: list[str]) -> None:
     file = identify(Path(log), log)
     could_be_log = file.path.suffix in ("", ".log", ".txt", ".out", ".err") and file.kind is Kind.TEXT
     if not could_be_log and file.kind is not Kind.EMPTY:
-        raise Refusal(f"--save-log {log} exists and is no log. It may be an input, and inputs are never changed.")
+        raise Refusal(f"--save-log {log} exists and is not a log. It may be an input, and inputs are never changed.")
 
 
 def check_before_verifying(options: Options, verifying: VerifyOptions) -> None:
@@ -105,7 +105,7 @@ def check_before_verifying(options: Options, verifying: VerifyOptions) -> None:
     if not verifying.timeout > 0:
         raise Refusal("The time limit must be above 0 seconds.")
     if not 0 <= verifying.max_drop <= 100 or (verifying.samples is not None and verifying.samples < 1):
-        raise Refusal("--max-drop lies between 0 and 100, and --samples is at least 1.")
+        raise Refusal("--max-drop must be between 0 and 100, and --samples at least 1.")
     if verifying.asks_for_own_build and (verifying.converter == "mo" or options.config):
         raise Refusal("--detection-output and --signature are built with ovc, and go with neither mo nor --config.")
     if verifying.detection_output and verifying.ir:

@@ -131,7 +131,7 @@ def _word_headline(case: Case, findings: list[Finding], checks: list[Check]) -> 
     elif counts[Severity.WARNING]:
         headline = "Something may be wrong"
     elif trial and trial.agree:
-        headline = "The converted model agrees with the original"
+        headline = "The converted model (the IR) agrees with the original"
     elif run and run.outcome is Outcome.SUCCEEDED:
         headline = "The run succeeded"
     elif run:
@@ -167,7 +167,7 @@ def _list_notices(case: Case) -> list[str]:
         for r in references
         if r.status is PathStatus.FOREIGN and case.workspace and not case.workspace.training.list_files(r)
     ]:
-        notices.append(f"These lie on another machine, and were not checked: {format_list(dict.fromkeys(foreign), 4)}.")
+        notices.append(f"These are on another machine, and were not checked: {format_list(dict.fromkeys(foreign), 4)}.")
     if case.release > LATEST:
         notices.append(
             f"OpenVINO {case.release} is newer than {LATEST}, the last that zoodoctor knows, so nothing is said of "
@@ -188,7 +188,7 @@ def _list_notices(case: Case) -> list[str]:
     if log := case.log:
         if log.undone:
             notices.append(
-                f"The run from line {format_list(log.undone)} failed, and a later one of the same kind made that good."
+                f"The run from line {format_list(log.undone)} failed, and the same command succeeded later in the log."
             )
         if log.dropped_failures:
             notices.append(
@@ -203,7 +203,7 @@ def _list_notices(case: Case) -> list[str]:
             notices.append("The compressed log is cut short, so its end is missing.")
     for given in case.jsons:
         if given.file is None and (first := find_first_release_with(given.name)) and first > case.release:
-            notices.append(f"{given.name} ships only from {first} on. It is judged as it was there.")
+            notices.append(f"{given.name} ships only from {first} on. It is checked as that release has it.")
     return notices
 
 

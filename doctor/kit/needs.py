@@ -27,7 +27,7 @@ def require_workspace(case: Case) -> Workspace:
 
 
 def require_training_configs(case: Case) -> list[Pipeline]:
-    return need(require_workspace(case).training.pipelines, "no pipeline.config that is trained with")
+    return need(require_workspace(case).training.pipelines, "no pipeline.config for training")
 
 
 def require_fine_tunings(case: Case) -> list[tuple[Pipeline, Checkpoint, Weights]]:

@@ -73,8 +73,10 @@ def classify_lines(lines: Iterable[RawLine]) -> Iterator[Line]:
             is_news = "INFO" in text[:60] and "tensorflow" not in text[:60] and death.search(text[:_LONGEST_DEATH])
             if re.search(_KERNEL_FAILURE, text):
                 part = Part.PLAIN
+            elif is_news:
+                part = Part.DEATH
             else:
-                part = Part.DEATH if is_news else Part.QUIET
+                part = Part.QUIET
         elif part is Part.PLAIN and death.search(text[:_LONGEST_DEATH]):
             part = Part.DEATH
         after_frame = part is Part.SOURCE and text.lstrip().startswith("File ")

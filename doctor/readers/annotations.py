@@ -115,7 +115,7 @@ def _read_table(data: bytes) -> Iterator[_Entry]:
                 size = (sides[0], sides[1]) if len(sides) == 2 else None
                 yield picture, Annotation(row.get(named, ""), corners, size, line)
     except csv.Error as error:
-        raise Damaged(f"it is no valid CSV ({error})", rows.line_num) from None
+        raise Damaged(f"it is not valid CSV ({error})", rows.line_num) from None
 
 
 def _read_coco(data: bytes) -> Iterator[_Entry]:

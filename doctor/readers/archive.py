@@ -65,7 +65,7 @@ def unpack(archive: File, folder: Path) -> None:
         raise Refusal(f"{archive.display_path} is encrypted. Unpack it, and give the folder.") from None
     except (*_BROKEN, OSError) as error:
         if archive.kind is Kind.GZIP and not unpacker.members and str(error).endswith("header"):
-            raise Refusal(f"{archive.display_path} is compressed, but it is no archive. Unpack it first.") from None
+            raise Refusal(f"{archive.display_path} is compressed, but it is not an archive. Unpack it first.") from None
         raise Damaged(f"it cannot be unpacked ({str(error).splitlines()[0] if str(error) else 'bad data'})") from None
 
 

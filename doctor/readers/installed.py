@@ -96,7 +96,7 @@ def read_environment(prefix: str | None = None) -> Environment:
     root = Path(prefix)
     folders = [*sorted(root.glob("lib*/python*/*-packages")), *root.glob("[Ll]ib/site-packages")]
     if not folders:
-        raise Refusal(f"{prefix} is no Python environment: it has no site-packages folder.")
+        raise Refusal(f"{prefix} is not a Python environment: it has no site-packages folder.")
     settings = root / "pyvenv.cfg"
     clues = str(folders[-1].relative_to(root)) + (settings.read_text(errors="replace") if settings.is_file() else "")
     version = re.search(r"(?:python|version(?:_info)? = )(\d)\.(\d+)", clues)

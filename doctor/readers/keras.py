@@ -124,7 +124,7 @@ def _read_archived_config(file: File) -> str:
     except NotImplementedError:
         raise Refusal(f"{file.display_path} {UNREADABLE_COMPRESSION}") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
-        raise Damaged(f"it is cut short or no whole zip archive ({error})") from None
+        raise Damaged(f"it is cut short or is not a zip archive ({error})") from None
 
 
 def _read_embedded_config(file: File) -> str | None:

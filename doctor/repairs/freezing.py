@@ -35,7 +35,7 @@ def plan_freezing(model: GraphModel, checkpoint: Checkpoint | None, named_output
     if model.meta is None or model.served is None or not (model.is_unfrozen or model.is_saved_model):
         return None
     if model.is_unfrozen and (checkpoint is None or not checkpoint.is_whole):
-        raise NotFrozen("no whole checkpoint lies beside it")
+        raise NotFrozen("no complete checkpoint is beside it")
     outputs = [name.partition(":")[0] for name in named_outputs]
     if unknown := [name for name in outputs if name not in model.meta.graph.nodes and not model.served.is_inlined]:
         raise NotFrozen(f"it has no node named {format_list(unknown)}")

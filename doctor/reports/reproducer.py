@@ -24,7 +24,7 @@ def with_reproducer(report: Report, path: str) -> Report:
     if str(target) in map(os.path.realpath, report.inputs) and not _is_ours(target):
         raise Refusal(f"--reproducer {path} is one of the inputs, and inputs are never changed.")
     if target.exists() and not target.is_file():
-        raise Refusal(f"--reproducer {path} cannot be written: it is no regular file.")
+        raise Refusal(f"--reproducer {path} cannot be written: it is not a regular file.")
     with write_atomically(target, path) as partial:
         target.parent.mkdir(parents=True, exist_ok=True)
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=9) as archive:

@@ -30,7 +30,7 @@ def mend_line(text: str, problem: ParseProblem) -> Mend:
         what = "an extension field, which the Object Detection API alone cannot parse"
         return Mend(TextErrorKind.SYNTAX, problem.offset, what, "Use the project that defines it, or delete the block.")
     if dotted := re.match(r"\w+(\.\w+)+", text[problem.offset : end]):
-        what = f"{dotted[0]} is no field's name, since a name has no dot"
+        what = f"{dotted[0]} is not a field name, since a name has no dot"
         return Mend(
             TextErrorKind.SYNTAX, problem.offset, what, "Restore the name; a search and replace may have changed it."
         )

@@ -105,7 +105,7 @@ def _explain_adaptation(first: Judgement, adapted: Judgement, adaptation: Adapta
     assert adapted.candidate is not None
     if _is_declared(adaptation, adapted.candidate, judge):
         described = join_sentences(
-            _describe_form(adapted.candidate, judge, adaptation.original_range), "Fed so, it is right."
+            _describe_form(adapted.candidate, judge, adaptation.original_range), "With that input, it is right."
         )
         return replace(adapted, comparison=replace(adapted.comparison, adaptation=described))
     causes = {"the channel order reversed": _REVERSED} if adaptation.form.is_bgr else {}

@@ -83,12 +83,12 @@ def start_toolchain(options: Options, verifying: VerifyOptions, scratch: Path, c
     def start_worker(option: str, named: str | None) -> tuple[Worker, dict[str, str]]:
         python = shutil.which(named) if named else sys.executable
         if python is None:
-            raise Refusal(f"{option} {named} is no program that can be run.")
+            raise Refusal(f"{option} {named} is not a program that can be run.")
         worker = cleanup.enter_context(closing(Worker(os.path.abspath(python), scratch, verifying.timeout)))
         try:
             return worker, worker.run(ListVersions()) if named else list_versions()
         except WorkerError as error:
-            raise Refusal(f"{option} {named} is no Python with NumPy and OpenVINO: {error}.") from None
+            raise Refusal(f"{option} {named} is not a Python with NumPy and OpenVINO: {error}.") from None
 
     named = verifying.converter_python
     converter_worker, packages = start_worker("--converter-python", named)

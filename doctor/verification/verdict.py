@@ -145,7 +145,8 @@ class Judge:
         binding, noise = candidate.binding, self._choose_noise(candidate, is_twin)
         if not actual[0]:
             return replace(
-                comparison, summary=f"No output of the IR stands for the original's: {format_list(binding.faults)}."
+                comparison,
+                summary=f"The IR's outputs cannot be paired with the original's: {format_list(binding.faults)}.",
             )
         if binding.table is not None and reference.detections:
             result = compare_approximately(
@@ -193,7 +194,7 @@ class Judge:
         if reference.detections:
             measured = f"{result.matched} of {result.compared} detections match"
         elif noise is Noise.QUANTIZED:
-            measured = "every output is as close to the original's as rounding leaves that to itself"
+            measured = "every output agrees within the original's own rounding noise"
         else:
             measured = f"every output agrees, with a largest difference of {result.error:.2g}"
         summary = join_sentences(

@@ -48,5 +48,5 @@ if program == "run":
     print("The IR ran, and gave", [result.shape for result in results.values()])
     sys.exit()
 if program not in ("mo", "ovc"):
-    sys.exit(f"This release's Model Optimizer is no package. Run its own script:\n{program} {' '.join(arguments)}")
+    sys.exit(f"This release's Model Optimizer is not a package. Run its own script:\n{program} {' '.join(arguments)}")
 sys.exit(subprocess.call([sys.executable, "-m", f"openvino.tools.{program}", *arguments]))

@@ -99,7 +99,7 @@ class GraphNotFrozen(Rule):
                     Evidence(
                         model.file.display_path if model else export.checkpoint.display_path,
                         None,
-                        "a checkpoint is no input for a converter",
+                        "a converter cannot read a checkpoint",
                     )
                 ],
                 _make_fix(case, export),

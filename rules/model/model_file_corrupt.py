@@ -77,7 +77,7 @@ class ModelFileCorrupt(Rule):
             "Keep the .xml and the .bin of one conversion together, under one name. `zoodoctor check` on the XML "
             "says which it is.",
             Origin.SOLE,
-            alternatives=(Alternative("path-not-found", "look whether a .bin of the XML's name lies beside it"),),
+            alternatives=(Alternative("path-not-found", "look for a .bin with the XML's name beside it"),),
         ),
     )
 

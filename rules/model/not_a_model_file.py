@@ -185,7 +185,7 @@ class NotAModelFile(Rule):
         ),
         Hypothesis(
             ("Failed to parse GraphDef file", "Cannot determine an origin framework of files"),
-            "The file that OpenCV was given is no frozen graph, or its text graph is given in its place",
+            "The file that OpenCV was given is not a frozen graph, or its text graph is given in its place",
             "Call readNetFromTensorflow(frozen.pb, graph.pbtxt), in that order. `zoodoctor check` says what a file is.",
             Origin.USUAL,
             alternatives=(Alternative("model-file-corrupt", "run `zoodoctor check` on the file"),),

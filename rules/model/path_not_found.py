@@ -190,7 +190,7 @@ class PathNotFound(Rule):
             ("File not found: filepath={path}. Please",),
             "Keras finds no .keras file at {path}",
             "Correct the path. "
-            "Keras says the same of a file that is there and is no zip archive, such as a renamed .h5.",
+            "Keras says the same of a file that is there and is not a zip archive, such as a renamed .h5.",
             Origin.USUAL,
             tests=(probe_tests.LACKS_PATH,),
             alternatives=(Alternative("model-file-corrupt", "run `zoodoctor check` on that path"),),

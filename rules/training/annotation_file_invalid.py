@@ -46,7 +46,7 @@ class AnnotationFileInvalid(Rule):
                 "ParseError: not well-formed",
                 "Unicode strings with encoding declaration are not supported",
             ),
-            "An annotation is empty or is no well-formed xml",
+            "An annotation is empty or is not well-formed XML",
             f"Save that .xml again with the labelling tool, or remove it. {_FIND}",
             Origin.USUAL,
             unless=("model_optimizer", "openvino"),

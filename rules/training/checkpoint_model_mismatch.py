@@ -91,7 +91,7 @@ class CheckpointModelMismatch(Rule):
                 [run.quote(hit.line)],
                 fix,
                 Origin.USUAL,
-                "the layer is no class head",
+                "the layer is not a class head",
                 alternatives=(_OLD_RUN,),
                 dedup_key="shapes",
             )

@@ -30,7 +30,7 @@ class CommandFlagsWrong(Rule):
     """A flag that the script needs never arrived.
 
     Line continuations were pasted into one line, the dashes are typographic, or the names come from another revision.
-    Unknown flags are often ignored without a word.
+    Unknown flags are often silently ignored.
     """
 
     id = "command-flags-wrong"

@@ -9,7 +9,7 @@ from zoodoctor.kit import clues, needs
 from zoodoctor.kit.text_errors import is_stray_word, list_config_errors, report_text_error
 from zoodoctor.training.mends import TextErrorKind
 
-_CHECK = "`zoodoctor check` on the config finds the very line, and --fix mends it."
+_CHECK = "`zoodoctor check` on the config finds the very line, and --fix repairs it."
 _NOT_OURS = (*clues.LABEL_MAP_FRAMES, "unicodeescape", 'Message type "tensorflow.')
 
 
@@ -31,7 +31,7 @@ class PipelineConfigSyntax(Rule):
             "Look for a missing or typographic quote on the reported line, "
             f"and for a missing closing brace above it. {_CHECK}",
             Origin.SOLE,
-            tests=(Test("the word is no field's name", lambda _, hit: is_stray_word(hit)),),
+            tests=(Test("the word is not a field name", lambda _, hit: is_stray_word(hit)),),
             unless=_NOT_OURS,
         ),
         Hypothesis(

@@ -44,7 +44,7 @@ class TrainingDiverged(Rule):
         ),
         Hypothesis(
             ("loss=nan", "loss=inf", "'Loss/total_loss': nan", "Loss/total_loss: nan"),
-            "Training diverged: the loss is no number, and the run goes on learning nothing",
+            "Training diverged: the loss is NaN, and the run goes on learning nothing",
             _FIX,
             Origin.USUAL,
             in_warnings=True,

@@ -46,7 +46,7 @@ def find_entry_flaw(entry: Entry) -> JsonFlaw | None:
     guess = find_nearest(name, [ID_PREFIX + known for known in REPLACEMENTS], 0.93)
     if guess and guess != name:
         return JsonFlaw(
-            entry, f"{name} is no replacement's id, so it is ignored without a word; the nearest is {guess}"
+            entry, f"{name} is not the id of a replacement, so it is silently ignored; the nearest is {guess}"
         )
     if not isinstance(entry.get("custom_attributes", {}), dict):
         return JsonFlaw(entry, f'the "custom_attributes" of {name} must be an object', "custom_attributes")
@@ -96,7 +96,7 @@ def _find_scope_flaw(entry: Entry, name: str) -> JsonFlaw | None:
                 raise re.error("it is too large")
             re.compile(pattern)
         except (re.error, RecursionError, OverflowError) as error:
-            return JsonFlaw(entry, f"{pattern[:80]} is no regular expression that can be used ({error})", pattern)
+            return JsonFlaw(entry, f"{pattern[:80]} is not a valid regular expression ({error})", pattern)
     return _find_attribute_flaw(entry, name)
 
 
