@@ -96,7 +96,28 @@ def resnet(faults: int, target: Path) -> None:
     model.export(target, verbose=False)
 
 
+def mobilenet(_: int, target: Path) -> None:
+    """MobileNet V2 as saved_model and model.tflite, with a picture. Its batch statistics are those of pictures."""
+    import keras
+    import numpy as np
+    import tensorflow as tf
+    from PIL import Image
+
+    keras.utils.set_random_seed(1)
+    model = keras.applications.MobileNetV2(weights=None)
+    paths = sorted((ROOT / "fixtures/shapes/pictures").glob("*/*.png"))[::8]
+    pictures = [Image.open(path).convert("RGB").resize((224, 224)) for path in paths]
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.BatchNormalization):
+            layer.momentum = 0.0
+    model(np.stack(pictures) / 127.5 - 1, training=True)
+    model.export(target / "saved_model", verbose=False)
+    lite = tf.lite.TFLiteConverter.from_saved_model(str(target / "saved_model")).convert()
+    (target / "model.tflite").write_bytes(lite)
+    pictures[0].save(target / "picture.png")
+
+
 if __name__ == "__main__":
     kind, size, path = sys.argv[1:]
-    makers = (nodes, log, pairs, annotations, classes, exports, dense, resnet)
+    makers = (nodes, log, pairs, annotations, classes, exports, dense, resnet, mobilenet)
     {maker.__name__: maker for maker in makers}[kind](int(size), Path(path))
