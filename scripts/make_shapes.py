@@ -50,6 +50,7 @@ def write_example(folder):
     model.fit(*draw_shapes(1500, random)[:2], epochs=12, verbose=0)
     folder.mkdir(parents=True, exist_ok=True)
     bare = keras.Sequential.from_config(model.get_config())  # without the optimizer's state
+    bare.build(model.input_shape)
     bare.set_weights(model.get_weights())
     bare.save(folder / "model.keras")
     pictures, labels, _ = draw_shapes(60, random)

@@ -43,20 +43,52 @@ def _export_for_inference(path: str, objects: dict[str, Any], folder: str) -> No
     """model.export() would leave augmentation layers switched on."""
     import keras
 
-    if path.endswith(
-        (".h5", ".hdf5")
-    ):  # that format names keras.ops calls by their classes, which Keras does not look up
-        operations = {kind.__name__: kind for kind in keras.Operation.__subclasses__()}
-        objects = {name: kind for name, kind in operations.items() if not hasattr(keras.layers, name)} | objects
+    if path.endswith((".h5", ".hdf5")):
+        objects = _list_keras_operations() | objects
     model = keras.saving.load_model(path, objects, compile=False)
-    structure = model.inputs[0] if len(model.inputs) == 1 and isinstance(model, keras.Sequential) else model.input
+    structure = _find_keras_inputs(model)
 
     def serve(*inputs: Tensor) -> Any:
         return model(keras.tree.pack_sequence_as(structure, list(inputs)), training=False)
 
     archive = keras.export.ExportArchive()
     archive.track(model)
-    archive.add_endpoint(
-        "serve", serve, [tf.TensorSpec(given.shape, given.dtype, given.name) for given in model.inputs]
-    )
+    specs = [tf.TensorSpec(given.shape, given.dtype, given.name) for given in keras.tree.flatten(structure)]
+    archive.add_endpoint("serve", serve, specs)
     archive.write_out(folder, verbose=False)
+
+
+def _list_keras_operations() -> dict[str, Any]:
+    """HDF5 names a call of keras.ops by its class, which Keras does not look up. Some layers have the same names."""
+    import keras
+
+    def make_loader(operation: Any) -> type:
+        layer = getattr(keras.layers, operation.__name__, operation)
+
+        def from_config(config: dict[str, Any]) -> Any:
+            return (layer if "trainable" in config else operation).from_config(config)
+
+        return type(operation.__name__, (), {"from_config": staticmethod(from_config)})
+
+    kinds = [keras.Operation]
+    for kind in kinds:  # the list grows meanwhile
+        kinds += [child for child in kind.__subclasses__() if child.__module__.startswith("keras.src.ops.")]
+    return {kind.__name__: make_loader(kind) for kind in kinds}
+
+
+def _find_keras_inputs(model: Any) -> Any:
+    """Return the model's inputs, nested as it takes them."""
+    import keras
+
+    if isinstance(model, keras.Sequential):
+        if not model.built and model.get_config()["layers"][0]["class_name"] == "InputLayer":
+            model.build(model.get_config()["layers"][0]["config"]["batch_shape"])
+        if hasattr(model, "inputs"):
+            return model.inputs[0]
+    if hasattr(model, "inputs") and model.inputs:
+        return model.input
+    # A subclassed model records only the shapes that it was first called with.
+    shapes = (model.get_build_config() or {}).get("input_shape")
+    if not shapes:
+        raise ValueError("The file does not record the model's input shape. Call the model once, and save it again.")
+    return keras.tree.map_shape_structure(lambda shape: keras.Input(shape[1:]), shapes)

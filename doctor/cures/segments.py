@@ -13,15 +13,18 @@ from zoodoctor.cures.core.lowering import Example, Lowering, Operation
 @dataclass(frozen=True)
 class LowerSegments(Lowering):
     operations: tuple[str, ...] = (
-        "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum", "TensorScatterAdd", "TensorScatterMax",
-        "TensorScatterMin", "TensorScatterSub", "UnsortedSegmentMax", "UnsortedSegmentMin", "UnsortedSegmentProd",
-        "UnsortedSegmentSum",
+        "ScatterNd", "SegmentMax", "SegmentMean", "SegmentMin", "SegmentProd", "SegmentSum", "TensorScatterAdd",
+        "TensorScatterMax", "TensorScatterMin", "TensorScatterSub", "UnsortedSegmentMax", "UnsortedSegmentMin",
+        "UnsortedSegmentProd", "UnsortedSegmentSum",
     )  # fmt: skip
 
     def lower(self, operation: Operation) -> Tensor:
         kind = operation.type.removeprefix("Unsorted").removeprefix("Segment").removeprefix("TensorScatter")
+        if operation.type == "ScatterNd":  # ovc keeps only one of the values that go to the same place
+            places, updates, shape = operation.inputs
+            return _scatter(operation, "Add", tf.zeros(shape, updates.dtype), places, updates)
         if operation.type.startswith("TensorScatter"):
-            return _scatter(operation, kind)
+            return _scatter(operation, kind, *operation.inputs)
         values, ids = operation.inputs[0], tf.cast(operation.inputs[1], tf.int32)
         if operation.type.startswith("Unsorted"):
             return _reduce_segments(operation, kind, values, ids, tf.cast(operation.inputs[2], tf.int32))
@@ -40,6 +43,7 @@ class LowerSegments(Lowering):
         for reduce in (math.unsorted_segment_sum, math.unsorted_segment_min, math.unsorted_segment_prod):
             yield Example(partial(reduce, segment_ids=ids.reshape(2, 3) - 1, num_segments=4), [(2, 3, 5)])
         places = random.integers(0, 3, (7, 2)).astype("int32")
+        yield Example(lambda x: tf.scatter_nd(places, x, (3, 4, 2)), [(7, 2)])
         for scatter in (tf.tensor_scatter_nd_max, tf.tensor_scatter_nd_min, tf.tensor_scatter_nd_sub):
             yield Example(partial(lambda function, x, y: function(x, places, y), scatter), [(3, 4, 2), (7, 2)])
 
@@ -61,8 +65,7 @@ def _reduce_segments(operation: Operation, kind: str, values: Tensor, ids: Tenso
     return tf.reshape(reduced, [count, *inner])
 
 
-def _scatter(operation: Operation, kind: str) -> Tensor:
-    target, places, updates = operation.inputs
+def _scatter(operation: Operation, kind: str, target: Tensor, places: Tensor, updates: Tensor) -> Tensor:
     sizes = tf.shape(target)
     ids, count = 0, 1
     for axis in range(operation.require_size(places, -1)):

@@ -1,7 +1,8 @@
-"""The log-gamma and digamma functions, and the inverses of the error function, by series."""
+"""The gamma function's relatives, and the inverses of the error function, by series."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -16,10 +17,18 @@ _SHIFT = 6
 
 @dataclass(frozen=True)
 class LowerSpecialFunctions(Lowering):
-    operations: tuple[str, ...] = ("Digamma", "Erfinv", "Lgamma", "Ndtri")
+    operations: tuple[str, ...] = ("Digamma", "Erfinv", "Lgamma", "Ndtri", "Polygamma", "Zeta")
 
     def lower(self, operation: Operation) -> Tensor:
-        x = tf.cast(operation.inputs[0], tf.float32)
+        x = tf.cast(operation.inputs[-1], tf.float32)
+        if operation.type == "Zeta":
+            return _compute_zeta(tf.cast(operation.inputs[0], tf.float32), x)
+        if operation.type == "Polygamma":
+            order = np.float32(operation.require_constant(0))
+            if np.min(order) < 1:
+                operation.decline("only orders from 1 up are lowered; order 0 is tf.math.digamma")
+            factorial = np.vectorize(math.gamma)(order + 1)
+            return _compute_zeta(tf.constant(order + 1), x) * np.float32((-1) ** (order + 1) * factorial)
         if operation.type == "Erfinv":
             return _invert_erf(x, (1 - x) * (1 + x))
         if operation.type == "Ndtri":
@@ -36,6 +45,15 @@ class LowerSpecialFunctions(Lowering):
         scale = float(random.choice([1, 30]))
         yield Example(lambda x: (tf.math.lgamma(x * scale), tf.math.digamma(tf.abs(x) * scale + 0.01)), [(None, 20)])
         yield Example(lambda x: (tf.math.erfinv(0.999 * tf.sin(x)), tf.math.ndtri(tf.sigmoid(x))), [(None, 20)])
+        order = float(random.integers(1, 4))
+        yield Example(lambda x: (tf.math.polygamma(order, x * x + 0.2), tf.math.zeta(2.5, x * x + 1)), [(None, 20)])
+
+
+def _compute_zeta(power: Tensor, start: Tensor) -> Tensor:
+    """Sum the first terms of Hurwitz's zeta function, and the rest by the Euler-Maclaurin formula."""
+    z = start + 2 * _SHIFT
+    rest = z / (power - 1) + 0.5 + power / (12 * z) - power * (power + 1) * (power + 2) / (720 * z**3)
+    return sum((start + step) ** -power for step in range(2 * _SHIFT)) + rest * z**-power
 
 
 def _compute_log_gamma(x: Tensor) -> Tensor:

@@ -89,7 +89,7 @@ def _describe_verification(trial: Verification) -> Iterator[tuple[str, str]]:
         yield "Range", trial.preprocessing
     if binding := trial.best_comparison.binding:
         yield "Ports", f"original = IR: {format_list(binding, 8)}"
-    yield "Verified", join_sentences(f"{trial.subject}: {trial.summary}", trial.comparison.adaptation)
+    yield "Checked", join_sentences(f"{trial.subject}: {trial.summary}", trial.comparison.adaptation)
     if first := trial.first_divergence:
         yield "Diverges", join_sentences(f"first at {first.tensor} ({first.operation}).", first.why)
     if cure := trial.cure:

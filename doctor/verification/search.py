@@ -68,7 +68,10 @@ def list_named_operations(message: str) -> tuple[str, ...]:
     names = (
         name.strip().removesuffix(" node") for found in _NAMED_OPERATIONS.findall(message) for name in found.split(",")
     )
-    return tuple(dict.fromkeys(name for name in names if re.fullmatch(r"\w+", name)))
+    found = dict.fromkeys(name for name in names if re.fullmatch(r"\w+", name))
+    # These failed only on complex numbers, and the cure for those covers them.
+    covered = ("Exp", "Neg") if "ComplexTypeMark" in found else ()
+    return tuple(name for name in found if name not in covered)
 
 
 @dataclass

@@ -33,6 +33,24 @@ def test_hdf5_with_a_user_block_and_keras_own_layers_is_healthy(tmp_path):
 
 
 @pytest.mark.slow
+def test_an_h5_with_keras_ops_gets_a_command_that_works(verify, tmp_path):
+    keras = pytest.importorskip("keras")
+    x = keras.Input((8,))
+    y = keras.layers.Multiply()([x, keras.ops.sin(x) * 2 + 1])
+    keras.Model(x, y).save(tmp_path / "model.h5")
+    assert zoodoctor.check(tmp_path / "model.h5").command.startswith("zoodoctor verify ")
+    assert verify(tmp_path / "model.h5").verification.agree
+
+
+@pytest.mark.slow
+def test_keras_models_that_record_no_inputs_are_verified(verify, tmp_path):
+    keras = pytest.importorskip("keras")
+    built = keras.Sequential([keras.Input((4,)), keras.layers.Dense(2)])
+    keras.Sequential.from_config(built.get_config()).save(tmp_path / "copy.keras")
+    assert verify(tmp_path / "copy.keras").verification.agree
+
+
+@pytest.mark.slow
 def test_an_unzipped_keras_folder_is_a_whole_model(tmp_path):
     build_small_model().save(tmp_path / "model", zipped=False)
     report = zoodoctor.check(tmp_path / "model")

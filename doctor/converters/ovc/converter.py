@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from zoodoctor.base import paths
-from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.command_line import CommandLine, Option
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle, Setting
 from zoodoctor.converters.releases import FIRST_OVC, LATEST
@@ -58,6 +58,8 @@ class Ovc:
             asked = asked._replace(mean=None, scale=None, scales=None)
         if not (isinstance(model, KerasModel) and model.content):
             return build_ovc_command(request.source, asked, python)
+        if model.is_beyond_load_model:
+            return CommandLine(("zoodoctor", "verify", request.source), (Option("--fix", "fixed"),))
         folder = re.sub(r"\W", "_", paths.get_base_name(request.source).partition(".")[0]) + "_saved_model"
         export = (python, "-c", export_code(model.content), request.source, folder)
         return replace(build_ovc_command(folder, asked, python), before=(export,))

@@ -102,6 +102,9 @@ class Lowering(Step):
     def make_examples(random: np.random.Generator) -> Iterator[Example]:
         raise NotImplementedError
 
+    def handles(self, node: NodeDef) -> bool:
+        return node.op in self.operations
+
     def describe(self) -> str:
         return f"lower {' and '.join(self.operations)}"
 
@@ -112,7 +115,7 @@ class Lowering(Step):
     def _lower_nodes(self, work: Work, nodes: list[NodeDef], arguments: list[NodeDef]) -> list[NodeDef]:
         graph = rebuild_graph(work.graph, arguments + nodes)
         bodies = [node for function in graph.library.function for node in function.node_def]
-        if not any(node.op in self.operations for node in nodes + bodies):
+        if not any(map(self.handles, nodes + bodies)):
             return nodes
         imported, lowered = import_graph(graph), []
         functions = {function.signature.name: function for function in work.graph.library.function}
@@ -123,7 +126,7 @@ class Lowering(Step):
                 body, results = open_function(functions[name])
                 body = self._lower_nodes(work, body, _describe_arguments(original, functions, name))
                 close_function(functions[name], prune_nodes(body, results), results)
-            lowered += self._replace(work, node, original, has_frames) if node.op in self.operations else [node]
+            lowered += self._replace(work, node, original, has_frames) if self.handles(node) else [node]
         return lowered
 
     def _replace(self, work: Work, node: NodeDef, original: Any, has_frames: bool) -> list[NodeDef]:
@@ -131,7 +134,7 @@ class Lowering(Step):
         with tf.Graph().as_default() as traced:
             operation = Operation(original, values)
             if all(value is not None for value in values) and not original.op_def.is_stateful:
-                results = [tf.constant(value) for value in operation.run(*values)]
+                results = [_make_convertible_constant(value) for value in operation.run(*values)]
             else:
                 results = tf.nest.flatten(self.lower(operation))
             results = [tf.cast(new, old.dtype) for new, old in zip(results, original.outputs, strict=True)]
@@ -150,6 +153,11 @@ class Lowering(Step):
                 new.input.append(f"^{varying[0].partition(':')[0]}")
         kinds = [result.dtype.as_datatype_enum for result in results]
         return [*added, make_identities(node.name, [rename(result.name) for result in results], kinds)]
+
+
+def _make_convertible_constant(value: Any) -> Tensor:
+    """ovc reads no complex constant, but it does read one that is joined from two real ones."""
+    return tf.complex(value.real, value.imag) if np.iscomplexobj(value) else tf.constant(value)
 
 
 def evaluate_constant(tensor: Tensor) -> Any:

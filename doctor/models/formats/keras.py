@@ -38,6 +38,12 @@ class KerasModel(FileModel[KerasFile]):
     def operations(self) -> list[Node]:
         return [Node(layer.name, layer.kind) for layer in self.content.layers] if self.content else []
 
+    @property
+    def is_beyond_load_model(self) -> bool:
+        """Whether it is HDF5 with calls of keras.ops, which Keras saves and cannot load without help."""
+        layers = self.content.layers if self.content else ()
+        return self.file.kind is Kind.HDF5 and any(layer.is_operation for layer in layers)
+
     def find_input_range(self) -> InputRange | None:
         if self.content is None:
             return None
