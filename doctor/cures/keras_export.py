@@ -27,7 +27,7 @@ class ExportKeras(Step):
         work.path = folder
 
     def describe(self) -> str:
-        return "export the Keras file, without its training behaviour"
+        return "export the Keras file for inference"
 
 
 def _import_custom_objects(path: str | None) -> dict[str, Any]:

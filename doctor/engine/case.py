@@ -147,6 +147,12 @@ class Case:
         return bool(self.options.openvino or self.options.config or (self.run and self.run.is_conversion))
 
     @property
+    def is_converted(self) -> bool:
+        """Whether an IR of the model is known to exist, because `verify` made one or a program ran one."""
+        trial, seen = self.verification, self.inference
+        return bool((trial and (trial.converted or trial.cure)) or (seen and seen.line))
+
+    @property
     def log_shell(self) -> Shell:
         """The shell for commands that will be pasted on the machine that wrote the log."""
         is_elsewhere = not self.options.shell and not self.knows_environment

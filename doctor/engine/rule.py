@@ -150,7 +150,9 @@ def prefer_cure(case: Case, otherwise: str | Fix) -> Fix:
     if cure is None:
         return Fix(otherwise) if isinstance(otherwise, str) else otherwise
     kind = "partial" if cure.is_partial else "cured"
-    return advise_conversion(case, join_sentences(f"Use the {kind} IR: {format_list(cure.steps, 9)}.", *cure.changes))
+    return advise_conversion(
+        case, join_sentences(f"Use the {kind} IR. Its steps: {format_list(cure.steps, 9)}.", *cure.changes)
+    )
 
 
 def make_advice(case: Case, summary: str, command: CommandLine | Advice | None) -> Fix:

@@ -21,6 +21,8 @@ def format_tally(report: Report) -> str:
     checks = (
         f"{format_count(len(report.checks), 'check')}: " + ", ".join(f"{n} {name}" for n, name in counts if n) + "."
     )
+    if report.verification:  # the only log is that of its own conversion
+        return checks.removesuffix(".")
     return join_sentences(report.reading, checks if report.examined_files else None).removesuffix(".")
 
 

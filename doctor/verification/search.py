@@ -176,6 +176,7 @@ class Search:
                 raise
             named = list_named_operations(str(error))
             gist = f"ovc cannot convert {', '.join(named)}" if named else clip_text(" ".join(str(error).split()))
+            gist = gist.rstrip(".")
             self.attempts.append(Attempt(plan.describe(), f"Failed: {gist}.", error.log))
             return FailedAttempt(named)
         except (Unbindable, InputRejected) as error:

@@ -69,7 +69,7 @@ class KerasFileNeedsExport(Rule):
         if model is None or not content.has_architecture:
             return
         fix, why = advise_conversion(case, "Export it as a SavedModel, and convert that."), ""
-        if case.verification and case.verification.converted:
+        if case.is_converted:
             return
         if content.has_own_code:
             why = ", and loading it runs the code that it holds"

@@ -67,15 +67,15 @@ class PreprocessingMismatch(Rule):
             fix = join_sentences(fix, f"Change that line to: {seen.corrected_line}")
         elif seen.correction:
             fix = join_sentences(fix, f"Where x is the array that it feeds, feed this in its place: {seen.correction}")
-        mended = (
-            f"Or load the IR that --fix wrote, and leave the program as it is. {seen.proof}" if seen.mended_ir else ""
-        )
+        detail = f"How that is known: {seen.evidence}." if seen.evidence else ""
+        if seen.mended_ir:
+            detail = join_sentences(detail, "--fix wrote an IR that suits the program as it is.", seen.proof)
         yield self.finding(
             Severity.WARNING if seen.mismatches == (Aspect.GEOMETRY,) else Severity.ERROR,
             f"The program feeds {format_list(faults[aspect] for aspect in seen.mismatches)}",
             [seen.line or Evidence("the program", None, str(fed))],
             fix,
-            detail=join_sentences(f"The evidence: {seen.evidence}." if seen.evidence else "", mended),
+            detail=detail,
             dedup_key=" ".join(aspect.name for aspect in seen.mismatches),
         )
 

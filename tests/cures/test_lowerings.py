@@ -76,6 +76,11 @@ def test_inside_a_loop_a_branch_and_a_call_with_variables(tmp_path):
     assert_cured(Example(run, [(2, 4)]), cures, np.random.default_rng(1), tmp_path)
 
 
+def test_an_input_that_is_computed_from_a_fixed_shape_is_constant(tmp_path):
+    example = Example(lambda x: tf.image.resize(x, (5, 4), antialias=True), [(1, 9, 8, 3)])
+    assert_cured(example, choose_cures(["ScaleAndTranslate"], is_lite=False), np.random.default_rng(1), tmp_path)
+
+
 def test_any_operation_on_constants_is_folded(tmp_path):
     example = Example(lambda x: x * tf.linalg.svd(tf.eye(3) + 1, compute_uv=False), [(None, 3)])
     assert_cured(example, [LowerByProbing(("Svd", "MatrixDiagV3"))], np.random.default_rng(1), tmp_path)

@@ -119,7 +119,11 @@ def test_several_cures_in_one_model_and_every_attempt_with_its_reason(verify, tm
     )
     trial = verify(tmp_path).verification
     assert "not linear" in trial.attempts[0].outcome
-    assert sorted(trial.cure.steps) == ["leave Svd to Python", "lower Cumprod", "lower Lgamma"]
+    assert sorted(trial.cure.steps) == [
+        "leave Svd to Python",
+        "rebuild Cumprod from simpler operations",
+        "rebuild Lgamma from simpler operations",
+    ]
 
 
 @pytest.mark.parametrize("seed", [1, 5])

@@ -25,6 +25,8 @@ from zoodoctor.cures.core.graphs import (
 from zoodoctor.cures.core.libraries import Tensor, np, tf
 from zoodoctor.cures.core.plan import Declined, Step, Work, fingerprint
 
+_VARYING = ("Placeholder", "PlaceholderWithDefault", "Enter", "Switch")
+
 
 class Example(NamedTuple):
     """A tiny model that needs a cure. A size of None stands for a free batch."""
@@ -106,7 +108,7 @@ class Lowering(Step):
         return node.op in self.operations
 
     def describe(self) -> str:
-        return f"lower {' and '.join(self.operations)}"
+        return f"rebuild {' and '.join(self.operations)} from simpler operations"
 
     def apply(self, work: Work) -> None:
         nodes = self._lower_nodes(work, list(work.graph.node), [])
@@ -166,21 +168,19 @@ def evaluate_constant(tensor: Tensor) -> Any:
         return None
     if (value := tf.get_static_value(tensor)) is not None:
         return np.asarray(value)
-    shapes, seen, pending = {}, set(), [tensor.op]
+    nodes, pending = {}, [tensor.op]
     while pending:
         operation = pending.pop()
         if operation.type in ("Shape", "Size", "Rank") and tf.get_static_value(operation.outputs[0]) is not None:
-            shapes[operation.outputs[0]] = tf.get_static_value(operation.outputs[0])
-        elif (
-            operation.type in ("Placeholder", "PlaceholderWithDefault", "Enter", "Switch")
-            or operation.op_def.is_stateful
-        ):
+            nodes[operation.name] = make_constant(operation.name, tf.get_static_value(operation.outputs[0]))
+        elif operation.type in _VARYING or operation.op_def.is_stateful:
             return None
-        elif operation not in seen:
-            seen.add(operation)
+        elif operation.name not in nodes:
+            nodes[operation.name] = operation.node_def
             pending += [source.op for source in operation.inputs] + list(operation.control_inputs)
-    with tf.compat.v1.Session(graph=tensor.graph) as session:
-        return np.asarray(session.run(tensor, shapes))
+    graph = import_graph(rebuild_graph(tensor.graph.as_graph_def(), list(nodes.values())))
+    with tf.compat.v1.Session(graph=graph) as session:
+        return np.asarray(session.run(tensor.name))
 
 
 def _describe_arguments(caller: Any, functions: dict[str, Any], name: str) -> list[NodeDef]:
