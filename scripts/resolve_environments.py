@@ -22,7 +22,18 @@ TRIPLES = {
     "macos-x86_64": "x86_64-apple-darwin",
     "macos-arm64": "aarch64-apple-darwin",
 }
-PURE_PYTHON = ("networkx", "gast", "promise", "termcolor", "kaggle", "seqeval", "jstyleson", "progress", "docopt")
+PURE_PYTHON = (
+    "networkx",
+    "gast",
+    "promise",
+    "termcolor",
+    "kaggle",
+    "seqeval",
+    "jstyleson",
+    "progress",
+    "docopt",
+    "wrapt",
+)
 """These are published as source alone in some versions, and install anywhere without a compiler."""
 
 

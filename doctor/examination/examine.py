@@ -48,12 +48,12 @@ def examine_environment(options: Options) -> Report:
 
 
 def examine_by_converting(options: Options, verifying: VerifyOptions) -> Report:
-    # These load NumPy, which no other command needs.
-    from zoodoctor.verification.toolchain import start_toolchain
-    from zoodoctor.verification.trial import run_trial
+    from zoodoctor.verification.toolchain import start_toolchain  # late: it loads NumPy
 
     with ExitStack() as cleanup:
         tools = start_toolchain(options, verifying, _make_scratch(cleanup), cleanup)
+        from zoodoctor.verification.trial import run_trial  # it loads while the workers start
+
         choice = ReleaseChoice(tools.release, "the converter that verify runs", tools.release, False, tools.converter)
         sources = read_sources(replace(options, openvino=str(tools.release)), cleanup, choice)
         conversion = sources.subjects[0].conversion if sources.subjects else None

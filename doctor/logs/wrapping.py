@@ -16,6 +16,7 @@ _MESSAGE_START = r"""
   | -\ [A-Z][\w/\ ]{3,90}:\s
   | (?:[\w.]{1,80}\.)?[A-Z]\w{1,60}(?:Error|Exception)(?::|\ \(see\ above)
   | cv2\.error: | ERROR:\ [A-Z] | usage:[ ] | [\w.]{1,40}:\ error:[ ] | Exception\ ignored\ in | Successfully\ installed
+  | terminate\ called\ after
   | (?:Killed|Terminated|KeyboardInterrupt|MemoryError|\^C|Illegal\ instruction.{0,20})$
 """
 _STARTS_MESSAGE = re.compile(rf"\s*(?:{_MESSAGE_START})", re.VERBOSE)

@@ -49,18 +49,14 @@ class Reference:
     def detections(self) -> DetectionPorts | None:
         return find_detection_ports(self.outputs)
 
-    def shake(self, noise: Noise) -> list[list[Arrays]]:
+    def shake(self, noise: Noise, count: int | None = None) -> list[list[Arrays]]:
         """Return further runs of the original, in which rounding went other ways."""
-        if noise not in self._shaken:
-            runs = [
-                self.runner.start(self.samples, Perturbation(noise, n))
-                for n in range(6 if noise is Noise.QUANTIZED else 4)
-            ]
-            self._shaken[noise] = [
-                [shaken or plain for shaken, plain in zip(run.wait().outputs, self.outputs, strict=True)]
-                for run in runs
-            ]
-        return self._shaken[noise]
+        count = count or (6 if noise is Noise.QUANTIZED else 4)
+        known = self._shaken.setdefault(noise, [])
+        runs = [self.runner.start(self.samples, Perturbation(noise, seed)) for seed in range(len(known), count)]
+        for run in runs:
+            known.append([shaken or plain for shaken, plain in zip(run.wait().outputs, self.outputs, strict=True)])
+        return known[:count]
 
     def describe_inputs(self) -> str:
         own = sum(not sample.is_generated for sample in self.samples)

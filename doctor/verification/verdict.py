@@ -133,6 +133,8 @@ class Judge:
         result = compare_outputs(*arguments[:4])
         if result.faults:
             progress.announce("Measuring how far rounding moves the original")
+            result = compare_outputs(*arguments, reference.shake(noise, 1))  # one run allows less than several
+        if result.faults:
             result = compare_outputs(*arguments, reference.shake(noise))
         if result.faults and noise is not Noise.QUANTIZED:
             wider = Noise.LONG_SUMS if noise is Noise.FP32 else noise

@@ -13,7 +13,7 @@ def test_each_confidence_is_right_as_often_as_it_promises():
     for name in ("tensorflow", "openvino"):
         pytest.importorskip(name)
     command = [sys.executable, Path(__file__).with_name("plant.py"), "STUDIED", "HELD_OUT"]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    printed = subprocess.run(command, capture_output=True, errors="replace", check=True).stdout
     rows = [
         (grade, int(right), int(total))
         for grade, right, total in re.findall(r"score \w+ (\S+) (\d+) of (\d+)", printed)

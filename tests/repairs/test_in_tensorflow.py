@@ -110,7 +110,7 @@ def test_a_second_generation_saved_model_is_frozen(tmp_path):
         module, str(tmp_path / "m"), tf.function(lambda x: x * module.w, input_signature=[tf.TensorSpec((1,))])
     )
     report = zoodoctor.check(tmp_path / "m", fix=tmp_path / "fixed")
-    assert run_frozen(written(report, "frozen-graph"), {"x:0": [2]}, "Identity:0") == [6]
+    assert run_frozen(written(report, "frozen-graph"), {"x:0": [2]}, "output_0:0") == [6]
 
 
 def test_a_graph_that_would_write_a_file_is_not_given_to_tensorflow(tmp_path):
