@@ -42,7 +42,8 @@ def hand_over(
         files = [
             FileSet(tuple(replace(file, path=places[file.name]) for file in made), () if is_renumbered else outdated)
         ]
-        load_command = shell.join([shell.python, "-c", _write_loading(places, verifying, result.precision)])
+        if result.runtime is None or result.runtime.agrees:
+            load_command = shell.join([shell.python, "-c", _write_loading(places, verifying, result.precision)])
     is_plain_wrong = result.converter == "ovc" and not verifying.ir and (result.verdict is Verdict.DIFFERS or trial.log)
     if SCRIPT_NAME in places:
         command = shell.join([shell.python, paths.escape_leading_dash(places[SCRIPT_NAME]), "ir"])

@@ -113,6 +113,8 @@ def _word_headline(case: Case, findings: list[Finding], checks: list[Check]) -> 
     run, trial = case.run, case.verification
     if any(check.status is Status.CRASHED for check in checks):
         headline = "The examination is incomplete, because a rule crashed"
+    elif trial and trial.runtime and not trial.runtime.agrees:
+        headline = f"The IR does not work in OpenVINO {trial.runtime.version}, where it is to run"
     elif trial and trial.cure and not trial.agree:
         fault = "is wrong" if trial.converted else "fails"
         headline = f"The plain conversion {fault}, and a cured IR agrees with the original"

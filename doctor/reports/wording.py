@@ -38,6 +38,8 @@ def find_next_command(report: Report) -> tuple[str, str] | None:
     if report.load_command:
         return "To load the IR", report.load_command
     errors = [finding for finding in report.findings if finding.severity is Severity.ERROR]
+    if report.verification and report.verification.cure and report.written:  # that fix has been carried out
+        errors.sort(key=lambda finding: finding.fix.converts)
     if errors and errors[0].fix.command:
         return run_label(errors[0].fix), errors[0].fix.command
     if report.next_step and not errors:

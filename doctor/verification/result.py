@@ -141,6 +141,10 @@ class RuntimeCheck:
     comparison: Comparison | None
 
     @property
+    def agrees(self) -> bool:
+        return self.comparison is not None and self.comparison.verdict is Verdict.AGREES
+
+    @property
     def summary(self) -> str:
         return self.comparison.summary if self.comparison else f"It cannot load the IR: {self.load_error}"
 

@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.converters.releases import LATEST, find_first_release_that_reads
+from zoodoctor.converters.releases import LATEST, Release, find_first_release_that_reads, parse_release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -10,6 +10,7 @@ from zoodoctor.engine.rule import Rule, Stage, make_advice
 from zoodoctor.kit import clues, needs, pip
 from zoodoctor.logs.symptom import Phase
 from zoodoctor.logs.transcript import Hit
+from zoodoctor.verification.result import RuntimeCheck
 
 _FIX = (
     "Convert the original model with the release that runs on the device. "
@@ -120,6 +121,9 @@ class IrTooNewForRuntime(Rule):
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
+        if case.verification and case.verification.runtime:
+            yield from self._report_failed_load(case, case.verification.runtime)
+            return
         for file, ir in needs.require_irs(case):
             if (newest_layer := max(ir.layers, key=lambda layer: layer.opset, default=None)) is None:
                 continue
@@ -139,13 +143,22 @@ class IrTooNewForRuntime(Rule):
             yield self.error(
                 f"{file.name} has {what}, which OpenVINO {case.target} cannot read; it needs {needed} or later",
                 [evidence],
-                _advise_converting_again(case, ir.version),
+                _advise_converting_again(case, case.release, ir.version),
                 dedup_key=what,
             )
 
+    def _report_failed_load(self, case: Case, runtime: RuntimeCheck) -> Iterator[Finding]:
+        if runtime.load_error:
+            release = parse_release(runtime.version)
+            yield self.error(
+                f"OpenVINO {runtime.version}, of --runtime-python, cannot load the IR",
+                [Evidence(f"OpenVINO {runtime.version}", None, runtime.load_error)],
+                _advise_converting_again(case, release, LATEST.ir_version) if release else _FIX,
+                dedup_key="runtime",
+            )
 
-def _advise_converting_again(case: Case, version: int) -> Fix:
-    release = case.release
+
+def _advise_converting_again(case: Case, release: Release, version: int) -> Fix:
     older_version = (
         f" Current converters cannot write version {release.ir_version}." if version > release.ir_version else ""
     )

@@ -125,6 +125,20 @@ def test_input_shape_gives_a_static_ir(verify, deployment, tmp_path):
         verify(deployment / "saved_model", input_shape="1,64,64,3")
 
 
+def test_a_runtime_that_cannot_load_the_ir_is_an_error(verify, deployment, converter_python, tmp_path):
+    model = ov.Core().read_model(deployment / "ir/plain/model.xml")
+    result = model.get_results()[0]
+    late = pytest.importorskip("openvino.opset16").identity(result.input_value(0))
+    result.input(0).replace_source_output(late.output(0))
+    ov.serialize(model, tmp_path / "late.xml")
+    report = verify(deployment / "saved_model", ir=tmp_path / "late.xml", runtime_python=converter_python)
+    assert (report.verification.agree, [finding.rule for finding in report.alarms]) == (
+        True,
+        ["ir-too-new-for-runtime"],
+    )
+    assert "openvino-dev==2024.6" in report.alarms[0].fix.command
+
+
 def test_the_ir_is_run_in_the_runtime_that_is_named(verify, deployment, converter_python):
     runtime = verify(deployment / "saved_model", runtime_python=converter_python).verification.runtime
     assert (runtime.version, runtime.comparison.verdict.value) == ("2024.6.0", "agrees")

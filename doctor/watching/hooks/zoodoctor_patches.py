@@ -10,7 +10,7 @@ from typing import Any, Callable
 from zoodoctor_recorder import Recorder, find_caller, name_port
 
 _recorder = Recorder("")
-_originals = []  # type: Any
+_originals: Any = []
 _state = threading.local()
 
 
@@ -94,7 +94,10 @@ def _unwrap_all() -> None:
     while _originals:
         owner, name, own = _originals.pop()
         if hasattr(vars(owner).get(name), "is_watched"):
-            setattr(owner, name, own) if own is not None else delattr(owner, name)
+            if own is None:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, own)
     if _Finder in sys.meta_path:  # type: ignore[comparison-overlap, unused-ignore]
         sys.meta_path.remove(_Finder)  # type: ignore[arg-type, unused-ignore]
 
@@ -175,10 +178,18 @@ def _patch_openvino(ov: Any) -> None:
     def note_staging(*_: Any, **__: Any) -> None:
         _recorder.staged_at = find_caller()
 
-    request, results = ov.InferRequest, sys.modules[ov.InferRequest.__module__].OVDict
+    def note_direct_inputs(compiled: Any, inputs: Any = None, *_: Any, **__: Any) -> None:
+        _recorder.add_inference(inputs, [name_port(port) for port in compiled.inputs])
+
+    def note_outputs(result: Any, *_: Any, **__: Any) -> None:
+        _recorder.add_outputs(result)
+
+    request = ov.InferRequest
+    results = getattr(sys.modules[request.__module__], "OVDict", None)  # before 2023.0, results are a plain dict
     _wrap(ov.Core, "read_model", _note_model_file)
     _wrap(ov.Core, "compile_model", after=note_compiled)
-    _wrap(request, "infer", note_inputs, lambda result, *_, **__: _recorder.add_outputs(result), is_inference=True)
+    _wrap(request, "infer", note_inputs, note_outputs, is_inference=True)
+    _wrap(ov.CompiledModel, "infer_new_request", note_direct_inputs, note_outputs, is_inference=True)
     _wrap(request, "start_async", note_inputs, is_inference=True)
     _wrap(ov.AsyncInferQueue, "start_async", note_inputs, is_inference=True)
     _wrap(results, "__getitem__", lambda found, key: note_taken(list(found.keys()), key))
@@ -187,8 +198,10 @@ def _patch_openvino(ov: Any) -> None:
     for name in ("get_tensor", "get_output_tensor"):
         # The queue hands out requests of the base class.
         _wrap(request.__mro__[-3], name, lambda one, key=0: note_taken(one.model_outputs, key))
-    steps = sys.modules["openvino.preprocess"].PrePostProcessor
-    _wrap(steps, "build", lambda _: setattr(_state, "has_preprocessing", True))
+
+
+def _patch_preprocessing(module: Any) -> None:
+    _wrap(module.PrePostProcessor, "build", lambda _: setattr(_state, "has_preprocessing", True))
 
 
 def _patch_tensorflow(tf: Any) -> None:
@@ -249,6 +262,7 @@ _PATCHES = {
     "PIL.Image": _patch_pillow,
     "cv2": _patch_opencv,
     "openvino": _patch_openvino,
+    "openvino.preprocess": _patch_preprocessing,
     "openvino.runtime": _patch_openvino,
     "tensorflow": _patch_tensorflow,
 }
