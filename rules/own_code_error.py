@@ -1,6 +1,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
@@ -34,6 +35,7 @@ _OF_A_LIBRARY = (
     "NotImplementedError",
     "LinAlgError",
 )
+_GENERAL_LIBRARIES = {None, "python", "numpy", "pandas", "PIL", "matplotlib", "sklearn", "scipy", "skimage"}
 _MISUSES = {
     r"Cannot convert a symbolic (tf\.)?Tensor|'SymbolicTensor' object has no attribute 'numpy'": (
         "Inside a tf.function or a dataset's map, a tensor has no values yet. Use TensorFlow's own operations there."
@@ -46,6 +48,8 @@ _MISUSES = {
     r"must (call `?compile|compile your model)": "Call model.compile first.",
     r"Arguments `target` and `output` must have|Shapes \(None.*are incompatible|labels and logits|logits and labels"
     r"|`logits` and `labels` must|Received a label value of": "Make the labels fit the loss and the last layer.",
+    r"\(-5:Bad argument\)": "Check the types that this line passes. OpenCV wants whole numbers for a point.",
+    r"Infer Request is busy": "Wait for the request before you use it again, or use an AsyncInferQueue.",
     r"Data cardinality is ambiguous": "Give as many labels as inputs.",
     r"cannot compute \w+ as input #\d.* was expected to be a|that does not match type \w+ of argument": "Cast one of "
     "the two with tf.cast.",
@@ -72,8 +76,29 @@ class OwnCodeError(Rule):
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         if run.failed:
             for symptom in run.list_symptoms():
-                if symptom.own_frame and (claim := self._judge_name(run, symptom) or self._judge_error(run, symptom)):
-                    yield claim
+                if symptom.own_frame:
+                    judges = (self._judge_shadowing, self._judge_name, self._judge_error, self._judge_other_library)
+                    yield from islice(filter(None, (judge(run, symptom) for judge in judges)), 1)
+
+    def _judge_shadowing(self, run: Run, symptom: Symptom) -> Claim | None:
+        """A file of the user's that has a library's name is imported in its place."""
+        found = re.search(r"partially initialized module '(\w+)'", symptom.failure.message)
+        own_files = {paths.get_base_name(frame.path) for frame in symptom.failure.frames if frame.package is None}
+        if not found or f"{found[1]}.py" not in own_files:
+            return None
+        title = f"your file {found[1]}.py is imported while it is still running"
+        fix = "If it has the name of a library, rename it. Otherwise break the circle of imports."
+        return self._build(run, symptom, title, fix, Origin.SOLE, "that module is a file of yours")
+
+    def _judge_other_library(self, run: Run, symptom: Symptom) -> Claim | None:
+        """A general library rejects the values that the user's line gave it."""
+        failure = symptom.failure
+        is_bad_call = "incompatible function arguments" in failure.message
+        is_bad_value = failure.type in _OFTEN_OWN and failure.packages <= _GENERAL_LIBRARIES and not symptom.missing
+        if not (is_bad_call or is_bad_value) or failure.packages == {None} or symptom.phase is Phase.IMPORTING:
+            return None
+        said = clip_text(extract_gist(failure.cause_line), 200)
+        return self._build(run, symptom, said, "Check the values that this line passes.", Origin.SEVERAL)
 
     def _judge_name(self, run: Run, symptom: Symptom) -> Claim | None:
         missing = symptom.missing

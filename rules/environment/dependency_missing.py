@@ -27,6 +27,12 @@ _PACKAGES = {
 """Only names that are known to be the right package: a guessed one could be a stranger's."""
 _SAME_PYTHON = "with the very Python that runs it; sudo and notebooks often pick another"
 _COMPILE = Advice((("protoc", Verbatim("object_detection/protos/*.proto"), "--python_out=."),))
+_ADD_ONS = {
+    r"TFText>|Sentencepiece|CaseFoldUTF8|NormalizeUTF8|RegexSplit|Wordpiece|WhitespaceTok": "tensorflow-text",
+    r"Addons>": "tensorflow-addons",
+    r"IO>": "tensorflow-io",
+    r"SimpleML": "tensorflow-decision-forests",
+}
 
 
 def _find_package(hit: Hit) -> str | None:
@@ -46,6 +52,10 @@ def _advise_installation(case: Case, package: str | None) -> Advice | None:
     if package == "tf-keras":  # each release asks for the TensorFlow of its own number, and would bring it along
         return pip.install(case, "tf-keras>=2.16", job=Job.OVC)
     return pip.install(case, package) if package else None
+
+
+def _find_add_on(operation: str) -> str | None:
+    return next((library for pattern, library in _ADD_ONS.items() if re.match(pattern, operation)), None)
 
 
 class DependencyMissing(Rule):
@@ -73,6 +83,27 @@ class DependencyMissing(Rule):
             when=lambda _, hit: len(hit["name"]) < 60,
             command=lambda *_: _COMPILE,
             avoid="Rewriting the import lines. That only causes further import errors.",
+        ),
+        Hypothesis(
+            ("Op type not registered '{op}'",),
+            "The operation {op} belongs to {library}, which has not been imported",
+            "Install {library}, in the version that suits your TensorFlow, and import it before you load the model.",
+            Origin.SOLE,
+            when=lambda _, hit: _find_add_on(hit["op"]),
+            values=lambda _, hit: {"library": _find_add_on(hit["op"])},
+        ),
+        Hypothesis(
+            ("ImportError: ...require", "ImportError: ...install", "ImportError: ...Install"),
+            "A package asks for another that is not installed: {said}",
+            "Install the package that the message names, in the environment that ran.",
+            Origin.USUAL,
+            is_general=True,
+            when=lambda _, hit: (
+                hit.failure
+                and hit.failure.type == "ImportError"
+                and not clues.is_said(hit, r"(?i)version|[<>=]=|DLL|\.so\b|cannot import|upgrade")
+            ),
+            values=clues.quote_message,
         ),
         Hypothesis(
             _MISSING,

@@ -108,7 +108,7 @@ class RuntimeLibrariesNotFound(Rule):
             Origin.SOLE,
         ),
         Hypothesis(
-            ("{library}: cannot open shared object file", "DLL load failed"),
+            ("{library}: cannot open shared object file", "DLL load failed", "Could not find the DLL"),
             "A native library cannot be loaded: {said}",
             "Install the system package that holds it, or put its folder on the library path; on Windows, install "
             "the Visual C++ runtime.",
@@ -132,5 +132,12 @@ class RuntimeLibrariesNotFound(Rule):
             "Ship the frontends' libraries (openvino_ir_frontend) with the program. "
             "PyInstaller needs --collect-all openvino.",
             Origin.USUAL,
+        ),
+        Hypothesis(
+            ("the model is correct. Available frontends",),
+            "The runtime lists no frontend, so the libraries that read models are missing",
+            "Ship openvino_ir_frontend with the program. PyInstaller needs --collect-all openvino.",
+            Origin.SOLE,
+            tests=(Test("the list is empty", lambda _, hit: hit.line.text.rstrip().endswith("frontends:")),),
         ),
     )

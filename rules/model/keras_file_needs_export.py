@@ -56,6 +56,12 @@ class KerasFileNeedsExport(Rule):
             tests=(Test("the file is a Keras file", _names_keras_file),),
         ),
         Hypothesis(
+            ("Unknown model type: <class 'keras.",),
+            "This convert_model does not take a Keras 3 model",
+            "Call model.export(DIR), and convert that folder.",
+            Origin.SOLE,
+        ),
+        Hypothesis(
             ("Invalid filepath extension for saving", "The `save_format` argument is deprecated in Keras 3"),
             "Keras 3 does not write a SavedModel with model.save",
             "Call model.export(DIR) for a SavedModel to convert; model.save takes only .keras and .h5.",

@@ -52,6 +52,8 @@ class ApplicationOutputMismatch(Rule):
                 "Incorrect output dimensions for SSD",
                 "Cannot get output for index",
                 "must have 1 output",
+                "must only have ... output",
+                "Mask is not defined for output layer",
                 "Expected 1 output",
             ),
             "The application expects one output of a certain form, and the model has others",
@@ -77,6 +79,21 @@ class ApplicationOutputMismatch(Rule):
             tests=(Test("the line reads a result as rows", _reads_rows),),
             alternatives=(
                 Alternative("unexplained-failure", "print the result's shape: this rests on the failing line alone"),
+            ),
+        ),
+        Hypothesis(
+            ("object of type 'numpy.float32' has no len()",),
+            "The application takes the count of detections for a list, so it has the outputs in the wrong order",
+            "Take the outputs by name. A TensorFlow 2 export orders them scores, boxes, count, classes.",
+            Origin.USUAL,
+            tests=(
+                Test(
+                    "the line reads scores, boxes or classes",
+                    lambda _, hit: (
+                        hit.failure
+                        and any(re.search("score|boxes|classes", frame.source) for frame in hit.failure.frames[-1:])
+                    ),
+                ),
             ),
         ),
         Hypothesis(

@@ -14,8 +14,8 @@ from zoodoctor.verification.result import RuntimeCheck
 
 _FIX = (
     "Convert the original model with the release that runs on the device. "
-    "Upgrade the runtime only if the device allows "
-    "it: Neural Compute Sticks and OAK cameras end at 2022.3."
+    "Upgrade the runtime only if the device allows it: "
+    "Neural Compute Sticks and OAK cameras end at 2022.3."
 )
 
 
@@ -55,6 +55,12 @@ class IrTooNewForRuntime(Rule):
             "The runtime cannot follow the IR's edges, as a 2019 runtime cannot in version 10",
             _FIX,
             Origin.USUAL,
+        ),
+        Hypothesis(
+            ("blob compiled with uncompatible openvino version", "blob compiled with incompatible"),
+            "The blob was compiled with another OpenVINO release than the camera's pipeline uses",
+            "Compile it with the release that the message names, or call setOpenVINOVersion on the pipeline.",
+            Origin.SOLE,
         ),
         Hypothesis(
             ("Cannot find reader for model format: xml",),

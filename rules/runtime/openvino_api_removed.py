@@ -23,7 +23,7 @@ class OpenvinoApiRemoved(Rule):
     hypotheses = (
         Hypothesis(
             (
-                "No module named 'openvino.runtime",
+                "No module named 'openvino.runtime'",
                 "module 'openvino' has no attribute 'runtime'",
                 "cannot import name 'runtime' from 'openvino'",
             ),
@@ -51,6 +51,15 @@ class OpenvinoApiRemoved(Rule):
             tools=(Tool.RUNTIME, Tool.OTHER, Tool.OVC),
             alternatives=(
                 Alternative("runtime-libraries-not-found", "with an installer's OpenVINO up to 2023, source setupvars"),
+            ),
+        ),
+        Hypothesis(
+            ("inference_engine.hpp: No such file", "ie_core.hpp: No such file", "include file: 'inference_engine.hpp'"),
+            "This OpenVINO has no headers of the Inference Engine API, which was removed in 2024.0",
+            "Include openvino/openvino.hpp, and use ov::Core. Or build against OpenVINO 2023.3 or earlier.",
+            Origin.SOLE,
+            alternatives=(
+                Alternative("runtime-libraries-not-found", "with OpenVINO up to 2023, check the include path"),
             ),
         ),
         Hypothesis(

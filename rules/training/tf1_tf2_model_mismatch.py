@@ -31,6 +31,12 @@ def _as_second_exporter(command: CommandLine, case: Case, hit: Hit) -> CommandLi
     )
 
 
+def _is_outside_the_api(case: Case, hit: Hit) -> bool:
+    """A traceback that never passes through the Object Detection API shows some other program."""
+    has_frames = bool(hit.failure and any(frame.path for frame in hit.failure.frames))
+    return has_frames and not (case.run and case.run.mentions("object_detection", "export_inference_graph"))
+
+
 class Tf1Tf2ModelMismatch(Rule):
     """Parts of the TensorFlow 1 and the TensorFlow 2 zoo were mixed.
 
@@ -61,7 +67,8 @@ class Tf1Tf2ModelMismatch(Rule):
             f"Export a TensorFlow 2 model with exporter_main_v2.py. {_FIX}",
             Origin.SOLE,
             when=lambda case, hit: (
-                "contrib_tfprof" in hit.line.text or clues.tool_is_not(Tool.MODEL_OPTIMIZER)(case, hit)
+                "contrib_tfprof" in hit.line.text
+                or (clues.tool_is_not(Tool.MODEL_OPTIMIZER)(case, hit) and not _is_outside_the_api(case, hit))
             ),
             command=clues.correct_command(_as_second_exporter),
             avoid="Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next "

@@ -146,6 +146,13 @@ TENSORFLOW = (
         avoid=_CORRUPT,
     ),
     Hypothesis(
+        ("is not compatible with eager execution", "is not supported when eager execution is enabled"),
+        "Code that was written for TensorFlow 1 is running on TensorFlow 2",
+        "Call tf.compat.v1.disable_eager_execution() first, or port the code to tf.function.",
+        Origin.USUAL,
+        is_general=True,
+    ),
+    Hypothesis(
         ("Op type not registered '{op}'", "No op named {op} in defined operations"),
         "This TensorFlow does not know the graph's operation {op}",
         f"{_OLDER} If it is a custom operation, load its library first.",
