@@ -85,7 +85,7 @@ def test_the_json_fits_its_schema_and_has_every_rule_once(project, tmp_path):
         (["check", RETRAINED, "--openvino", "2021.9"], "is not an OpenVINO release"),
         (["check", RETRAINED, "--python", "three"], "such as 3.7"),
         (["check", RETRAINED, "--select", "graph-not-frozn"], "The nearest is graph-not-frozen"),
-        (["check", RETRAINED, "--environment", "empty"], "no Python environment"),
+        (["check", RETRAINED, "--environment", "empty"], "not a Python environment"),
         (["explain", "x"], "no rule named x"),
     ],
 )

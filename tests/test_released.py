@@ -14,6 +14,7 @@ RELEASES = sorted((FIXTURES / "released").iterdir())
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
+@pytest.mark.slow
 def test_nothing_that_was_offered_is_gone(release):
     then, now = json.loads((release / "surface.json").read_text()), surface()
     assert all(then.values())

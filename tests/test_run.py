@@ -89,6 +89,7 @@ def test_the_saved_log_never_replaces_an_input(tmp_path):
     assert (tmp_path / "a.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_without_a_terminal_one_interrupt_stays_one():
     code = "import time\ntry:\n print('ready', flush=True); time.sleep(60)\n"
     code += "except KeyboardInterrupt:\n time.sleep(1.5); print('SAVED')"

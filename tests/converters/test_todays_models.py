@@ -111,7 +111,9 @@ def test_an_old_command_keeps_its_mean_scale_and_channel_order(tmp_path):
         'node { name: "y" op: "Neg" input: "x" attr { key: "T" value { type: DT_FLOAT } } }'
     )
     typed = "mo --input x --input_shape [1,1,1,3] --mean_values [1,2,3] --scale 2 --reverse_input_channels"
-    command = build_ovc_command("net.pbtxt", RequestedOptions.of(CommandLine.of(typed.split())), sys.executable)
+    command = build_ovc_command(
+        "net.pbtxt", RequestedOptions.from_command(CommandLine.from_words(typed.split())), sys.executable
+    )
     subprocess.run([sys.executable, "-m", "openvino.tools.ovc", *command.words()[1:]], cwd=tmp_path, check=True)
     subprocess.run(command.after[0], cwd=tmp_path, check=True)
     result = ov.compile_model(str(tmp_path / "net.xml"), "CPU")(np.float32([[[[13, 22, 31]]]]))[0]

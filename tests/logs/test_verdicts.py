@@ -45,7 +45,7 @@ def test_only_a_success_of_the_same_tool_on_the_same_subject_undoes_a_failure(la
 def test_a_conversion_that_was_made_good_is_said_to_be(log_of):
     failure = (RETRAINED / "mo.txt").read_text()
     success = failure.partition("[ ERROR ]")[0] + "[ SUCCESS ] Generated IR model.\n"
-    assert "made that good" in zoodoctor.log(log_of(failure + success)).notices[0]
+    assert "succeeded later" in zoodoctor.log(log_of(failure + success)).notices[0]
     assert alarms(zoodoctor.log(log_of(success + failure))) == ["unmatched-replacement-nodes"]
 
 

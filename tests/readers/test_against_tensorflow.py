@@ -106,7 +106,7 @@ def test_a_checkpoint_index_and_its_checksums(name, prefix, model):
     index = model(name) / f"{prefix}.index"
     assert_reads_as_tensorflow(index, model(name) / prefix)
     shard, reading = file_at(index.with_suffix(".data-00000-of-00001")), read_index(file_at(index))
-    assert (reading.shard_size(0), find_first_altered(shard, reading.tensors.values())) == (shard.size, None)
+    assert (reading.measure_shard(0), find_first_altered(shard, reading.tensors.values())) == (shard.size, None)
 
 
 @pytest.mark.parametrize("version", [1, 2])
