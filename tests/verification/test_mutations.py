@@ -96,7 +96,7 @@ def train_segmenter(_, folder):
 
 
 @pytest.mark.parametrize("make_model", [load_classifier, train_segmenter])
-def test_every_mutant_that_changes_a_decision_is_caught(make_model, verify, generated, tmp_path):
+def test_every_mutant_that_changes_a_decision_is_caught(make_model, verify, generated, tmp_path, record_property):
     source, data = make_model(generated, tmp_path)
     right, random, verdicts = ov.convert_model(source), np.random.default_rng(0), {}
 
@@ -116,6 +116,6 @@ def test_every_mutant_that_changes_a_decision_is_caught(make_model, verify, gene
                 decisions, found = judge(mutant, f"{name} {position}")
                 if (decisions != expected).any():
                     verdicts[name, position] = found
-    print(f"{len(verdicts)} mutants change a decision")
+    record_property("mutants that change a decision", len(verdicts))
     assert (verdict, len(verdicts) >= 10) == ("agrees", True)
     assert verdicts == dict.fromkeys(verdicts, "differs")
