@@ -1,1 +1,1 @@
-"""Command lines, and the shells that run them."""
+"""Command lines and what they depend on: shells, platforms, OpenVINO's releases and their flags, and pinned sets."""

@@ -1,1 +1,1 @@
-"""OpenVINO's releases and converters. A module here, or a package's converter.py, may define a CONVERTER."""
+"""OpenVINO's converters. A module here, or a package's converter.py, may define a CONVERTER."""

@@ -5,6 +5,8 @@ from functools import cached_property
 from itertools import islice
 
 from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.mo_flags import find_shipped_path
+from zoodoctor.commands.releases import Release
 from zoodoctor.commands.shell import Shell, as_logged
 from zoodoctor.detection.detectors import find_detector
 from zoodoctor.models.graph_model import GraphModel
@@ -13,9 +15,7 @@ from zoodoctor.readers.weight_range import StoredWeight, find_clamped_weights
 
 from .converter import Converter, Setting, list_converters
 from .mo.converter import ModelOptimizer
-from .mo.flags import find_shipped_path
 from .mo.plan import Plan
-from .releases import Release
 from .request import RequestedOptions, parse_shape
 
 

@@ -8,13 +8,13 @@ from typing import ClassVar, NamedTuple, Protocol
 
 from zoodoctor import converters
 from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.release_choice import ReleaseChoice
+from zoodoctor.commands.releases import Release
 from zoodoctor.models.model import Model
 from zoodoctor.readers.graph import Node
 from zoodoctor.workspace.export import Export
 
-from .choice import ReleaseChoice
 from .mo.given_json import GivenJson
-from .releases import Release
 from .request import ConversionRequest
 
 OPTIONAL_PACKAGES = ("openvino-tokenizers", "tf-keras")

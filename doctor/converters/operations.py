@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from zoodoctor.commands.releases import LATEST, RELEASES, Release, parse_release
 from zoodoctor.readers.graph import Node
 
 from .converter import Obstacle
-from .releases import LATEST, RELEASES, Release, parse_release
 
 CONFIRMED_BOUNDARIES = frozenset(
     {"LeakyRelu", "FakeQuantWithMinMaxVars", "AddV2", "BatchMatMulV2", "FusedBatchNormV3", "NonMaxSuppressionV5",

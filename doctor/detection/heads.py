@@ -1,18 +1,8 @@
 """What the widths of a detector's heads say about it."""
 
+from zoodoctor.base.class_counts import count_rfcn_classes, count_ssd_classes
+
 from .roles import Detector
-
-
-def count_ssd_classes(box_width: int, class_width: int, has_background: bool) -> int | None:
-    """Each anchor has four box values, and a score for each class and the background."""
-    anchors = box_width // 4
-    return class_width // anchors - has_background if anchors > 0 and class_width % anchors == 0 else None
-
-
-def count_rfcn_classes(box_width: int, class_width: int) -> int | None:
-    """Each bin has four box values for each class, and a score for each class and the background."""
-    bins = class_width - box_width // 4
-    return class_width // bins - 1 if bins > 0 and class_width % bins == 0 else None
 
 
 def count_classes(detector: Detector | None, has_background: bool = True) -> int | None:

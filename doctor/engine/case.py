@@ -7,26 +7,26 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.options import Options
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.platforms import detect_platform
+from zoodoctor.commands.release_choice import ReleaseChoice
+from zoodoctor.commands.releases import Python, Release
 from zoodoctor.commands.shell import Shell
-from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.given_json import GivenJson
 from zoodoctor.converters.mo.plan import Plan
-from zoodoctor.converters.releases import Python, Release
 from zoodoctor.detection.detectors import find_detector
 from zoodoctor.logs.log import Log
 from zoodoctor.logs.rerun import rebuild_logged_command
 from zoodoctor.logs.run import Run
+from zoodoctor.measurements.inference import Observation
+from zoodoctor.measurements.probes import Probes
+from zoodoctor.measurements.verification import Verification
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.installed import Environment
-from zoodoctor.verification.result import Verification
-from zoodoctor.watching.result import Observation
 from zoodoctor.workspace.export import Export
 from zoodoctor.workspace.workspace import Workspace
 
 from .choices import choose_release
-from .probes import Probes
 from .subjects import Subject
 
 

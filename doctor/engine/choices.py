@@ -5,9 +5,9 @@ import re
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options
+from zoodoctor.commands.release_choice import ReleaseChoice
+from zoodoctor.commands.releases import FIRST_OVC, LAST_MODEL_OPTIMIZER, LATEST, OLDEST, Python, parse_release
 from zoodoctor.commands.shell import Shell
-from zoodoctor.converters.choice import ReleaseChoice
-from zoodoctor.converters.releases import FIRST_OVC, LAST_MODEL_OPTIMIZER, LATEST, OLDEST, Python, parse_release
 from zoodoctor.detection.detectors import find_detector
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel

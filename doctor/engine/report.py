@@ -7,10 +7,10 @@ from typing import Any
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import join_sentences
+from zoodoctor.measurements.inference import Feeding, Observation
+from zoodoctor.measurements.verification import Verification
 from zoodoctor.repairs.actions import Change, Written
-from zoodoctor.verification.result import Verification
 from zoodoctor.version import __version__
-from zoodoctor.watching.result import Feeding, Observation
 
 from .finding import Finding, Severity
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.options import Options
+from zoodoctor.commands.release_choice import ReleaseChoice
 from zoodoctor.commands.shell import Shell, as_logged
-from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.converter import OPTIONAL_PACKAGES, Setting
 from zoodoctor.converters.mo.given_json import GivenJson

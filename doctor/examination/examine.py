@@ -9,17 +9,17 @@ from pathlib import Path
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.base.prose import join_sentences
-from zoodoctor.converters.choice import ReleaseChoice
+from zoodoctor.commands.release_choice import ReleaseChoice
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Applicability, Finding
 from zoodoctor.engine.judging import judge
 from zoodoctor.engine.report import Report
+from zoodoctor.measurements.inference import Observation
+from zoodoctor.measurements.verification import Trial
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.readers.installed import read_environment
 from zoodoctor.repairs.folder import OutputFolder
 from zoodoctor.repairs.repairing import Action, repair
-from zoodoctor.verification.result import Trial
-from zoodoctor.watching.result import Observation
 
 from .handover import Handover, hand_over, place_ir
 from .printed_command import CommandWriter

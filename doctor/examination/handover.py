@@ -9,10 +9,10 @@ from zoodoctor.base import paths
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.cures.script import SCRIPT_NAME, SOURCES_NAME
 from zoodoctor.engine.subjects import Subject
+from zoodoctor.measurements.verification import PrecisionCheck, Trial, Verdict
 from zoodoctor.repairs.actions import FileSet, NewFile
 from zoodoctor.repairs.folder import OutputFolder
 from zoodoctor.repairs.repairing import read_content
-from zoodoctor.verification.result import PrecisionCheck, Trial, Verdict
 
 from .printed_command import DEFAULT_FIX_FOLDER
 from .sources import Sources

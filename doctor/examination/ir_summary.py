@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.prose import format_list
+from zoodoctor.commands.releases import LATEST, find_first_release_that_reads
 from zoodoctor.commands.shell import Shell
-from zoodoctor.converters.releases import LATEST, find_first_release_that_reads
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.input_range import find_calibrated_range
 from zoodoctor.models.model import Port

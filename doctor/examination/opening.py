@@ -8,9 +8,9 @@ from zoodoctor.base import paths
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options
 from zoodoctor.base.prose import find_nearest
+from zoodoctor.commands.releases import Release
 from zoodoctor.converters.mo.given_json import GivenJson, read_given_json
 from zoodoctor.converters.mo.shipped import SHIPPED_NAMES, find_shipped_json
-from zoodoctor.converters.releases import Release
 from zoodoctor.logs.run import Run
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.sniff import identify

@@ -9,7 +9,7 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.prose import join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.report import Packing, Report
-from zoodoctor.verification.result import Trial
+from zoodoctor.measurements.verification import Trial
 
 from .reproducer_contents import collect_contents
 

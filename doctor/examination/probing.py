@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from zoodoctor.engine.probes import Probes
 from zoodoctor.logs.execution import Execution
 from zoodoctor.logs.run import Run
+from zoodoctor.measurements.probes import Probes
 from zoodoctor.readers.installed import Environment
 
 _SECONDS = 180

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.prose import format_count, format_list
+from zoodoctor.commands.releases import LATEST
 from zoodoctor.converters.mo.shipped import find_first_release_with
-from zoodoctor.converters.releases import LATEST
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.catalogue import load_rules
 from zoodoctor.engine.finding import Confidence, Finding, Focus, Severity
@@ -18,12 +18,12 @@ from zoodoctor.engine.rule import make_advice
 from zoodoctor.kit import pip
 from zoodoctor.logs.log import MOST_FAILED_RUNS, Log
 from zoodoctor.logs.runs import Outcome
+from zoodoctor.measurements.verification import Verdict
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.readers.files import File
 from zoodoctor.repairs.repairing import Repairs
 from zoodoctor.training.references import PathStatus
-from zoodoctor.verification.result import Verdict
 from zoodoctor.workspace.next_step import suggest_next_step
 from zoodoctor.workspace.workspace import Workspace
 

@@ -11,9 +11,9 @@ from zoodoctor import commands, workers
 from zoodoctor.base.errors import Damaged, Refusal
 from zoodoctor.base.prose import format_count
 from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.mo_flags import find_shipped_path
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.converter import ModelOptimizer
-from zoodoctor.converters.mo.flags import find_shipped_path
 from zoodoctor.converters.request import ConversionRequest
 from zoodoctor.engine.case import Case
 from zoodoctor.logs.dialect import Tool

@@ -14,12 +14,12 @@ from typing import NamedTuple
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.converters.mo.flags import PIPELINE_FLAG, SOURCE_FLAGS
-from zoodoctor.engine.probes import Probes
+from zoodoctor.commands.mo_flags import PIPELINE_FLAG, SOURCE_FLAGS
 from zoodoctor.engine.subjects import Subject
 from zoodoctor.logs.execution import Execution
+from zoodoctor.measurements.inference import NOTHING_SEEN, Observation
+from zoodoctor.measurements.probes import Probes
 from zoodoctor.readers.installed import Environment
-from zoodoctor.watching.result import NOTHING_SEEN, Observation
 from zoodoctor.watching.watcher import build_environment, has_records, prepare_hooks, run_reference
 from zoodoctor.workers.live import run_live
 

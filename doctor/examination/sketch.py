@@ -2,8 +2,8 @@
 
 from zoodoctor.engine.finding import Focus
 from zoodoctor.engine.report import DrawnNode, Sketch
+from zoodoctor.measurements.verification import Divergence
 from zoodoctor.readers.graph import Graph, reach
-from zoodoctor.verification.result import Divergence
 
 _MOST_NODES = 25
 _MOST_MISSING = 5

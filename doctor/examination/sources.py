@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zoodoctor.base.options import Options
+from zoodoctor.commands.release_choice import ReleaseChoice
+from zoodoctor.commands.releases import Python
 from zoodoctor.commands.shell import Shell
-from zoodoctor.converters.choice import ReleaseChoice
 from zoodoctor.converters.mo.given_json import GivenJson
-from zoodoctor.converters.releases import Python
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.choices import choose_local_shell, choose_release, parse_stated_python
-from zoodoctor.engine.probes import Probes
 from zoodoctor.engine.subjects import Subject, find_subjects
 from zoodoctor.logs.execution import Execution
 from zoodoctor.logs.log import Log
+from zoodoctor.measurements.inference import Observation
+from zoodoctor.measurements.probes import Probes
+from zoodoctor.measurements.verification import Trial
 from zoodoctor.readers.installed import Environment, read_environment
-from zoodoctor.verification.result import Trial
-from zoodoctor.watching.result import Observation
 from zoodoctor.workspace.workspace import Workspace
 
 from .opening import find_jsons, open_workspace

@@ -14,13 +14,13 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.report import Facts
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
+from zoodoctor.measurements.inference import Observation
+from zoodoctor.measurements.verification import Verification
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.installed import MAIN_PACKAGES
-from zoodoctor.verification.result import Verification
 from zoodoctor.version import __version__
-from zoodoctor.watching.result import Observation
 from zoodoctor.workspace.workspace import Workspace
 
 from .ir_summary import describe_ir

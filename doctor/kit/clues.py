@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from zoodoctor.base.prose import clip_text
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.converters.releases import Release
+from zoodoctor.commands.releases import Release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Result
 from zoodoctor.logs.dialect import Tool

@@ -6,8 +6,8 @@ from zoodoctor.base.prose import format_list, format_version
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job, Pins, list_environments, list_platforms, list_proven_versions
 from zoodoctor.commands.platforms import describe_platform
+from zoodoctor.commands.releases import Python, Release
 from zoodoctor.commands.shell import Shell, Verbatim
-from zoodoctor.converters.releases import Python, Release
 from zoodoctor.engine.case import Case
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.transcript import Hit

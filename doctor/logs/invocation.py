@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zoodoctor.base import paths
 from zoodoctor.commands import shell
 from zoodoctor.commands.command_line import CommandLine, Option
-from zoodoctor.converters.mo.flags import JSON_FLAGS, PIPELINE_FLAG, SOURCE_FLAGS, UPDATE_FLAG
+from zoodoctor.commands.mo_flags import JSON_FLAGS, PIPELINE_FLAG, SOURCE_FLAGS, UPDATE_FLAG
 
 from .dialect import Part, Tool
 from .dialects import DIALECTS

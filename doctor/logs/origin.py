@@ -5,8 +5,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from zoodoctor.commands.platforms import infer_platforms
+from zoodoctor.commands.releases import LAST_MODEL_OPTIMIZER, LATEST, OLDEST, RELEASES, Python, Release, parse_release
 from zoodoctor.commands.shell import Shell
-from zoodoctor.converters.releases import LAST_MODEL_OPTIMIZER, LATEST, OLDEST, RELEASES, Python, Release, parse_release
 
 _VERSION_LINE = r"(?:Model Optimizer|OpenVINO runtime|Inference Engine) version:[ \t]*(?:2\.1\.|custom_releases/)?(\S+)"
 _FOLDER = r"(?:openvino|computer_vision_sdk)(?:_toolkit)?(?:_[a-z]+\d*)*[_-](20\d\d[._]R?\d)"

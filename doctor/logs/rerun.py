@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from zoodoctor.base import paths
 from zoodoctor.base.prose import format_list, join_sentences
+from zoodoctor.commands import mo_flags
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.release_choice import ReleaseChoice
 from zoodoctor.commands.shell import Shell, as_logged
-from zoodoctor.converters.choice import ReleaseChoice
-from zoodoctor.converters.mo import flags
 
 from .dialect import Tool
 from .dialects import DIALECTS
@@ -26,7 +26,7 @@ def rebuild_logged_command(run: Run, choice: ReleaseChoice, python: str) -> Comm
     if typed is None or called is None:
         if run.tool is not Tool.MODEL_OPTIMIZER or not invocation.source:
             return None
-        command = CommandLine(flags.spell_model_optimizer(choice.release, run.origin.installation, python))
+        command = CommandLine(mo_flags.spell_model_optimizer(choice.release, run.origin.installation, python))
         return replace(command, options=invocation.arguments.options)
     tool, name = called
     if tool is Tool.OVC:
@@ -48,7 +48,7 @@ def _spell_optimizer(typed: CommandLine, name: str, run: Run, python: str) -> tu
     folder = paths.get_parent(next(word for word in typed.program if word.endswith(name)))
     if folder == ".":
         return (python, script)
-    known = next(filter(flags.is_standard_installation, (folder, run.origin.installation or "")), None)
+    known = next(filter(mo_flags.is_standard_installation, (folder, run.origin.installation or "")), None)
     return (python, paths.join(known, script)) if known else (script,)
 
 
@@ -58,7 +58,7 @@ def advise_rerun(command: CommandLine, run: Run, choice: ReleaseChoice, shell: S
     if called is None:
         return Advice()
     if called[0] is Tool.MODEL_OPTIMIZER and choice.earliest == choice.release and not choice.is_default:
-        command = flags.respell_for_release(command, choice.release)
+        command = mo_flags.respell_for_release(command, choice.release)
     if run.execution:
         return Advice((tuple(command.words()),))
     known = next(dialect.flags for dialect in DIALECTS if dialect.tool is called[0])

@@ -7,7 +7,7 @@ from functools import cached_property
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import clip_text
-from zoodoctor.converters.mo.flags import JSON_FLAGS
+from zoodoctor.commands.mo_flags import JSON_FLAGS
 
 from .dialect import Part, Tool
 from .dialects import DIALECTS

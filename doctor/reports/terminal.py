@@ -4,8 +4,8 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.converters.ovc.command import OVC_CHANGES
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.report import Report, Status
+from zoodoctor.measurements.verification import Verification
 from zoodoctor.repairs.actions import Change
-from zoodoctor.verification.result import Verification
 
 from .console import Page
 from .wording import (

@@ -7,8 +7,8 @@ from zoodoctor.base.prose import format_count, format_list, join_sentences
 from zoodoctor.engine.catalogue import load_rules
 from zoodoctor.engine.finding import Confidence, Finding, Fix, Result, Severity
 from zoodoctor.engine.report import Report, Status
+from zoodoctor.measurements.verification import Attempt, Variant
 from zoodoctor.repairs.actions import Change
-from zoodoctor.verification.result import Attempt, Variant
 
 
 def place(evidence: Evidence) -> str:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from zoodoctor.detection.heads import count_rfcn_classes, count_ssd_classes
+from zoodoctor.base.class_counts import count_rfcn_classes, count_ssd_classes
 from zoodoctor.readers.checkpoint import Index, Tensor
 
 BACKBONE_SCOPES = {

@@ -5,13 +5,21 @@ from pathlib import Path
 
 from zoodoctor.base.prose import clip_text
 from zoodoctor.cures.precise_layers import KeepLayersPrecise
+from zoodoctor.measurements.verification import (
+    Comparison,
+    Cure,
+    PrecisionCheck,
+    RuntimeCheck,
+    Trial,
+    Verdict,
+    Verification,
+)
 from zoodoctor.workers.process import WorkerError
 
 from .building import IN_FP16, IN_SAFE_FP16
 from .candidate import Candidate
 from .int8 import Quantizer
 from .precision import check_precision, choose_target
-from .result import Comparison, Cure, PrecisionCheck, RuntimeCheck, Trial, Verdict, Verification
 from .runtimes.openvino import DescribeIr
 from .search import Build, Search
 from .tasks.outputs import measure_losses

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from zoodoctor.measurements.verification import Detection, DetectionView
 from zoodoctor.workers.arrays import Array, Arrays
 
 from .data.pictures import encode_preview
 from .reference import Reference
-from .result import Detection, DetectionView
 from .tasks.detections import LOOSE, Detections, match_detections, read_detections
 
 _SHOWN = 10

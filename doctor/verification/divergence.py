@@ -11,10 +11,10 @@ import numpy as np
 
 from zoodoctor.cures.core.graphs import strip_calls
 from zoodoctor.cures.core.plan import FP16_LARGEST
+from zoodoctor.measurements.verification import Divergence
 from zoodoctor.readers.graph import reach
 from zoodoctor.workers.arrays import Array, Arrays
 
-from .result import Divergence
 from .runtimes.records import IrLayer
 
 _JUMP = 4

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from zoodoctor.cures.core.graphs import strip_calls
+from zoodoctor.measurements.verification import Divergence
 from zoodoctor.workers.arrays import Arrays
 from zoodoctor.workers.process import WorkerError
 
@@ -14,7 +15,6 @@ from .candidate import Candidate
 from .data.samples import Sample
 from .divergence import Counterpart, find_counterparts, locate_divergence
 from .reference import Reference
-from .result import Divergence
 from .runtimes.openvino import ListIrLayers
 from .runtimes.original import ListOriginalLayers
 from .runtimes.records import IrLayer, Noise, Perturbation

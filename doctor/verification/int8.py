@@ -12,12 +12,12 @@ from zoodoctor.base import progress
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.preprocessing import PREPROCESSINGS
 from zoodoctor.base.prose import format_list, join_sentences
+from zoodoctor.measurements.verification import Attempt, Comparison, PrecisionCheck, Variant, Verdict
 from zoodoctor.models.formats.ir import read_calibrated_range
 
 from .candidate import Candidate
 from .data.samples import Sample
 from .reference import Reference
-from .result import Attempt, Comparison, PrecisionCheck, Variant, Verdict
 from .runtimes.openvino import ListIrLayers
 from .runtimes.quantizing import Quantize
 from .scoring import Score, score_on_data, split_into_chunks

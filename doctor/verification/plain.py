@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zoodoctor.base.prose import format_list, join_sentences
-from zoodoctor.converters.mo.flags import find_shipped_path
+from zoodoctor.commands.mo_flags import find_shipped_path
+from zoodoctor.measurements.verification import Comparison, PrecisionCheck, Verdict
 from zoodoctor.readers.replacement import Entry
 
 from .adaptation import Adaptation, find_adaptation
@@ -13,7 +14,6 @@ from .building import Builder, ConversionFailed
 from .candidate import Candidate
 from .int8 import judge_quantized
 from .reference import Reference
-from .result import Comparison, PrecisionCheck, Verdict
 from .runtimes.tensorflow import TensorFlowModel
 from .verdict import Judge
 

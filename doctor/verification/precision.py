@@ -9,6 +9,7 @@ from zoodoctor.base import progress
 from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.cures.core.graphs import strip_calls
 from zoodoctor.cures.core.plan import FP16_LARGEST
+from zoodoctor.measurements.verification import Divergence, PrecisionCheck, Verdict
 from zoodoctor.workers.arrays import Arrays
 from zoodoctor.workers.process import WorkerError
 
@@ -17,7 +18,6 @@ from .data.samples import Sample
 from .divergence import locate_divergence
 from .inner_tensors import Inspector
 from .reference import Reference
-from .result import Divergence, PrecisionCheck, Verdict
 from .runtimes.openvino import ListDevices, ListIrLayers, Target
 from .runtimes.records import Noise
 from .tasks.outputs import measure_error, measure_losses

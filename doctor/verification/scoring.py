@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from zoodoctor.base import progress
 from zoodoctor.base.errors import Refusal
+from zoodoctor.measurements.verification import Metric, Verdict, WorstSample
 from zoodoctor.workers.arrays import Arrays
 
 from .candidate import Candidate
 from .data.pictures import encode_preview
 from .data.samples import Sample
 from .reference import Reference
-from .result import Metric, Verdict, WorstSample
 from .tasks.decisions import Tally, choose_class_output
 from .tasks.detections import read_detections
 from .tasks.outputs import measure_error

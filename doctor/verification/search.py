@@ -17,13 +17,13 @@ from zoodoctor.cures.lite_flex import RebuildThroughTensorFlow
 from zoodoctor.cures.probing import LowerByProbing
 from zoodoctor.cures.python_remainder import LeaveToPython
 from zoodoctor.cures.static_shape import FixInputShapes
+from zoodoctor.measurements.verification import Attempt, Comparison, Verdict
 from zoodoctor.workers.process import Ending, WorkerError
 
 from .binding import Unbindable
 from .building import IN_FP16, IN_FP32, IN_SAFE_FP16, ROUNDING_CURES, Builder, Recipe
 from .candidate import Candidate
 from .reference import InputRejected, Reference
-from .result import Attempt, Comparison, Verdict
 from .runtimes.converting import Refused
 from .verdict import Judge
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options, VerifyOptions
-from zoodoctor.converters.releases import LATEST, Release, parse_release
+from zoodoctor.commands.releases import LATEST, Release, parse_release
 from zoodoctor.workers.arrays import Arrays, load_arrays, save_arrays
 from zoodoctor.workers.process import Worker, WorkerError
 

@@ -13,6 +13,7 @@ from zoodoctor.converters.operations import frontend_reads
 from zoodoctor.cures.core.graphs import ConvertGraph
 from zoodoctor.cures.core.plan import ConvertFile
 from zoodoctor.logs.reading import read_log
+from zoodoctor.measurements.verification import Attempt, Comparison, Cure, Trial, Verdict, Verification
 from zoodoctor.models.formats.ir import read_calibrated_range
 from zoodoctor.workers.process import Ending, WorkerError
 from zoodoctor.workspace.workspace import Workspace
@@ -24,7 +25,6 @@ from .original import NotRunnable, prepare_original
 from .plain import Judgement, choose_replacements, judge_plain_ir
 from .reference import InputRejected, OriginalRunner
 from .requested_forms import list_requested_forms, plan_static_shapes
-from .result import Attempt, Comparison, Cure, Trial, Verdict, Verification
 from .runtimes.original import DescribeOriginal
 from .search import Build, Search, list_named_operations
 from .shrinking import shrink_failing_graph

@@ -12,6 +12,7 @@ import numpy as np
 from zoodoctor.base import progress
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.prose import format_list, join_sentences
+from zoodoctor.measurements.verification import Comparison, Verdict
 from zoodoctor.workers.arrays import Arrays
 
 from .binding import Binding, bind_ports, narrow_inputs
@@ -22,7 +23,6 @@ from .detection_view import draw_detections
 from .inner_tensors import Inspector
 from .inputs import Inputs
 from .reference import InputRejected, OriginalRunner, Reference, build_reference
-from .result import Comparison, Verdict
 from .runtimes.openvino import DescribeIr
 from .runtimes.records import Interface, Noise, PortSpec
 from .scoring import Score, score_on_data

@@ -12,11 +12,11 @@ from zoodoctor.base.prose import format_count
 from zoodoctor.cures.core.plan import ConvertFile, SaveIr
 from zoodoctor.cures.core.preparing import RunSteps
 from zoodoctor.cures.input_correction import CorrectPictureInput
+from zoodoctor.measurements.inference import Aspect, Feeding
 from zoodoctor.workers.process import WorkerError
 
 from .reference import Sighting
 from .replay import Replay, measure_mismatch, prepare_pixels, restore_pixels
-from .result import Aspect, Feeding
 
 _TOLERANCE = 0.02
 

@@ -6,14 +6,13 @@ from typing import NamedTuple
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.preprocessing import PREPROCESSINGS, name_range
 from zoodoctor.detection.detectors import find_detector
+from zoodoctor.measurements.inference import Feeding
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.input_range import find_calibrated_range
 from zoodoctor.models.model import Model, open_model
 from zoodoctor.readers.ir import Ir
 from zoodoctor.readers.sniff import identify
-
-from .result import Feeding
 
 _RAW = PREPROCESSINGS["0..255"]
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.preprocessing import PREPROCESSINGS, name_range
+from zoodoctor.measurements.inference import NOTHING_SEEN, SCRAMBLED, Aspect, Feeding, Observation
 from zoodoctor.models.model import Model
 from zoodoctor.verification.data.pictures import encode_preview
 from zoodoctor.workers.process import Worker
@@ -21,7 +22,6 @@ from .recognition import find_axes, recognise_feeding
 from .records import Inference, read_records, show_path
 from .reference import ReferenceResult, Sighting, compare_with_reference
 from .replay import Replay, restore_pixels
-from .result import NOTHING_SEEN, SCRAMBLED, Aspect, Feeding, Observation
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from zoodoctor.base.preprocessing import PREPROCESSINGS, Preprocessing
+from zoodoctor.measurements.inference import SCRAMBLED, Feeding
 from zoodoctor.workers.arrays import Array
 
 from .records import Inference, load_picture
-from .result import SCRAMBLED, Feeding
 
 _SIDE = 32
 """Pictures are compared this small, so that the method of resizing does not matter."""

@@ -8,13 +8,13 @@ import numpy as np
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.preprocessing import PREPROCESSINGS
+from zoodoctor.measurements.inference import Feeding
 from zoodoctor.verification.tasks.tensors import is_saturated
 from zoodoctor.workers.arrays import Arrays
 
 from .recognition import Recognition
 from .records import Inference
 from .replay import Replay, measure_mismatch, prepare_pixels, restore_pixels
-from .result import Feeding
 
 Sighting = tuple[Inference, Recognition]
 _CLOSE = 0.05

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from zoodoctor.measurements.inference import SCRAMBLED, Feeding
 from zoodoctor.verification.runtimes.openvino import DescribeIr, RunIr
 from zoodoctor.verification.runtimes.records import Interface
 from zoodoctor.workers.arrays import Array, Arrays, load_arrays, save_arrays
 from zoodoctor.workers.process import Worker, WorkerError
 
 from .recognition import Recognition, arrange_as_picture
-from .result import SCRAMBLED, Feeding
 
 
 @dataclass

@@ -10,12 +10,12 @@ from zoodoctor.engine.finding import Finding, Fix, Focus, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need, prefer_cure
 from zoodoctor.kit import needs
+from zoodoctor.measurements.verification import Verdict, Verification
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.graph import Node
-from zoodoctor.verification.result import Verdict, Verification
 
 _REGENERATED = "Convert with the JSON that zoodoctor regenerates from the model, or with ovc."
 _SWAP = (

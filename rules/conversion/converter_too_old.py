@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list
+from zoodoctor.commands.releases import Release
 from zoodoctor.converters import operations
-from zoodoctor.converters.releases import Release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test

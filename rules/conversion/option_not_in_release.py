@@ -2,8 +2,8 @@ import re
 
 from zoodoctor.base.prose import format_list
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.converters.mo.flags import JSON_FLAGS, respell_for_release
-from zoodoctor.converters.releases import FLAGS, RELEASES
+from zoodoctor.commands.mo_flags import JSON_FLAGS, respell_for_release
+from zoodoctor.commands.releases import FLAGS, RELEASES
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.converters.mo.flags import PIPELINE_FLAG
+from zoodoctor.commands.mo_flags import PIPELINE_FLAG
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin

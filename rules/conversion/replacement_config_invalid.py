@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.converters.mo.flags import PIPELINE_FLAG
+from zoodoctor.commands.mo_flags import PIPELINE_FLAG
 from zoodoctor.converters.mo.matching import Problem, Trouble
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.converters.mo.validation import list_flaws

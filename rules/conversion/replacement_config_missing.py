@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list
-from zoodoctor.converters.mo.flags import PIPELINE_FLAG
+from zoodoctor.commands.mo_flags import PIPELINE_FLAG
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test

@@ -4,10 +4,10 @@ import re
 
 from zoodoctor.base import paths
 from zoodoctor.base.prose import format_list, join_sentences
+from zoodoctor.commands.mo_flags import JSON_FLAGS
+from zoodoctor.commands.releases import ID_PREFIX, Release
 from zoodoctor.converters.mo import entries
-from zoodoctor.converters.mo.flags import JSON_FLAGS
 from zoodoctor.converters.mo.shipped import find_shipped_json, list_shipped_names
-from zoodoctor.converters.releases import ID_PREFIX, Release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix
 from zoodoctor.engine.hypothesis import Claim, Origin

@@ -2,9 +2,9 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.prose import format_list
+from zoodoctor.commands.releases import LATEST
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle
-from zoodoctor.converters.releases import LATEST
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test

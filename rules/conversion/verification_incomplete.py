@@ -5,7 +5,7 @@ from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.rule import Rule, Stage, need, prefer_cure
-from zoodoctor.verification.result import Verdict
+from zoodoctor.measurements.verification import Verdict
 
 
 class VerificationIncomplete(Rule):

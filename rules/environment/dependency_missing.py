@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
+from zoodoctor.commands.releases import parse_release
 from zoodoctor.commands.shell import Verbatim
-from zoodoctor.converters.releases import parse_release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test

@@ -4,7 +4,7 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_version
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
-from zoodoctor.converters.releases import RELEASES, Python, Release, get_tensorflow_pythons, parse_release
+from zoodoctor.commands.releases import RELEASES, Python, Release, get_tensorflow_pythons, parse_release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test

@@ -6,7 +6,7 @@ from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.limits import format_size
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.converters.mo.flags import SOURCE_FLAGS
+from zoodoctor.commands.mo_flags import SOURCE_FLAGS
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test

@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.converters.releases import LATEST, Release, find_first_release_that_reads, parse_release
+from zoodoctor.commands.releases import LATEST, Release, find_first_release_that_reads, parse_release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -10,7 +10,7 @@ from zoodoctor.engine.rule import Rule, Stage, make_advice
 from zoodoctor.kit import clues, needs, pip
 from zoodoctor.logs.symptom import Phase
 from zoodoctor.logs.transcript import Hit
-from zoodoctor.verification.result import RuntimeCheck
+from zoodoctor.measurements.verification import RuntimeCheck
 
 _FIX = (
     "Convert the original model with the release that runs on the device. "

@@ -4,7 +4,7 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Confidence, Finding, Fix, Severity
 from zoodoctor.engine.rule import Rule, Stage, need, prefer_cure
-from zoodoctor.verification.result import PrecisionCheck
+from zoodoctor.measurements.verification import PrecisionCheck
 
 
 class PrecisionLoss(Rule):

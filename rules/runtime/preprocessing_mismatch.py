@@ -7,7 +7,7 @@ from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import needs
-from zoodoctor.watching.result import Aspect, Observation
+from zoodoctor.measurements.inference import Aspect, Observation
 
 
 class PreprocessingMismatch(Rule):

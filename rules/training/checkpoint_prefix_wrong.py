@@ -5,7 +5,7 @@ from dataclasses import replace
 from zoodoctor.base import paths
 from zoodoctor.base.prose import format_list
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.converters.mo.flags import SOURCE_FLAGS
+from zoodoctor.commands.mo_flags import SOURCE_FLAGS
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test

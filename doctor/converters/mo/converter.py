@@ -1,16 +1,16 @@
 """Model Optimizer, up to 2024.6."""
 
+from zoodoctor.commands import mo_flags
 from zoodoctor.commands.command_line import CommandLine, Option
+from zoodoctor.commands.releases import Release
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle, Setting
-from zoodoctor.converters.releases import Release
 from zoodoctor.converters.request import ConversionRequest, RequestedOptions, parse_shape
 from zoodoctor.detection.detectors import try_recognition
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.files import Kind
 
-from . import flags
 from .plan import Plan
 
 
@@ -54,7 +54,7 @@ class ModelOptimizer:
         model, setting = request.model, self._setting
         assert isinstance(model, GraphModel)
         is_folder = model.is_saved_model and not request.is_frozen_copy
-        program = flags.spell_model_optimizer(self._release, setting.installation, setting.python)
+        program = mo_flags.spell_model_optimizer(self._release, setting.installation, setting.python)
         command = CommandLine(program, (Option("--saved_model_dir" if is_folder else "--input_model", request.source),))
         if model.file.kind is Kind.TEXT_GRAPH and not request.is_frozen_copy:
             command = command.set("--input_model_is_text")
@@ -63,9 +63,9 @@ class ModelOptimizer:
         if request.json:
             command = command.set(setting.choice.json_flag, request.json)
         if request.json and request.pipeline:
-            command = command.set(flags.PIPELINE_FLAG, request.pipeline)
+            command = command.set(mo_flags.PIPELINE_FLAG, request.pipeline)
         command = CommandLine(program, command.options + self._spell_options(request.asked))
-        return flags.respell_for_release(self._with_shape(command, model), self._release)
+        return mo_flags.respell_for_release(self._with_shape(command, model), self._release)
 
     def _spell_options(self, asked: RequestedOptions) -> tuple[Option, ...]:
         values = {

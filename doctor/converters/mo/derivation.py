@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from zoodoctor.converters.releases import Release
+from zoodoctor.commands.releases import Release
 from zoodoctor.detection.preprocessing import find_common_scope
 from zoodoctor.detection.roles import Detector, Family, Masks, Pooling, Proposals
 from zoodoctor.readers.replacement import Entry

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Refusal
-from zoodoctor.converters.releases import Release
+from zoodoctor.commands.releases import Release
 from zoodoctor.readers.replacement import Entry
 
 from .working_graph import WorkingGraph

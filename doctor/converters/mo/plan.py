@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from zoodoctor.base import progress
 from zoodoctor.base.evidence import Edit
+from zoodoctor.commands.release_choice import ReleaseChoice
+from zoodoctor.commands.releases import LAST_MODEL_OPTIMIZER, REPLACEMENTS, Release
 from zoodoctor.converters import operations
-from zoodoctor.converters.choice import ReleaseChoice
-from zoodoctor.converters.releases import LAST_MODEL_OPTIMIZER, REPLACEMENTS, Release
 from zoodoctor.detection.detectors import find_detector
 from zoodoctor.detection.heads import count_classes, count_proposals
 from zoodoctor.detection.roles import Detector

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from zoodoctor.converters.releases import REPLACEMENTS, Release
+from zoodoctor.commands.releases import REPLACEMENTS, Release
 from zoodoctor.detection.roles import Detector, Family
 from zoodoctor.readers.replacement import Entry
 

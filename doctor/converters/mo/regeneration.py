@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from zoodoctor.converters.releases import REPLACEMENTS
+from zoodoctor.commands.releases import REPLACEMENTS
 from zoodoctor.detection.roles import Detector
 from zoodoctor.readers.replacement import Entry
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from zoodoctor.converters.releases import Release
+from zoodoctor.commands.releases import Release
 from zoodoctor.detection.flow import BIASES
 from zoodoctor.readers.replacement import Entry
 

@@ -1,6 +1,6 @@
 """What Model Optimizer's replacements would take from a pipeline.config."""
 
-from zoodoctor.converters.releases import Release
+from zoodoctor.commands.releases import Release
 from zoodoctor.detection.roles import Detector
 from zoodoctor.readers.textproto import Field
 from zoodoctor.training.pipeline import Pipeline

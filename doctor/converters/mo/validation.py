@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from zoodoctor.base.prose import find_nearest
-from zoodoctor.converters.releases import ID_PREFIX, REPLACEMENTS
+from zoodoctor.commands.releases import ID_PREFIX, REPLACEMENTS
 from zoodoctor.readers.replacement import Entry, ReplacementJson
 
 from . import entries

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from zoodoctor.base import paths
 from zoodoctor.commands.command_line import CommandLine, Option
+from zoodoctor.commands.releases import FIRST_OVC, LATEST
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle, Setting
-from zoodoctor.converters.releases import FIRST_OVC, LATEST
 from zoodoctor.converters.request import ConversionRequest
 from zoodoctor.detection.detectors import find_detector
 from zoodoctor.models.formats.keras import KerasModel

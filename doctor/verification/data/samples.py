@@ -75,5 +75,5 @@ def arrange(values: Array, axes: str) -> Array:
     if axes == "NCHW":
         return np.ascontiguousarray(values.transpose(0, 3, 1, 2))
     if axes == "HWC":
-        return values[0]
+        return np.asarray(values[0])
     return values[..., 0] if axes == "NHW" else values

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from zoodoctor.base.errors import Refusal
+from zoodoctor.measurements.verification import Metric
 from zoodoctor.verification.data.samples import Sample
-from zoodoctor.verification.result import Metric
 from zoodoctor.workers.arrays import Array, Arrays
 
 from .detections import Detections, Tolerance, match_detections

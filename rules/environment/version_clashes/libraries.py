@@ -3,7 +3,7 @@
 import re
 
 from zoodoctor.commands.environments import Job
-from zoodoctor.converters.releases import Release
+from zoodoctor.commands.releases import Release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Result
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test

@@ -4,7 +4,8 @@ import re
 
 from zoodoctor.base import paths
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.converters.releases import Release
+
+from .releases import Release
 
 JSON_FLAGS = ("--transformations_config", "--tensorflow_use_custom_operations_config")
 PIPELINE_FLAG = "--tensorflow_object_detection_api_pipeline_config"

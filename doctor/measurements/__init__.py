@@ -1,0 +1,1 @@
+"""What `verify`, `run` and `env` measured, as plain records. Rules and reports read these, and run nothing."""
