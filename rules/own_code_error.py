@@ -125,7 +125,8 @@ class OwnCodeError(Rule):
 
     def _judge_error(self, run: Run, symptom: Symptom) -> Claim | None:
         failure, missing = symptom.failure, symptom.missing
-        said, kind = clip_text(extract_gist(failure.cause_line), 200), (failure.types or [""])[-1]
+        said = clip_text(extract_gist(failure.cause_line), 200)
+        kind = (failure.types or [""])[-1]
         frame = symptom.own_frame
         is_called_directly = failure.packages <= {None, "tensorflow", "keras", "tf_keras", "numpy", "python"}
         if not is_called_directly or symptom.phase in (Phase.LOADING, Phase.CONVERTING, Phase.IMPORTING):

@@ -46,7 +46,8 @@ class UnexplainedFailure(Rule):
         if run.failed:
             failures = run.telling_failures or run.failures[-1:]
             lines = [failure.cause_line for failure in failures] or run.lines[-1:]
-            title, severity = f"{stage} failed, for a reason that zoodoctor does not know", Severity.ERROR
+            title = f"{stage} failed, for a reason that zoodoctor does not know"
+            severity = Severity.ERROR
         elif run.outcome is not Outcome.INTERRUPTED:
             plain = (line for line in run.lines if line.part is Part.PLAIN and not run.recovered_after(line))
             unindented = (
@@ -59,7 +60,8 @@ class UnexplainedFailure(Rule):
                 and not re.search(_HARMLESS, line.text)
                 and not line.text.startswith(("\t", "    "))
             ]
-            title, severity = "These lines read like a failure that zoodoctor does not know", Severity.WARNING
+            title = "These lines read like a failure that zoodoctor does not know"
+            severity = Severity.WARNING
         else:
             return
         if lines:

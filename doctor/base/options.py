@@ -67,7 +67,8 @@ class VerifyOptions:
         """Return the command-line options that differ from their defaults."""
         words = []
         for option in fields(self):
-            flag, value = "--" + option.name.replace("_", "-").replace("-args", "-arg"), getattr(self, option.name)
+            flag = "--" + option.name.replace("_", "-").replace("-args", "-arg")
+            value = getattr(self, option.name)
             if value is True:
                 words.append(flag)
             elif value != option.default:

@@ -27,7 +27,9 @@ class LowerAudioFeatures(Lowering):
 
 
 def _compute_spectrogram(operation: Operation) -> Tensor:
-    samples, window, stride = operation.inputs[0], operation.get("window_size"), operation.get("stride")
+    samples = operation.inputs[0]
+    window = operation.get("window_size")
+    stride = operation.get("stride")
     length, steps = 1 << (window - 1).bit_length(), np.arange(window, dtype="int32")
     starts = tf.range(0, tf.maximum((samples.shape[0] or tf.shape(samples)[0]) - window + 1, 0), stride)
     frames = tf.gather(tf.transpose(samples), starts[:, None] + steps, axis=1)
@@ -39,8 +41,10 @@ def _compute_spectrogram(operation: Operation) -> Tensor:
 
 def _compute_cepstrum(operation: Operation) -> Tensor:
     power, rate = operation.inputs[0], float(operation.require_constant(1))
-    bins, bands = operation.require_size(power, -1), operation.get("filterbank_channel_count")
-    lowest, highest = operation.get("lower_frequency_limit"), operation.get("upper_frequency_limit")
+    bins = operation.require_size(power, -1)
+    bands = operation.get("filterbank_channel_count")
+    lowest = operation.get("lower_frequency_limit")
+    highest = operation.get("upper_frequency_limit")
     hertz, indices = rate / 2 / (bins - 1), np.arange(bins)
     mels = np.log1p(indices * hertz / 700)
     centres, spacing = np.linspace(np.log1p(lowest / 700), np.log1p(highest / 700), bands + 2, retstep=True)

@@ -89,7 +89,8 @@ def _bypass_resizing(work: Work, image: NodeDef, resized: str, black: Any, white
     with tf.Graph().as_default() as direct:
         pixels = tf.compat.v1.placeholder(image.attr["dtype"].type, name=image.name)
         with tf.name_scope("normalising"):
-            scaled, offset = tf.cast(pixels, tf.float32) * ((white - black) / 255), tf.constant(black)
+            scaled = tf.cast(pixels, tf.float32) * ((white - black) / 255)
+            offset = tf.constant(black)
         tf.add(scaled, offset, name=resized)
     nodes = [node for node in direct.as_graph_def().node if node.name != image.name]
     nodes += [node for node in work.graph.node if node.name != resized]

@@ -29,7 +29,8 @@ class LowerQuantizeAndDequantize(Lowering):
             least, most = -(2 ** (bits - 1)) + operation.get("narrow_range"), 2 ** (bits - 1) - 1
         from_low = tf.where(least * low > 0, least / low, values.dtype.max)
         from_high = tf.where(most * high > 0, most / high, values.dtype.max)
-        scale, step = tf.minimum(from_low, from_high), tf.where(from_low < from_high, low / (least or 1), high / most)
+        scale = tf.minimum(from_low, from_high)
+        step = tf.where(from_low < from_high, low / (least or 1), high / most)
         if operation.get("range_given"):
             values = tf.minimum(tf.maximum(values, least * step), most * step)
         if not is_third and operation.get("round_mode") == "HALF_UP":

@@ -57,7 +57,8 @@ class LowerGradients(Lowering):
             return tf.gradients(tf.sin(function(x)), x)
 
         window, stride, nn = int(random.integers(2, 4)), int(random.integers(1, 3)), tf.nn
-        padding, kernel = str(random.choice(["SAME", "VALID"])), random.normal(size=(3, 3, 2, 2)).astype("float32")
+        padding = str(random.choice(["SAME", "VALID"]))
+        kernel = random.normal(size=(3, 3, 2, 2)).astype("float32")
         for function in (
             lambda x: nn.elu(x) + nn.relu6(3 * x) + nn.selu(x) + tf.sigmoid(x) + nn.softplus(x) + nn.softsign(x),
             lambda x: tf.tanh(x) + nn.leaky_relu(x) + tf.sqrt(x * x + 1) + tf.math.rsqrt(x * x + 1),
@@ -70,7 +71,9 @@ class LowerGradients(Lowering):
 def _unpool_gradient(operation: Operation) -> Tensor:
     """Each window's gradient goes to the first of its largest values."""
     pictures, pooled, gradient = operation.inputs
-    window, strides, padding = operation.get("ksize"), operation.get("strides"), operation.get("padding")
+    window = operation.get("ksize")
+    strides = operation.get("strides")
+    padding = operation.get("padding")
     if window[0] * window[3] != 1:
         operation.decline("it pools over the batch or the channels")
     channels = operation.require_size(pictures, 3)

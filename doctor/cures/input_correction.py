@@ -13,7 +13,7 @@ from zoodoctor.cures.core.plan import Step, Work
 class CorrectPictureInput(Step):
     axes: str
     unscrambles: bool
-    """The application reshapes where it should transpose."""
+    """Whether the application reshapes where it should transpose."""
     reverses: bool
     gain: tuple[float, ...]
     offset: tuple[float, ...]

@@ -17,7 +17,8 @@ class ExportKeras(Step):
     needs_keras_2: bool = False
 
     def apply(self, work: Work) -> None:
-        folder, objects = os.path.join(work.scratch, "export"), _import_custom_objects(work.custom_objects)
+        folder = os.path.join(work.scratch, "export")
+        objects = _import_custom_objects(work.custom_objects)
         if self.needs_keras_2:
             import tf_keras
 

@@ -89,7 +89,8 @@ def _suppress_best_classes(
 
 def _suppress_by_class(boxes: Tensor, scores: Tensor, limits: tuple[Any, Any], options: Mapping[str, Any]) -> Tensor:
     """The regular form: each class is suppressed by itself, and the best of all are kept."""
-    each, most = np.int64(options.get("detections_per_class", 100)), options["max_detections"]
+    each = np.int64(options.get("detections_per_class", 100))
+    most = options["max_detections"]
     places, found = suppress_overlaps(
         ops.unsqueeze(boxes, 0), ops.unsqueeze(transpose_to(scores, 1, 0), 0), each, *limits
     )

@@ -41,7 +41,7 @@ class RebuildThroughTensorFlow(LiteCure):
     operations: tuple[str, ...] = ("Flex", *_BUILTIN_TWINS)
     """`Flex` stands for every TensorFlow operation."""
     lowerings: tuple[Step, ...] = ()
-    """For those that ovc lacks in TensorFlow too."""
+    """The cures for operations that ovc lacks in TensorFlow too."""
 
     def claims(self, operator: LiteOperator) -> bool:
         return operator.type in self.operations or (operator.type.startswith("Flex") and "Flex" in self.operations)

@@ -74,5 +74,7 @@ def _declare_variable(operator: LiteOperator, name: str) -> tuple[Any, Any]:
     if start is None:
         operator.decline(f"the variable {name} has no constant first value")
     info = ov.op.util.VariableInfo()
-    info.data_shape, info.data_type, info.variable_id = ov.PartialShape(list(start.shape)), ov.Type.f32, name
+    info.data_shape = ov.PartialShape(list(start.shape))
+    info.data_type = ov.Type.f32
+    info.variable_id = name
     return ov.op.util.Variable(info), start.astype(np.float32)

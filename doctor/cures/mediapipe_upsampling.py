@@ -49,11 +49,13 @@ class RebuildMediaPipeUpsampling(LiteCure):
     @staticmethod
     def make_examples(random: np.random.Generator) -> Iterator[LiteExample]:
         size = int(random.integers(2, 5))
-        kernel, bias = random.normal(size=(2, size, size, 3)).astype("float32"), random.normal(size=2).astype("float32")
+        kernel = random.normal(size=(2, size, size, 3)).astype("float32")
+        bias = random.normal(size=2).astype("float32")
         for padding, side in ((_SAME, 2 * 4 + size - _count_overhang(4 + 1, size, 2)), (2, 2 * 4 + size)):
             options = struct.pack("<3i", padding, 2, 2)
             yield LiteExample("Convolution2DTransposeBias", [(1, 5, 5, 3), kernel, bias], [(1, side, side, 2)], options)
-        options, places = struct.pack("<10i", _SAME, 2, 2, 2, 2, *[0] * 5), random.integers(0, 4, (1, 2, 3, 3))
+        options = struct.pack("<10i", _SAME, 2, 2, 2, 2, *[0] * 5)
+        places = random.integers(0, 4, (1, 2, 3, 3))
         yield LiteExample("MaxPoolingWithArgmax2D", [(1, 4, 6, 3)], [(1, 2, 3, 3)] * 2, options)
         yield LiteExample("MaxUnpooling2D", [(1, 2, 3, 3), places.astype("float32")], [(1, 4, 6, 3)], options)
 
@@ -98,7 +100,8 @@ def _read_window(operator: LiteOperator) -> tuple[int, int]:
 
 
 def _build_pooling(operator: LiteOperator, x: Tensor) -> list[Tensor]:
-    (rows, columns), (_, height, width, channels) = _read_window(operator), operator.get_shape(0)
+    (rows, columns) = _read_window(operator)
+    (_, height, width, channels) = operator.get_shape(0)
     tiles = reshape_to(x, -1, height // rows, rows, width // columns, columns, channels)
     windows = reshape_to(transpose_to(tiles, 0, 1, 3, 5, 2, 4), 0, 0, 0, 0, -1)
     best = ops.topk(windows, 1, 4, "max", "value", "i32", stable=True)
@@ -107,7 +110,8 @@ def _build_pooling(operator: LiteOperator, x: Tensor) -> list[Tensor]:
 
 
 def _build_unpooling(operator: LiteOperator, x: Tensor, places: Tensor) -> Tensor:
-    (rows, columns), (_, height, width, channels) = _read_window(operator), operator.get_shape(0)
+    (rows, columns) = _read_window(operator)
+    (_, height, width, channels) = operator.get_shape(0)
     x, places = (reshape_to(tensor, -1, height, 1, width, 1, channels) for tensor in (x, ops.floor(places)))
     numbers = np.arange(rows * columns, dtype=np.float32).reshape(1, 1, rows, 1, columns, 1)
     return reshape_to(

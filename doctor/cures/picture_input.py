@@ -11,7 +11,7 @@ from zoodoctor.cures.core.plan import Step, Work
 @dataclass(frozen=True)
 class AdaptPictureInput(Step):
     layout: str = "NHWC"
-    """Of the tensor that the application feeds."""
+    """The layout of the tensor that the application feeds."""
     is_bgr: bool = False
 
     def apply(self, work: Work) -> None:

@@ -29,8 +29,10 @@ class LowerResizing(Lowering):
 
     @staticmethod
     def make_examples(random: np.random.Generator) -> Iterator[Example]:
-        size, old = random.integers(3, 30, 2).astype("int32"), (None, *random.integers(5, 20, 2).tolist(), 2)
-        scale, shift = random.uniform(0.4, 2, 2).astype("float32"), random.uniform(-4, 4, 2).astype("float32")
+        size = random.integers(3, 30, 2).astype("int32")
+        old = (None, *random.integers(5, 20, 2).tolist(), 2)
+        scale = random.uniform(0.4, 2, 2).astype("float32")
+        shift = random.uniform(-4, 4, 2).astype("float32")
         resizes = [partial(tf.raw_ops.ResizeArea, size=size, align_corners=corners) for corners in (False, True)]
         for corners, centres in ((False, False), (True, False), (False, True)):
             resizes.append(

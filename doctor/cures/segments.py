@@ -69,7 +69,8 @@ def _scatter(operation: Operation, kind: str, target: Tensor, places: Tensor, up
     sizes = tf.shape(target)
     ids, count = 0, 1
     for axis in range(operation.require_size(places, -1)):
-        ids, count = ids * sizes[axis] + tf.cast(places[..., axis], tf.int32), count * sizes[axis]
+        ids = ids * sizes[axis] + tf.cast(places[..., axis], tf.int32)
+        count = count * sizes[axis]
     reduced = _reduce_segments(operation, kind if kind in ("Max", "Min") else "Sum", updates, ids, count)
     combine = {"Add": tf.add, "Sub": tf.subtract, "Max": tf.maximum, "Min": tf.minimum}[kind]
     return combine(target, tf.reshape(reduced, sizes))

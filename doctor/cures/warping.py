@@ -19,7 +19,8 @@ class LowerProjectiveTransform(Lowering):
         fill = operation.inputs[3] if len(operation.inputs) > 3 else 0.0
         pictures, mode = tf.cast(pictures, tf.float32), operation.get("fill_mode")
         height, width = (tf.cast(tf.shape(pictures)[axis], tf.float32) for axis in (1, 2))
-        rows, columns = tf.cast(tf.range(size[0]), tf.float32)[:, None], tf.cast(tf.range(size[1]), tf.float32)
+        rows = tf.cast(tf.range(size[0]), tf.float32)[:, None]
+        columns = tf.cast(tf.range(size[1]), tf.float32)
         a = [transforms[:, index, None, None] for index in range(8)]
         depth = a[6] * columns + a[7] * rows + 1
         x = _fold_into_picture((a[0] * columns + a[1] * rows + a[2]) / depth, width, mode)
@@ -65,6 +66,7 @@ def _fold_into_picture(place: Tensor, length: Tensor, mode: str) -> Tensor:
         place = tf.where(place < 0, below, tf.where(place > length - 1, above, place))
     elif mode == "WRAP":
         period = tf.maximum(length - 1, 1)
-        below, above = place + length * (tf.floor(-place / period) + 1), place - length * tf.floor(place / period)
+        below = place + length * (tf.floor(-place / period) + 1)
+        above = place - length * tf.floor(place / period)
         place = tf.where(place < 0, below, tf.where(place > length - 1, above, place))
     return tf.minimum(tf.maximum(place, 0), length - 1)

@@ -55,7 +55,7 @@ class Case:
         """One case for each model. Only the first has the log, the verification and the options that name files."""
         options = replace(self.options, config=None, outputs=())
         bare = replace(self, options=options, log=None, run=None, jsons=(), verification=None, inference=None)
-        others = (replace(bare, subjects=(s,), target=s.choice or self.target) for s in self.subjects[1:])
+        others = (replace(bare, subjects=(s,), target=s.target or self.target) for s in self.subjects[1:])
         return (self, *others)
 
     @cached_property

@@ -100,10 +100,8 @@ def _grade_confidence(claim: Claim, has_rivals: bool) -> Confidence:
 
 
 def _list_consequences(cause: Finding, run: Run) -> tuple[Evidence, ...]:
-    quoted, texts = (
-        {e.line for e in cause.evidence if e.file == run.display_path},
-        [evidence.text for evidence in cause.evidence],
-    )
+    quoted = {e.line for e in cause.evidence if e.file == run.display_path}
+    texts = [evidence.text for evidence in cause.evidence]
     lines = (f.cause_line for f in run.telling_failures if quoted.isdisjoint(line.number for line in f.lines))
     later = [run.quote(line) for line in lines if line.number > min(filter(None, quoted), default=0)][:50]
     fresh = [e for e in later if not any(text[-60:] in e.text or e.text[-60:] in text for text in texts)]

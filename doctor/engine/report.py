@@ -182,13 +182,11 @@ def _describe_feeding(feeding: Feeding) -> dict[str, str | None]:
 
 
 def _describe_verification(trial: Verification) -> dict[str, Any]:
-    comparison, first, cure, precision, runtime = (
-        trial.comparison,
-        trial.first_divergence,
-        trial.cure,
-        trial.precision,
-        trial.runtime,
-    )
+    comparison = trial.comparison
+    first = trial.first_divergence
+    cure = trial.cure
+    precision = trial.precision
+    runtime = trial.runtime
     return {
         "converter": trial.converter,
         "converted": trial.converted,

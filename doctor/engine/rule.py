@@ -117,7 +117,8 @@ class Rule:
 
         `test` names what was found to hold.
         """
-        is_general, tests = more.pop("is_general", False), (Tested(test, Result.HOLDS),) if test else ()
+        is_general = more.pop("is_general", False)
+        tests = (Tested(test, Result.HOLDS),) if test else ()
         return Claim(self.error(title, evidence, fix, tests=tests, **more), origin, is_general)
 
     def _make_claim(self, hypothesis: Hypothesis, case: Case, run: Run, hit: Hit, tests: tuple[Tested, ...]) -> Claim:

@@ -47,7 +47,7 @@ class Subject:
             self.export.unload()
 
     @property
-    def choice(self) -> ReleaseChoice | None:
+    def target(self) -> ReleaseChoice | None:
         return self.conversion.setting.choice if self.conversion else None
 
     @property
@@ -72,7 +72,8 @@ def find_subjects(
     for export, model in _list_candidates(workspace, run):
         means_optimizer = not subjects and (options.config or (run and run.tool is Tool.MODEL_OPTIMIZER))
         own_choice = choice if means_optimizer else choose_release_for_export(choice, model, export, environment)
-        installation, writes = _advise_installation(run, choice, shell), options.fix is not None
+        installation = _advise_installation(run, choice, shell)
+        writes = options.fix is not None
         packages = frozenset(filter(environment.package, OPTIONAL_PACKAGES if _may_need_packages(model) else ()))
         setting = Setting(own_choice, export, (), writes, installation, shell.python, packages)
         if subjects:

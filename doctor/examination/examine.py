@@ -83,7 +83,7 @@ def _judge_and_repair(
 ) -> Report:
     options, workspace = sources.options, sources.workspace
     given = verifying.input_files if verifying else []
-    if inference and inference.mended_ir:
+    if inference and inference.corrected_ir:
         given = [inference.model, str(Path(inference.model).with_suffix(".bin"))]
     folder = (
         OutputFolder(options.fix, dict(options.replaceable), lambda: sources.list_paths(given)) if options.fix else None
@@ -95,8 +95,8 @@ def _judge_and_repair(
         handover = Handover(subjects)
         if trial and verifying:
             handover = hand_over(trial, subjects, sources, verifying, folder)
-        elif folder and inference and inference.mended_ir:
-            handover = Handover(subjects, (place_ir(inference.mended_ir, folder),))
+        elif folder and inference and inference.corrected_ir:
+            handover = Handover(subjects, (place_ir(inference.corrected_ir, folder),))
         case = sources.build_case(handover.subjects, trial, inference)
         verdicts = judge(case)
         repairs = repair(

@@ -18,7 +18,7 @@ from zoodoctor.engine.rule import make_advice
 from zoodoctor.kit import pip
 from zoodoctor.logs.log import MOST_FAILED_RUNS, Log
 from zoodoctor.logs.runs import Outcome
-from zoodoctor.measurements.verification import Verdict
+from zoodoctor.measurements.verification import Verdict, Verification
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.readers.files import File
@@ -110,39 +110,54 @@ def _is_unconvertible(case: Case) -> bool:
 def _word_headline(case: Case, findings: list[Finding], checks: list[Check]) -> str:
     counts = Counter(finding.severity for finding in findings)
     tally = ", ".join(format_count(counts[severity], severity.value) for severity in Severity if counts[severity])
-    run, trial = case.run, case.verification
     if any(check.status is Status.CRASHED for check in checks):
         headline = "The examination is incomplete, because a rule crashed"
-    elif trial and trial.runtime and not trial.runtime.agrees:
-        headline = f"The IR does not work in OpenVINO {trial.runtime.version}, where it is to run"
-    elif trial and trial.cure and not trial.agree:
-        fault = "is wrong" if trial.converted else "fails"
-        headline = f"The plain conversion {fault}, and a cured IR agrees with the original"
-        if trial.cure.is_partial:
-            headline = "The plain conversion fails. A partial IR works, with a Python function for what it lacks"
-    elif trial and trial.converted and trial.verdict is Verdict.INCONCLUSIVE:
-        headline = "The converted model could not be proven right or wrong"
-    elif counts[Severity.ERROR]:
-        headline = "The run failed" if run and run.failed else "Something is wrong"
-        if case.options.examines_environment:
-            headline = "This environment is broken"
-        if case.inference and not case.inference.unchecked and not (run and run.failed):
-            headline = "The program ran, and its results cannot be trusted"
-    elif run and run.failed:
-        headline = "The run failed, but its cause is among the rules that were left out"
-    elif counts[Severity.WARNING]:
-        headline = "Something may be wrong"
-    elif trial and trial.agree:
-        headline = "The converted model (the IR) agrees with the original"
-    elif run and run.outcome is Outcome.SUCCEEDED:
-        headline = "The run succeeded"
-    elif run:
-        headline = f"No failure in this log, but the run {run.outcome.value}"
     else:
-        headline = (
-            "No fault found, but it cannot be converted as it is" if _is_unconvertible(case) else "No fault found"
-        )
+        headline = _word_verification(case.verification) or _word_alarm(case, counts) or _word_all_clear(case)
     return f"{headline} ({tally})." if tally else f"{headline}."
+
+
+def _word_verification(trial: Verification | None) -> str | None:
+    """Return a headline for an outcome of `verify` that the findings' severities alone would misstate."""
+    if trial is None:
+        return None
+    if trial.runtime and not trial.runtime.agrees:
+        return f"The IR does not work in OpenVINO {trial.runtime.version}, where it is to run"
+    if trial.cure and not trial.agree:
+        if trial.cure.is_partial:
+            return "The plain conversion fails. A partial IR works, with a Python function for what it lacks"
+        fault = "is wrong" if trial.converted else "fails"
+        return f"The plain conversion {fault}, and a cured IR agrees with the original"
+    if trial.converted and trial.verdict is Verdict.INCONCLUSIVE:
+        return "The converted model could not be proven right or wrong"
+    return None
+
+
+def _word_alarm(case: Case, counts: Counter[Severity]) -> str | None:
+    has_failed = bool(case.run and case.run.failed)
+    if counts[Severity.ERROR]:
+        if case.options.examines_environment:
+            return "This environment is broken"
+        if has_failed:
+            return "The run failed"
+        if case.inference and not case.inference.unchecked:
+            return "The program ran, and its results cannot be trusted"
+        return "Something is wrong"
+    if has_failed:
+        return "The run failed, but its cause is among the rules that were left out"
+    return "Something may be wrong" if counts[Severity.WARNING] else None
+
+
+def _word_all_clear(case: Case) -> str:
+    if case.verification and case.verification.agree:
+        return "The converted model (the IR) agrees with the original"
+    if case.verification and case.verification.verdict is Verdict.DIFFERS:
+        return "The converted model is wrong, but the rule that says so was left out"
+    if case.run and case.run.outcome is Outcome.SUCCEEDED:
+        return "The run succeeded"
+    if case.run:
+        return f"No failure in this log, but the run {case.run.outcome.value}"
+    return "No fault found, but it cannot be converted as it is" if _is_unconvertible(case) else "No fault found"
 
 
 def _describe_reading(log: Log, findings: list[Finding]) -> str:

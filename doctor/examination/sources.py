@@ -77,8 +77,8 @@ def read_sources(
     choice = choice or choose_release(options, run, environment)
     jsons = find_jsons(options, run, workspace, choice.release)
     subjects = find_subjects(workspace, run, choice, jsons, options, shell, environment) if workspace else []
-    if subjects and subjects[0].choice:
-        choice = subjects[0].choice
+    if subjects and subjects[0].target:
+        choice = subjects[0].target
     probes = Probes()
     if ran and ran.probes:
         probes = ran.probes

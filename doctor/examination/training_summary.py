@@ -36,7 +36,8 @@ def _count_boxes(workspace: Workspace) -> tuple[Counter[str], Counter[str]]:
 
 def describe_training(workspace: Workspace) -> Iterator[tuple[str, str]]:
     if datasets := list(workspace.training.datasets.values()):
-        total, read = sum(dataset.records for dataset in datasets), sum(dataset.examined for dataset in datasets)
+        total = sum(dataset.records for dataset in datasets)
+        read = sum(dataset.examined for dataset in datasets)
         share = f"all {total:,}" if read == total else f"a sample of {read:,} of {total:,}"
         yield "Records", f"{share} examples read, in {format_count(len(datasets), 'file')}"
     classes, sizes = _count_boxes(workspace)

@@ -174,7 +174,8 @@ def quote_message(case: Case, hit: Hit) -> dict[str, str]:
 def was_given_a_shape(case: Case, hit: Hit) -> bool | Result:
     run = case.run
     assert run is not None
-    arguments, calls = run.invocation.arguments, " ".join(frame.source for frame in run.get_symptom(hit).failure.frames)
+    arguments = run.invocation.arguments
+    calls = " ".join(frame.source for frame in run.get_symptom(hit).failure.frames)
     if arguments.has("--input_shape", "--batch", "-b") or "[" in (arguments.value("--input") or ""):
         return True
     if re.search(r"convert_model\(.*\binput(_shape)?=|\.reshape\(", calls):

@@ -133,7 +133,9 @@ def set_up(case: Case, job: Job) -> Advice:
 
 
 def create_environment(case: Case, job: Job) -> Advice:
-    rows, python, folder = list_environments(job, case.platforms), find_python(case), f"{job.value}-env"
+    rows = list_environments(job, case.platforms)
+    python = find_python(case)
+    folder = f"{job.value}-env"
     if not rows:
         return _name_other_platforms(case, job)
     version = python if python in rows else next(iter(rows))

@@ -90,7 +90,8 @@ def read_invocation(transcript: Transcript, texts: tuple[str, ...], execution: E
     """The tool is looked for in each of the texts in turn."""
     typed, typed_at = _find_typed_command(transcript.lines)
     if execution:
-        typed, typed_at = CommandLine.from_words(list(execution.words)), next(iter(transcript.lines), None)
+        typed = CommandLine.from_words(list(execution.words))
+        typed_at = next(iter(transcript.lines), None)
     found: dict[str, str | None] = {}
     where: dict[str, Line] = {}
     for label, flag in _BANNER.items():

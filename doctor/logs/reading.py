@@ -35,7 +35,8 @@ def _read(stream: IO[bytes], display_path: str, execution: Execution | None) -> 
     progress.announce(f"Reading {display_path}")
     source = Source(stream, display_path, is_own_capture=execution is not None)
     skimmer = Skimmer(source.read_chunks())
-    lines, was_utf16 = classify_lines(clean_lines(skimmer.read_lines())), (source.encoding or "").startswith("utf-16")
+    lines = classify_lines(clean_lines(skimmer.read_lines()))
+    was_utf16 = (source.encoding or "").startswith("utf-16")
     ledger = _Ledger()
     for found in _as_one_run(lines, execution) if execution else split_runs(lines):
         ledger.add(Run(display_path, found, was_utf16, execution))

@@ -29,7 +29,9 @@ class Source:
         blocks = _read_blocks(stream)
         head = next(blocks, b"")
         if is_own_capture:
-            self.encoding, self._blocks, self._ends_lines_with_return = None, chain([head], blocks), False
+            self.encoding = None
+            self._blocks = chain([head], blocks)
+            self._ends_lines_with_return = False
             return
         if head.startswith(b"\x1f\x8b"):
             blocks = self._decompress(_Reader(chain([head], blocks)))

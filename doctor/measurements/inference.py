@@ -49,7 +49,7 @@ class Observation:
     evidence: str = ""
     """Where `expected` comes from."""
     line: Evidence | None = None
-    """The one that fed the model."""
+    """The line of the program that fed the model."""
     corrected_line: str | None = None
     correction: str | None = None
     """An expression that makes the right input of a wrong one named x."""
@@ -61,8 +61,8 @@ class Observation:
     """What shows that the converted model is wrong, whatever it is fed."""
     wrong_output: tuple[str, str, Evidence | None] | None = None
     """The output that the program takes, the one that it should take, and the line."""
-    mended_ir: Path | None = None
+    corrected_ir: Path | None = None
     proof: str = ""
     pictures: tuple[str, str] | None = None
-    """As the model got it and as it should be, as data URIs."""
+    """The picture as the model got it and as it should be, as data URIs."""
     notices: tuple[str, ...] = ()

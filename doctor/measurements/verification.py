@@ -43,7 +43,7 @@ class Divergence:
     inputs: tuple[str, ...] = ()
     readers: tuple[str, ...] = ()
     errors: tuple[tuple[str, float], ...] = ()
-    """Of each inner tensor that was compared, in the graph's order."""
+    """The error of each inner tensor that was compared, in the graph's order."""
     is_integer_overflow: bool = False
 
 
@@ -56,7 +56,7 @@ class Metric:
 
     @property
     def drop(self) -> float:
-        """In percentage points."""
+        """The loss in percentage points."""
         return round(100 * (self.original - self.converted), 6)
 
     def __str__(self) -> str:
@@ -165,10 +165,10 @@ class Verification:
     converter: str
     converted: bool
     comparison: Comparison
-    """Of the plain conversion, or of the IR that was given."""
+    """The result of the plain conversion, or of the IR that was given."""
     given_ir: str | None = None
     child_error: str | None = None
-    """The last words of a child process that crashed or ran out of time."""
+    """The last output of a child process that crashed or ran out of time."""
     cure: Cure | None = None
     attempts: tuple[Attempt, ...] = ()
     unmet_request: str | None = None
@@ -177,7 +177,7 @@ class Verification:
     runtime: RuntimeCheck | None = None
     variants: tuple[Variant, ...] = ()
     dynamic_layers: tuple[str, ...] = ()
-    """Of an IR that was to be static."""
+    """The kinds of layer that keep free sizes in an IR that was to be static."""
     preprocessing: str = ""
     """The range of the inputs, with its evidence."""
 
@@ -230,10 +230,10 @@ class Trial:
 
     verification: Verification
     ir: Path | None = None
-    """The XML of the IR to hand over. What belongs to it lies in the same folder."""
+    """The XML of the IR to hand over. Its other files are in the same folder."""
     has_script: bool = False
-    """A convert.py built it, and lies beside it."""
+    """Whether a convert.py built the IR, and is beside it."""
     log: Path | None = None
-    """Of a conversion that failed."""
+    """The converter's output, if the conversion failed."""
     shrunk_graph: tuple[Path, int | None] | None = None
     """For a reproducer: the weightless graph, and the number of nodes with which ovc still fails."""

@@ -66,15 +66,18 @@ class _Builder:
         self._by_id: dict[str, Layer] = {}
         self._port: IrPort | None = None
         self.parser.buffer_text = True
-        self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, lambda _: self._tags.pop()
-        self.parser.CharacterDataHandler, self.parser.EntityDeclHandler = self._on_text, self._refuse_entities
+        self.parser.StartElementHandler = self._start
+        self.parser.EndElementHandler = lambda _: self._tags.pop()
+        self.parser.CharacterDataHandler = self._on_text
+        self.parser.EntityDeclHandler = self._refuse_entities
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         ir, tags, get = self.ir, self._tags, defaultdict(str, attributes).__getitem__
         tags.append(tag)
         limits.enforce_count_limit(self._display_path, len(tags), limits.NESTING, "levels of nesting")
         if tags == ["net"]:
-            ir.version, ir.version_line = _parse_number(get("version")), self.parser.CurrentLineNumber
+            ir.version = _parse_number(get("version"))
+            ir.version_line = self.parser.CurrentLineNumber
         elif tags[-2:] == ["layers", "layer"]:
             opset = _parse_number(get("version")) if get("version").startswith("opset") else 0
             ir.layers.append(Layer(get("name"), get("type"), opset, self.parser.CurrentLineNumber, len(tags) > 3))

@@ -188,7 +188,9 @@ def _is_layer(key: str, item: dict[str, Any]) -> bool:
 
 
 def _describe_layer(item: dict[str, Any]) -> KerasLayer:
-    kind, config, classes = str(item["class_name"]), item["config"], _read_built_in_classes()
+    kind = str(item["class_name"])
+    config = item["config"]
+    classes = _read_built_in_classes()
     is_operation = kind in classes["operations"] and "trainable" not in config
     # HDF5 files do not say which module a class came from.
     is_built_in = _is_keras(item) if "module" in item else is_operation or kind in classes["layers"]

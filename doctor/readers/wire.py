@@ -48,7 +48,9 @@ class FieldReader:
         offset = position - self._window_start
         if not 0 <= offset <= len(self._window) - 20:
             self._stream.seek(position)
-            self._window, self._window_start, offset = self._stream.read(_WINDOW_BYTES), position, 0
+            self._window = self._stream.read(_WINDOW_BYTES)
+            self._window_start = position
+            offset = 0
         try:
             tag, offset = read_varint(self._window, offset)
             size = _FIXED_SIZES.get(tag & 7, 0)

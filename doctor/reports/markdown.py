@@ -16,9 +16,9 @@ from .wording import (
     describe_tests,
     find_next_command,
     format_tally,
+    label_run,
     list_shown_changes,
     place,
-    run_label,
     tabulate_variants,
 )
 
@@ -131,7 +131,7 @@ def _render_finding(finding: Finding, shown_above: tuple[str | None, ...]) -> st
     parts.append(f"**Fix:** {_escape_text(finding.fix.summary)}")
     parts += [f"**Does not help:** {_escape_text(finding.fix.avoid)}"] if finding.fix.avoid else []
     parts += (
-        [f"{run_label(finding.fix)}:", _fence_code(finding.fix.command, "sh")]
+        [f"{label_run(finding.fix)}:", _fence_code(finding.fix.command, "sh")]
         if finding.fix.command and finding.fix.command not in shown_above
         else []
     )

@@ -111,10 +111,8 @@ class _Redactor:
                     return match[0]
                 self.counts[kind] += 1
                 self._names.setdefault(match["it"], kind)
-                before, after = (
-                    match.string[match.start() : match.start("it")],
-                    match.string[match.end("it") : match.end()],
-                )
+                before = match.string[match.start() : match.start("it")]
+                after = match.string[match.end("it") : match.end()]
                 return f"{before}<{kind}>{after}"
 
             text = re.sub(pattern, hidden, text)

@@ -15,9 +15,9 @@ from .wording import (
     describe_tests,
     find_next_command,
     format_tally,
+    label_run,
     list_shown_changes,
     place,
-    run_label,
     tabulate_variants,
 )
 
@@ -110,7 +110,7 @@ def _write_finding(page: Page, finding: Finding, printed_later: tuple[str | None
         page.add_paragraph(finding.fix.avoid, lead="  Does not help: ", lead_style="yellow", indent=4)
     if finding.fix.command and finding.fix.command not in printed_later:
         if finding.fix.shell:
-            page.add_verbatim(f"  {run_label(finding.fix)}:", "bold")
+            page.add_verbatim(f"  {label_run(finding.fix)}:", "bold")
         page.add_verbatim(finding.fix.command, "green")
 
 

@@ -26,7 +26,7 @@ def format_tally(report: Report) -> str:
     return join_sentences(report.reading, checks if report.examined_files else None).removesuffix(".")
 
 
-def run_label(fix: Fix) -> str:
+def label_run(fix: Fix) -> str:
     return f"Run in {fix.shell}" if fix.shell else "Run"
 
 
@@ -41,7 +41,7 @@ def find_next_command(report: Report) -> tuple[str, str] | None:
     if report.verification and report.verification.cure and report.written:  # that fix has been carried out
         errors.sort(key=lambda finding: finding.fix.converts)
     if errors and errors[0].fix.command:
-        return run_label(errors[0].fix), errors[0].fix.command
+        return label_run(errors[0].fix), errors[0].fix.command
     if report.next_step and not errors:
         return report.next_step
     if report.command and (not errors or report.written):
@@ -49,7 +49,7 @@ def find_next_command(report: Report) -> tuple[str, str] | None:
             return None
         return "To convert, run", (report.leads_with_ovc and report.ovc_command) or report.command
     fix = next((finding.fix for finding in report.findings if finding.fix.command), None)
-    return (run_label(fix), fix.command) if fix and fix.command and not report.alarms else None
+    return (label_run(fix), fix.command) if fix and fix.command and not report.alarms else None
 
 
 def list_shown_changes(report: Report) -> list[Change]:

@@ -33,7 +33,9 @@ def strip_ir(xml: Path) -> dict[str, bytes]:
         weights = bytearray()
         with open_regular(xml.with_suffix(".bin"), str(xml.with_suffix(".bin"))) as stream:
             for data in (data for data in root.iter("data") if data.get("offset") and data.get("size")):
-                kind, offset, size = data.get("element_type", ""), int(data.attrib["offset"]), int(data.attrib["size"])
+                kind = data.get("element_type", "")
+                offset = int(data.attrib["offset"])
+                size = int(data.attrib["size"])
                 stream.seek(offset)
                 stored, filler = stream.read(size), _FILLERS.get(kind, b"\0")
                 is_structural = kind in ("i32", "i64", "boolean") and size <= _LARGEST_KEPT_BYTES

@@ -34,11 +34,6 @@ class Checkpoint:
         return "" if self.is_folder else self.prefix.name
 
     @property
-    def location(self) -> str:
-        """The prefix as TensorFlow takes it."""
-        return os.path.join(self.folder, self.stem)
-
-    @property
     def display_path(self) -> str:
         display_path = self.cache.display(self.prefix)
         return os.path.join(display_path, "") if self.is_folder else display_path

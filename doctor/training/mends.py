@@ -45,7 +45,8 @@ def detect_line_break(text: str) -> str:
 
 def with_its_line(text: str, start: int, end: int) -> tuple[int, int]:
     """Widen a span that will be deleted to whole lines, if nothing else stands on them."""
-    first, last = find_line_span(text, start)[0], find_line_span(text, max(start, end - 1))[1]
+    first = find_line_span(text, start)[0]
+    last = find_line_span(text, max(start, end - 1))[1]
     if text[first:start].strip() or text[end:last].strip(" \t,;"):
         return start, end + (text[end : end + 1] in (",", ";"))
     return first, text.find("\n", last) + 1 or len(text)

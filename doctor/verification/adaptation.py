@@ -23,7 +23,9 @@ class Adaptation:
 
 def find_adaptation(reference: Reference, candidate: Candidate) -> Adaptation | None:
     """Return the form under which the two come closest. The full comparison then decides whether it holds."""
-    form, generator, detections = candidate.binding.picture, reference.generator, reference.detections
+    form = candidate.binding.picture
+    generator = reference.generator
+    detections = reference.detections
     if form is None or generator.picture is None or candidate.remainder:
         return None
     takes_floats = generator.picture.port.dtype.startswith("float")

@@ -28,7 +28,7 @@ class PictureForm:
     port: PicturePort
     is_bgr: bool = False
     preprocessing: str | None = None
-    """None for the same range as the original's."""
+    """The range that the IR takes, or None if it is the original's."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,12 @@ class Binding:
     first_class_id: int = 1
     faults: tuple[str, ...] = ()
     """Outputs that the IR lacks."""
-    is_by_position: bool = False
 
     def describe(self) -> tuple[str, ...]:
         pairs = [(name, self.ir.inputs[position]) for position, name in self.inputs.items()]
         pairs += [(name, self.ir.outputs[position]) for name, position in self.outputs.items()]
-        pairs += [] if self.table is None else [("the detections", self.ir.outputs[self.table])]
+        if self.table is not None:
+            pairs.append(("the detections", self.ir.outputs[self.table]))
         return tuple(f"{name} = {name if name in port.names else port.name}" for name, port in pairs)
 
     def make_feed(self, sample: Sample) -> Arrays:
@@ -128,7 +128,7 @@ def bind_ports(
     outputs |= unnamed
     missing = [port.name for port in original.outputs if port.name not in outputs]
     faults = (f"the IR lacks the output {format_list(missing)}",) if missing else ()
-    return Binding(ir, inputs, outputs, form, faults=faults, is_by_position=len(unnamed) > 1)
+    return Binding(ir, inputs, outputs, form, faults=faults)
 
 
 def _bind_inputs(

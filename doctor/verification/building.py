@@ -38,7 +38,7 @@ class ConversionFailed(Exception):
 class Recipe:
     source: Path
     steps: tuple[Step, ...]
-    """From the source to an OpenVINO model."""
+    """The steps from the source to an OpenVINO model."""
     saving: tuple[Step, ...] = IN_FP16
 
     def describe(self) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ class Counterpart(NamedTuple):
     error: float
     """The root of the mean squared difference, as a share of the tensor's spread."""
     is_moved: bool = False
-    """Its channels come first."""
+    """Whether the IR's tensor has its channels first."""
 
 
 def measure_spread_error(expected: Array, others: Array) -> Array:
@@ -84,9 +84,11 @@ def locate_divergence(layers: Mapping[str, IrLayer], errors: Mapping[str, float]
     jumps = [name for name in wrong if kept[name] > _JUMP * (noise + inherited[name])]
     name = (jumps or wrong)[0]
     fused = [layer for layer in layers.values() if layer.name == name or layer.name in before[name] - kept.keys()]
-    layer, why = layers[name], "" if jumps else "No one operation is at fault: small errors accumulate up to here."
+    layer = layers[name]
+    why = "" if jumps else "No one operation is at fault: small errors accumulate up to here."
     if clamped := next((one for one in fused if one.largest_weight > FP16_LARGEST), None):
-        layer, why = clamped, f"Its weight of about {clamped.largest_weight:.0e} is clamped to {FP16_LARGEST} in FP16."
+        layer = clamped
+        why = f"Its weight of about {clamped.largest_weight:.0e} is clamped to {FP16_LARGEST} in FP16."
     readers = tuple(strip_calls(other) for other, sources in edges.items() if layer.name in sources)
     points = tuple((strip_calls(other), error) for other, error in kept.items())
     return Divergence(

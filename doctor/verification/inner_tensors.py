@@ -182,7 +182,8 @@ class Inspector:
         results = {}
         shaken: list[list[Arrays]] = []
         for name, partner in pairs.items():
-            expected, actual = [call[name] for call in ours], [call[partner.name] for call in theirs]
+            expected = [call[name] for call in ours]
+            actual = [call[partner.name] for call in theirs]
             if any(own.size != other.size for own, other in zip(expected, actual, strict=True)):
                 continue
             actual = [np.moveaxis(values, 1, -1) if partner.is_moved else values for values in actual]

@@ -98,7 +98,8 @@ def _measure_range(runner: OriginalRunner, inputs: Inputs) -> Inputs | None:
             outputs = runner.start(samples).wait().outputs
             if not all(outputs):
                 return None
-            detections, scores = find_detection_ports(outputs), choose_class_output(outputs, inputs.dataset.classes)
+            detections = find_detection_ports(outputs)
+            scores = choose_class_output(outputs, inputs.dataset.classes)
             for sample, call in zip(samples, outputs, strict=True):
                 if detections:
                     tally.add_detections(sample, *read_detections(call, detections)[:1] * 2)

@@ -74,7 +74,8 @@ def _explain_calibration(
     if calibrated is None or not own or (form and form.preprocessing) or judge.inputs.is_range_assumed:
         return ""
     values = [next(iter(sample.feed.values())) for sample in own]
-    low, high = min(float(part.min()) for part in values), max(float(part.max()) for part in values)
+    low = min(float(part.min()) for part in values)
+    high = max(float(part.max()) for part in values)
     if own[0].preprocessing in PREPROCESSINGS:
         low, high = PREPROCESSINGS[own[0].preprocessing].limits
     is_clipped = calibrated[1] < low + 0.6 * (high - low) or calibrated[0] > low + 0.4 * (high - low)

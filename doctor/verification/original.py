@@ -37,7 +37,7 @@ _DEFAULT_SIGNATURE = "serving_default"
 
 
 class NotRunnable(Exception):
-    """The message says why."""
+    """The original cannot be run. The message says why."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Original:
     """The model itself, or the export of a Keras file."""
     runnable: TensorFlowModel | LiteModel
     operations: Sequence[Node]
-    """Those that its outputs need."""
+    """The operations that the outputs need."""
     opening: tuple[Step, ...]
     """The steps from the user's files to that model."""
     freezing: tuple[Step, ...] = ()

@@ -76,7 +76,8 @@ def judge_plain_ir(xml: Path, builder: Builder, judge: Judge) -> Judgement:
 
 
 def _open(xml: Path, builder: Builder, judge: Judge) -> Candidate:
-    candidate, plan = judge.open_ir(xml, is_ours=not builder.verifying.ir), builder.conversion.plan
+    candidate = judge.open_ir(xml, is_ours=not builder.verifying.ir)
+    plan = builder.conversion.plan
     binding = candidate.binding
     if binding.table is not None and plan and "detection_out" not in binding.ir.outputs[binding.table].names:
         return replace(candidate, binding=replace(binding, first_class_id=plan.first_class_id))
@@ -131,7 +132,9 @@ def _describe_form(candidate: Candidate, judge: Judge, scaled_to: str | None) ->
 
 
 def _explain_difference(comparison: Comparison, builder: Builder, judge: Judge) -> Comparison:
-    runnable, first, plan = builder.original.runnable, comparison.first_divergence, builder.conversion.plan
+    runnable = builder.original.runnable
+    first = comparison.first_divergence
+    plan = builder.conversion.plan
     if comparison.differs_only_later and isinstance(runnable, TensorFlowModel) and runnable.has_state:
         return replace(
             comparison, remedy="The IR has no state between calls. Make the state an input and an output of the model."

@@ -51,7 +51,9 @@ def choose_target(judge: Judge, candidate: Candidate, reference: Reference) -> T
 
 def check_precision(judge: Judge, candidate: Candidate, reference: Reference, target: Target) -> PrecisionResult:
     progress.announce(f"Running the IR in {target.precision}")
-    on_device, detections, samples = replace(candidate, target=target), reference.detections, reference.samples
+    on_device = replace(candidate, target=target)
+    detections = reference.detections
+    samples = reference.samples
     exact, rounded = (one.collect(one.start(samples), reference.outputs, detections) for one in (candidate, on_device))
     where = f"In {target.precision} on the {target.device}"
     if target.is_simulated:

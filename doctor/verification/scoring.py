@@ -28,11 +28,11 @@ _LEAST_AGREEMENT = 0.8
 @dataclass(frozen=True)
 class Score:
     metrics: tuple[Metric, ...]
-    """With labels the accuracy, and without them the agreement."""
+    """The accuracy if there are labels, and otherwise the agreement."""
     agreement: Metric
     worst_samples: tuple[WorstSample, ...]
     seconds: tuple[float, float]
-    """Of the fastest call of the original, and of the IR."""
+    """The time of the fastest call of the original, and of the IR."""
 
     def judge(self, max_drop: float) -> Verdict:
         """Without labels, changed decisions only bound the loss: some of them may have changed for the better."""

@@ -57,9 +57,9 @@ class Build:
 @dataclass(frozen=True)
 class FailedAttempt:
     operations: tuple[str, ...] = ()
-    """Those that it points at."""
+    """The operations that the failure points at."""
     is_wrong: bool = False
-    """The IR was built, and differs."""
+    """Whether the IR was built, and differs."""
     is_final: bool = False
     """No other cure could be proven either."""
 

@@ -29,7 +29,7 @@ _MAKE_ENVIRONMENT = (
 
 class Results(NamedTuple):
     outputs: list[Arrays]
-    """For each call. Empty where it failed."""
+    """The outputs of each call. They are empty where it failed."""
     report: RunReport
 
 
@@ -56,7 +56,7 @@ class Toolchain:
     """It also runs the IRs."""
     original_worker: Worker
     runtime_worker: Worker | None
-    """That of --runtime-python."""
+    """The worker of --runtime-python."""
     runtime_version: str
     converter_packages: frozenset[str]
     original_packages: frozenset[str]

@@ -52,13 +52,12 @@ def run_trial(
     try:
         return course.run(conversion, workspace)
     except NotRunnable as reason:
-        comparison, child_error = _make_inconclusive(f"Nothing was converted, because {reason}."), None
+        comparison = _make_inconclusive(f"Nothing was converted, because {reason}.")
+        child_error = None
     except InputRejected as rejection:
         summary = "The original takes none of the inputs that zoodoctor made up, so nothing was compared."
-        comparison, child_error = (
-            _make_inconclusive(summary, "Give real inputs with --data, or their sizes with --input-shape."),
-            str(rejection),
-        )
+        comparison = _make_inconclusive(summary, "Give real inputs with --data, or their sizes with --input-shape.")
+        child_error = str(rejection)
     except WorkerError as error:
         child_error = clip_text(" ".join(str(error).split()), 600)
         what = f"{course.phase} failed" if error.ending is Ending.RAISED else f"{course.phase} {error}"
@@ -109,7 +108,8 @@ class _Course:
         except WorkerError as error:
             if error.ending is Ending.TIMED_OUT:
                 raise
-            xml, comparison = None, _make_inconclusive(f"The converter {error}.", _REMEDIES[error.ending])
+            xml = None
+            comparison = _make_inconclusive(f"The converter {error}.", _REMEDIES[error.ending])
             self.result = replace(self.result, comparison=comparison, child_error=error.log.strip()[-300:])
         if xml:
             self.phase, self.result = "The comparison", replace(self.result, converted=True)
@@ -142,7 +142,8 @@ class _Course:
         calibrated = read_calibrated_range(Path(verifying.ir)) if verifying.ir else None
         inputs = plan_inputs(runner, interface, builder.conversion, verifying, calibrated and name_range(*calibrated))
         judge = Judge(runner, interface, inputs, verifying)
-        self.result, self.phase = replace(self.result, preprocessing=inputs.evidence), "The original"
+        self.result = replace(self.result, preprocessing=inputs.evidence)
+        self.phase = "The original"
         if verifying.input_shape and (fixing := plan_static_shapes(judge)):
             shapes = dict(fixing.shapes)
             judge.fix_inputs(tuple(replace(port, shape=shapes.get(port.name, port.shape)) for port in interface.inputs))

@@ -158,7 +158,8 @@ class Judge:
         else:
             result = self._compare_outputs(reference, actual, noise)
         comparison = replace(comparison, compared=result.compared, matched=result.matched)
-        fed, inspector = f"On {reference.describe_inputs()}", Inspector(reference, candidate, noise)
+        fed = f"On {reference.describe_inputs()}"
+        inspector = Inspector(reference, candidate, noise)
         if (result.faults or result.blind) and _is_random(reference):
             summary = "The original gives other results for the same input each time, so no IR can be compared with it."
             remedy = "Export it for inference, with dropout and augmentation switched off."
@@ -166,21 +167,12 @@ class Judge:
         faults, remark = binding.faults + result.faults, ""
         if result.blind and not faults:
             inner = inspector.look_before(result.blind)
-            faults = inner.faults
-            # A count or a flag beside outputs that vary says little, and hides little.
-            is_minor = len(result.blind) < len(actual[0]) and all(actual[0][name].size <= 2 for name in result.blind)
-            is_minor = is_minor and not (reference.detections and reference.detections.scores in result.blind)
+            faults, blind = inner.faults, format_list(result.blind)
             is_fixed = inner.is_constant and len(result.blind) < len(actual[0])
             if inner.proven:
-                remark = (
-                    f"{format_list(result.blind)} would hide a fault, "
-                    f"so {format_list(inner.proven, 2)} before it was compared too."
-                )
-            elif result.unchanging and not (faults or is_minor or is_fixed):
-                summary = (
-                    f"{fed}, {format_list(result.blind)} showed nothing that a wrong IR would miss, "
-                    "nor did the tensors before it."
-                )
+                remark = f"{blind} would hide a fault, so {format_list(inner.proven, 2)} before it was compared too."
+            elif result.unchanging and not (faults or is_fixed or _are_minor(result.blind, actual[0], reference)):
+                summary = f"{fed}, {blind} showed nothing that a wrong IR would miss, nor did the tensors before it."
                 return replace(comparison, verdict=Verdict.INCONCLUSIVE, summary=summary, remedy=_GIVE_DATA)
         if faults:
             is_late = bool(result.wrong_samples) and 0 not in result.wrong_samples
@@ -193,12 +185,7 @@ class Judge:
                 first_divergence=first,
                 differs_only_later=is_late,
             )
-        if reference.detections:
-            measured = f"{result.matched} of {result.compared} detections match"
-        elif noise is Noise.QUANTIZED:
-            measured = "every output agrees within the original's own rounding noise"
-        else:
-            measured = f"every output agrees, with a largest difference of {result.error:.2g}"
+        measured = _describe_agreement(result, reference, noise)
         summary = join_sentences(
             f"{fed}, {measured}{' in FP32' if is_twin else ''}.", remark, self._describe_stand_ins()
         )
@@ -241,6 +228,21 @@ class Judge:
         ):
             return _blame_rounding(comparison)
         return replace(comparison, verdict=Verdict.DIFFERS)
+
+
+def _are_minor(names: Sequence[str], outputs: Arrays, reference: Reference) -> bool:
+    """A count or a flag beside outputs that vary says little, and hides little."""
+    if reference.detections and reference.detections.scores in names:
+        return False
+    return len(names) < len(outputs) and all(outputs[name].size <= 2 for name in names)
+
+
+def _describe_agreement(result: OutputsResult, reference: Reference, noise: Noise) -> str:
+    if reference.detections:
+        return f"{result.matched} of {result.compared} detections match"
+    if noise is Noise.QUANTIZED:
+        return "every output agrees within the original's own rounding noise"
+    return f"every output agrees, with a largest difference of {result.error:.2g}"
 
 
 def _blame_rounding(comparison: Comparison) -> Comparison:

@@ -29,7 +29,7 @@ class WatchContext:
     original: Model | None
     has_pipeline: bool
     python: str | None
-    """That of the program."""
+    """The Python that ran the program."""
     writes_ir: bool
     embeds_pictures: bool
 
@@ -129,4 +129,4 @@ def _add_correction(
         return replace(
             observation, notices=(*observation.notices, "No IR with the correction built in could be proven.")
         )
-    return replace(observation, mended_ir=built[0], proof=built[1])
+    return replace(observation, corrected_ir=built[0], proof=built[1])

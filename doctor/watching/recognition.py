@@ -25,7 +25,6 @@ class Recognition:
     axes: str
     """Of the tensor's shape, whatever lies in it."""
     picture: Image.Image
-    correlation: float
     pixels: Array
     """The picture in RGB, framed and sized as the program did it."""
 
@@ -73,9 +72,9 @@ def recognise_feeding(record: Inference) -> Recognition | None:
             break
     if best is None or best[0] < _LEAST_CORRELATION:
         return None
-    score, layout, geometry, picture, framed, is_inside = best
+    _, layout, geometry, picture, framed, is_inside = best
     feeding = _fit_values(_shrink(framed)[is_inside], small[layout][is_inside])
-    return Recognition(replace(feeding, layout=layout, geometry=geometry), axes, picture, score, np.nan_to_num(framed))
+    return Recognition(replace(feeding, layout=layout, geometry=geometry), axes, picture, np.nan_to_num(framed))
 
 
 def _list_framings(picture: Image.Image, height: int, width: int) -> Iterator[tuple[str, Array]]:
@@ -107,7 +106,8 @@ def _list_framings(picture: Image.Image, height: int, width: int) -> Iterator[tu
     inner = resize(picture, (max(1, round(picture.width / shrink)), max(1, round(picture.height / shrink))))
     for share in (0.5, 0):
         padded = np.full((height, width, 3), np.nan, np.float32)
-        top, left = int((height - inner.shape[0]) * share), int((width - inner.shape[1]) * share)
+        top = int((height - inner.shape[0]) * share)
+        left = int((width - inner.shape[1]) * share)
         padded[top : top + inner.shape[0], left : left + inner.shape[1]] = inner
         yield "letterbox", padded
     yield "transposed", resize(picture, (height, width)).transpose(1, 0, 2)

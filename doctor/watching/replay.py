@@ -34,7 +34,9 @@ class Replay:
         """Return the outputs by their names. They are empty where the model could not be run."""
         if self.interface is None:
             return [{} for _ in tensors]
-        port, feeds, results = self.interface.inputs[0], str(self.scratch / "in.npz"), str(self.scratch / "out.npz")
+        port = self.interface.inputs[0]
+        feeds = str(self.scratch / "in.npz")
+        results = str(self.scratch / "out.npz")
         batch = port.shape[0] if port.shape and len(port.shape) == 4 and port.shape[0] > 0 else 1
         limits = (0, 255) if port.dtype == "uint8" else (-np.inf, np.inf)
         fitted = (np.clip(np.round(x) if port.dtype == "uint8" else x, *limits).astype(port.dtype) for x in tensors)

@@ -14,7 +14,10 @@ from .naming import guess_kind_by_name
 
 class Inventory:
     def __init__(self, found: Found) -> None:
-        self.found, self.cache, self.files, self.root = found, found.cache, found.files, found.cache.root
+        self.found = found
+        self.cache = found.cache
+        self.files = found.files
+        self.root = found.cache.root
         self._models: dict[Path, Model | None] = {}
         self._checkpoints: dict[Path, Checkpoint] = {}
 

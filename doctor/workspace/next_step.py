@@ -18,7 +18,8 @@ _USUAL_INTERVAL = 1000
 
 def spell_records_command(workspace: Workspace, reference: PathReference, shell: Shell) -> str | None:
     """Return the command that writes a missing record file, if one set of annotations has its role."""
-    training, labels = workspace.training, workspace.training.label_map_of(reference.pipeline)
+    training = workspace.training
+    labels = workspace.training.label_map_of(reference.pipeline)
     if labels is None or reference.field.name != "input_path" or set("*?") & set(reference.text):
         return None
     for kinds in ((Kind.VOC,), (Kind.BOX_TABLE, Kind.COCO)):
@@ -51,9 +52,11 @@ def suggest_next_step(workspace: Workspace, shell: Shell) -> tuple[str, str] | N
 
 def _spell_export_command(workspace: Workspace, pipeline: Pipeline, checkpoint: Checkpoint, shell: Shell) -> str:
     shown = workspace.cache.display
-    script, source = "exporter_main_v2", f"--trained_checkpoint_dir={shown(checkpoint.folder)}"
+    script = "exporter_main_v2"
+    source = f"--trained_checkpoint_dir={shown(checkpoint.folder)}"
     if pipeline.generation == 1:
-        script, source = "export_inference_graph", f"--trained_checkpoint_prefix={checkpoint.display_path}"
+        script = "export_inference_graph"
+        source = f"--trained_checkpoint_prefix={checkpoint.display_path}"
     flags = [
         f"--pipeline_config_path={pipeline.display_path}",
         source,

@@ -72,7 +72,8 @@ class PipelineConfigMismatch(Rule):
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         plan = needs.plan(case)
-        detector, pipeline = need(plan.detector, "no detector"), need(plan.export.pipeline, "no pipeline.config")
+        detector = need(plan.detector, "no detector")
+        pipeline = need(plan.export.pipeline, "no pipeline.config")
         model = need(pipeline.root.find("model.*"), "the pipeline.config cannot be read")
         graph = plan.model.file.display_path
         if pipeline.purpose is Purpose.TRAINING and not case.means_to_convert and not plan.export.is_training_output:

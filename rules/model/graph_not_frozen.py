@@ -119,9 +119,11 @@ def _make_fix(case: Case, export: Export) -> Fix:
         return Fix(f"{_FIX} Name the outputs with --outputs.")
     config = ["--input_type=image_tensor", f"--pipeline_config_path={pipeline.display_path}"]
     if checkpoint.weights and checkpoint.weights.generation == 2:
-        script, source = "exporter_main_v2.py", f"--trained_checkpoint_dir={workspace.cache.display(checkpoint.folder)}"
+        script = "exporter_main_v2.py"
+        source = f"--trained_checkpoint_dir={workspace.cache.display(checkpoint.folder)}"
     else:
-        script, source = "export_inference_graph.py", f"--trained_checkpoint_prefix={checkpoint.display_path}"
+        script = "export_inference_graph.py"
+        source = f"--trained_checkpoint_prefix={checkpoint.display_path}"
     words = [
         case.shell.python,
         "-m",

@@ -44,14 +44,13 @@ def _word_advice(case: Case, hit: Hit) -> dict[str, str]:
     path = hit["path"] or (case.run.invocation.source if case.run else None) or ""
     name = paths.get_base_name(path)
     if name == "saved_model.pb":
-        what, advice = "a SavedModel", "Pass the folder that holds it, with --saved_model_dir (to ovc, as the path)."
+        what = "a SavedModel"
+        advice = "Pass the folder that holds it, with --saved_model_dir (to ovc, as the path)."
     elif name.endswith(".pbtxt"):
         what, advice = "a text graph", "Add --input_model_is_text."
     elif PART_SUFFIX.search(name) or ".ckpt" in name:
-        what, advice = (
-            "part of a checkpoint",
-            "Export a frozen graph from it, or pass the .meta with --input_meta_graph.",
-        )
+        what = "part of a checkpoint"
+        advice = "Export a frozen graph from it, or pass the .meta with --input_meta_graph."
     elif case.run and case.run.tool is not Tool.MODEL_OPTIMIZER:
         what = "in no format that OpenVINO knows"
         advice = (

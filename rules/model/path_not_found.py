@@ -220,7 +220,9 @@ class PathNotFound(Rule):
             )
 
     def _judge(self, case: Case, workspace: Workspace, reference: PathReference) -> Iterator[Finding]:
-        document, text, name = reference.pipeline.document, reference.text, reference.field.name
+        document = reference.pipeline.document
+        text = reference.text
+        name = reference.field.name
         evidence = [document.evidence(reference.field)]
         if reference.status is PathStatus.MISSING:
             twin, is_safe = _find_meant_file(workspace, reference)

@@ -74,7 +74,8 @@ class SavedModelSignatureMissing(Rule):
         model = need(
             case.graph if case.graph and case.graph.is_saved_model and case.graph.meta else None, "no SavedModel"
         )
-        names, advice = model.signatures, "`zoodoctor verify --fix` converts one of its functions, and proves the IR."
+        names = model.signatures
+        advice = "`zoodoctor verify --fix` converts one of its functions, and proves the IR."
         fix = suggest_verify(case, join_sentences(advice, f"Or: {_SAVE.format()}")) or prefer_cure(case, _SAVE.format())
         if case.verification and case.verification.agree:
             return

@@ -137,10 +137,8 @@ class IrTooNewForRuntime(Rule):
             if case.target.is_default or needed <= case.release or case.release > LATEST:
                 continue
             if ir.version > case.release.ir_version and not (ir.version == 7 and case.release.year >= 2020):
-                what, evidence = (
-                    f"IR version {ir.version}",
-                    Evidence(file.display_path, ir.version_line, f'<net version="{ir.version}">'),
-                )
+                what = f"IR version {ir.version}"
+                evidence = Evidence(file.display_path, ir.version_line, f'<net version="{ir.version}">')
             else:
                 what = f"opset{newest_layer.opset}"
                 evidence = Evidence(

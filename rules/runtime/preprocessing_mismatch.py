@@ -68,7 +68,7 @@ class PreprocessingMismatch(Rule):
         elif seen.correction:
             fix = join_sentences(fix, f"Where x is the array that it feeds, feed this in its place: {seen.correction}")
         detail = f"How that is known: {seen.evidence}." if seen.evidence else ""
-        if seen.mended_ir:
+        if seen.corrected_ir:
             detail = join_sentences(detail, "--fix wrote an IR that suits the program as it is.", seen.proof)
         yield self.finding(
             Severity.WARNING if seen.mismatches == (Aspect.GEOMETRY,) else Severity.ERROR,

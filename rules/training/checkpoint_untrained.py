@@ -66,7 +66,8 @@ class CheckpointUntrained(Rule):
         for folder in need(workspace.training_folders, "no training folder"):
             present = workspace.list_checkpoints_in(folder)
             saved = [found for found in present if found.trained_steps is not None]
-            first, last = next((found for found in saved if found.trained_steps == 0), None), find_newest(saved)
+            first = next((found for found in saved if found.trained_steps == 0), None)
+            last = find_newest(saved)
             if first is None or last is None or first in workspace.training.fine_tune_checkpoints.values():
                 continue
             evidence = [Evidence(first.display_path, None, "its step is 0")]

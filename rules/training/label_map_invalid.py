@@ -113,7 +113,8 @@ class LabelMapInvalid(Rule):
             is_background = item.id == 0 and _BACKGROUND.search(item.name)
             fix = join_sentences("Number the classes from 1.", "--fix does that." if edits else None)
             if is_background:
-                fix, edits = f"Delete the item {item.name}, or name it background. Leave the other ids as they are.", ()
+                fix = f"Delete the item {item.name}, or name it background. Leave the other ids as they are."
+                edits = ()
             yield self.error(
                 f"{name} gives a class {what}", [evidence], Fix.repair(fix, edits, is_safe=True), dedup_key="id below 1"
             )
@@ -166,7 +167,8 @@ def _split_item(document: Document, block: Field) -> Iterator[Edit]:
     if len(block.find_all("id")) != len(block.find_all("name")):
         return
     seen: set[str] = set()
-    newline, indent = detect_line_break(document.text), get_indentation(document.text, block.start)
+    newline = detect_line_break(document.text)
+    indent = get_indentation(document.text, block.start)
     for previous, field in pairwise([block, *block.children]):
         if field.name in seen:
             end = previous.end + (document.text[previous.end : previous.end + 1] in (",", ";"))

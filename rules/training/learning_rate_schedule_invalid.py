@@ -60,7 +60,8 @@ class LearningRateScheduleInvalid(Rule):
     def _check_early_end(self, pipeline: Pipeline, rate: Field) -> Iterator[Finding]:
         ends = [entry.find("step") for entry in rate.find_all("schedule")[-1:] if entry.number("learning_rate") == 0]
         field = rate.find("total_steps") or next(iter(ends), None)
-        end, wanted = parse_whole_number(field.text) if field else None, pipeline.root.integer("train_config.num_steps")
+        end = parse_whole_number(field.text) if field else None
+        wanted = pipeline.root.integer("train_config.num_steps")
         if field and end and wanted and end <= wanted * 2 / 3:
             title = f"The learning rate reaches zero at step {end:,} of {wanted:,}, and nothing is learnt after that"
             fix = f"Set {field.name} to {wanted}, or num_steps to {end}."
@@ -75,7 +76,8 @@ class LearningRateScheduleInvalid(Rule):
                 "Add one, or use constant_learning_rate.",
             )
         for schedule in schedules:
-            step, evidence = schedule.integer("step") or 0, [document.evidence(schedule.find("step") or schedule)]
+            step = schedule.integer("step") or 0
+            evidence = [document.evidence(schedule.find("step") or schedule)]
             if step == 0 and schedule is schedules[0]:
                 # Deleting the entry keeps the rates only if it repeats the initial one, and leaves another entry.
                 is_idle = (
@@ -101,7 +103,8 @@ class LearningRateScheduleInvalid(Rule):
     def _check_cosine(self, document: Document, rate: Field) -> Iterator[Finding]:
         for main, warm_up, main_default, warm_up_default in _COSINE:
             high, low = rate.number(main), rate.number(warm_up)
-            high, low = main_default if high is None else high, warm_up_default if low is None else low
+            high = main_default if high is None else high
+            low = warm_up_default if low is None else low
             has_warm_up = rate.number("warmup_steps") != 0
             if high < low and has_warm_up:
                 evidence = [document.evidence(field) for name in (warm_up, main) if (field := rate.find(name))]

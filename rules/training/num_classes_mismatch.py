@@ -68,11 +68,9 @@ class NumClassesMismatch(Rule):
     def _check_against_label_map(
         self, workspace: Workspace, pipeline: Pipeline, trained: dict[int | None, Checkpoint]
     ) -> Iterator[Finding]:
-        labels, field, count = (
-            workspace.training.label_map_of(pipeline),
-            pipeline.model.find("num_classes"),
-            pipeline.num_classes,
-        )
+        labels = workspace.training.label_map_of(pipeline)
+        field = pipeline.model.find("num_classes")
+        count = pipeline.num_classes
         if labels is None or not labels.is_sound or field is None or count is None or count == labels.highest_id:
             return
         names = {name for dataset in workspace.training.list_datasets(pipeline) for name in dataset.names}
@@ -120,10 +118,8 @@ class NumClassesMismatch(Rule):
         weights = checkpoint.weights if checkpoint else None
         if pipeline is None or checkpoint is None or weights is None or weights.architecture != pipeline.model.name:
             return
-        field, saved = (
-            pipeline.model.find("num_classes"),
-            weights.count_classes(pipeline.has_background),
-        )
+        field = pipeline.model.find("num_classes")
+        saved = weights.count_classes(pipeline.has_background)
         # People edit a download's own config for their training, and its heads are then made afresh.
         is_starting_point = pipeline.purpose is Purpose.TRAINING and not export.is_training_output
         if field and saved and weights.class_head and saved != pipeline.num_classes and not is_starting_point:

@@ -36,7 +36,8 @@ class TrainingDataInsufficient(Rule):
                 yield from self._report_absent(datasets, training.label_map_of(pipeline))
 
     def _report_absent(self, datasets: list[RecordSet], labels: LabelMap | None) -> Iterator[Finding]:
-        file, count = datasets[0].file, format_count(sum(dataset.records for dataset in datasets), "record")
+        file = datasets[0].file
+        count = format_count(sum(dataset.records for dataset in datasets), "record")
         if not any(dataset.box_count for dataset in datasets):
             fix = "Generate the records again, and see that the script finds the annotations."
             evidence = Evidence(file.display_path, None, f"none of its {count} has image/object/bbox/xmin")

@@ -36,7 +36,8 @@ class TrainingSkipped(Rule):
                 need(needs.require_workspace(case).train_dir, "no --train-dir")
             )
         )
-        field, wanted = pipeline.root.find("train_config.num_steps"), pipeline.root.integer("train_config.num_steps")
+        field = pipeline.root.find("train_config.num_steps")
+        wanted = pipeline.root.integer("train_config.num_steps")
         if last and field and wanted and (last.trained_steps or 0) >= wanted:
             yield self.warning(
                 f"{last.display_path} is at step {last.trained_steps:,} and num_steps is {wanted:,}, "

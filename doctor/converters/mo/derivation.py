@@ -35,7 +35,10 @@ def _make_pattern(name: str, scope: str) -> str:
 
 class Deriver:
     def __init__(self, detector: Detector, working: WorkingGraph, settings: Settings) -> None:
-        self.detector, self.flow, self.working, self.settings = detector, detector.flow, working, settings
+        self.detector = detector
+        self.flow = detector.flow
+        self.working = working
+        self.settings = settings
         self.release = settings.release
         block = detector.preprocessing
         self._preprocessed = self.flow.find_ancestors([block.stack, *block.after, *block.shape_exits])

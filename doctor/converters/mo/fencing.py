@@ -21,7 +21,8 @@ def make_fence(
     region, pending = set(starts), deque(starts)
     while pending:
         name = pending.popleft()
-        producers, consumers = working.list_producers(name, controls), working.list_consumers(name, controls)
+        producers = working.list_producers(name, controls)
+        consumers = working.list_consumers(name, controls)
         if name not in starts and not before.isdisjoint(producers):
             starts.append(name)
         if name not in ends and not after.isdisjoint(consumers):

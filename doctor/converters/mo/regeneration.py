@@ -167,7 +167,8 @@ def _get_points(entry: Entry) -> tuple[list[list[str]], list[list[str]]]:
     if entry["match_kind"] == "points":
         starts, ends = entry["instances"]["start_points"], entry["instances"]["end_points"]
     else:
-        starts, ends = get_attributes(entry).get("start_nodes", []), get_attributes(entry).get("end_nodes", [])
+        starts = get_attributes(entry).get("start_nodes", [])
+        ends = get_attributes(entry).get("end_nodes", [])
     return [[name] for name in starts], [[name] for name in ends]
 
 

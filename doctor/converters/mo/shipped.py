@@ -44,7 +44,8 @@ def _make_preprocessor2(looped: bool, with_shape: bool = False, one_end: bool = 
             starts.append("map/Shape")
         ends = ["map/TensorArrayV2Stack/TensorListStack", "map/TensorArrayV2Stack_1/TensorListStack"]
     else:
-        starts, ends = ["Preprocessor/unstack"], ["Preprocessor/stack", "Preprocessor/stack_1"][: 2 - one_end]
+        starts = ["Preprocessor/unstack"]
+        ends = ["Preprocessor/stack", "Preprocessor/stack_1"][: 2 - one_end]
     return make_general_entry(
         entries.PREPROCESSOR2, {"start_nodes": _prefix_with_call(*starts), "end_nodes": _prefix_with_call(*ends)}
     )

@@ -27,7 +27,9 @@ class WorkingGraph:
 
     def fork(self) -> "WorkingGraph":
         twin = copy(self)
-        twin.ops, twin.inputs, twin.readers = dict(self.ops), dict(self.inputs), dict(self.readers)
+        twin.ops = dict(self.ops)
+        twin.inputs = dict(self.inputs)
+        twin.readers = dict(self.readers)
         return twin
 
     def __contains__(self, name: object) -> bool:

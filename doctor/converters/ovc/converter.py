@@ -53,7 +53,9 @@ class Ovc:
         return [obstacle._replace(is_certain=True) for obstacle in found]
 
     def build_command(self, request: ConversionRequest) -> CommandLine:
-        model, python, asked = request.model, self._setting.python, request.asked._replace(shape=None)
+        model = request.model
+        python = self._setting.python
+        asked = request.asked._replace(shape=None)
         if find_detector(model):  # it takes bytes, and normalises them itself
             asked = asked._replace(mean=None, scale=None, scales=None)
         if not (isinstance(model, KerasModel) and model.content):

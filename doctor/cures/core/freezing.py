@@ -56,7 +56,7 @@ class FreezeGraph(Step):
     """binary, text or meta."""
     outputs: tuple[str, ...]
     checkpoint: str | None = None
-    """Its prefix, relative to the graph's folder."""
+    """The checkpoint's prefix, relative to the graph's folder."""
 
     def apply(self, work: Work) -> None:
         graph = read_graph_file(work.path, self.form)

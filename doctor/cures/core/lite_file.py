@@ -81,11 +81,14 @@ class EditableLiteFile:
     def cut_out(self, removed: Sequence[LiteOperator]) -> tuple[bytes, list[int], list[int]]:
         """Return the model without these operators, and its inputs and outputs, those at the cuts included."""
         kept = [operator for operator in self.operators if operator not in removed]
-        made, read = {i for one in kept for i in one.outputs}, {i for one in kept for i in one.inputs}
+        made = {i for one in kept for i in one.outputs}
+        read = {i for one in kept for i in one.inputs}
         inputs = [i for i in (*self.inputs, *(i for one in removed for i in one.outputs)) if i in read]
         outputs = [i for i in dict.fromkeys((*self.outputs, *(i for one in removed for i in one.inputs))) if i in made]
         model, graph = copy.copy(self.model), copy.copy(self.model.subgraphs[0])
-        graph.operators, graph.inputs, graph.outputs = [copy.copy(one.raw) for one in kept], inputs, outputs
+        graph.operators = [copy.copy(one.raw) for one in kept]
+        graph.inputs = inputs
+        graph.outputs = outputs
         used = made | read | {index for one in kept for index in _list_integers(one.raw.intermediates)}
         graph.tensors = [copy.copy(tensor) for tensor in self.tensors]
         for index, tensor in enumerate(graph.tensors):
@@ -94,7 +97,8 @@ class EditableLiteFile:
             elif index in inputs + outputs and not tensor.name:
                 tensor.name = f"tensor_{index}".encode()
         has_branches = any(one.type in ("WHILE", "IF", "CALL_ONCE", "STABLEHLO_COMPOSITE") for one in kept)
-        model.subgraphs, model.signatureDefs = [graph, *(self.model.subgraphs[1:] if has_branches else ())], None
+        model.subgraphs = [graph, *(self.model.subgraphs[1:] if has_branches else ())]
+        model.signatureDefs = None
         if not has_branches:  # a runtime refuses even the unused code of an operator that it lacks
             codes = sorted({raw.opcodeIndex for raw in graph.operators})
             model.operatorCodes = [model.operatorCodes[code] for code in codes]

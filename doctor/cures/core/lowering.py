@@ -80,7 +80,8 @@ class Operation:
     @cached_property
     def _kernel(self) -> Any:
         node = self.original.node_def
-        node.name, node.input[:] = "operation", [f"input_{index}" for index in range(len(self.inputs))]
+        node.name = "operation"
+        node.input[:] = [f"input_{index}" for index in range(len(self.inputs))]
         node.attr.pop("_output_shapes", None)
         inputs = [
             make_placeholder(n, t.dtype.as_datatype_enum, None) for n, t in zip(node.input, self.inputs, strict=True)

@@ -52,7 +52,7 @@ class Generator:
     size: tuple[int, int] | None = None
     """The picture size that the model works at."""
     image: Image.Image | None = None
-    """The user's own, which comes first."""
+    """The user's own picture, which is fed first."""
     switches: Mapping[str, float] = field(default_factory=dict)
     """Inputs that always get the same value."""
     interface: Interface = field(default_factory=lambda: Interface((), ()))
@@ -90,7 +90,8 @@ class Generator:
 
     def _draw(self, picture: PicturePort, seed: int, batch: int, grown: int) -> Array:
         height, width = self.size or (_USUAL_SIDE, _USUAL_SIDE)
-        height, width = picture.get_size("H", height + grown), picture.get_size("W", width + 2 * grown)
+        height = picture.get_size("H", height + grown)
+        width = picture.get_size("W", width + 2 * grown)
         batch = picture.get_size("N", batch if "N" in picture.axes else 1)
         _check_size(picture.port, (batch, height, width, 3))
         images = [draw_picture(seed + 100 * index, height, width) for index in range(batch)]

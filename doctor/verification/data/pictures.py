@@ -58,7 +58,8 @@ def make_picture_input(pixels: Array, picture: PicturePort, preprocessing: str) 
 
 def encode_preview(pixels: Array, side: int = 512) -> str:
     """Return a data URI. It is made from the pixels, so that none of a photograph's metadata comes along."""
-    preview, buffer = Image.fromarray(np.repeat(pixels, 3 // pixels.shape[-1], -1)), io.BytesIO()
+    preview = Image.fromarray(np.repeat(pixels, 3 // pixels.shape[-1], -1))
+    buffer = io.BytesIO()
     preview.thumbnail((side, side))
     preview.save(buffer, "JPEG", quality=80)
     return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

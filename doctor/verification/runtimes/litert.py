@@ -61,7 +61,8 @@ class LiteModel:
                 for index in operator.outputs:
                     tensor = file.tensors[index]
                     kind, grid = file.get_type(tensor), file.get_quantization(tensor)
-                    is_float, step = "float" in kind or grid is not None, 0 if grid is None else float(grid[0].max())
+                    is_float = "float" in kind or grid is not None
+                    step = 0 if grid is None else float(grid[0].max())
                     can_be_read = is_float or "int" in kind
                     layers[index] = IrLayer(
                         file.get_name(index), operator.type, inputs, (), is_float, largest, can_be_read, step

@@ -24,7 +24,7 @@ _REARRANGING = ("Convert", "Transpose", "Multiply", "Divide", "Add", "Subtract",
 class Target:
     device: str = "CPU"
     precision: str | None = "f32"
-    """None leaves it to the device."""
+    """The precision to compute in. None leaves it to the device."""
     is_simulated: bool = False
 
 

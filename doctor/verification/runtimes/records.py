@@ -60,7 +60,7 @@ class RunReport:
     errors: tuple[str | None, ...]
     """For each call, why it failed."""
     seconds: float
-    """Of the fastest call."""
+    """The time of the fastest call."""
     precision: str = "f32"
 
 

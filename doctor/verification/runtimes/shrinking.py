@@ -42,7 +42,8 @@ def _try_converting(graph: Any) -> str | None:
 
 def _keep_nodes(nodes: dict[str, Any], kept: list[str], whole: Any, imported: Any) -> Any:
     """Return those nodes, with a constant or a placeholder for each other tensor that they read."""
-    graph, made = tf.compat.v1.GraphDef(library=whole.library, versions=whole.versions), set(kept)
+    graph = tf.compat.v1.GraphDef(library=whole.library, versions=whole.versions)
+    made = set(kept)
     for name in kept:
         node = graph.node.add()
         node.CopyFrom(nodes[name])

@@ -75,7 +75,8 @@ class TensorFlowModel:
                 readers.setdefault(source, []).append(name)
         varying = find_reachable(readers, [name for name in nodes if nodes[name].op == "Placeholder"])
         for name in order.static_order():
-            node, inputs = nodes[name], tuple(source for source in sources[name] if source in layers)
+            node = nodes[name]
+            inputs = tuple(source for source in sources[name] if source in layers)
             weights[name] = max((weights.get(source, 0) for source in sources[name] if source not in layers), default=0)
             depths[name] = _measure_depth(node, nodes, depths)
             if node.op == "Const" and node.attr["dtype"].type == tf.float32.as_datatype_enum:
@@ -85,7 +86,8 @@ class TensorFlowModel:
                 kinds = [tf.as_dtype(kind) for _, kind in list_results(node)[:1]]
                 is_flow = node.op.startswith(("TensorArray", "Exit")) and "Gather" not in node.op
                 is_number = any(kind.is_floating or kind.is_integer or kind.is_bool for kind in kinds)
-                is_float, aliases = any(kind.is_floating for kind in kinds), (keys[name],) if name in keys else ()
+                is_float = any(kind.is_floating for kind in kinds)
+                aliases = (keys[name],) if name in keys else ()
                 layers[name] = IrLayer(
                     name,
                     node.op,

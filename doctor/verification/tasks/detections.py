@@ -22,7 +22,7 @@ class DetectionPorts:
     classes: str | None = None
     count: str | None = None
     extras: tuple[str, ...] = ()
-    """Those with an entry for each box, such as masks."""
+    """Further outputs with an entry for each box, such as masks."""
 
     @property
     def names(self) -> list[str]:
@@ -222,8 +222,11 @@ def compare_best_detections(
         # The weakest boxes of a full list have rivals just past its end.
         end = max(_LEAST_SCORE, *(float(side.scores.min()) for side in pair if len(side) > 2 * _BEST and len(rows)), 0)
         wanted, offered = (_list_important(side, end) for side in (ours, theirs))
-        found, strays = int(np.isin(wanted, rows).sum()), int((~np.isin(offered, columns)).sum())
-        compared, matched, invented = compared + len(wanted), matched + found, invented + strays
+        found = int(np.isin(wanted, rows).sum())
+        strays = int((~np.isin(offered, columns)).sum())
+        compared = compared + len(wanted)
+        matched = matched + found
+        invented = invented + strays
         if found < len(wanted) or strays:
             wrong.append(index)
     return DetectionResult(compared, matched, invented, (1 - share) * compared, LOOSE, tuple(wrong))

@@ -68,7 +68,9 @@ def compare_outputs(
         for name, result in results.items()
         if not result.is_informative or (not steps.get(name) and is_saturated([call[name] for call in expected]))
     ]
-    faults, wrong, counts = [], [], (len(results), sum(result.agrees for result in results.values()))
+    faults = []
+    wrong = []
+    counts = (len(results), sum(result.agrees for result in results.values()))
     if detections and set(detections.names) <= results.keys():
         in_order = [results.pop(name) for name in _list_box_outputs(expected[0], detections) if name in results]
         ours = list_detections(expected, detections)
@@ -91,7 +93,8 @@ def compare_outputs(
 def compare_approximately(expected: Calls, actual: Calls, detections: DetectionPorts, share: float) -> OutputsResult:
     """Compare the best detections, for an IR that by design computes them in another way."""
     detections = replace(detections, extras=tuple(name for name in detections.extras if name == "detection_masks"))
-    ours, theirs = list_detections(expected, detections), list_detections(actual, detections)
+    ours = list_detections(expected, detections)
+    theirs = list_detections(actual, detections)
     found = compare_best_detections(ours, theirs, share)
     wrong = tuple(min(index, len(expected) - 1) for index in found.wrong_pictures)
     blind = () if found.compared else (detections.scores,)

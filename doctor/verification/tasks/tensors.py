@@ -21,7 +21,7 @@ _LOUDER = 4
 class Strictness:
     share_of_spread: float
     share_of_value: float
-    """For constants that the converter computed and then rounded, such as anchors."""
+    """Allows for constants that the converter computed and then rounded, such as anchors."""
     visibility: float
     """An output shows faults only if it varies between inputs by this many times the allowance."""
 
@@ -107,10 +107,8 @@ def _allow_rounding(expected: Series, strictness: Strictness, step: float) -> li
     """Return the allowance that needs no measurement: the last places of a value, and a sliver of its spread."""
     if expected[0].dtype.kind not in "fc":
         return [np.full(values.shape, 1.01 * step) for values in expected]
-    finite, epsilon = (
-        [_keep_finite(values) for values in expected],
-        max(float(np.finfo(expected[0].dtype).eps), 2.0**-23),
-    )
+    finite = [_keep_finite(values) for values in expected]
+    epsilon = max(float(np.finfo(expected[0].dtype).eps), 2.0**-23)
     largest = max(float(np.abs(values).max(initial=0)) for values in finite)
     spreads = _pool_columns(finite, _measure_loudness(finite), is_centred=True)
     return [
@@ -151,47 +149,57 @@ def compare_tensors(
     shaken, near_ties = ([_align_run(run, expected) for run in runs] for runs in (shaken, near_ties))
     errors = [measure_distance(*pair) for pair in zip(expected, actual, strict=True)]
     floor = _allow_rounding(expected, strictness, step)
-    allowances, tolerated = floor, 0
     deviations = [[measure_distance(*pair) for pair in zip(expected, run, strict=True)] for run in shaken]
-    if deviations and (expected[0].dtype.kind in "fc" or step):
+    is_continuous = expected[0].dtype.kind in "fc" or bool(step)
+    allowances, tolerated = _widen_by_noise(expected, errors, floor, deviations, is_continuous)
+    outliers = _find_outliers(actual, errors, allowances, (*shaken, *near_ties))
+    count = sum(int(wrong.sum()) for wrong in outliers)
+    total = sum(values.size for values in expected)
+    is_informative = _varies(expected, allowances, strictness.visibility) and tolerated < total / 4
+    if count > tolerated:
+        worst = max(float(error[wrong].max(initial=0)) for error, wrong in zip(errors, outliers, strict=True))
+        size = f"by up to {worst:.3g}" if np.isfinite(worst) else "by not being finite"
+        samples = tuple(index for index, wrong in enumerate(outliers) if wrong.any())
+        return TensorResult(False, True, worst, samples, f"differs {size}, in {count:,} of {total:,} values")
+    if strictness is ROUNDED and deviations and is_continuous and expected[0].dtype.kind != "c":
+        # Coarse rounding moves single values far. Their average is steadier, and shows more.
+        bound = _AVERAGE_FACTOR * max(map(_average, deviations)) + _average(floor) / 2
+        if _average(errors) > bound:
+            reason = f"differs by {_average(errors):.3g} on average, where rounding explains {bound:.3g}"
+            worst_sample = int(np.argmax([_average([error]) for error in errors]))
+            return TensorResult(False, True, _average(errors), (worst_sample,), reason)
+        changes = [measure_distance(*pair) for pair in pairwise(expected) if pair[0].shape == pair[1].shape]
+        is_informative = is_informative or _average(changes) > 1.5 * bound
+    return TensorResult(True, is_informative, max(float(error.max(initial=0)) for error in errors))
 
-        def allow(runs: Sequence[Series]) -> list[Array]:
-            return [base + noise for base, noise in zip(floor, _allow_noise(expected, runs), strict=True)]
 
-        allowances = allow(deviations)
-        if len(deviations) > 2 and _count_outliers(errors, allowances):
-            # Steps in the model make rare jumps. The first run, judged by the others, shows how many to expect.
-            tolerated = 2 * _count_outliers(deviations[0], allow(deviations[2:]))
-    elif deviations:
-        tolerated = 2 * max(_count_outliers(run, allowances) for run in deviations)
+def _widen_by_noise(
+    expected: Series, errors: Series, floor: Series, deviations: Sequence[Series], is_continuous: bool
+) -> tuple[Series, int]:
+    """Return each element's allowance, and how many elements may still lie outside it."""
+    if not deviations:
+        return floor, 0
+    if not is_continuous:
+        return floor, 2 * max(_count_outliers(run, floor) for run in deviations)
+
+    def allow(runs: Sequence[Series]) -> list[Array]:
+        return [base + noise for base, noise in zip(floor, _allow_noise(expected, runs), strict=True)]
+
+    allowances = allow(deviations)
+    if len(deviations) > 2 and _count_outliers(errors, allowances):
+        # Steps in the model make rare jumps. The first run, judged by the others, shows how many to expect.
+        return allowances, 2 * _count_outliers(deviations[0], allow(deviations[2:]))
+    return allowances, 0
+
+
+def _find_outliers(actual: Series, errors: Series, allowances: Series, runs: Sequence[Series]) -> list[Array]:
+    """A value outside its allowance still counts as right if a shaken run of the original reached it too."""
     outliers = [error > allowed for error, allowed in zip(errors, allowances, strict=True)]
-    for run in (*shaken, *near_ties):
+    for run in runs:
         for index, values in enumerate(run):
             is_reached = measure_distance(values, actual[index]) <= np.nan_to_num(errors[index], posinf=1e30) / 64
             outliers[index] = outliers[index] & ~is_reached
-    count, total = sum(int(wrong.sum()) for wrong in outliers), sum(values.size for values in expected)
-    is_informative = _varies(expected, allowances, strictness.visibility) and tolerated < total / 4
-    if (
-        strictness is ROUNDED
-        and deviations
-        and expected[0].dtype.kind in "fiu"
-        and (step or expected[0].dtype.kind == "f")
-    ):
-        # Coarse rounding moves single values far. Their average is steadier, and shows more.
-        bound = _AVERAGE_FACTOR * max(map(_average, deviations)) + _average(floor) / 2
-        changes = [measure_distance(*pair) for pair in pairwise(expected) if pair[0].shape == pair[1].shape]
-        is_informative = is_informative or _average(changes) > 1.5 * bound
-        if not count > tolerated and _average(errors) > bound:
-            reason = f"differs by {_average(errors):.3g} on average, where rounding explains {bound:.3g}"
-            return TensorResult(
-                False, True, _average(errors), (int(np.argmax([_average([e]) for e in errors])),), reason
-            )
-    if count <= tolerated:
-        return TensorResult(True, is_informative, max(float(error.max(initial=0)) for error in errors))
-    worst = max(float(error[wrong].max(initial=0)) for error, wrong in zip(errors, outliers, strict=True))
-    size = f"by up to {worst:.3g}" if np.isfinite(worst) else "by not being finite"
-    samples = tuple(index for index, wrong in enumerate(outliers) if wrong.any())
-    return TensorResult(False, True, worst, samples, f"differs {size}, in {count:,} of {total:,} values")
+    return outliers
 
 
 def _average(series: Series) -> float:
