@@ -29,7 +29,7 @@ class Feeding:
         if self.scaling is None:
             return None
         low, high = self.scaling.limits
-        return self.range or f"{0 if abs(low) < (high - low) / 50 else low:.2g}..{high:.2g}"
+        return self.range or f"{0 if abs(low) < (high - low) / 50 else low:.2g}..{float(f'{high:.2g}'):g}"
 
     def __str__(self) -> str:
         return ", ".join(filter(None, (self.channels, self.describe_range(), self.layout, self.geometry)))

@@ -139,12 +139,21 @@ def _correlate(pixels: Array, fed: Array) -> float:
     )
 
 
+def _list_slips(steps: Preprocessing) -> Iterator[Preprocessing]:
+    """Yield it with the division by 255 forgotten, and with one division too many, before or after."""
+    for before, after in ((1 / 255, 1), (255, 1), (1, 255)):
+        red, green, blue = (mean * before for mean in steps.mean)
+        first, second, third = (scale * before * after for scale in steps.scale)
+        yield Preprocessing((red, green, blue), (first, second, third))
+
+
 def _fit_values(pixels: Array, fed: Array) -> Feeding:
-    """Try each named range, and else one gain and offset for all channels, or one for each. The simplest fit wins."""
+    """Try each named range and its usual slips, and then a fitted gain and offset. The simplest fit wins."""
     fits: list[tuple[float, str | None, Preprocessing]] = []
     for order, ordered in _list_orders(pixels, fed).items():
         count = ordered.shape[1]
         scalings = [(replace(steps, is_bgr=False), 1.0) for steps in PREPROCESSINGS.values()]
+        scalings += [(slip, 1.2) for steps in PREPROCESSINGS.values() for slip in _list_slips(steps)]
         for axis, penalty in ((None, 3.0), (0, 6.0)):
             scale = np.broadcast_to(ordered.std(axis) / (fed.std(axis) + 1e-30), 3)
             mean = np.broadcast_to(ordered.mean(axis), 3) - np.broadcast_to(fed.mean(axis), 3) * scale

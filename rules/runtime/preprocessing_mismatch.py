@@ -58,11 +58,12 @@ class PreprocessingMismatch(Rule):
         }
         if not seen.mismatches:
             return
-        fix = (
-            f"Bring the picture to the input's size by {expected.geometry}."
-            if Aspect.GEOMETRY in seen.mismatches
-            else ""
-        )
+        fix, is_framing_alone = "", seen.mismatches == (Aspect.GEOMETRY,)
+        if Aspect.GEOMETRY in seen.mismatches and fed.geometry == "transposed":
+            faults[Aspect.GEOMETRY], is_framing_alone = "a picture whose height and width are exchanged", False
+            fix = "To put the channels first, write transpose(2, 0, 1), and not .T or swapaxes."
+        elif Aspect.GEOMETRY in seen.mismatches:
+            fix = f"Bring the picture to the input's size as the reference does ({expected.geometry})."
         if seen.corrected_line:
             fix = join_sentences(fix, f"Change that line to: {seen.corrected_line}")
         elif seen.correction:
@@ -71,7 +72,7 @@ class PreprocessingMismatch(Rule):
         if seen.corrected_ir:
             detail = join_sentences(detail, "--fix wrote an IR that suits the program as it is.", seen.proof)
         yield self.finding(
-            Severity.WARNING if seen.mismatches == (Aspect.GEOMETRY,) else Severity.ERROR,
+            Severity.WARNING if is_framing_alone else Severity.ERROR,
             f"The program feeds {format_list(faults[aspect] for aspect in seen.mismatches)}",
             [seen.line or Evidence("the program", None, str(fed))],
             fix,

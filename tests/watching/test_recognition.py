@@ -46,3 +46,11 @@ def test_a_grey_picture_shows_no_channel_order(tmp_path):
 
 def test_another_picture_is_not_taken_for_it(tmp_path):
     assert recognise(np.asarray(draw_picture(5, 80, 96))[None], draw_picture(3, 80, 96), folder=tmp_path) is None
+
+
+def test_a_forgotten_division_is_recognised_exactly(tmp_path):
+    picture, mean, deviation = draw_picture(3, 240, 420), (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    fed = recognise(
+        (np.asarray(FRAMINGS["stretch"](picture))[None] - np.array(mean)) / deviation, picture, folder=tmp_path
+    )
+    assert (fed.scaling.mean, fed.scaling.scale) == (pytest.approx(mean), pytest.approx(deviation))
