@@ -133,9 +133,10 @@ class Judge:
         result = compare_outputs(*arguments[:4])
         if result.faults:
             progress.announce("Measuring how far rounding moves the original")
-            result = compare_outputs(*arguments, reference.shake(noise, 1))  # one run allows less than several
-        if result.faults:
-            result = compare_outputs(*arguments, reference.shake(noise))
+            # For tensors, one run allows less than several, so a pass needs no more. Boxes need all for their tolerance.
+            result = compare_outputs(*arguments, reference.shake(noise, None if reference.detections else 1))
+            if result.faults or result.unchanging:
+                result = compare_outputs(*arguments, reference.shake(noise))
         if result.faults and noise is not Noise.QUANTIZED:
             wider = Noise.LONG_SUMS if noise is Noise.FP32 else noise
             result = compare_outputs(*arguments, reference.shake(wider), reference.shake(Noise.NEAR_TIES))
