@@ -133,7 +133,7 @@ class Judge:
         result = compare_outputs(*arguments[:4])
         if result.faults:
             progress.announce("Measuring how far rounding moves the original")
-            # For tensors, one run allows less than several, so a pass needs no more. Boxes need all for their tolerance.
+            # For tensors, one run allows less than several, so a pass needs no more. Boxes need them all.
             result = compare_outputs(*arguments, reference.shake(noise, None if reference.detections else 1))
             if result.faults or result.unchanging:
                 result = compare_outputs(*arguments, reference.shake(noise))

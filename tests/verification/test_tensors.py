@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from zoodoctor.verification.tasks.detections import Detections, compare_detections
+from zoodoctor.verification.tasks.detections import DetectionResult, Detections, compare_detections
 from zoodoctor.verification.tasks.tensors import compare_tensors, is_saturated
 
 
@@ -84,3 +84,9 @@ def make_boxes(count, masks=1.0):
 def test_detections_are_matched_one_to_one_in_both_directions(actual):
     assert compare_detections([make_boxes(20)], [make_boxes(20).select(np.arange(20)[::-1])]).agrees
     assert not compare_detections([make_boxes(20)], [actual]).agrees
+
+
+@pytest.mark.parametrize(("matched", "is_proof"), [(449, True), (400, False)])
+def test_where_rounding_reorders_most_boxes_only_a_near_total_match_is_proof(matched, is_proof):
+    result = DetectionResult(450, matched, 450 - matched, tolerated=650)
+    assert (result.agrees, result.is_informative) == (True, is_proof)

@@ -71,12 +71,18 @@ class DetectionResult:
     wrong_pictures: tuple[int, ...] = ()
 
     @property
+    def unmatched(self) -> int:
+        return max(self.compared - self.matched, self.invented)
+
+    @property
     def agrees(self) -> bool:
-        return max(self.compared - self.matched, self.invented) <= self.tolerated
+        return self.unmatched <= self.tolerated
 
     @property
     def is_informative(self) -> bool:
-        return self.tolerated < self.compared / 2
+        """Where rounding reorders most boxes, a pass proves something only if nearly all of them match anyway."""
+        is_close = self.tolerance.score < 2 * TIGHT.score and self.compared > 100 * self.unmatched
+        return self.tolerated < self.compared / 2 or is_close
 
 
 def find_detection_ports(outputs: Sequence[Arrays]) -> DetectionPorts | None:
