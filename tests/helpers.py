@@ -9,7 +9,6 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-import jsonschema
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -121,6 +120,8 @@ def run_ir(xml, inputs):
 
 
 def check_schema(report):
+    import jsonschema  # late: the test of the lowest versions runs without it
+
     jsonschema.validate(report.to_dict(), json.loads((ROOT / "docs/report.schema.json").read_text()))
 
 

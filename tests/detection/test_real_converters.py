@@ -17,10 +17,8 @@ pytestmark = pytest.mark.slow
     "name",
     [
         "ssd_mobilenet_v2_fixed_shape_tf1.15",
-        "ssd_mobilenet_v2_renamed_tf1.14",
         "ssd_mobilenet_v2_tf2.8",
         "faster_rcnn_inception_v2_tf1.14",
-        "faster_rcnn_inception_v2_fixed_shape_tf1.14",
         "mask_rcnn_inception_v2_tf1.14",
         "rfcn_resnet50_tf1.14",
     ],

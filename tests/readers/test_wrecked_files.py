@@ -77,6 +77,7 @@ NAMES += ["checkpoint", "pipeline.config", "label_map.pbtxt", "val.record", "cus
 
 
 @pytest.mark.slow
+@pytest.mark.no_cover
 @pytest.mark.parametrize("wreck", [truncated, flipped, noisy])
 @pytest.mark.parametrize("name", [*NAMES, *SMALL, "labels.zip"])
 def test_a_wrecked_file(name, wreck, samples, model, tmp_path):

@@ -64,7 +64,7 @@ from zoodoctor import cli
 from zoodoctor.base import progress
 from zoodoctor.examination import examine
 judge = examine.judge
-examine.judge = lambda case: (progress.doing("Still busy"), time.sleep(2), judge(case))[-1]
+examine.judge = lambda case: (progress.announce("Still busy"), time.sleep(2), judge(case))[-1]
 cli.main(["check", "retrained_ssd"])
 """
     assert "Still busy" in on_a_terminal("-c", code)

@@ -61,6 +61,7 @@ MANGLINGS = {
 
 
 @pytest.mark.slow
+@pytest.mark.no_cover
 @pytest.mark.parametrize("mangling", MANGLINGS)
 def test_how_a_log_was_pasted_changes_no_verdict(mangling, log_of):
     changed = [
@@ -73,6 +74,7 @@ def test_how_a_log_was_pasted_changes_no_verdict(mangling, log_of):
 
 
 @pytest.mark.slow
+@pytest.mark.no_cover
 @pytest.mark.parametrize(
     "mangle",
     [lambda log: " ".join(log.split()), each_line(lambda line: textwrap.fill(line, 72, break_long_words=False))],
