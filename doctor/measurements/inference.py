@@ -1,6 +1,6 @@
 """What watching found out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
 
@@ -24,6 +24,10 @@ class Feeding:
     def range(self) -> str | None:
         named = (name for name, steps in PREPROCESSINGS.items() if self.scaling and steps.is_like(self.scaling))
         return next(named, None)
+
+    def fill_from(self, other: "Feeding") -> "Feeding":
+        """Take the channel order and the scaling from `other` where they are not known here."""
+        return replace(self, channels=self.channels or other.channels, scaling=self.scaling or other.scaling)
 
     def describe_range(self) -> str | None:
         if self.scaling is None:

@@ -96,11 +96,7 @@ def build_corrected_ir(
         return None
     right = []
     for record, found in sightings:
-        form = replace(
-            expected,
-            channels=expected.channels or found.feeding.channels,
-            scaling=expected.scaling or found.feeding.scaling,
-        )
+        form = expected.fill_from(found.feeding)
         right.append(prepare_pixels(restore_pixels(record.tensor, found), form, found.axes, record.tensor.ndim))
     wanted = replay.run(right)
     actual = replace(replay, model=str(folder / "model.xml")).run([record.tensor for record, _ in sightings])

@@ -110,10 +110,7 @@ def _add_correction(
 ) -> Observation:
     (record, found), fed, expected = sightings[0], observation.fed, observation.expected
     if setting.embeds_pictures:
-        as_understood = replace(
-            expected, channels=expected.channels or fed.channels, scaling=expected.scaling or fed.scaling
-        )
-        got = restore_pixels(record.tensor, replace(found, feeding=as_understood))
+        got = restore_pixels(record.tensor, replace(found, feeding=expected.fill_from(fed)))
         previews = [encode_preview(np.clip(pixels, 0, 255).astype(np.uint8)) for pixels in (got, found.pixels)]
         observation = replace(observation, pictures=(previews[0], previews[1]))
     if observation.mismatches == (Aspect.GEOMETRY,):

@@ -10,7 +10,7 @@ from zoodoctor.engine.finding import Finding, Fix, Focus, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need, prefer_cure
 from zoodoctor.kit import needs
-from zoodoctor.measurements.verification import Verdict, Verification
+from zoodoctor.measurements.verification import Verification
 from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.graph_model import GraphModel
@@ -86,12 +86,7 @@ class ConversionDisagrees(Rule):
             and not case.export_is_from_the_api
         ):
             yield from self._report_foreseen(case, model)
-        if (
-            trial
-            and trial.runtime
-            and trial.runtime.comparison
-            and trial.runtime.comparison.verdict is not Verdict.AGREES
-        ):
+        if trial and trial.runtime and trial.runtime.comparison and not trial.runtime.agrees:
             title = f"The IR is right in OpenVINO {case.release}, and not in {trial.runtime.version}"
             fix = "Use a newer runtime, or convert with that runtime's own release (--converter-python)."
             yield self.error(
