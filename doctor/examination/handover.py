@@ -35,13 +35,8 @@ def hand_over(
     result, shell, subject = trial.verification, sources.shell, subjects[0]
     places, files, load_command = {}, [], None
     if folder and trial.ir:
-        made = _list_files(trial, subject, sources, verifying, folder)
-        places = folder.reserve_together({file.name: read_content(file) for file in made})
-        outdated = tuple(name for name in (SCRIPT_NAME, SOURCES_NAME, *_KINDS) if name not in places)
-        is_renumbered = os.path.basename(places["model.xml"]) != "model.xml"
-        files = [
-            FileSet(tuple(replace(file, path=places[file.name]) for file in made), () if is_renumbered else outdated)
-        ]
+        files = [_reserve_ir_files(_list_files(trial, subject, sources, verifying, folder), folder)]
+        places = {file.name: str(file.path) for file in files[0].files}
         if result.runtime is None or result.runtime.agrees:
             load_command = shell.join([shell.python, "-c", _write_loading(places, verifying, result.precision)])
     is_plain_wrong = result.converter == "ovc" and not verifying.ir and (result.verdict is Verdict.DIFFERS or trial.log)
@@ -58,8 +53,15 @@ def hand_over(
 
 def place_ir(xml: Path, folder: OutputFolder) -> FileSet:
     files = [NewFile("ir", "model.xml", xml), NewFile("", "model.bin", xml.with_suffix(".bin"))]
+    return _reserve_ir_files(files, folder)
+
+
+def _reserve_ir_files(files: list[NewFile], folder: OutputFolder) -> FileSet:
+    """An earlier IR's scripts are outdated only if this IR takes its place."""
     places = folder.reserve_together({file.name: read_content(file) for file in files})
-    return FileSet(tuple(replace(file, path=places[file.name]) for file in files), (SCRIPT_NAME, SOURCES_NAME))
+    outdated = tuple(name for name in (SCRIPT_NAME, SOURCES_NAME, *_KINDS) if name not in places)
+    is_renumbered = os.path.basename(places["model.xml"]) != "model.xml"
+    return FileSet(tuple(replace(file, path=places[file.name]) for file in files), () if is_renumbered else outdated)
 
 
 def _list_files(
