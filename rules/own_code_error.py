@@ -1,65 +1,58 @@
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from typing import NamedTuple
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import clip_text
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Alternative, Result, Tested
+from zoodoctor.engine.finding import Alternative
 from zoodoctor.engine.hypothesis import Claim, Origin
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.failures import extract_gist
+from zoodoctor.logs.frames import NOTEBOOK_CELL
 from zoodoctor.logs.library_names import History, look_up
 from zoodoctor.logs.missing import Lack
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.symptom import Phase, Speaker, Symptom
 
+from .misuses import find_advice
+
 _ALWAYS_OWN = ("NameError", "UnboundLocalError", "ZeroDivisionError", "SyntaxError", "IndentationError", "TabError")
-_OFTEN_OWN = (
-    "TypeError",
-    "IndexError",
-    "KeyError",
-    "AttributeError",
-    "ValueError",
-    "RecursionError",
-    "OverflowError",
-    "AxisError",
-    "UFuncTypeError",
+_BAD_VALUES = (
+    "TypeError", "IndexError", "KeyError", "AttributeError", "ValueError", "RecursionError", "OverflowError",
+    "AxisError", "UFuncTypeError", "LinAlgError", "InvalidArgumentError", "OperatorNotAllowedInGraphError",
+)  # fmt: skip
+_FROM_OUTSIDE = (
+    r"(OS|IO|Import|Memory|System|Internal|Unknown|Unavailable|Aborted|DataLoss|URL|HTTP|SSL|CalledProcess)Error"
+    r"|.*(NotFound|Permission|Connection|Timeout|Exhausted|Exists|Directory|Precondition|Pipe|Exit|Message).*"
 )
-_OF_A_LIBRARY = (
-    *_OFTEN_OWN,
-    "InvalidArgumentError",
-    "OperatorNotAllowedInGraphError",
-    "NotImplementedError",
-    "LinAlgError",
-)
-_GENERAL_LIBRARIES = {None, "python", "numpy", "pandas", "PIL", "matplotlib", "sklearn", "scipy", "skimage"}
-_MISUSES = {
-    r"Cannot convert a symbolic (tf\.)?Tensor|'SymbolicTensor' object has no attribute 'numpy'": (
-        "Inside a tf.function or a dataset's map, a tensor has no values yet. Use TensorFlow's own operations there."
-    ),
-    r"a symbolic `?tf\.Tensor`? (as a Python `?bool`?|is not allowed)": (
-        "Inside a tf.function, use tf.cond, tf.where or tf.map_fn in place of Python's own control flow on a tensor."
-    ),
-    r"A KerasTensor (cannot be used|is symbolic)": "Wrap that call in a Keras layer, or use keras.ops.",
-    r"Could not interpret (\w+ )+identifier|Could not interpret optimizer": "Correct that name.",
-    r"must (call `?compile|compile your model)": "Call model.compile first.",
-    r"Arguments `target` and `output` must have|Shapes \(None.*are incompatible|labels and logits|logits and labels"
-    r"|`logits` and `labels` must|Received a label value of": "Make the labels fit the loss and the last layer.",
-    r"\(-5:Bad argument\)": "Check the types that this line passes. OpenCV wants whole numbers for a point.",
-    r"Infer Request is busy": "Wait for the request before you use it again, or use an AsyncInferQueue.",
-    r"Data cardinality is ambiguous": "Give as many labels as inputs.",
-    r"cannot compute \w+ as input #\d.* was expected to be a|that does not match type \w+ of argument": "Cast one of "
-    "the two with tf.cast.",
-    r"only supports singleton tf.Variables|variables on non-first call": "Create the variable outside the tf.function.",
-    r"Unable to allocate [\d.]+ [TPE]iB for an array": "No machine has that much. Two arrays were probably broadcast "
-    "against each other by accident; print their shapes.",
+"""The types of error that the machine, the network or a file causes."""
+_ABOUT_VALUES = r"(?i)shape|size|dimension|type|index|expected|argument|must"
+_TOOLS = {"converter", "object_detection", "official", "tf_slim", "slim", "pip", "setuptools"}
+"""These fail on what a model or a config holds, and seldom on the line that called them."""
+_USUAL_IMPORTS = {
+    "np": "import numpy as np",
+    "tf": "import tensorflow as tf",
+    "ov": "import openvino as ov",
+    "pd": "import pandas as pd",
+    "plt": "import matplotlib.pyplot as plt",
 }
+_CHECK_VALUES = "Check the values that this line passes."
 _VERSIONS = Alternative(
     "dependency-version-mismatch", "see whether the code was written for another version; `zoodoctor env` lists yours"
 )
+
+
+class Mistake(NamedTuple):
+    fix: str
+    origin: Origin
+    test: str = ""
+    """What was found to hold. Without it, the claim gives way to any rule that knows the message."""
+    what: str = ""
+    """Takes the place of the error's own words in the title."""
+    alternatives: tuple[Alternative, ...] = ()
 
 
 class OwnCodeError(Rule):
@@ -74,106 +67,132 @@ class OwnCodeError(Rule):
     stage = Stage.UNKNOWN
 
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
-        if run.failed:
-            for symptom in run.list_symptoms():
-                if symptom.own_frame:
-                    judges = (self._judge_shadowing, self._judge_name, self._judge_error, self._judge_other_library)
-                    yield from islice(filter(None, (judge(run, symptom) for judge in judges)), 1)
+        if not run.failed:
+            return
+        for symptom in run.list_symptoms():
+            for find in (_find_shadowing, _find_unknown_name, _find_misuse, _find_faulty_line, _find_refused_call):
+                if mistake := find(symptom):
+                    yield self._claim_mistake(run, symptom, mistake)
+                    break
 
-    def _judge_shadowing(self, run: Run, symptom: Symptom) -> Claim | None:
-        """A file of the user's that has a library's name is imported in its place."""
-        found = re.search(r"partially initialized module '(\w+)'", symptom.failure.message)
-        own_files = {paths.get_base_name(frame.path) for frame in symptom.failure.frames if frame.package is None}
-        if not found or f"{found[1]}.py" not in own_files:
-            return None
-        title = f"your file {found[1]}.py is imported while it is still running"
-        fix = "If it has the name of a library, rename it. Otherwise break the circle of imports."
-        return self._build(run, symptom, title, fix, Origin.SOLE, "that module is a file of yours")
-
-    def _judge_other_library(self, run: Run, symptom: Symptom) -> Claim | None:
-        """A general library rejects the values that the user's line gave it."""
-        failure = symptom.failure
-        is_bad_call = "incompatible function arguments" in failure.message
-        is_bad_value = failure.type in _OFTEN_OWN and failure.packages <= _GENERAL_LIBRARIES and not symptom.missing
-        if not (is_bad_call or is_bad_value) or failure.packages == {None} or symptom.phase is Phase.IMPORTING:
-            return None
-        said = clip_text(extract_gist(failure.cause_line), 200)
-        return self._build(run, symptom, said, "Check the values that this line passes.", Origin.SEVERAL)
-
-    def _judge_name(self, run: Run, symptom: Symptom) -> Claim | None:
-        missing = symptom.missing
-        is_passed_on = (
-            missing
-            and missing.lack is Lack.KEYWORD
-            and symptom.phase is not Phase.LOADING
-            and f"{missing.name}=" in _get_source(symptom)
+    def _claim_mistake(self, run: Run, symptom: Symptom, mistake: Mistake) -> Claim:
+        failure, frame = symptom.failure, symptom.own_frame
+        evidence, place = [run.quote(failure.cause_line)], "your code"
+        if frame:
+            place = paths.get_base_name(frame.path) + (f", line {frame.line}" if frame.line else "")
+            if frame.source:
+                evidence.append(Evidence(frame.path, frame.line, frame.source))
+        return self.claim(
+            f"A mistake in {place}: {mistake.what or clip_text(extract_gist(failure.cause_line), 200)}",
+            evidence,
+            mistake.fix,
+            mistake.origin,
+            mistake.test,
+            is_general=not mistake.test,
+            alternatives=mistake.alternatives,
+            dedup_key=failure.type,
         )
-        if missing is None or not (is_passed_on or symptom.failure.caller is None):
-            return None
-        history, meant = look_up(missing)
-        if history is History.MISSPELT:
-            test = f"{meant} exists, and {missing.name} is in no release that zoodoctor knows"
-            title = f"{missing.name} looks like a typing error for {meant}"
-            return self._build(run, symptom, title, f"Write {meant}.", Origin.USUAL, test)
-        if history is History.INVENTED:
-            test = f"{missing.name} is in no release that zoodoctor knows"
-            fix = "Look the name up in the library's documentation."
-            return self._build(
-                run, symptom, f"{missing.owner or missing.module} has no {missing.name}", fix, Origin.USUAL, test
-            )
+
+
+def _find_shadowing(symptom: Symptom) -> Mistake | None:
+    """Find a file of the user's that has a library's name, and is imported in its place."""
+    message = symptom.failure.message
+    if found := re.search(r"'(tensorflow|keras|openvino|numpy|cv2|object_detection)' is not a package", message):
+        what = f"a file named {found[1]}.py is imported in place of the library"
+        return Mistake("Rename that file.", Origin.SOLE, "Python says that it is not a package", what)
+    found = re.search(r"partially initialized module '(\w+)'", message)
+    own_files = {paths.get_base_name(frame.path) for frame in symptom.failure.frames if frame.package is None}
+    if not found or f"{found[1]}.py" not in own_files:
         return None
+    fix = "If it has the name of a library, rename it. Otherwise break the circle of imports."
+    what = f"your file {found[1]}.py is imported while it is still running"
+    return Mistake(fix, Origin.SOLE, "that module is a file of yours", what)
 
-    def _judge_error(self, run: Run, symptom: Symptom) -> Claim | None:
-        failure, missing = symptom.failure, symptom.missing
-        said = clip_text(extract_gist(failure.cause_line), 200)
-        kind = (failure.types or [""])[-1]
-        frame = symptom.own_frame
-        is_called_directly = failure.packages <= {None, "tensorflow", "keras", "tf_keras", "numpy", "python"}
-        if not is_called_directly or symptom.phase in (Phase.LOADING, Phase.CONVERTING, Phase.IMPORTING):
-            return None
-        for pattern, fix in _MISUSES.items():
-            is_numpys_fault = (
-                "to a numpy array" in said
-                and failure.last_frame is not frame
-                and not re.search(r"\b(np|numpy)\.", _get_source(symptom))
-            )
-            if re.search(pattern, failure.message) and not is_numpys_fault:
-                return self._build(run, symptom, said, fix, Origin.USUAL, "your code made that call")
-        if (
-            missing
-            and missing.lack is not Lack.KEYWORD
-            and missing.module.partition(".")[0] not in ("", "numpy")
-            and kind != "NameError"
-        ):
-            return self._build(run, symptom, said, "Check that name.", Origin.ANY)
-        if symptom.speaker is Speaker.OWN_CODE and not _get_source(symptom).startswith(("raise ", "assert ")):
-            if kind in _ALWAYS_OWN + _OFTEN_OWN:
-                return self._build(
-                    run, symptom, said, "Correct that line.", Origin.SOLE if kind in _ALWAYS_OWN else Origin.USUAL
-                )
-        elif symptom.speaker in (Speaker.NUMPY, Speaker.KERAS, Speaker.TENSORFLOW) and kind in _OF_A_LIBRARY:
-            origin = Origin.USUAL if symptom.speaker is Speaker.NUMPY else Origin.SEVERAL
-            claim = self._build(run, symptom, said, "Check the values that this line passes.", origin)
-            return (
-                claim
-                if origin is Origin.USUAL
-                else replace(claim, finding=replace(claim.finding, alternatives=(_VERSIONS,)))
-            )
+
+def _find_unknown_name(symptom: Symptom) -> Mistake | None:
+    missing = symptom.missing
+    if missing is None or missing.is_private:
         return None
+    is_passed_on = missing.lack is Lack.KEYWORD and f"{missing.name}=" in symptom.own_source
+    if symptom.failure.caller and (not is_passed_on or symptom.phase is Phase.LOADING):
+        return None
+    history, meant = look_up(missing)
+    unknown = f"{missing.name} is in no release that zoodoctor knows"
+    if history is History.MISSPELT:
+        what = f"{missing.name} looks like a typing error for {meant}"
+        return Mistake(f"Write {meant}.", Origin.USUAL, f"{meant} exists, and {unknown}", what)
+    if history is History.INVENTED and symptom.own_frame:
+        what = f"{missing.owner or missing.module} has no {missing.name}"
+        fix = "Look the name up in the library's documentation."
+        if missing.lack is Lack.ATTRIBUTE:  # the table lacks what an object was given after it was made
+            return Mistake(fix, Origin.USUAL, what=what, alternatives=(_VERSIONS,))
+        return Mistake(fix, Origin.USUAL, unknown, what)
+    return None
 
-    def _build(self, run: Run, symptom: Symptom, what: str, fix: str, origin: Origin, test: str | None = None) -> Claim:
-        """Without a test of its own, the claim gives way to any rule that knows the message."""
-        frame = symptom.own_frame
-        assert frame is not None
-        place = paths.get_base_name(frame.path) + (f", line {frame.line}" if frame.line else "")
-        evidence = [run.quote(symptom.failure.cause_line)]
-        evidence += [Evidence(frame.path, frame.line, frame.source)] if frame.source else []
-        tests = (Tested(test, Result.HOLDS),) if test else ()
-        finding = self.error(
-            f"A mistake in {place}: {what}", evidence, fix, tests=tests, dedup_key=symptom.failure.type
-        )
-        return Claim(finding, origin, is_general=test is None)
+
+def _find_misuse(symptom: Symptom) -> Mistake | None:
+    failure = symptom.failure
+    advice = find_advice(failure.message)
+    if advice is None or not _is_direct_call(symptom):
+        return None
+    # TensorFlow's own calls to a NumPy that is too new for it give the same message as the user's.
+    if "to a numpy array" in failure.message and "Keras" not in failure.message:
+        is_own_call = symptom.speaker is Speaker.OWN_CODE or re.search(r"\b(np|numpy)\.", symptom.own_source)
+        if not is_own_call:
+            return None
+    if "uninitialized value" in failure.message:  # an unfrozen graph from a file says the same
+        return Mistake(advice, Origin.SEVERAL)
+    return Mistake(advice, Origin.USUAL, "your code made that call" if symptom.own_frame else "")
 
 
-def _get_source(symptom: Symptom) -> str:
-    return symptom.own_frame.source if symptom.own_frame else ""
+def _find_faulty_line(symptom: Symptom) -> Mistake | None:
+    """Find an error that the user's own line raised, without meaning to."""
+    failure, missing, frame = symptom.failure, symptom.missing, symptom.own_frame
+    kind = failure.innermost_type
+    if failure.caller or symptom.own_source.startswith(("raise ", "assert ")):
+        return None
+    if kind == "NameError" and missing and symptom.phase is not Phase.LOADING:
+        fix = _advise_on_undefined(missing.name, frame is not None and frame.path == NOTEBOOK_CELL)
+        return Mistake(fix, Origin.SOLE if frame else Origin.USUAL)
+    if symptom.speaker is not Speaker.OWN_CODE or not _is_direct_call(symptom):
+        return None
+    if missing and missing.lack is not Lack.KEYWORD and missing.package not in ("", "numpy"):
+        return Mistake("Check that name.", Origin.ANY)
+    if kind in _ALWAYS_OWN:
+        return Mistake("Correct that line.", Origin.SOLE)
+    return Mistake("Correct that line.", Origin.USUAL) if kind in _BAD_VALUES else None
+
+
+def _advise_on_undefined(name: str, is_in_notebook: bool) -> str:
+    if name in _USUAL_IMPORTS:
+        return f"Put `{_USUAL_IMPORTS[name]}` before it."
+    if is_in_notebook:
+        return f"Run the cell that defines or imports {name} first, and see that it ends without an error."
+    return f"Define or import {name} before that line, or correct its spelling."
+
+
+def _find_refused_call(symptom: Symptom) -> Mistake | None:
+    """Find a call that a library refused. That may be the library's own defect, so it is mostly only a lead."""
+    failure = symptom.failure
+    if symptom.phase is Phase.QUANTISING:
+        return None
+    if symptom.own_frame is None or not _is_direct_call(symptom) or re.fullmatch(_FROM_OUTSIDE, failure.innermost_type):
+        return None
+    if symptom.speaker is Speaker.OPENVINO or re.search(r"[\\/]dnn[\\/]|\[Errno|https?://\S+: ", failure.message):
+        return None
+    if symptom.speaker is Speaker.OWN_CODE:
+        # Compiled code leaves no frame, so only the message can tell a bad value from a broken device.
+        is_deliberate = symptom.own_source.startswith(("raise ", "assert "))
+        if is_deliberate or symptom.tool is Tool.RUNTIME or not re.search(_ABOUT_VALUES, failure.message):
+            return None
+    if symptom.speaker is Speaker.NUMPY and failure.innermost_type in _BAD_VALUES:
+        return Mistake(_CHECK_VALUES, Origin.USUAL)
+    return Mistake(_CHECK_VALUES, Origin.SEVERAL, alternatives=(_VERSIONS,))
+
+
+def _is_direct_call(symptom: Symptom) -> bool:
+    """Return whether the failing call works on the user's own values, and not on a model file or an installation."""
+    if symptom.phase in (Phase.LOADING, Phase.CONVERTING, Phase.IMPORTING):
+        return False
+    is_drawing = "visualize_boxes" in symptom.own_source  # the one part of the API that applications call
+    return is_drawing or not symptom.failure.packages & _TOOLS

@@ -14,6 +14,7 @@ from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.given_json import GivenJson
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.detection.detectors import find_detector
+from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.log import Log
 from zoodoctor.logs.rerun import rebuild_logged_command
 from zoodoctor.logs.run import Run
@@ -28,6 +29,11 @@ from zoodoctor.workspace.workspace import Workspace
 
 from .choices import choose_release
 from .subjects import Subject
+
+_DETECTION_WORDS = (
+    "object_detection", "model_main", "pipeline", ".config", "FeatureExtractor", "global step", "per-step time",
+    "legacy/train", "ssd", "rcnn", "Loss/", "shuffle buffer", "efficientdet",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +143,13 @@ class Case:
     @property
     def export_is_from_the_api(self) -> bool:
         return bool((self.export and self.export.pipeline) or find_detector(self.model))
+
+    @property
+    def is_detection_project(self) -> bool:
+        """Whether the user works with the Object Detection API, so that advice may speak of pipeline.config."""
+        if self.workspace and self.workspace.pipelines:
+            return True
+        return bool(self.run and (self.run.tool is Tool.EXPORTER or self.run.mentions(*_DETECTION_WORDS)))
 
     @property
     def means_to_convert(self) -> bool:

@@ -1,5 +1,6 @@
 """A hypothesis is a rule's claim to explain a kind of symptom, with the tests that bear on it."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
@@ -16,6 +17,7 @@ from zoodoctor.logs.transcript import Hit
 
 from .case import Case
 from .finding import Alternative, Finding, Result, Severity, Tested
+from .sighting import Sighting
 
 _WORDS_OF_A_SENTENCE = 4
 
@@ -34,13 +36,18 @@ class Origin(IntEnum):
 class Test(NamedTuple):
     name: str
     """A statement, as the report prints it."""
-    check: Callable[[Case, Hit], object]
+    check: Callable[[Sighting], object]
     """Returns something true or false, or Result.UNKNOWN."""
     is_probe: bool = False
     """Whether it asks the files or the machine.
 
     A probe that holds makes the cause certain, and one that cannot be made is left out.
     """
+
+    @classmethod
+    def on_capture(cls, name: str, capture: str, pattern: str) -> "Test":
+        """Make a test that holds if what the phrase captured matches the pattern."""
+        return cls(name, lambda seen: re.search(pattern, seen[capture]))
 
 
 @dataclass(frozen=True)
@@ -55,14 +62,17 @@ class Claim:
 
 @dataclass(frozen=True, eq=False)
 class Hypothesis:
-    """`title` and `fix` may use what the phrases capture. Each of the fields from `raises` to `context` is a test."""
+    """`title` and `fix` may use what the phrases capture, and `{said}` for the error's decisive line.
+
+    Each of the fields from `raises` to `context` is a test.
+    """
 
     says: tuple[str, ...]
     title: str
     fix: str
     origin: Origin
     is_general: bool = False
-    when: Callable[[Case, Hit], object] | None = None
+    when: Callable[[Sighting], object] | None = None
     """Narrows the symptom. It is no evidence, and earns nothing."""
     unless: tuple[str, ...] = ()
     raises: tuple[str, ...] = ()
@@ -76,10 +86,14 @@ class Hypothesis:
     context: tuple[str, ...] = ()
     """One of these must stand somewhere in the run too."""
     tests: tuple[Test, ...] = ()
-    values: Callable[[Case, Hit], Mapping[str, object]] | None = None
+    values: Callable[[Sighting], Mapping[str, object]] | None = None
     """Returns more values for `title` and `fix` to use."""
-    command: Callable[[Case, Hit], CommandLine | Advice | None] | None = None
-    """Returns the run's own command, corrected, or a command of zoodoctor's own."""
+    plain_fix: str | None = None
+    """The advice for a traceback from outside the Object Detection API, where `fix` speaks of its config."""
+    corrects: Callable[[CommandLine, Sighting], CommandLine | None] | None = None
+    """Corrects the run's own command, where the log shows that command."""
+    command: Callable[[Sighting], CommandLine | Advice | None] | None = None
+    """Returns a command of zoodoctor's own, such as an installation."""
     detail: str = ""
     avoid: str | None = None
     alternatives: tuple[Alternative, ...] = ()
@@ -88,7 +102,7 @@ class Hypothesis:
     """The message counts in a warning or a notice too, provided that the run failed."""
     survives_success: bool = False
 
-    def match(self, case: Case, run: Run) -> tuple[Hit, tuple[Tested, ...]] | None:
+    def match(self, case: Case, run: Run) -> tuple[Sighting, tuple[Tested, ...]] | None:
         """Return the first place where the run shows the symptom and no test fails."""
         if not (run.may_have_failed or self.survives_success):
             return None
@@ -96,30 +110,33 @@ class Hypothesis:
         for hit in run.find_all(*self.says, anywhere=in_warnings):
             if run.mentions(*self.unless):
                 return None
+            seen = Sighting(case, run, hit)
             is_past = run.recovered_after(hit.line) or run.is_handled(hit) or _is_aside(hit, run)
-            if (is_past and not self.survives_success) or (self.when and not self.when(case, hit)):
+            if (is_past and not self.survives_success) or (self.when and not self.when(seen)):
                 continue
             results = []
-            for tested in self._run_tests(case, run, hit):
+            for tested in self._run_tests(seen):
                 if tested.result is Result.FAILS:
                     break
                 results.append(tested)
             else:
-                return hit, tuple(results)
+                return seen, tuple(results)
         return None
 
-    def _run_tests(self, case: Case, run: Run, hit: Hit) -> Iterator[Tested]:
-        symptom = run.get_symptom(hit)
-        failure = symptom.failure
+    def build_command(self, seen: Sighting) -> CommandLine | Advice | None:
+        if self.corrects and seen.case.logged_command:
+            return self.corrects(seen.case.logged_command, seen)
+        return self.command(seen) if self.command else None
+
+    def _run_tests(self, seen: Sighting) -> Iterator[Tested]:
+        run, symptom, failure = seen.run, seen.symptom, seen.failure
         if self.tools:
             is_named = run.tool is not Tool.OTHER or run.tool not in self.tools
             if is_named:
                 yield Tested(f"it comes from {run.tool.value}", _grade(run.tool in self.tools))
         if self.raises:
-            yield Tested(
-                f"it is a {format_list(self.raises, joiner='or')}",
-                _grade(set(failure.types) & set(self.raises), failure.types),
-            )
+            name = f"it is a {format_list(self.raises, joiner='or')}"
+            yield Tested(name, _grade(set(failure.types) & set(self.raises), failure.types))
         if self.frames:
             is_located = any(frame.path for link in failure.chain for frame in link.frames)
             name = f"the traceback passes through {format_list(self.frames, joiner='or')}"
@@ -135,7 +152,7 @@ class Hypothesis:
             found = next((phrase for phrase in self.context if run.mentions(phrase)), None)
             yield Tested(f'the log also has "{found}"', _grade(found))
         for test in self.tests:
-            answer = test.check(case, hit)
+            answer = test.check(seen)
             if answer is not Result.UNKNOWN or not test.is_probe:
                 yield Tested(test.name, answer if isinstance(answer, Result) else _grade(answer), test.is_probe)
 

@@ -13,11 +13,11 @@ from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.logs.rerun import advise_rerun
 from zoodoctor.logs.run import Run
-from zoodoctor.logs.transcript import Hit
 
 from .case import Case
 from .finding import Confidence, Finding, Fix, Result, Severity, Tested
 from .hypothesis import Claim, Hypothesis, Origin
+from .sighting import Sighting
 
 T = TypeVar("T")
 
@@ -72,7 +72,7 @@ class Rule:
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         for hypothesis in self.hypotheses:
             if found := hypothesis.match(case, run):
-                yield self._make_claim(hypothesis, case, run, *found)
+                yield self._make_claim(hypothesis, *found)
 
     @classmethod
     def reads_logs(cls) -> bool:
@@ -121,16 +121,20 @@ class Rule:
         tests = (Tested(test, Result.HOLDS),) if test else ()
         return Claim(self.error(title, evidence, fix, tests=tests, **more), origin, is_general)
 
-    def _make_claim(self, hypothesis: Hypothesis, case: Case, run: Run, hit: Hit, tests: tuple[Tested, ...]) -> Claim:
-        values: dict[str, object] = defaultdict(str, {name: clip_text(hit[name], 200) for name in hit.values})
-        values.update(json_flag=case.target.json_flag, release=case.target)
-        values.update(hypothesis.values(case, hit) if hypothesis.values else {})
-        command = hypothesis.command(case, hit) if hypothesis.command else None
-        fix = make_advice(case, hypothesis.fix.format_map(values), command)
+    def _make_claim(self, hypothesis: Hypothesis, seen: Sighting, tests: tuple[Tested, ...]) -> Claim:
+        case = seen.case
+        values: dict[str, object] = defaultdict(str, {name: clip_text(seen[name], 200) for name in seen.hit.values})
+        values.update(json_flag=case.target.json_flag, release=case.target, said=seen.symptom.said)
+        if hypothesis.values:
+            values.update(hypothesis.values(seen))
+        advice = hypothesis.fix
+        if hypothesis.plain_fix and seen.symptom.own_frame and not case.is_detection_project:
+            advice = hypothesis.plain_fix
+        fix = make_advice(case, advice.format_map(values), hypothesis.build_command(seen))
         finding = self.finding(
             hypothesis.severity,
             hypothesis.title.format_map(values),
-            [run.quote(hit.line)],
+            [seen.run.quote(seen.line)],
             prefer_cure(case, replace(fix, avoid=hypothesis.avoid)),
             dedup_key=hypothesis.title,
             alternatives=hypothesis.alternatives,

@@ -1,18 +1,15 @@
 """Readings of a log that several rules share, to tell their causes apart."""
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
-from zoodoctor.base.prose import clip_text
-from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.releases import Release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Result
-from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.failures import extract_gist
+from zoodoctor.engine.hypothesis import Test
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.logs.run import Run
-from zoodoctor.logs.symptom import Phase, Speaker
+from zoodoctor.logs.symptom import Phase
 from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.installed import parse_version
 
@@ -28,21 +25,6 @@ _DETECTOR_SCOPES = re.compile(
     r"|StatefulPartitionedCall/map/"
 )
 _UNSUPPORTED_LINE = re.compile(r"\b([A-Z]\w+|swish_f32) ?\((\d+)\)")
-
-
-def tool_is(*tools: Tool) -> Callable[[Case, Hit], bool]:
-    return lambda case, _: case.run is not None and case.run.tool in tools
-
-
-def tool_is_not(*tools: Tool) -> Callable[[Case, Hit], bool]:
-    return lambda case, hit: not tool_is(*tools)(case, hit)
-
-
-def correct_command(
-    change: Callable[[CommandLine, Case, Hit], CommandLine | None],
-) -> Callable[[Case, Hit], CommandLine | None]:
-    """Make a function that corrects the run's own command, where the log shows that command."""
-    return lambda case, hit: change(case.logged_command, case, hit) if case.logged_command else None
 
 
 def find_failing_node(run: Run) -> Hit | None:
@@ -165,61 +147,23 @@ def read_shape_clash(run: Run) -> tuple[Hit, bool] | None:
     )
 
 
-def quote_message(case: Case, hit: Hit) -> dict[str, str]:
-    """Return the failure's decisive line, for a title to quote."""
-    line = hit.failure.cause_line if hit.failure else hit.line
-    return {"said": clip_text(re.sub(r"^.{0,40}?[eE]rror: ", "", extract_gist(line)), 160)}
-
-
-def was_given_a_shape(case: Case, hit: Hit) -> bool | Result:
-    run = case.run
-    assert run is not None
-    arguments = run.invocation.arguments
-    calls = " ".join(frame.source for frame in run.get_symptom(hit).failure.frames)
+def was_given_a_shape(seen: Sighting) -> bool | Result:
+    invocation = seen.run.invocation
+    arguments = invocation.arguments
     if arguments.has("--input_shape", "--batch", "-b") or "[" in (arguments.value("--input") or ""):
         return True
-    if re.search(r"convert_model\(.*\binput(_shape)?=|\.reshape\(", calls):
+    if seen.runs(r"convert_model\(.*\binput(_shape)?=|\.reshape\("):
         return True
-    is_shown = (
-        run.invocation.is_complete
-        or "--input_shape" in run.invocation.where
-        or re.search(r"convert_model\(.*\)", calls)
-    )
-    return False if is_shown else Result.UNKNOWN
+    if invocation.is_complete or "--input_shape" in invocation.where or seen.runs(r"convert_model\(.*\)"):
+        return False
+    return Result.UNKNOWN
 
 
-def get_phase(case: Case, hit: Hit) -> Phase | None:
-    return case.run.get_symptom(hit).phase if case.run and hit.failure else None
-
-
-def get_speaker(case: Case, hit: Hit) -> Speaker | None:
-    return case.run.get_symptom(hit).speaker if case.run else None
-
-
-def is_said(hit: Hit, pattern: str) -> bool:
-    return bool(hit.failure and re.search(pattern, hit.failure.message))
-
-
-def is_ir_from_before_2022(case: Case, _: Hit) -> bool | Result:
-    found = re.search(r"(?i)(?:Model Optimizer|MO) version\W{1,4}(20\d\d)", case.run.text if case.run else "")
+def is_ir_from_before_2022(seen: Sighting) -> bool | Result:
+    found = re.search(r"(?i)(?:Model Optimizer|MO) version\W{1,4}(20\d\d)", seen.run.text)
     return int(found[1]) < 2022 if found else Result.UNKNOWN
 
 
-def is_detection_project(case: Case) -> bool:
-    """Return whether the user has a pipeline.config, so that advice may speak of it."""
-    marks = (
-        "object_detection",
-        "model_main",
-        "pipeline",
-        ".config",
-        "FeatureExtractor",
-        "global step",
-        "per-step time",
-        "legacy/train",
-        "ssd",
-        "rcnn",
-        "Loss/",
-        "shuffle buffer",
-        "efficientdet",
-    )
-    return bool((case.workspace and case.workspace.pipelines) or (case.run and case.run.mentions(*marks)))
+def make_phase_test(name: str, phase: Phase, pattern: str) -> Test:
+    """Make a test that holds if the error was raised in that phase, and its message matches."""
+    return Test(name, lambda seen: seen.phase is phase and seen.says(pattern))

@@ -9,8 +9,8 @@ from zoodoctor.commands.platforms import describe_platform
 from zoodoctor.commands.releases import Python, Release
 from zoodoctor.commands.shell import Shell, Verbatim
 from zoodoctor.engine.case import Case
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 
 _HELD = ("tensorflow", "numpy", "protobuf", "keras", "openvino")
 _FEW_WHEELS = ("tensorflow", "tensorflow-io", "tf-models-official", "openvino", "openvino-dev", "openvino-tokenizers")
@@ -49,13 +49,13 @@ def find_job(case: Case) -> Job | None:
     return Job.API_1 if (is_first and (python or _OLD_PIP) <= (3, 7)) or python in ((3, 6), (3, 7)) else Job.API_2
 
 
-def make_install_advice(*requirements: str, job: Job | None = None) -> Callable[[Case, Hit], Advice]:
+def make_install_advice(*requirements: str, job: Job | None = None) -> Callable[[Sighting], Advice]:
     """Make a `command` for a hypothesis, which installs these requirements."""
-    return lambda case, _: install(case, *requirements, job=job)
+    return lambda seen: install(seen.case, *requirements, job=job)
 
 
-def make_set_up_advice(job: Job) -> Callable[[Case, Hit], Advice]:
-    return lambda case, _: set_up(case, job)
+def make_set_up_advice(job: Job) -> Callable[[Sighting], Advice]:
+    return lambda seen: set_up(seen.case, job)
 
 
 def install(case: Case, *requirements: str, job: Job | None = None, adds: bool = False) -> Advice:
@@ -186,9 +186,9 @@ def upgrade_pip(case: Case) -> Advice:
     return Advice(((*_spell_pip(case), "install", "--upgrade", "pip"),))
 
 
-def install_keras_2(case: Case, _: Hit) -> Advice:
+def install_keras_2(seen: Sighting) -> Advice:
     """Each release of tf-keras asks for the TensorFlow of its own number, and would bring it along."""
-    return install(case, "tf-keras>=2.16", job=Job.OVC)
+    return install(seen.case, "tf-keras>=2.16", job=Job.OVC)
 
 
 def choose_job_by_packages(case: Case) -> Job:

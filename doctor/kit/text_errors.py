@@ -6,7 +6,7 @@ from zoodoctor.base.prose import join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.rule import Rule, need
-from zoodoctor.logs.transcript import Hit
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.training import schema
 from zoodoctor.training.document import Document, TextError
 from zoodoctor.training.mends import TextErrorKind
@@ -41,9 +41,9 @@ def list_enclosing_fields(message: str) -> set[str]:
     return {field for name in outer for field in schema.get_fields(name)}
 
 
-def is_stray_word(hit: Hit) -> bool:
+def is_stray_word(seen: Sighting) -> bool:
     """Return whether an "unknown field" is really the sign of a lost brace or quote."""
-    name, message = hit["field"], hit["message"]
+    name, message = seen["field"], seen["message"]
     if name in schema.get_fields(message):
         return False
     is_word = (

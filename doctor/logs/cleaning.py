@@ -25,6 +25,7 @@ _PREFIX = re.compile(
       | \#\#\[(?:error|warning)\]
       | [\w.-]+[_-]\d+\ +\|\ ?
       | \*\*(?=\[)
+      | \[[\d,]+\]<std(?:err|out)>: | \[rank\d+\]:\ ? | \(\w*\ ?pid=\d+[^)]{{0,40}}\)\ ?
     )+""",
     re.VERBOSE,
 )
@@ -55,6 +56,10 @@ def _strip_decoration(text: str) -> str:
     text = text.rstrip("\r")
     if "[" in text or "\x1b" in text:
         text = _ESCAPES.sub("", text)
+    if "](https://localhost" in text:  # Colab copies a frame's file as a Markdown link
+        text = re.sub(r"^\[(.{1,400}?)\]\(https://localhost[^)]*\)", r"\1", text)
+    if "<a href='" in text:  # VS Code links each line number of a traceback
+        text = re.sub(r"<a href='[^']{1,600}'>(\d+)</a>", r"\1", text)
     if "&" in text and re.search(r"&(quot|lt|gt|nbsp|#\d+|#x\w+);", text):
         text = html.unescape(text)
     return text if text.isascii() else text.translate(_ODD_SPACES)

@@ -16,7 +16,7 @@ _TYPE = (
 )
 _RELAYS = ("__getattr__", "_load", "import_module", "wrapper", "new_func", "error_handler", "op_dispatch_handler")
 """These only pass a request for a name, or a keyword, on."""
-_MOST_MESSAGE_LINES = 200
+_MOST_MESSAGE_LINES = 400
 _WRAPPERS = join_patterns("wrappers")
 
 
@@ -59,6 +59,10 @@ class Failure:
     @property
     def type(self) -> str:
         return next(iter(self.types), "")
+
+    @property
+    def innermost_type(self) -> str:
+        return next(reversed(self.types), "")
 
     @cached_property
     def message(self) -> str:
@@ -115,7 +119,8 @@ class _Parser:
     def add(self, line: Line) -> None:
         if self._lines and self._continues(line):
             self._lines.append(line)
-            self._note_frame(line)
+            if not self._quotes_node_frames:
+                self._note_frame(line)
             return
         if self._lines or line.part is Part.TRACEBACK:
             self.close()
@@ -135,6 +140,11 @@ class _Parser:
             self._note_frame(line)
         self._before = line if line.part is Part.PLAIN and len(line.text) < 300 else None
 
+    @property
+    def _quotes_node_frames(self) -> bool:
+        """Whether the message quotes the frames that built a graph's node. They are not where it failed."""
+        return any("Detected at node" in line.text for line in self._lines[:4])
+
     def _continues(self, line: Line) -> bool:
         first, last = self._lines[0], self._lines[-1]
         if len(self._lines) >= _MOST_MESSAGE_LINES or line.number > last.number + 10 or first.part is Part.DEATH:
@@ -143,7 +153,7 @@ class _Parser:
             is_open = not says_something(last) and not line.text.lstrip().startswith("[")
             return is_open or (line.text.startswith("  ") and not first.text.startswith("  ")) or "what():" in line.text
         if line.part is Part.SOURCE:
-            return "in user code" in first.text
+            return "in user code" in first.text or self._quotes_node_frames
         return line.part is Part.PLAIN
 
     def _note_frame(self, line: Line) -> None:

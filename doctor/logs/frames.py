@@ -6,10 +6,13 @@ from typing import NamedTuple
 from zoodoctor.base import paths
 
 STANDARD_LIBRARY = "python"
+NOTEBOOK_CELL = "a notebook's cell"
+_CELL = r"^(?:Cell|Input) In|\.ipynb Cell|<ipython-input|ipykernel_\d+|<timed |<command-\d"
 _FRAME = (
     r"""\s*File "(?P<path>[^"]{1,400})", line \d+(?:, in (?P<function>\S+))?(?P<source>.*)"""
     r"|\s*File (?P<path2>.{1,400}?):\d+(?:, in (?P<function2>[\w.<>]+)|$)"
-    r"|\s*(?P<path3>\S.{0,400}?(?:\.pyx?|>))(?: in |:\d+ )(?P<function3>[\w.<>]+)|(?P<path4>(?:Cell|Input) In ?\[)"
+    r"|\s*(?P<path3>\S.{0,400}?(?:\.pyx?|>))(?: in |:\d+ )(?P<function3>[\w.<>]+)"
+    r"|\s*(?P<path4>(?:Cell|Input) In ?\[|.{1,400}?\.ipynb Cell \d)"
 )
 _PLACES = (
     (r"openvino/tools/(?:mo|ovc)/|model.optimizer/|(?:^|/)mo(?:_tf)?\.py$|-packages/mo/", "converter"),
@@ -52,5 +55,7 @@ def parse_frame(text: str) -> Frame | None:
         for kind in ("path", "function")
     )
     number = re.search(r"(?:, line |\.py:)(\d{1,9})", text)
-    cell = "a notebook's cell" if match["path4"] else None
-    return Frame(cell or path, function, (match["source"] or "").strip(" *"), (number and int(number[1])) or None)
+    if re.search(_CELL, path):
+        path = NOTEBOOK_CELL
+    line = int(number[1]) if number else 0
+    return Frame(path, function, (match["source"] or "").strip(" *"), line or None)

@@ -34,6 +34,13 @@ class Missing(NamedTuple):
         top = self.module.partition(".")[0]
         return _PACKAGES.get(top, top)
 
+    @property
+    def is_private(self) -> bool:
+        """Whether the module is a library's internal one, which only other libraries call."""
+        return self.lack in (Lack.NAME, Lack.MODULE) and f"{self.module}.".startswith(
+            ("tensorflow.python.", "keras.src.")
+        )
+
 
 def read_missing_name(failure: Failure) -> Missing | None:
     text = " ".join(" ".join(line.message for line in failure.lines[failure.lines.index(failure.cause_line) :]).split())

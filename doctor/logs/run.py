@@ -139,7 +139,7 @@ class Run:
         return self._symptoms[failure]
 
     def list_symptoms(self) -> list[Symptom]:
-        """Return those of the exceptions that nothing caught."""
+        """Return the symptom of each exception that nothing caught."""
         caught = {failure.cause for failure in self.failures}
         ending = [failure for failure in self.failures if failure not in caught and not failure.is_mute][:20]
         return [self.get_symptom(Hit(failure.cause_line, {}, "", failure)) for failure in ending]

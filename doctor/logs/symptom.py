@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
+from zoodoctor.base.prose import clip_text
+
 from .dialect import Tool
-from .failures import Failure
+from .failures import Failure, extract_gist
 from .frames import Frame
-from .missing import Missing, read_missing_name
+from .library_names import History, look_up
+from .missing import Missing, find_receiver, read_missing_name
+from .providers import find_provider
 
 
 class Speaker(Enum):
@@ -53,6 +57,8 @@ _RUNTIME_CALLS = {
     r"|infer_new_request|infer_request\.cpp",
 }
 _LOADING = r"load_model|from_config|deserialize|model_from_json|saved_model\.load|saving_lib|hdf5_format|load_weights"
+_CONVERTING = r"convert_model\(|lite[\\/]python[\\/]convert|tf2onnx|coremltools|tensorflowjs"
+_RESULT_AS_ARGUMENT = r"\w\((\w+\.)?(infer|compiled\w*|model|net\w*)\(.*\)\["
 _RESULTS = (
     r"(?i)\b(out(put)?s?|res(ults?)?|raw|pred\w*|det\w*|boxes|blob|obj|proposal)\w*(\[|\.(reshape|shape|buffer|trans))"
 )
@@ -70,9 +76,44 @@ class Symptom:
         return read_missing_name(self.failure)
 
     @property
+    def said(self) -> str:
+        """The decisive line without the exception's type, short enough for a title."""
+        return clip_text(re.sub(r"^.{0,40}?[eE]rror: ", "", extract_gist(self.failure.cause_line)), 160)
+
+    @property
+    def provider(self) -> str | None:
+        """The installed library that lacks the missing name."""
+        return self.missing and find_provider(self.missing, self.failure.caller, self.failure.message)
+
+    @property
+    def called_module(self) -> str:
+        """The library that the failing line calls by its usual alias."""
+        frame = self.failure.last_frame
+        return find_receiver(frame.source, r"\w+") if frame else ""
+
+    @property
+    def asks_for_unknown_name(self) -> bool:
+        """Whether the user's own code asks a library for a name that no release had."""
+        if self.missing is None or self.failure.caller or self.missing.is_private:
+            return False
+        return look_up(self.missing).history in (History.MISSPELT, History.INVENTED)
+
+    @property
+    def asks_for_former_name(self) -> bool:
+        """Whether the user's own code asks a library for a name that another release has."""
+        if self.missing is None:
+            return False
+        is_passed_on = f"{self.missing.name}=" in self.own_source
+        return (self.failure.caller is None or is_passed_on) and look_up(self.missing).history is History.EXISTED
+
+    @property
     def own_frame(self) -> Frame | None:
         """The last line of the user's own code that was running."""
         return next((frame for frame in reversed(self.failure.frames) if frame.path and frame.package is None), None)
+
+    @property
+    def own_source(self) -> str:
+        return self.own_frame.source if self.own_frame else ""
 
     @cached_property
     def speaker(self) -> Speaker | None:
@@ -88,38 +129,45 @@ class Symptom:
 
     @cached_property
     def phase(self) -> Phase | None:
-        failure, last = self.failure, self.failure.last_frame
+        failure = self.failure
         calls = " ".join(f"{frame.path} {frame.function} {frame.source}" for frame in failure.frames)
         if "nncf" in failure.packages or re.search(r"\bnncf\.\w+\(|tools[\\/]pot", calls):
-            return Phase.QUANTISING
-        if failure.type in ("ImportError", "ModuleNotFoundError"):
+            return Phase.IMPORTING if self._is_importing else Phase.QUANTISING
+        if self._is_importing:
             return Phase.IMPORTING
-        is_converter = "converter" in failure.packages or "convert_model(" in calls
-        if is_converter or (self.tool in (Tool.MODEL_OPTIMIZER, Tool.OVC) and not self._find_runtime_call(calls)):
+        if "converter" in failure.packages or re.search(_CONVERTING, calls):
             return Phase.CONVERTING
-        if re.search(_LOADING, calls) and self.speaker is not Speaker.OWN_CODE:
+        if self.tool in (Tool.MODEL_OPTIMIZER, Tool.OVC) and not _find_runtime_call(calls):
+            return Phase.CONVERTING
+        if re.search(_LOADING, calls) and failure.packages != {None}:
             return Phase.LOADING
-        if self.tool not in (Tool.RUNTIME, Tool.MODEL_OPTIMIZER, Tool.OVC):
-            return Phase.ELSEWHERE if any(frame.path for frame in failure.frames) else None
+        if self.tool in (Tool.RUNTIME, Tool.MODEL_OPTIMIZER, Tool.OVC):
+            return self._find_runtime_phase(calls)
+        return Phase.ELSEWHERE if any(frame.path for frame in failure.frames) else None
+
+    @property
+    def _is_importing(self) -> bool:
+        if self.failure.type in ("ImportError", "ModuleNotFoundError"):
+            return True
+        # An installed package's own top level runs only while it is imported.
+        imports = (frame for frame in self.failure.frames[:-1] if re.match(r"(from \S+ )?import \S", frame.source))
+        return any(imports) and self.failure.caller is not None
+
+    def _find_runtime_phase(self, calls: str) -> Phase | None:
+        failure, last = self.failure, self.failure.last_frame
         is_native = failure.type in _NATIVE_TYPES
-        # A result may be handed straight on to a function of the user's, which then fails.
-        is_handed_on = (
-            last and last.package is None and re.search(r"\w\((\w+\.)?(infer|compiled\w*|model|net\w*)\(.*\)\[", calls)
-        )
-        if (
-            not is_native
-            and last
-            and last.package in (None, "openvino")
-            and (is_handed_on or re.search(_RESULTS, last.source))
-        ):
-            return Phase.POST_PROCESSING
+        if last and not is_native:
+            # A result may be handed straight on to a function of the user's, which then fails.
+            is_handed_on = last.package is None and re.search(_RESULT_AS_ARGUMENT, calls)
+            if is_handed_on or (last.package in (None, "openvino") and re.search(_RESULTS, last.source)):
+                return Phase.POST_PROCESSING
         nearest = " ".join(f"{frame.function} {frame.source}" for frame in failure.frames[-3:])
         for text in (nearest, failure.message, "" if failure.frames else self.lead_in):
-            if phase := self._find_runtime_call(text):
+            if phase := _find_runtime_call(text):
                 # Python's own errors within such a call are the caller's mistake, and not the runtime's refusal.
                 return phase if is_native or phase is Phase.INFERRING else Phase.ELSEWHERE
         return None
 
-    @staticmethod
-    def _find_runtime_call(text: str) -> Phase | None:
-        return next((phase for phase, pattern in _RUNTIME_CALLS.items() if re.search(pattern, text)), None)
+
+def _find_runtime_call(text: str) -> Phase | None:
+    return next((phase for phase, pattern in _RUNTIME_CALLS.items() if re.search(pattern, text)), None)

@@ -100,6 +100,8 @@ class Transcript:
         words = len(phrase.split())
         if line.part is Part.COMMAND:
             return words > 1
+        if line.part is Part.TRACEBACK and line.text.endswith("last)"):  # IPython's header repeats the error's type
+            return False
         if line.part in (Part.QUIET, Part.SOURCE):
             return self._is_flattened and words > 3 and not any(mark in line.text for mark in ("raise ", "WARNING"))
         return True

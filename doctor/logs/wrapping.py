@@ -19,7 +19,8 @@ _MESSAGE_START = r"""
   | terminate\ called\ after
   | (?:Killed|Terminated|KeyboardInterrupt|MemoryError|\^C|Illegal\ instruction.{0,20})$
 """
-_STARTS_MESSAGE = re.compile(rf"\s*(?:{_MESSAGE_START})", re.VERBOSE)
+_NOTEBOOK_START = r"\w{1,60}\ {2,}Traceback | (?:Cell|Input)\ In\ ?\[ | <ipython-input | -+>\ +\d"
+_STARTS_MESSAGE = re.compile(rf"\s*(?:{_MESSAGE_START}|{_NOTEBOOK_START})", re.VERBOSE)
 _INNER_START = re.compile(rf"(?<=\S)\s+(?={_MESSAGE_START})", re.VERBOSE)
 _AWAITS_QUOTE = re.compile(r"(?:\[[^\]]*\] *)+|[IWEF]\d{4} .*\]|.*[:,]")
 _STATEMENT = re.compile(r"\s*[a-z_][\w.]{2,} = \w")
@@ -46,6 +47,8 @@ class Wrap(NamedTuple):
 
 
 def find_wrap(lines: list[str]) -> Wrap | None:
+    # IPython pads the two lines that head a traceback to one width.
+    lines = [line for line in lines if not re.fullmatch(r"-{20,}|\w+ {2,}Traceback .*", line)]
     width = max(map(len, lines), default=0)
     pairs = [pair for pair in pairwise(lines) if len(pair[0]) == width]
     # Lines of one pattern, such as a trainer's steps, are equally long without having been broken.
@@ -70,10 +73,12 @@ def unwrap_lines(lines: Iterable[tuple[int, str, int]], wrap: Wrap) -> Iterator[
         if held is not None and len(held[1]) < _LONGEST_JOIN and wrap.continues(last_length, text):
             held = (held[0], held[1] + wrap.glue(last_length, held[1]) + text)
         else:
-            yield from [held] if held else []
+            if held:
+                yield held
             held = (number, text)
         last_length = length
-    yield from [held] if held else []
+    if held:
+        yield held
 
 
 def split_up(text: str) -> list[str]:

@@ -15,7 +15,7 @@ from zoodoctor.cures.input_correction import CorrectPictureInput
 from zoodoctor.measurements.inference import Aspect, Feeding
 from zoodoctor.workers.process import WorkerError
 
-from .reference import Sighting
+from .reference import Recognised
 from .replay import Replay, measure_mismatch, prepare_pixels, restore_pixels
 
 _TOLERANCE = 0.02
@@ -85,7 +85,7 @@ def correct_line(line: str, step: CorrectPictureInput, shape: tuple[int, ...]) -
 
 
 def build_corrected_ir(
-    step: CorrectPictureInput, replay: Replay, sightings: Sequence[Sighting], expected: Feeding
+    step: CorrectPictureInput, replay: Replay, recognised: Sequence[Recognised], expected: Feeding
 ) -> tuple[Path, str] | None:
     """Return an IR that takes what the program feeds, and its proof. Return None if it could not be proven."""
     folder = replay.scratch / "corrected"
@@ -95,11 +95,11 @@ def build_corrected_ir(
     except WorkerError:
         return None
     right = []
-    for record, found in sightings:
+    for record, found in recognised:
         form = expected.fill_from(found.feeding)
         right.append(prepare_pixels(restore_pixels(record.tensor, found), form, found.axes, record.tensor.ndim))
     wanted = replay.run(right)
-    actual = replace(replay, model=str(folder / "model.xml")).run([record.tensor for record, _ in sightings])
+    actual = replace(replay, model=str(folder / "model.xml")).run([record.tensor for record, _ in recognised])
     if not all(wanted) or not all(actual):
         return None
     errors = [
@@ -111,7 +111,7 @@ def build_corrected_ir(
     if error > _TOLERANCE:
         return None
     proof = (
-        f"On {format_count(len(sightings), 'recorded input')}, it gives what the model gives for the right input, "
+        f"On {format_count(len(recognised), 'recorded input')}, it gives what the model gives for the right input, "
         f"within {max(error, 1e-4):.2%}."
     )
     return folder / "model.xml", proof

@@ -20,7 +20,7 @@ from .correction import build_corrected_ir, correct_line, plan_correction, write
 from .expectation import Expectation, has_own_preprocessing, open_loaded_model, read_expectation
 from .recognition import find_axes, recognise_feeding
 from .records import Inference, read_records, show_path
-from .reference import ReferenceResult, Sighting, compare_with_reference
+from .reference import Recognised, ReferenceResult, compare_with_reference
 from .replay import Replay, restore_pixels
 
 
@@ -36,19 +36,19 @@ class WatchContext:
 
 def observe(folder: Path, reference_folder: Path | None, setting: WatchContext) -> Observation:
     records = read_records(folder)
-    sightings = _recognise(records)
-    if not sightings:
+    recognised = _recognise(records)
+    if not recognised:
         return _describe_tensor_alone(records)
-    record, found = sightings[0]
+    record, found = recognised[0]
     python = sys.executable if importlib.util.find_spec("openvino") else setting.python or sys.executable
     with closing(Worker(python, folder, VerifyOptions.timeout)) as worker:
         replay = Replay(record.model, worker, folder) if record.model else None
-        fed, loaded = _merge_feedings(sightings), open_loaded_model(record.model)
+        fed, loaded = _merge_feedings(recognised), open_loaded_model(record.model)
         expected, evidence = read_expectation(loaded, setting.original, setting.has_pipeline)
         result, notices = ReferenceResult(None), []
         if reference := _recognise(read_records(reference_folder)) if reference_folder else []:
             may_differ = record.is_model_edited or has_own_preprocessing(loaded)
-            result = compare_with_reference(sightings, reference, _merge_feedings(reference), replay, may_differ)
+            result = compare_with_reference(recognised, reference, _merge_feedings(reference), replay, may_differ)
         elif reference_folder:
             notices.append("No picture could be followed into a model in the reference program, so it was not used.")
         if result.expected:
@@ -65,18 +65,18 @@ def observe(folder: Path, reference_folder: Path | None, setting: WatchContext) 
             wrong_output=result.wrong_output,
             notices=tuple(notices),
         )
-        return _add_correction(observation, sightings, replay, setting) if observation.mismatches else observation
+        return _add_correction(observation, recognised, replay, setting) if observation.mismatches else observation
 
 
-def _recognise(records: Sequence[Inference]) -> list[Sighting]:
+def _recognise(records: Sequence[Inference]) -> list[Recognised]:
     """A program may run several models. The first that takes a whole picture is the one that is judged."""
-    sightings = [(record, found) for record in records if (found := recognise_feeding(record))]
-    return [(record, found) for record, found in sightings if record.model == sightings[0][0].model]
+    recognised = [(record, found) for record in records if (found := recognise_feeding(record))]
+    return [(record, found) for record, found in recognised if record.model == recognised[0][0].model]
 
 
-def _merge_feedings(sightings: Sequence[Sighting]) -> Feeding:
+def _merge_feedings(recognised: Sequence[Recognised]) -> Feeding:
     """Take the picture that shows most: one with colour, and of another shape than the input."""
-    feedings = [found.feeding for _, found in sightings]
+    feedings = [found.feeding for _, found in recognised]
     best = next((feeding for feeding in feedings if feeding.channels), feedings[0])
     geometries = [feeding.geometry for feeding in feedings if feeding.geometry != "stretch"]
     return replace(best, geometry=geometries[0]) if 2 * len(geometries) >= len(feedings) else best
@@ -106,9 +106,9 @@ def _list_mismatches(
 
 
 def _add_correction(
-    observation: Observation, sightings: Sequence[Sighting], replay: Replay | None, setting: WatchContext
+    observation: Observation, recognised: Sequence[Recognised], replay: Replay | None, setting: WatchContext
 ) -> Observation:
-    (record, found), fed, expected = sightings[0], observation.fed, observation.expected
+    (record, found), fed, expected = recognised[0], observation.fed, observation.expected
     if setting.embeds_pictures:
         got = restore_pixels(record.tensor, replace(found, feeding=expected.fill_from(fed)))
         previews = [encode_preview(np.clip(pixels, 0, 255).astype(np.uint8)) for pixels in (got, found.pixels)]
@@ -121,7 +121,7 @@ def _add_correction(
     observation = replace(observation, correction=write_correction(step, record.tensor.shape), corrected_line=line)
     if not (setting.writes_ir and replay and replay.interface) or record.is_model_edited or observation.wrong_model:
         return observation
-    built = build_corrected_ir(step, replay, [(one, replace(seen, feeding=fed)) for one, seen in sightings], expected)
+    built = build_corrected_ir(step, replay, [(one, replace(seen, feeding=fed)) for one, seen in recognised], expected)
     if built is None:
         return replace(
             observation, notices=(*observation.notices, "No IR with the correction built in could be proven.")

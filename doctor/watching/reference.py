@@ -16,7 +16,7 @@ from .recognition import Recognition
 from .records import Inference
 from .replay import Replay, measure_mismatch, prepare_pixels, restore_pixels
 
-Sighting = tuple[Inference, Recognition]
+Recognised = tuple[Inference, Recognition]
 _CLOSE = 0.05
 _WRONG = {False: 0.15, True: 0.6}
 """For a floating-point model, and for a quantised one."""
@@ -32,7 +32,11 @@ class ReferenceResult:
 
 
 def compare_with_reference(
-    program: Sequence[Sighting], reference: Sequence[Sighting], right: Feeding, replay: Replay | None, may_differ: bool
+    program: Sequence[Recognised],
+    reference: Sequence[Recognised],
+    right: Feeding,
+    replay: Replay | None,
+    may_differ: bool,
 ) -> ReferenceResult:
     """`right` is how the reference feeds the original. With `may_differ`, the IR prepares its own input."""
     record, found = program[0]
@@ -74,7 +78,7 @@ def compare_with_reference(
 
 
 def _compare_recorded_outputs(
-    program: Sequence[Sighting], reference: Sequence[Sighting], right: Feeding, may_differ: bool
+    program: Sequence[Recognised], reference: Sequence[Recognised], right: Feeding, may_differ: bool
 ) -> ReferenceResult:
     """Where the model cannot be run again, only pictures that both programs read can be compared."""
     pairs = [

@@ -1,18 +1,16 @@
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.mo_flags import JSON_FLAGS, UPDATE_FLAG
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.logs.dialect import Part
-from zoodoctor.logs.transcript import Hit
 
 
-def _use_applying_flag(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _use_applying_flag(command: CommandLine, seen: Sighting) -> CommandLine | None:
     flags = tuple(
         option.flag for option in command.options if len(option.flag) > 21 and UPDATE_FLAG.startswith(option.flag)
     )
-    return command.set(case.target.json_flag, command.value(*flags), instead_of=flags) if flags else None
+    return command.set(seen.case.target.json_flag, command.value(*flags), instead_of=flags) if flags else None
 
 
 class ConfigUpdateFlagMisused(Rule):
@@ -36,7 +34,7 @@ class ConfigUpdateFlagMisused(Rule):
             "restore the original JSON.",
             Origin.SOLE,
             in_warnings=True,
-            when=lambda _, hit: hit.line.part is not Part.QUIET,
-            command=clues.correct_command(_use_applying_flag),
+            when=lambda seen: seen.line.part is not Part.QUIET,
+            corrects=_use_applying_flag,
         ),
     )

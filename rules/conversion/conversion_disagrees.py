@@ -54,10 +54,10 @@ class ConversionDisagrees(Rule):
             tests=(
                 Test(
                     "the command names Intel's JSON for R-FCN",
-                    lambda case, _: (
-                        case.run
-                        and "rfcn_support_api" in (case.run.invocation.json or "")
-                        and case.target.earliest.is_pip_package
+                    lambda seen: (
+                        seen.run
+                        and "rfcn_support_api" in (seen.run.invocation.json or "")
+                        and seen.case.target.earliest.is_pip_package
                     ),
                 ),
             ),

@@ -1,27 +1,31 @@
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Result
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues
 from zoodoctor.logs.symptom import Phase
-from zoodoctor.logs.transcript import Hit
 
 _FIX = "Try a newer release, or ovc. If it fails there too, report it with the page that --html writes."
+_CRASHES = ("IndexError", "KeyError", "TypeError", "AttributeError", "AssertionError", "ValueError", "GeneralFailure")
 _OTHER_CAUSE = Alternative(
     "unexplained-failure", "this rests on where the crash happened; a newer release that converts the model confirms it"
 )
 
 
-def _was_given_no_shape(case: Case, hit: Hit) -> bool | Result:
-    was_given = clues.was_given_a_shape(case, hit)
+def _was_given_no_shape(seen: Sighting) -> bool | Result:
+    was_given = clues.was_given_a_shape(seen)
     return was_given if isinstance(was_given, Result) else not was_given
+
+
+def _is_crash(seen: Sighting) -> bool:
+    """Return whether the converter broke. Where it refuses an input, it raises its own Error."""
+    return seen.failure.caller == "converter" and seen.failure.type in _CRASHES and not seen.symptom.provider
 
 
 class ConverterDefect(Rule):
     """The converter crashes in one of its own passes on a valid graph.
 
-    This is the last resort: most INTERNAL ERROR banners have another cause, which other rules name first. A crash
-    elsewhere than in a known pass is reported as unexplained.
+    This is the last resort: most INTERNAL ERROR banners have another cause, which other rules name first.
     """
 
     id = "converter-defect"
@@ -33,8 +37,8 @@ class ConverterDefect(Rule):
             f"Add --disable_fusing on a release that has it. {_FIX}",
             Origin.SEVERAL,
             context=("fuse_linear_ops", "passes/fusing", "passes\\fusing", "fuse_mul_add", "in fuse_"),
-            command=clues.correct_command(
-                lambda c, case, _: c.set("--disable_fusing") if case.release.knows_flag("--disable_fusing") else None
+            corrects=(
+                lambda c, seen: c.set("--disable_fusing") if seen.case.release.knows_flag("--disable_fusing") else None
             ),
             alternatives=(_OTHER_CAUSE,),
         ),
@@ -50,9 +54,8 @@ class ConverterDefect(Rule):
             "The converter built a graph whose shapes do not fit: {said}",
             _FIX,
             Origin.SEVERAL,
-            when=lambda case, hit: clues.get_phase(case, hit) is Phase.CONVERTING,
+            when=lambda seen: seen.phase is Phase.CONVERTING,
             tests=(Test("it was given no input shape", _was_given_no_shape),),
-            values=clues.quote_message,
             alternatives=(_OTHER_CAUSE,),
         ),
         Hypothesis(
@@ -68,10 +71,17 @@ class ConverterDefect(Rule):
             "The IR does not pass OpenVINO's own checks while it is quantised: {said}",
             "Use the NNCF that belongs to this OpenVINO release, or give the model static shapes before quantising.",
             Origin.SEVERAL,
-            when=lambda case, hit: clues.get_phase(case, hit) is Phase.QUANTISING,
-            values=clues.quote_message,
+            when=lambda seen: seen.phase is Phase.QUANTISING,
             alternatives=(
                 Alternative("inference-input-mismatch", "compare a calibration sample's shape with the model's input"),
             ),
+        ),
+        Hypothesis(
+            clues.ANY_FAILURE,
+            "The converter crashed in its own code, which points to a defect of its own: {said}",
+            _FIX,
+            Origin.ANY,
+            tests=(Test("the converter's own code raised it", _is_crash),),
+            alternatives=(_OTHER_CAUSE,),
         ),
     )

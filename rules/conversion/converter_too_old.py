@@ -8,10 +8,10 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advise_conversion
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
-from zoodoctor.logs.transcript import Hit
 
 _OLDER_TOOLS = "Where the runtime is pinned, export again with older tools (TensorFlow 1.14 and the API's v1.13.0 tag)."
 _SECOND = (
@@ -21,8 +21,8 @@ _SECOND = (
 _SECOND_TITLE = "Model Optimizer {release} cannot convert TensorFlow 2 detectors; that came with 2021.3"
 
 
-def _is_before_tf2(case: Case, hit: Hit) -> bool:
-    return clues.release_is_before(case, Release(2021, 3))
+def _is_before_tf2(seen: Sighting) -> bool:
+    return clues.release_is_before(seen.case, Release(2021, 3))
 
 
 class ConverterTooOld(Rule):
@@ -57,7 +57,7 @@ class ConverterTooOld(Rule):
             tests=(
                 Test(
                     "the graph is a TensorFlow 2 detector, and the release is older",
-                    lambda case, hit: case.run and _is_before_tf2(case, hit) and clues.shows_tf2_detector(case.run),
+                    lambda seen: seen.run and _is_before_tf2(seen) and clues.shows_tf2_detector(seen.run),
                 ),
             ),
         ),
@@ -70,7 +70,7 @@ class ConverterTooOld(Rule):
             _SECOND,
             Origin.SOLE,
             alternatives=(Alternative("replacement-config-missing", "see whether the command names a JSON"),),
-            when=lambda case, _: case.target.is_default or case.target.earliest < Release(2021, 3),
+            when=lambda seen: seen.case.target.is_default or seen.case.target.earliest < Release(2021, 3),
         ),
         Hypothesis(
             (
@@ -83,12 +83,11 @@ class ConverterTooOld(Rule):
             tests=(
                 Test(
                     "a SavedModel was given to a release from before TensorFlow 2 detectors",
-                    lambda case, hit: (
-                        _is_before_tf2(case, hit)
-                        and case.release >= Release(2020, 4)
-                        and case.run
-                        and case.run.mentions("--saved_model_dir", "IR output name: saved_model")
-                        and not clues.find_failing_node(case.run)
+                    lambda seen: (
+                        _is_before_tf2(seen)
+                        and seen.case.release >= Release(2020, 4)
+                        and seen.run.mentions("--saved_model_dir", "IR output name: saved_model")
+                        and not clues.find_failing_node(seen.run)
                     ),
                 ),
             ),

@@ -7,25 +7,25 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage, advise_conversion
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.graph import format_shape
 
 
-def _is_not_a_detector(hit: Hit) -> bool:
-    sizes = re.findall(r"-?\d+", hit["shape"])
-    is_second = hit["node"] == "input_tensor" and sizes[1:] == ["-1", "-1", "3"]
-    return hit["node"] != "image_tensor" and not is_second and not clues.is_detector_node(hit["node"])
+def _is_not_a_detector(seen: Sighting) -> bool:
+    sizes = re.findall(r"-?\d+", seen["shape"])
+    is_second = seen["node"] == "input_tensor" and sizes[1:] == ["-1", "-1", "3"]
+    return seen["node"] != "image_tensor" and not is_second and not clues.is_detector_node(seen["node"])
 
 
-def _is_input(case: Case, hit: Hit) -> bool:
-    run = case.run
-    is_inner = re.search(r"(Conv2D|convolution|Pool|BiasAdd|Reshape|Slice|Relu|concat)\w*$", hit["node"])
-    return _is_not_a_detector(hit) and (not is_inner or bool(run and run.mentions("Parameter.", "tf_placeholder_ext")))
+def _is_input(seen: Sighting) -> bool:
+    run = seen.run
+    is_inner = re.search(r"(Conv2D|convolution|Pool|BiasAdd|Reshape|Slice|Relu|concat)\w*$", seen["node"])
+    return _is_not_a_detector(seen) and (not is_inner or bool(run and run.mentions("Parameter.", "tf_placeholder_ext")))
 
 
-def _with_shape(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
-    sizes = re.findall(r"-?\d+", hit["shape"])
+def _with_shape(command: CommandLine, seen: Sighting) -> CommandLine | None:
+    sizes = re.findall(r"-?\d+", seen["shape"])
     if not sizes or "-1" in sizes[1:]:
         return None
     return command.without("-b", "--batch").set("--input_shape", f"[{','.join(['1', *sizes[1:]])}]")
@@ -46,6 +46,7 @@ class InputShapeUndefined(Rule):
                 'Shape [{shape}] is not fully defined for output 0 of "{node}"',
                 'Please specify input_shape...for the input "{node}"',
                 'Shape is not defined for output 0 of "{node}"',
+                'Not all output shapes were inferred or fully defined for node "{node}"',
             ),
             "The input {node} has a dimension that is not fixed",
             "Add -b 1 if only the batch is open, or give every dimension with --input_shape, as in [1,224,224,3].",
@@ -53,16 +54,17 @@ class InputShapeUndefined(Rule):
             tests=(
                 Test(
                     "the node is an input",
-                    lambda case, hit: _is_input(case, hit) and (hit["shape"] or "/" not in hit["node"]),
+                    lambda seen: _is_input(seen) and (seen["shape"] or "/" not in seen["node"]),
                 ),
             ),
-            command=clues.correct_command(_with_shape),
+            corrects=_with_shape,
         ),
         Hypothesis(
             (
                 "When you use -b (--batch) option",
                 'When you use "batch" option',
                 'Shape for tensor "..." is not defined',
+                "Please provide 'example_input'",
                 "Other inputs are needed for output computation",
             ),
             "The model's input shapes are not settled by the options that were given",

@@ -7,10 +7,10 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.logs.symptom import Phase
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.graph import format_shape
 
 _FIX = (
@@ -21,7 +21,7 @@ _RANK_ERRORS = ("index 3 is out of bounds for axis 0 with size 3", "index 2 is o
                 "shape mismatch: value array of shape", "index 3 is out of bounds for axis 0 with size 2")  # fmt: skip
 
 
-def _reorder_shape(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _reorder_shape(command: CommandLine, seen: Sighting) -> CommandLine | None:
     name, _, shape = (command.value("--input") or "").partition("[")
     sizes = re.findall(r"\d+", command.value("--input_shape") or shape)
     if len(sizes) == 4 and sizes[1] in ("1", "3") and sizes[3] not in ("1", "3"):
@@ -37,8 +37,8 @@ def _reorder_shape(command: CommandLine, case: Case, hit: Hit) -> CommandLine | 
     return command.set("--input", f"{name}[{','.join(sizes)}]")
 
 
-def _is_channels_first(case: Case, hit: Hit) -> bool:
-    invocation = case.run.invocation if case.run else None
+def _is_channels_first(seen: Sighting) -> bool:
+    invocation = seen.run.invocation
     if invocation is None or not re.search(r"\.pb$|saved_model", invocation.source or ""):
         return False
     sizes = re.findall(r"\d+", invocation.arguments.value("--input_shape") or "")
@@ -62,7 +62,7 @@ class InputShapeWrong(Rule):
             Origin.USUAL,
             context=("Conv2D", "convolution", "ObjectDetectionAPIPreprocessor", "depthwise"),
             unless=("YoloRegion",),
-            command=clues.correct_command(_reorder_shape),
+            corrects=_reorder_shape,
             avoid="Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR.",
         ),
         Hypothesis(
@@ -73,13 +73,13 @@ class InputShapeWrong(Rule):
             tests=(
                 Test(
                     "the node is a convolution or a pooling",
-                    lambda _, hit: (
-                        re.search(r"(Conv2D|convolution|Pool|depthwise)\w*$", hit["node"])
-                        and not clues.is_detector_node(hit["node"])
+                    lambda seen: (
+                        re.search(r"(Conv2D|convolution|Pool|depthwise)\w*$", seen["node"])
+                        and not clues.is_detector_node(seen["node"])
                     ),
                 ),
             ),
-            command=clues.correct_command(_reorder_shape),
+            corrects=_reorder_shape,
         ),
         Hypothesis(
             clues.FAILING_NODE,
@@ -88,7 +88,7 @@ class InputShapeWrong(Rule):
             Origin.USUAL,
             is_general=True,
             tests=(Test("the shape has its channels first", _is_channels_first),),
-            command=clues.correct_command(_reorder_shape),
+            corrects=_reorder_shape,
             avoid="Copying the [1,3,H,W] order from Caffe or ONNX examples, or from a converted IR.",
         ),
         Hypothesis(
@@ -102,16 +102,18 @@ class InputShapeWrong(Rule):
                 "Kernel after dilation has size",
                 "Input shapes...are not broadcastable",
                 "Eltwise shapes cannot be broadcasted",
-                "MatMul...Incompatible MatMul matrix dimension",
+                "MatMul input shapes are incorrect",
+                "Concat input shapes do not match",
+                "Number of elements in input ... of reshape node",
                 "Incompatible MatMul matrix dimension",
             ),
             "The input shape that was given does not fit the model's layers",
             "Give the shape in TensorFlow's order, [batch,height,width,channels] (NHWC), at the size used in "
             "training; or leave it out.",
             Origin.USUAL,
-            when=lambda case, hit: clues.get_phase(case, hit) in (None, Phase.CONVERTING, Phase.ELSEWHERE),
+            when=lambda seen: seen.phase in (None, Phase.CONVERTING, Phase.ELSEWHERE),
             tests=(Test("an input shape was given", clues.was_given_a_shape),),
-            command=clues.correct_command(_reorder_shape),
+            corrects=_reorder_shape,
             alternatives=(
                 Alternative("converter-defect", "if no shape was given, the converter inferred one wrongly"),
             ),

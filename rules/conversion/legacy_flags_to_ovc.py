@@ -5,23 +5,21 @@ from zoodoctor.base.prose import format_list
 from zoodoctor.commands.advice import Advice
 from zoodoctor.converters.ovc.command import build_ovc_command
 from zoodoctor.converters.request import RequestedOptions
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.rerun import advise_rerun
-from zoodoctor.logs.transcript import Hit
 
 
-def _respell_for_ovc(case: Case, hit: Hit) -> Advice | None:
-    run = case.run
+def _respell_for_ovc(seen: Sighting) -> Advice | None:
+    run = seen.run
     if run is None or run.invocation.typed is None or not run.invocation.source:
         return None
     command = build_ovc_command(
-        run.invocation.source, RequestedOptions.from_command(run.invocation.typed), case.log_shell.python
+        run.invocation.source, RequestedOptions.from_command(run.invocation.typed), seen.case.log_shell.python
     )
-    advice = advise_rerun(command, run, case.target, case.log_shell)
+    advice = advise_rerun(command, run, seen.case.target, seen.case.log_shell)
     # The second step names only the IR, whose path the first has been held to.
     return replace(advice, steps=advice.steps + command.after) if advice.steps else advice
 
@@ -45,11 +43,11 @@ class LegacyFlagsToOvc(Rule):
             tests=(
                 Test(
                     "ovc printed it",
-                    lambda case, hit: clues.tool_is(Tool.OVC)(case, hit) or "Unrecognized argument:" in hit.line.text,
+                    lambda seen: seen.run.tool is Tool.OVC or "Unrecognized argument:" in seen.text,
                 ),
             ),
-            values=lambda _, hit: {
-                "rejected": format_list(re.findall(r"(?<!\S)--\w+", hit["flags"]) or [hit.word("flags")])
+            values=lambda seen: {
+                "rejected": format_list(re.findall(r"(?<!\S)--\w+", seen["flags"]) or [seen.word("flags")])
             },
             command=_respell_for_ovc,
         ),

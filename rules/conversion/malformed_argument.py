@@ -1,15 +1,13 @@
 import re
 
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 
 
-def _tidy_command(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _tidy_command(command: CommandLine, seen: Sighting) -> CommandLine | None:
     tidy = command
     for flag in ("--input_shape", "--mean_values", "--scale_values"):
         if value := command.value(flag):
@@ -35,7 +33,7 @@ class MalformedArgument(Rule):
             "several are joined by commas. "
             'For ovc, write --input "name[1,300,300,3]", with ? for an open dimension and no type.',
             Origin.SOLE,
-            command=clues.correct_command(_tidy_command),
+            corrects=_tidy_command,
         ),
         Hypothesis(
             (
@@ -47,7 +45,7 @@ class MalformedArgument(Rule):
             "Write --mean_values and --scale_values as [127.5,127.5,127.5], in quotes and without spaces, "
             "one for each name in --input.",
             Origin.SOLE,
-            command=clues.correct_command(_tidy_command),
+            corrects=_tidy_command,
         ),
         Hypothesis(
             (
@@ -65,7 +63,7 @@ class MalformedArgument(Rule):
             "The shell split the requirement {value} at a space",
             'Leave the spaces out of the brackets and quote the whole, as in "openvino-dev[tensorflow2,onnx]".',
             Origin.SOLE,
-            tests=(Test("the word holds a bracket", lambda _, hit: "[" in hit["value"] or "]" in hit["value"]),),
+            tests=(Test("the word holds a bracket", lambda seen: "[" in seen["value"] or "]" in seen["value"]),),
         ),
         Hypothesis(
             ("unrecognized arguments:{value}",),
@@ -74,14 +72,14 @@ class MalformedArgument(Rule):
             Origin.USUAL,
             is_general=True,
             tools=(Tool.MODEL_OPTIMIZER,),
-            command=clues.correct_command(_tidy_command),
+            corrects=_tidy_command,
         ),
         Hypothesis(
             ("No node with name {name}",),
             "The shape in --input has no brackets, so {name} was read as a name",
             'Write --input "[1,300,300,3]", or --input "name[1,300,300,3]".',
             Origin.SOLE,
-            tests=(Test("the name is a number", lambda _, hit: re.fullmatch(r"[-?\d]+", hit.word("name"))),),
+            tests=(Test("the name is a number", lambda seen: re.fullmatch(r"[-?\d]+", seen.word("name"))),),
         ),
         Hypothesis(
             (
@@ -102,14 +100,13 @@ class MalformedArgument(Rule):
             "The converter rejects its arguments: {said}",
             "Compare them with its --help, and type the command on one line with plain dashes and quotes.",
             Origin.USUAL,
-            values=clues.quote_message,
-            when=lambda case, hit: not hit.phrase.startswith("error: ") or (case.run and case.run.is_conversion),
+            when=lambda seen: not seen.hit.phrase.startswith("error: ") or (seen.run.is_conversion),
         ),
         Hypothesis(
             ("no matches found: {value}",),
             "zsh read the brackets of {value} as a pattern",
             "Put it in quotes.",
             Origin.SOLE,
-            tests=(Test("the word holds a bracket", lambda _, hit: "[" in hit["value"]),),
+            tests=(Test("the word holds a bracket", lambda seen: "[" in seen["value"]),),
         ),
     )

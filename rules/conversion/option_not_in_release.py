@@ -4,19 +4,17 @@ from zoodoctor.base.prose import format_list
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.mo_flags import JSON_FLAGS, respell_for_release
 from zoodoctor.commands.releases import FLAGS, RELEASES
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 
 
-def _list_rejected(hit: Hit) -> list[str]:
-    return re.findall(r"(?<!\S)--\w+", hit["flags"])
+def _list_rejected(seen: Sighting) -> list[str]:
+    return re.findall(r"(?<!\S)--\w+", seen["flags"])
 
 
-def _word_advice(case: Case, hit: Hit) -> dict[str, str]:
+def _word_advice(seen: Sighting) -> dict[str, str]:
     successors = {
         "--data_type": "--data_type was removed in 2023.0: write --compress_to_fp16=True for FP16, "
         "and --compress_to_fp16=False for FP32",
@@ -24,18 +22,20 @@ def _word_advice(case: Case, hit: Hit) -> dict[str, str]:
         JSON_FLAGS[0]: f"{JSON_FLAGS[0]} came with 2020.1: write {JSON_FLAGS[1]}",
         JSON_FLAGS[1]: f"{JSON_FLAGS[1]} was removed in 2023.0: write {JSON_FLAGS[0]}",
     }
-    flags = [flag for flag in _list_rejected(hit) if flag in FLAGS]
+    flags = [flag for flag in _list_rejected(seen) if flag in FLAGS]
     return {
         "rejected": format_list(flags),
         "advice": ". ".join(successors.get(flag, f"Leave {flag} out") for flag in flags) + ".",
     }
 
 
-def _respell(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
+def _respell(command: CommandLine, seen: Sighting) -> CommandLine:
     """The rejection itself shows on which side of each flag's life the release lies."""
-    flags = [flag for flag in _list_rejected(hit) if flag in FLAGS]
+    flags = [flag for flag in _list_rejected(seen) if flag in FLAGS]
     fitting = [r for r in RELEASES if r.has_model_optimizer and not any(r.knows_flag(flag) for flag in flags)]
-    return respell_for_release(command, case.release if case.release in fitting or not fitting else fitting[-1])
+    return respell_for_release(
+        command, seen.case.release if seen.case.release in fitting or not fitting else fitting[-1]
+    )
 
 
 class OptionNotInRelease(Rule):
@@ -56,19 +56,17 @@ class OptionNotInRelease(Rule):
             tests=(
                 Test(
                     "another release has that option",
-                    lambda case, hit: (
-                        any(flag in FLAGS for flag in _list_rejected(hit)) and clues.tool_is_not(Tool.OVC)(case, hit)
-                    ),
+                    lambda seen: any(flag in FLAGS for flag in _list_rejected(seen)) and seen.run.tool is not Tool.OVC,
                 ),
             ),
             values=_word_advice,
-            command=clues.correct_command(_respell),
+            corrects=_respell,
         ),
         Hypothesis(
             ('Input shape "{value}" cannot be parsed',),
             "This Model Optimizer takes only fixed dimensions, not {value}",
             "Ranges and ? came with 2022.1. Upgrade, or give a number for every dimension.",
             Origin.SOLE,
-            tests=(Test("the shape holds a range", lambda _, hit: re.search(r"\d\.\.|\?", hit["value"])),),
+            tests=(Test("the shape holds a range", lambda seen: re.search(r"\d\.\.|\?", seen["value"])),),
         ),
     )

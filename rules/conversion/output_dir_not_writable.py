@@ -1,19 +1,17 @@
 from zoodoctor.base import paths
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Shell
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 
 _FIX = "Pass a folder of your own with --output_dir (ovc: --output_model)."
 
 
-def _write_elsewhere(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
-    folder = "C:\\Users\\Public\\ir" if case.log_shell is not Shell.POSIX else "/tmp/ir"
-    if case.run and case.run.tool is Tool.OVC:
+def _write_elsewhere(command: CommandLine, seen: Sighting) -> CommandLine:
+    folder = "C:\\Users\\Public\\ir" if seen.case.log_shell is not Shell.POSIX else "/tmp/ir"
+    if seen.run.tool is Tool.OVC:
         return command.set("--output_model", paths.join(folder, "model.xml"))
     return command.set("--output_dir", folder, instead_of=("-o",))
 
@@ -40,7 +38,7 @@ class OutputDirNotWritable(Rule):
             "The converter cannot write to {path}",
             _FIX,
             Origin.SOLE,
-            command=clues.correct_command(_write_elsewhere),
+            corrects=_write_elsewhere,
         ),
         Hypothesis(
             ("Permission denied: '{path}'", "Read-only file system: '{path}'"),
@@ -50,12 +48,10 @@ class OutputDirNotWritable(Rule):
             tests=(
                 Test(
                     "the file is the converter's output",
-                    lambda case, hit: (
-                        case.run and case.run.is_conversion and hit["path"].endswith((".bin", ".xml", ".mapping"))
-                    ),
+                    lambda seen: seen.run.is_conversion and seen["path"].endswith((".bin", ".xml", ".mapping")),
                 ),
             ),
-            command=clues.correct_command(_write_elsewhere),
+            corrects=_write_elsewhere,
         ),
         Hypothesis(
             (
@@ -67,6 +63,12 @@ class OutputDirNotWritable(Rule):
             "The output cannot be written: {said}",
             "Write to a folder of your own that has room, and that no other program holds open.",
             Origin.USUAL,
-            values=clues.quote_message,
+        ),
+        Hypothesis(
+            ("PermissionError", "Could not install packages due to an ...Error: ...denied"),
+            "The program may not use a file: {said}",
+            "Use a folder or a virtual environment of your own, and close the programs that hold that file open.",
+            Origin.SEVERAL,
+            is_general=True,
         ),
     )

@@ -1,9 +1,8 @@
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 
 _FIX = (
     "ovc's --input and --output only choose among the model's own inputs and outputs. To cut, freeze the graph, take "
@@ -11,9 +10,9 @@ _FIX = (
 )
 
 
-def _is_inner(case: Case, hit: Hit) -> bool:
+def _is_inner(seen: Sighting) -> bool:
     """Return whether the name lies in a scope. Neither a signature's key nor a misread shape does."""
-    return "/" in hit.word("name") and case.run is not None and not case.run.mentions("Model Optimizer", "FAQ")
+    return "/" in seen.word("name") and not seen.run.mentions("Model Optimizer", "FAQ")
 
 
 class OvcCannotCut(Rule):
@@ -39,12 +38,11 @@ class OvcCannotCut(Rule):
             tests=(
                 Test(
                     "the name is that of an inner node",
-                    lambda case, hit: (
-                        _is_inner(case, hit)
-                        and case.run
+                    lambda seen: (
+                        _is_inner(seen)
                         and (
-                            case.run.tool is Tool.OVC
-                            or hit.word("name").startswith(("StatefulPartitionedCall/", "PartitionedCall/"))
+                            seen.run.tool is Tool.OVC
+                            or seen.word("name").startswith(("StatefulPartitionedCall/", "PartitionedCall/"))
                         )
                     ),
                 ),

@@ -62,9 +62,7 @@ class PipelineConfigMismatch(Rule):
             tests=(
                 Test(
                     "a replacement built that node",
-                    lambda case, hit: (
-                        len(re.findall(r"\d+", hit["before"])) == 5 or (case.run and case.run.invocation.json)
-                    ),
+                    lambda seen: len(re.findall(r"\d+", seen["before"])) == 5 or (seen.run.invocation.json),
                 ),
             ),
         ),

@@ -8,12 +8,12 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need
-from zoodoctor.kit import clues, needs
-from zoodoctor.logs.transcript import Hit
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import needs
 
 
-def _add_config_beside_the_model(command: CommandLine, case: Case, hit: Hit) -> CommandLine:
-    source = (case.run.invocation.source if case.run else None) or "."
+def _add_config_beside_the_model(command: CommandLine, seen: Sighting) -> CommandLine:
+    source = (seen.run.invocation.source) or "."
     return command.set(PIPELINE_FLAG, paths.join(paths.get_parent(source), "pipeline.config"))
 
 
@@ -31,7 +31,7 @@ class PipelineConfigMissing(Rule):
             "The JSON was given without the model's pipeline.config",
             f"Add {PIPELINE_FLAG} with the pipeline.config that the export wrote beside the model.",
             Origin.SOLE,
-            command=clues.correct_command(_add_config_beside_the_model),
+            corrects=_add_config_beside_the_model,
         ),
     )
 

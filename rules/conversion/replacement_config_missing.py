@@ -8,8 +8,8 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
-from zoodoctor.logs.transcript import Hit
 
 _FIX = (
     "Pass the model's .json with {json_flag} and its pipeline.config with " + PIPELINE_FLAG + ". The shipped files are "
@@ -19,8 +19,8 @@ _FIX = (
 _TITLE = "A detector of the Object Detection API was converted without its replacement JSON"
 
 
-def _has_no_json(case: Case, hit: Hit) -> bool:
-    run = case.run
+def _has_no_json(seen: Sighting) -> bool:
+    run = seen.run
     return (
         run is not None
         and not run.invocation.json
@@ -59,12 +59,12 @@ class ReplacementConfigMissing(Rule):
             tests=(
                 Test(
                     "the node belongs to a detector, and no JSON is in sight",
-                    lambda case, hit: (
-                        clues.is_detector_node(hit["node"])
-                        and _has_no_json(case, hit)
+                    lambda seen: (
+                        clues.is_detector_node(seen["node"])
+                        and _has_no_json(seen)
                         and (
-                            (case.run and case.run.says_no_json)
-                            or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", hit["node"])
+                            (seen.run.says_no_json)
+                            or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", seen["node"])
                         )
                     ),
                 ),

@@ -53,13 +53,12 @@ class UnmatchedReplacementNodes(Rule):
             "Use the JSON that was written for this model's exporter, or correct the node names in a copy. ovc needs "
             "no JSON.",
             Origin.ANY,
-            values=clues.quote_message,
             tests=(
                 Test(
                     "a replacement for a detector was running",
-                    lambda _, hit: re.search(
+                    lambda seen: re.search(
                         r"front\.(tf\.)?(AutomlEfficientDet|YOLO|RetinaNet|SSDToolbox|ObjectDetectionAPI)",
-                        hit["replacer"],
+                        seen["replacer"],
                     ),
                 ),
             ),

@@ -14,6 +14,7 @@ from zoodoctor.kit.operation_causes import advise_on_operations, explain_operati
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
+from zoodoctor.logs.symptom import Phase
 
 
 class UnsupportedOperation(Rule):
@@ -38,7 +39,7 @@ class UnsupportedOperation(Rule):
             "{remedy} A fixed input shape may help too.",
             Origin.USUAL,
             is_general=True,
-            values=lambda _, hit: {"remedy": explain_operations(hit["names"].split(", "), can_cut=False)},
+            values=lambda seen: {"remedy": explain_operations(seen["names"].split(", "), can_cut=False)},
         ),
         Hypothesis(
             ('Stopped shape/value propagation at "{node}"', 'Cannot infer shapes or values for node "{node}"'),
@@ -48,9 +49,9 @@ class UnsupportedOperation(Rule):
             tests=(
                 Test(
                     "the node lies in a loop",
-                    lambda _, hit: (
-                        re.search(r"(^|/)while(_\d+)?/|TensorArray", hit["node"])
-                        and not clues.is_detector_node(hit["node"])
+                    lambda seen: (
+                        re.search(r"(^|/)while(_\d+)?/|TensorArray", seen["node"])
+                        and not clues.is_detector_node(seen["node"])
                     ),
                 ),
             ),
@@ -69,13 +70,40 @@ class UnsupportedOperation(Rule):
                 "Input layer not found",
                 "Encountered unresolved custom op: {op}",
                 "Select TensorFlow op(s), included in the given model",
+                "_importer.cpp:...error: (-",
             ),
             "The importer that was used cannot read an operation of this graph: {said}",
             "For OpenCV, give readNetFromTensorflow the text graph of its tf_text_graph script too. Or convert with "
             "ovc.",
             Origin.USUAL,
-            values=clues.quote_message,
-            unless=("InfEngine",),
+            unless=("InfEngine", "Failed to parse", "Can't open", "Can't read"),
+        ),
+        Hypothesis(
+            (
+                "op is neither a custom op nor a flex op",
+                "not supported by the native TFLite runtime",
+                "Unsupported Ops in the model",
+                "Conversion for TF op ... not implemented",
+                "Tensorflow op ... is not supported",
+            ),
+            "The converter that was used has no translation for an operation: {said}",
+            "For TensorFlow Lite, add SELECT_TF_OPS to target_spec.supported_ops. For OpenVINO, "
+            "give ovc the SavedModel itself.",
+            Origin.USUAL,
+        ),
+        Hypothesis(
+            ("from unsupported opset: extension",),
+            "The IR has a layer of an extension that the program has not loaded",
+            "For layers on strings, import openvino_tokenizers before you make the Core. "
+            "Otherwise call core.add_extension.",
+            Origin.USUAL,
+        ),
+        Hypothesis(
+            ("not supported", "unsupported", "not implemented", "doesn't support", "does not support", "only support"),
+            "The converter refuses a part of this model: {said}",
+            "Try the newest ovc; `zoodoctor verify --fix` also tries to rebuild that part.",
+            Origin.ANY,
+            when=lambda seen: seen.phase is Phase.CONVERTING and not re.search("(?i)format|version|python", seen.text),
         ),
     )
 

@@ -5,12 +5,11 @@ from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.environments import Job
 from zoodoctor.converters.ovc.command import build_ovc_command
 from zoodoctor.converters.request import RequestedOptions
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import pip
-from zoodoctor.logs.transcript import Hit
 
 _WHERE = (
     "Today's converter is ovc, which comes with the openvino package. Model Optimizer is the `mo` command of "
@@ -22,18 +21,18 @@ _ABSENT = ("{}: not found", "{}: command not found", "command not found: {}", "'
            "Command '{}' not found", "No such file or directory: '{}'")  # fmt: skip
 
 
-def _is_command(hit: Hit, name: str) -> bool:
+def _is_command(seen: Sighting, name: str) -> bool:
     """`demo: not found` ends in the same letters."""
-    return bool(re.search(rf"(?<![\w-]){name}(?![\w-])", hit.line.text))
+    return bool(re.search(rf"(?<![\w-]){name}(?![\w-])", seen.text))
 
 
-def _advise_replacement(case: Case, hit: Hit) -> CommandLine | Advice:
+def _advise_replacement(seen: Sighting) -> CommandLine | Advice:
     """Installing openvino-dev beside a current OpenVINO would downgrade it."""
-    run, typed = case.run, case.run.invocation.typed if case.run else None
-    installed = case.environment.package("openvino") if case.knows_environment else None
+    run, typed = seen.run, seen.run.invocation.typed
+    installed = seen.case.environment.package("openvino") if seen.case.knows_environment else None
     if run and typed and run.invocation.source and not run.invocation.json and installed and installed.fits(">=2023.1"):
         return build_ovc_command(run.invocation.source, RequestedOptions.from_command(typed))
-    return pip.create_environment(case, Job.MODEL_OPTIMIZER)
+    return pip.create_environment(seen.case, Job.MODEL_OPTIMIZER)
 
 
 class ConverterNotInstalled(Rule):
@@ -93,7 +92,7 @@ class ConverterNotInstalled(Rule):
             "Model Optimizer is not installed, or not on the PATH",
             _WHERE,
             Origin.SOLE,
-            when=lambda _, hit: _is_command(hit, "(?:mo|Optimizer)"),
+            when=lambda seen: _is_command(seen, "(?:mo|Optimizer)"),
             command=_advise_replacement,
         ),
         Hypothesis(
@@ -105,6 +104,6 @@ class ConverterNotInstalled(Rule):
             "ovc and convert_model are not installed",
             "They come with the openvino package, from 2023.1 on.",
             Origin.USUAL,
-            command=lambda case, _: pip.install(case, "openvino>=2023.1", job=Job.OVC, adds=True),
+            command=lambda seen: pip.install(seen.case, "openvino>=2023.1", job=Job.OVC, adds=True),
         ),
     )

@@ -10,8 +10,8 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, make_advice
-from zoodoctor.kit import clues, imports, needs, pip
-from zoodoctor.logs.transcript import Hit
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import clues, needs, pip
 
 _MISSING = ("No module named '{module}'", "No module named {module}")
 _PACKAGES = {
@@ -35,12 +35,12 @@ _ADD_ONS = {
 }
 
 
-def _find_package(hit: Hit) -> str | None:
-    return _PACKAGES.get(hit.word("module").partition(".")[0])
+def _find_package(seen: Sighting) -> str | None:
+    return _PACKAGES.get(seen.word("module").partition(".")[0])
 
 
-def _find_requirement(hit: Hit) -> str | None:
-    name = hit["name"].split()[-1].replace("_", "-") if hit["name"] else ""
+def _find_requirement(seen: Sighting) -> str | None:
+    name = seen["name"].split()[-1].replace("_", "-") if seen["name"] else ""
     return name if name in _PACKAGES.values() else None
 
 
@@ -80,8 +80,8 @@ class DependencyMissing(Rule):
             "copy has the _pb2 files too.",
             Origin.SOLE,
             module=("object_detection*", "protos*"),
-            when=lambda _, hit: len(hit["name"]) < 60,
-            command=lambda *_: _COMPILE,
+            when=lambda seen: len(seen["name"]) < 60,
+            command=lambda _: _COMPILE,
             avoid="Rewriting the import lines. That only causes further import errors.",
         ),
         Hypothesis(
@@ -89,8 +89,8 @@ class DependencyMissing(Rule):
             "The operation {op} belongs to {library}, which has not been imported",
             "Install {library}, in the version that suits your TensorFlow, and import it before you load the model.",
             Origin.SOLE,
-            when=lambda _, hit: _find_add_on(hit["op"]),
-            values=lambda _, hit: {"library": _find_add_on(hit["op"])},
+            when=lambda seen: _find_add_on(seen["op"]),
+            values=lambda seen: {"library": _find_add_on(seen["op"])},
         ),
         Hypothesis(
             ("ImportError: ...require", "ImportError: ...install", "ImportError: ...Install"),
@@ -98,12 +98,11 @@ class DependencyMissing(Rule):
             "Install the package that the message names, in the environment that ran.",
             Origin.USUAL,
             is_general=True,
-            when=lambda _, hit: (
-                hit.failure
-                and hit.failure.type == "ImportError"
-                and not clues.is_said(hit, r"(?i)version|[<>=]=|DLL|\.so\b|cannot import|upgrade")
+            when=lambda seen: (
+                seen.failure
+                and seen.failure.type == "ImportError"
+                and not seen.says(r"(?i)version|[<>=]=|DLL|\.so\b|cannot import|upgrade")
             ),
-            values=clues.quote_message,
         ),
         Hypothesis(
             _MISSING,
@@ -115,9 +114,9 @@ class DependencyMissing(Rule):
             tests=(
                 Test(
                     "the module is one of slim's",
-                    lambda case, hit: (
-                        hit["module"].startswith(("nets", "deployment", "slim"))
-                        or (case.run and case.run.mentions("object_detection", "slim"))
+                    lambda seen: (
+                        seen["module"].startswith(("nets", "deployment", "slim"))
+                        or (seen.run.mentions("object_detection", "slim"))
                     ),
                 ),
             ),
@@ -141,8 +140,8 @@ class DependencyMissing(Rule):
             tests=(
                 Test(
                     "the name is one of the API's",
-                    lambda _, hit: (
-                        "object_detection" in hit.line.text or hit["name"] in ("label_map_util", "visualization_utils")
+                    lambda seen: (
+                        "object_detection" in seen.text or seen["name"] in ("label_map_util", "visualization_utils")
                     ),
                 ),
             ),
@@ -153,9 +152,9 @@ class DependencyMissing(Rule):
             f"Use pip to install {{package}} {_SAME_PYTHON}.",
             Origin.SOLE,
             is_general=True,
-            values=lambda _, hit: {"name": hit.word("module"), "package": _find_package(hit)},
-            when=lambda _, hit: hit.word("module") in (*_PACKAGES, "google.protobuf"),
-            command=lambda case, hit: _advise_installation(case, _find_package(hit)),
+            values=lambda seen: {"name": seen.word("module"), "package": _find_package(seen)},
+            when=lambda seen: seen.word("module") in (*_PACKAGES, "google.protobuf"),
+            command=lambda seen: _advise_installation(seen.case, _find_package(seen)),
         ),
         Hypothesis(
             (*_MISSING, "requires the `{module}` package", "Could not import {module}"),
@@ -163,12 +162,12 @@ class DependencyMissing(Rule):
             f"Use pip to install {{package}} {_SAME_PYTHON}.",
             Origin.USUAL,
             is_general=True,
-            values=lambda _, hit: {"name": hit.word("module"), "package": _find_package(hit) or "what provides it"},
-            when=lambda _, hit: (
-                not imports.find_provider(hit)
-                and (_find_package(hit) or ("No module" in hit.line.text and not imports.is_own_mistake(hit)))
+            values=lambda seen: {"name": seen.word("module"), "package": _find_package(seen) or "what provides it"},
+            when=lambda seen: (
+                not seen.symptom.provider
+                and (_find_package(seen) or ("No module" in seen.text and not seen.symptom.asks_for_unknown_name))
             ),
-            command=lambda case, hit: _advise_installation(case, _find_package(hit)),
+            command=lambda seen: _advise_installation(seen.case, _find_package(seen)),
         ),
         Hypothesis(
             ("{name}: not installed", "{name}: package error"),
@@ -178,9 +177,9 @@ class DependencyMissing(Rule):
             is_general=True,
             context=("Detected not satisfied dependencies",),
             unless=clues.CONVERTER_WENT_ON,
-            when=lambda case, _: case.run and (case.run.failed or not case.run.mentions("WARNING")),
-            values=lambda _, hit: {"package": hit["name"].split()[-1] if hit["name"] else ""},
-            command=lambda case, hit: _advise_installation(case, _find_requirement(hit)),
+            when=lambda seen: seen.run.failed or not seen.run.mentions("WARNING"),
+            values=lambda seen: {"package": seen["name"].split()[-1] if seen["name"] else ""},
+            command=lambda seen: _advise_installation(seen.case, _find_requirement(seen)),
         ),
         Hypothesis(
             (
@@ -199,7 +198,7 @@ class DependencyMissing(Rule):
             f"Use pip to install tensorflow, or requirements_tf.txt, {_SAME_PYTHON}.",
             Origin.SOLE,
             is_general=True,
-            command=lambda case, _: _advise_installation(case, "tensorflow"),
+            command=lambda seen: _advise_installation(seen.case, "tensorflow"),
         ),
         Hypothesis(
             ("lib{name}: cannot open shared object file",),
@@ -209,7 +208,7 @@ class DependencyMissing(Rule):
             tests=(
                 Test(
                     "the library is one that OpenCV's windows need",
-                    lambda _, hit: re.match(r"(GL|SM|Xrender|Xext|gthread-2\.0|glib-2\.0)\.so", hit["name"]),
+                    lambda seen: re.match(r"(GL|SM|Xrender|Xext|gthread-2\.0|glib-2\.0)\.so", seen["name"]),
                 ),
             ),
         ),
@@ -219,6 +218,26 @@ class DependencyMissing(Rule):
             "For the Object Detection API, copy object_detection/packages/tf2/setup.py (or tf1) into models/research, "
             "and install from there.",
             Origin.SOLE,
+        ),
+        Hypothesis(
+            ("The '{name}' distribution was not found", "No package metadata was found for {name}"),
+            "The package {name} is not installed",
+            f"Install it {_SAME_PYTHON}.",
+            Origin.USUAL,
+        ),
+        Hypothesis(
+            ("The function is not implemented. Rebuild the library with",),
+            "This OpenCV is a headless build, which has no windows",
+            "Uninstall opencv-python-headless and install opencv-python, or save the picture with cv2.imwrite.",
+            Origin.SOLE,
+        ),
+        Hypothesis(
+            (": command not found", "is not recognized as an internal", "is not recognized as the name"),
+            "A command is not installed, or not on the PATH: {said}",
+            "Activate the environment that has it, or install it. benchmark_app comes with openvino, "
+            "and the omz tools with openvino-dev up to 2024.6.",
+            Origin.SEVERAL,
+            is_general=True,
         ),
     )
 

@@ -81,4 +81,31 @@ class GpuRuntimeUnusable(Rule):
                 ),
             ),
         ),
+        Hypothesis(
+            (
+                "explicitly assigned to /device:GPU",
+                "No OpKernel was registered to support Op 'Cudnn",
+                "Could not satisfy explicit device specification",
+            ),
+            "The graph asks for a GPU, and TensorFlow has none that it can use",
+            f"Load the graph with clear_devices=True or allow_soft_placement=True, or make the GPU usable: {_FIX}",
+            Origin.USUAL,
+        ),
+        Hypothesis(
+            (
+                "cudaSuccess",
+                "GpuLaunchKernel",
+                "No algorithm worked",
+                "CUDA runtime",
+                "CUDA error",
+                "CUDA_ERROR_",
+                "ptxas",
+            ),
+            "TensorFlow failed inside CUDA: {said}",
+            f"Close other programs that hold GPU memory, and try a smaller batch. If that is not enough: {_FIX}",
+            Origin.SEVERAL,
+            is_general=True,
+            when=lambda seen: seen.is_in_failure,
+            alternatives=(Alternative("out-of-memory", "watch `nvidia-smi` while it starts"),),
+        ),
     )

@@ -2,14 +2,19 @@ from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative
-from zoodoctor.engine.hypothesis import Claim, Origin
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues
 from zoodoctor.logs.run import Run
 
-
-def _is_add_on(refusal: clues.PipRefusal) -> bool:
-    return refusal.package.replace("_", "-").startswith(("tensorflow-text", "tensorflow-io"))
+_FIX = (
+    "Convert on a 64-bit x86 machine with a supported Python and copy the IR, "
+    "or use an archive build for this platform."
+)
+_PYTHON = Alternative(
+    "python-version-mismatch",
+    'run `python -c "import platform, sys; print(platform.machine(), sys.version)"`: on 64-bit x86, it is the Python',
+)
 
 
 class NoWheelForPlatform(Rule):
@@ -22,31 +27,41 @@ class NoWheelForPlatform(Rule):
     id = "no-wheel-for-platform"
     stage = Stage.ENVIRONMENT
 
+    hypotheses = (
+        Hypothesis(
+            ("is not a supported wheel on this platform",),
+            "pip finds no wheel of the package for this machine and Python",
+            _FIX,
+            Origin.USUAL,
+            alternatives=(_PYTHON,),
+        ),
+        Hypothesis(
+            (
+                "Exec format error",
+                "is an incompatible architecture",
+                "wrong ELF class",
+                "is not a valid Win32 application",
+            ),
+            "The program or library was built for another processor",
+            "Install the build for this processor, with a Python of the same architecture.",
+            Origin.USUAL,
+        ),
+    )
+
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
+        yield from super().in_log(case, run)
         refusal = clues.read_pip_refusal(run)
-        is_offline = run.mentions("Retrying (Retry(", "SSLError", "NewConnectionError", "ProxyError")
-        hit = (
-            refusal.hit
-            if refusal
-            and (not refusal.offered or _is_add_on(refusal))
-            and refusal.package.startswith(("tensorflow", "openvino", "tf-", "tflite"))
-            else None
-        )
-        hit = hit or (run.find("is not a supported wheel on this platform") if run.may_have_failed else None)
-        if hit and not is_offline:
-            step = (
-                'run `python -c "import platform, sys; print(platform.machine(), sys.version)"`: on 64-bit x86, '
-                "it is the Python"
+        if refusal is None or run.mentions("Retrying (Retry(", "SSLError", "NewConnectionError", "ProxyError"):
+            return
+        if refusal.package.replace("_", "-").startswith(("tensorflow-text", "tensorflow-io")):
+            fix = (
+                f"{refusal.package} has no wheels for Windows after 2.10, and none for some processors. "
+                "Use Linux or WSL, or install the API with --no-deps and leave it out."
             )
-            yield self.claim(
-                f"pip finds no wheel of {refusal.package if refusal else 'the package'} for this machine and Python",
-                [run.quote(hit.line)],
-                f"{refusal.package} has no wheels for Windows after 2.10, and none for some processors. Use Linux or "
-                "WSL, or install the API with --no-deps and leave it out."
-                if refusal and _is_add_on(refusal)
-                else "Convert on a 64-bit x86 machine with a supported Python and copy the IR, "
-                "or use an archive build for this platform.",
-                Origin.USUAL,
-                alternatives=(Alternative("python-version-mismatch", step),),
-                dedup_key="no wheel",
-            )
+        elif not refusal.offered and refusal.package.startswith(("tensorflow", "openvino", "tf-", "tflite")):
+            fix = _FIX
+        else:
+            return
+        title = f"pip finds no wheel of {refusal.package} for this machine and Python"
+        evidence = [run.quote(refusal.hit.line)]
+        yield self.claim(title, evidence, fix, Origin.USUAL, alternatives=(_PYTHON,), dedup_key="no wheel")

@@ -5,9 +5,9 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues, needs
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import needs
 from zoodoctor.logs.dialect import Part, Tool
-from zoodoctor.logs.transcript import Hit
 
 _DETECTION_FIX = (
     "Lower batch_size in pipeline.config. If that is not enough, shrink the source images, lower shuffle_buffer_size "
@@ -37,15 +37,13 @@ _PIXELS_A_BATCH = 16_000_000
 _PIXELS_A_PICTURE = 12_000_000
 
 
-def _is_kill(case: Case, hit: Hit) -> bool:
-    is_by_choice = case.run is not None and case.run.mentions(
-        "TIME LIMIT", "walltime", "CANCELLED", "preempt", "by user"
-    )
-    return hit.line.part is Part.DEATH and not is_by_choice
+def _is_kill(seen: Sighting) -> bool:
+    is_by_choice = seen.run.mentions("TIME LIMIT", "walltime", "CANCELLED", "preempt", "by user")
+    return seen.line.part is Part.DEATH and not is_by_choice
 
 
-def _advise_less(case: Case, _: Hit) -> dict[str, str]:
-    return {"less": _DETECTION_FIX if clues.is_detection_project(case) else _GENERAL_FIX}
+def _advise_less(seen: Sighting) -> dict[str, str]:
+    return {"less": _DETECTION_FIX if seen.case.is_detection_project else _GENERAL_FIX}
 
 
 class OutOfMemory(Rule):
@@ -103,7 +101,7 @@ class OutOfMemory(Rule):
             context=("shuffle buffer", "tcmalloc: large alloc", "/content/", "exceeds 10% of"),
             unless=("KeyboardInterrupt",),
             survives_success=True,
-            when=lambda case, hit: case.run and hit.line is case.run.lines[-1] and hit.line.text.strip() == "^C",
+            when=lambda seen: seen.line is seen.run.lines[-1] and seen.text.strip() == "^C",
         ),
         Hypothesis(
             _EXHAUSTED,
@@ -127,7 +125,7 @@ class OutOfMemory(Rule):
             "Ask for more memory. For training: {less}",
             Origin.SOLE,
             values=_advise_less,
-            when=lambda _, hit: hit.line.is_failure,
+            when=lambda seen: seen.line.is_failure,
         ),
     )
 

@@ -2,31 +2,32 @@ import re
 
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import pip
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 
 _NO_WHEEL = "pip found no wheel of it for this Python and system, and fell back to its source"
 
 
-def _name_built_package(case: Case, hit: Hit) -> dict[str, str]:
-    text = case.run.text if case.run else ""
+def _name_built_package(seen: Sighting) -> dict[str, str]:
+    text = seen.run.text
     named = re.findall(
         r"(?:building wheel for|Failed to build|build wheels for|install for|Collecting) ([A-Za-z][\w.-]*)", text
     )
     return {"package": named[-1] if named else "A package"}
 
 
-def _advise_proven_set(case: Case, hit: Hit) -> Advice | None:
+def _advise_proven_set(seen: Sighting) -> Advice | None:
     """A log does not choose what is installed: the name only picks among proven pins."""
-    package = _name_built_package(case, hit)["package"].lower()
-    if package in ("pyyaml", "tf-models-official") and case.run and case.run.mentions("object", "official"):
-        return pip.set_up(case, Job.API_2)
+    package = _name_built_package(seen)["package"].lower()
+    if package in ("pyyaml", "tf-models-official") and seen.run.mentions("object", "official"):
+        return pip.set_up(seen.case, Job.API_2)
     return (
-        pip.install(case, package) if package in ("pycocotools", "opencv-python", "lxml", "pillow", "pyyaml") else None
+        pip.install(seen.case, package)
+        if package in ("pycocotools", "opencv-python", "lxml", "pillow", "pyyaml")
+        else None
     )
 
 

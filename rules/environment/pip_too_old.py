@@ -28,21 +28,21 @@ class PipTooOld(Rule):
             tests=(
                 Test(
                     "it was raised inside the system's pip",
-                    lambda _, hit: (
-                        hit.failure
-                        and hit.failure.last_frame
-                        and re.search(r"dist-packages/pip/|bin/pip[\d.]*$", hit.failure.last_frame.path)
+                    lambda seen: (
+                        seen.failure
+                        and seen.failure.last_frame
+                        and re.search(r"dist-packages/pip/|bin/pip[\d.]*$", seen.failure.last_frame.path)
                     ),
                 ),
             ),
-            command=lambda case, _: pip.upgrade_pip(case),
+            command=lambda seen: pip.upgrade_pip(seen.case),
         ),
         Hypothesis(
             ("No module named 'skbuild'", "No module named 'setuptools_rust'"),
             "An old pip does not see this package's wheel, and cannot build it",
             "Upgrade pip, then install again.",
             Origin.SOLE,
-            command=lambda case, _: pip.upgrade_pip(case),
+            command=lambda seen: pip.upgrade_pip(seen.case),
         ),
     )
     avoid = "Lowering the requirement to a version that the old pip lists."

@@ -9,24 +9,36 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage, make_advice
-from zoodoctor.kit import clues, imports, pip
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import clues, pip
+from zoodoctor.logs.missing import Lack
+from zoodoctor.logs.providers import is_standard_library
 from zoodoctor.logs.run import Run
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.models.formats.keras import KerasModel
 
 _EMIT = ("Error while emitting attributes for layer {layer} (id = {id})",)
 _OLD_WRITER = (
     "Run Model Optimizer under Python 3.8 or older (3.7 with TensorFlow 1), or move to OpenVINO 2021.4 or later."
 )
+_THINNED_MODULES = ("collections", "inspect", "time", "fractions")
 _BLAMES_MODEL = "Editing the model because the message blames a pattern in it."
 
 
-def _may_be_the_xml_writer(case: Case, hit: Hit) -> bool:
-    python = case.python
+def _may_be_the_xml_writer(seen: Sighting) -> bool:
+    python = seen.case.python
     if python and python[0] < (3, 9):
         return False
-    is_old = case.target.is_default or case.target.earliest < Release(2021, 4)
-    return is_old and (hit["id"] != "0" or bool(python and not case.target.is_default))
+    is_old = seen.case.target.is_default or seen.case.target.earliest < Release(2021, 4)
+    return is_old and (seen["id"] != "0" or bool(python and not seen.case.target.is_default))
+
+
+def _lacks_standard_name(seen: Sighting) -> bool:
+    missing = seen.symptom.missing
+    if missing is None or missing.lack is Lack.MODULE:
+        return seen.hit.phrase not in ("has no attribute", "cannot import name")
+    # In the user's own code, such a name is a slip unless Python is known to have removed it.
+    is_foreign = seen.failure.caller or not seen.symptom.own_frame or missing.module in _THINNED_MODULES
+    return missing.lack is Lack.NAME and is_standard_library(missing.package) and bool(is_foreign)
 
 
 def _advise_environment(case: Case, refusal: clues.PipRefusal) -> Advice | None:
@@ -69,7 +81,7 @@ class PythonVersionMismatch(Rule):
             "Model Optimizer was started with a Python older than {version}",
             "Call it with python3. Python 3.7 suits every release up to 2023.1.",
             Origin.SOLE,
-            command=clues.correct_command(lambda c, *_: c if len(c.program) > 1 else None),
+            corrects=(lambda c, _: c if len(c.program) > 1 else None),
         ),
         Hypothesis(
             ("module 'pkgutil' has no attribute 'ImpImporter'", "No module named 'distutils", "No module named 'imp'"),
@@ -77,7 +89,7 @@ class PythonVersionMismatch(Rule):
             "Create the environment with Python 3.11 or older, or install releases that support this Python.",
             Origin.SOLE,
             unless=("distutils.util", "distutils.cmd", "distutils.core"),
-            command=lambda case, _: pip.create_environment(case, job) if (job := pip.find_job(case)) else None,
+            command=lambda seen: pip.create_environment(seen.case, job) if (job := pip.find_job(seen.case)) else None,
         ),
         Hypothesis(
             (
@@ -89,12 +101,9 @@ class PythonVersionMismatch(Rule):
             "A Keras Lambda layer in the model holds bytecode of another Python version",
             "Load the model under the Python that saved it, or rebuild it in code and call load_weights.",
             Origin.SOLE,
-            when=lambda case, _: (
-                case.run
-                and (
-                    case.run.mentions("keras", "load_model", "model_from_json", "func_load")
-                    or not case.run.mentions("importlib", "_compile_bytecode")
-                )
+            when=lambda seen: (
+                seen.run.mentions("keras", "load_model", "model_from_json", "func_load")
+                or not seen.run.mentions("importlib", "_compile_bytecode")
             ),
             avoid="Deleting .pyc files, or changing the TensorFlow version.",
         ),
@@ -121,19 +130,17 @@ class PythonVersionMismatch(Rule):
         ),
         Hypothesis(
             (
-                "module 'collections' has no attribute",
-                "from 'collections' (",
-                "module 'inspect' has no attribute 'getargspec'",
-                "module 'time' has no attribute 'clock'",
+                "has no attribute",
+                "cannot import name",
                 "No module named 'cgi'",
                 "No module named 'imghdr'",
                 "an integer is required (got type bytes)",
-                "cannot import name 'gcd' from 'fractions'",
-                "cannot import name 'Mapping' from 'collections'",
             ),
-            "This Python is too new for a package: it imports a name that Python removed",
-            "Upgrade the package in the last frame, or run it under Python 3.8 or older.",
+            "A package asks Python's own library for what this version of Python lacks: {said}",
+            "Upgrade the package in the last frame, or run it under the Python that it was made for: "
+            "3.8 has most old names.",
             Origin.USUAL,
+            when=_lacks_standard_name,
         ),
         Hypothesis(
             ("SyntaxError: invalid syntax",),
@@ -174,10 +181,10 @@ class PythonVersionMismatch(Rule):
             tests=(
                 Test(
                     "it was raised inside an installed package",
-                    lambda _, hit: imports.get_caller(hit) not in (None, "converter", "object_detection"),
+                    lambda seen: seen.failure.caller not in (None, "converter", "object_detection"),
                 ),
             ),
-            values=lambda _, hit: {"package": imports.get_caller(hit)},
+            values=lambda seen: {"package": seen.failure.caller},
         ),
     )
 

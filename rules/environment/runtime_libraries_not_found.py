@@ -75,7 +75,7 @@ class RuntimeLibrariesNotFound(Rule):
             "Model Optimizer cannot load OpenVINO's runtime",
             _FIX,
             Origin.SOLE,
-            when=lambda _, hit: hit.line.is_failure or "Inference Engine Python" not in hit.line.text,
+            when=lambda seen: seen.line.is_failure or "Inference Engine Python" not in seen.text,
         ),
         Hypothesis(
             (
@@ -96,7 +96,7 @@ class RuntimeLibrariesNotFound(Rule):
             tests=(
                 Test(
                     "the version is one of glibc or libstdc++",
-                    lambda _, hit: hit["version"].startswith(("GLIBC", "CXXABI")),
+                    lambda seen: seen["version"].startswith(("GLIBC", "CXXABI")),
                 ),
             ),
         ),
@@ -108,13 +108,21 @@ class RuntimeLibrariesNotFound(Rule):
             Origin.SOLE,
         ),
         Hypothesis(
-            ("{library}: cannot open shared object file", "DLL load failed", "Could not find the DLL"),
+            (
+                "{library}: cannot open shared object file",
+                "DLL load failed",
+                "Could not find the DLL",
+                ".dll was not found",
+                "undefined symbol",
+                "ImportError: dlopen(",
+                "Unable to load DLL",
+                "UnsatisfiedLinkError",
+            ),
             "A native library cannot be loaded: {said}",
             "Install the system package that holds it, or put its folder on the library path; on Windows, install "
             "the Visual C++ runtime.",
             Origin.ANY,
-            values=clues.quote_message,
-            when=lambda _, hit: hit.failure,
+            when=lambda seen: seen.failure,
         ),
         Hypothesis(
             ("Cannot find reader for model format: xml",),
@@ -138,6 +146,19 @@ class RuntimeLibrariesNotFound(Rule):
             "The runtime lists no frontend, so the libraries that read models are missing",
             "Ship openvino_ir_frontend with the program. PyInstaller needs --collect-all openvino.",
             Origin.SOLE,
-            tests=(Test("the list is empty", lambda _, hit: hit.line.text.rstrip().endswith("frontends:")),),
+            tests=(Test("the list is empty", lambda seen: seen.text.rstrip().endswith("frontends:")),),
+        ),
+        Hypothesis(
+            (
+                "undefined reference to `ov::",
+                "undefined reference to `InferenceEngine::",
+                "unresolved external symbol...ov::",
+                "undefined symbol: _ZN15InferenceEngine",
+                "undefined symbol: _ZN2ov",
+            ),
+            "The program is not linked with the OpenVINO that it was compiled for",
+            "Link openvino::runtime of the release whose headers you use, and run that release's setupvars.",
+            Origin.USUAL,
+            in_warnings=True,
         ),
     )

@@ -7,7 +7,7 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.kit import clues, needs
+from zoodoctor.kit import needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.readers.files import Kind
 from zoodoctor.repairs.actions import NewFile
@@ -44,7 +44,7 @@ class EmptyVariableCollections(Rule):
             _FIX,
             Origin.USUAL,
             unless=("available in checkpoint",),
-            when=clues.tool_is_not(Tool.TRAINER),
+            when=lambda seen: seen.run.tool is not Tool.TRAINER,
         ),
     )
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_count, format_list
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Severity
-from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin
+from zoodoctor.engine.finding import Alternative, Finding, Fix, Result, Severity
+from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.run import Run
 from zoodoctor.readers.files import Kind
@@ -20,6 +21,12 @@ _FIX = (
 _VARIABLE_OPERATIONS = re.compile(
     r"Variable|VarHandleOp|Assign|(Resource)?Apply|IsVariableInit|VarIsInit|RestoreV2|SaveV2"
 )
+
+
+def _is_read_from_a_file(seen: Sighting) -> bool | Result:
+    if seen.run.is_conversion or seen.run.mentions("import_graph_def", "freeze", "import/", ".pb"):
+        return True
+    return False if re.search("train|optimi[sz]e|loss", seen.symptom.own_source) else Result.UNKNOWN
 
 
 class GraphNotFrozen(Rule):
@@ -44,6 +51,12 @@ class GraphNotFrozen(Rule):
             _FIX,
             Origin.USUAL,
             avoid="Running the initializer, which gives untrained weights; or freezing with every node as an output.",
+            tests=(Test("a saved graph was being read, and not trained", _is_read_from_a_file),),
+            alternatives=(
+                Alternative(
+                    "own-code-error", "if your code built the graph, run its initializer or restore a checkpoint"
+                ),
+            ),
         ),
         Hypothesis(
             ("Data flow edge coming out of Assign",),

@@ -42,7 +42,7 @@ class InputPipelineInGraph(Rule):
             "The graph has no image_tensor input: it was exported with another input type, or cut with --input",
             _FIX,
             Origin.USUAL,
-            command=clues.correct_command(lambda c, *_: c.without("--input") if c.has("--input") else None),
+            corrects=(lambda c, _: c.without("--input") if c.has("--input") else None),
         ),
         Hypothesis(
             (
@@ -73,9 +73,9 @@ class InputPipelineInGraph(Rule):
             tests=(
                 Test(
                     "the node reads or decodes input",
-                    lambda _, hit: re.search(
+                    lambda seen: re.search(
                         r"encoded_image_string|tf_example|IteratorGetNext|_queue|Decode(Jpeg|Png|Image)|ParseExample",
-                        hit["node"],
+                        seen["node"],
                     ),
                 ),
             ),

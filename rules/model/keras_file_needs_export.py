@@ -10,8 +10,8 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advise_conversion, make_advice, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import pip
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.models.formats.keras import KerasModel
 
 _FIX = (
@@ -22,12 +22,12 @@ _FIX = (
 _KERAS_BYTES = ('has no field named "PK"', "Interpreting non ascii codepoint 137")
 
 
-def _names_keras_file(case: Case, hit: Hit) -> bool:
-    run = case.run
+def _names_keras_file(seen: Sighting) -> bool:
+    run = seen.run
     return bool(
         run
         and (
-            re.search(r"\.(keras|h5|hdf5)\b", f"{hit['path']} {run.invocation.source or run.text}")
+            re.search(r"\.(keras|h5|hdf5)\b", f"{seen['path']} {run.invocation.source or run.text}")
             or run.mentions(*_KERAS_BYTES)
         )
     )
@@ -66,6 +66,7 @@ class KerasFileNeedsExport(Rule):
             "Keras 3 does not write a SavedModel with model.save",
             "Call model.export(DIR) for a SavedModel to convert; model.save takes only .keras and .h5.",
             Origin.SOLE,
+            when=lambda seen: not re.search(r"filepath=\S*\.(?!pb|tf|model)[A-Za-z]\w{1,5}\.?$", seen.text),
         ),
     )
 

@@ -6,10 +6,11 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import needs
+from zoodoctor.kit import clues, needs
 from zoodoctor.logs.symptom import Phase
 
 _WEIGHTS_FIX = "Build the model in code, and call load_weights on the file."
+_REBUILDING_ERRORS = r"(Value|Type|Key|Index|Attribute|Name|NotImplemented|Assertion)Error"
 _PLAIN_SAVED_MODEL = (
     "A detection export is a plain SavedModel. Load it with tf.saved_model.load and call it, or one of its signatures."
 )
@@ -35,7 +36,7 @@ class KerasModelNotRebuildable(Rule):
             "The SavedModel loads as a plain object, not as a Keras model",
             _PLAIN_SAVED_MODEL,
             Origin.USUAL,
-            when=lambda _, hit: hit["name"] != "add_slot",
+            when=lambda seen: seen["name"] != "add_slot",
             avoid="Loading a detection export and saving it again as .h5.",
         ),
         Hypothesis(
@@ -57,7 +58,7 @@ class KerasModelNotRebuildable(Rule):
             "Keras does not know the custom object {object}",
             "Pass its class to load_model in custom_objects.",
             Origin.USUAL,
-            values=lambda _, hit: {"object": hit.word("name")},
+            values=lambda seen: {"object": seen.word("name")},
             unless=("OpenVINO", "Inference Engine"),
         ),
         Hypothesis(
@@ -95,10 +96,25 @@ class KerasModelNotRebuildable(Rule):
                 "Unable to load weights saved in HDF5 format into a subclassed",
                 "A total of ... objects could not be loaded",
                 "There is no item named 'config.json'",
+                "Weight count mismatch for layer",
+                "variables, but received ... variables during loading",
             ),
             "The weights do not fit the model that was built for them",
             "Build exactly the model that saved them, call it once, and then load_weights.",
             Origin.USUAL,
+        ),
+        Hypothesis(
+            clues.ANY_FAILURE,
+            "Keras opened the file, and cannot rebuild the model from it: {said}",
+            "Load it under the Keras that saved it, "
+            f"or pass compile=False if the message is about a loss or a metric. Or: {_WEIGHTS_FIX}",
+            Origin.SEVERAL,
+            is_general=True,
+            frames=("keras", "tf_keras", "tensorflow"),
+            context=("keras",),
+            when=lambda seen: not seen.says("module '.*' has no attribute"),
+            tests=(clues.make_phase_test("it was raised while a model was loaded", Phase.LOADING, _REBUILDING_ERRORS),),
+            alternatives=(Alternative("dependency-version-mismatch", "load it under the Keras that saved it"),),
         ),
     )
 

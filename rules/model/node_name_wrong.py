@@ -7,6 +7,7 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import needs
 from zoodoctor.logs.runs import Outcome
 
@@ -17,6 +18,12 @@ _FIX = (
 
 
 _IN_THE_IR = "Use a name that `zoodoctor check` prints for the model, or address the output by its index."
+
+
+def _is_output_key(seen: Sighting) -> bool:
+    frame = seen.failure.last_frame
+    is_usual_output = seen["name"].startswith(("detection_", "DetectionOutput", "num_detections"))
+    return frame is not None and (frame.package == "openvino" or is_usual_output)
 
 
 class NodeNameWrong(Rule):
@@ -34,7 +41,7 @@ class NodeNameWrong(Rule):
             "{name}:0 is a tensor's name, where a node's name is needed",
             "Leave out the :0, and write {name}.",
             Origin.SOLE,
-            when=lambda _, hit: len(hit["name"]) < 200,
+            when=lambda seen: len(seen["name"]) < 200,
         ),
         Hypothesis(
             (
@@ -47,7 +54,7 @@ class NodeNameWrong(Rule):
             "The graph has no node named {node}",
             _FIX,
             Origin.USUAL,
-            values=lambda _, hit: {"node": hit.word("name")},
+            values=lambda seen: {"node": seen.word("name")},
             unless=("Entry points",),
         ),
         Hypothesis(
@@ -79,19 +86,7 @@ class NodeNameWrong(Rule):
             "The model's results have no output named {name}",
             _IN_THE_IR,
             Origin.USUAL,
-            tests=(
-                Test(
-                    "the key was looked up in a model's results",
-                    lambda _, hit: (
-                        hit.failure
-                        and hit.failure.last_frame
-                        and (
-                            hit.failure.last_frame.package == "openvino"
-                            or re.match(r"detection_|DetectionOutput|num_detections", hit["name"])
-                        )
-                    ),
-                ),
-            ),
+            tests=(Test("the key was looked up in a model's results", _is_output_key),),
             alternatives=(
                 Alternative(
                     "application-output-mismatch",
@@ -104,7 +99,7 @@ class NodeNameWrong(Rule):
             "The request names an input that the served model does not have",
             "Name the request's input {expected}.",
             Origin.SOLE,
-            values=lambda _, hit: {"expected": format_list(re.findall(r"\w[\w/:]*", hit["wanted"]), joiner="or")},
+            values=lambda seen: {"expected": format_list(re.findall(r"\w[\w/:]*", seen["wanted"]), joiner="or")},
         ),
         Hypothesis(
             ("Missing input with specific name - Required input: {name}", "Missing input with specific name"),

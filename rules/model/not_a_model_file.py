@@ -11,9 +11,9 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.training.checkpoints import PART_SUFFIX
 
@@ -40,8 +40,8 @@ _BINARY_EXPECTED = (Kind.GRAPH, Kind.SAVED_MODEL, Kind.META_GRAPH, Kind.CHECKPOI
 _OTHER_PROTOBUFS = ("fingerprint.pb", "keras_metadata.pb")
 
 
-def _word_advice(case: Case, hit: Hit) -> dict[str, str]:
-    path = hit["path"] or (case.run.invocation.source if case.run else None) or ""
+def _word_advice(seen: Sighting) -> dict[str, str]:
+    path = seen["path"] or (seen.run.invocation.source) or ""
     name = paths.get_base_name(path)
     if name == "saved_model.pb":
         what = "a SavedModel"
@@ -51,7 +51,7 @@ def _word_advice(case: Case, hit: Hit) -> dict[str, str]:
     elif PART_SUFFIX.search(name) or ".ckpt" in name:
         what = "part of a checkpoint"
         advice = "Export a frozen graph from it, or pass the .meta with --input_meta_graph."
-    elif case.run and case.run.tool is not Tool.MODEL_OPTIMIZER:
+    elif seen.run.tool is not Tool.MODEL_OPTIMIZER:
         what = "in no format that OpenVINO knows"
         advice = (
             "Give a SavedModel's folder, a frozen .pb, a .meta or a .tflite. `zoodoctor check FILE` says "
@@ -67,13 +67,13 @@ def _word_advice(case: Case, hit: Hit) -> dict[str, str]:
     return {"name": name or "The model", "what": what, "advice": advice}
 
 
-def _with_right_option(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
-    path = (case.run.invocation.source if case.run else None) or ""
+def _with_right_option(command: CommandLine, seen: Sighting) -> CommandLine | None:
+    path = (seen.run.invocation.source) or ""
     if paths.get_base_name(path) == "saved_model.pb":
-        if case.run and case.run.tool is Tool.OVC:
+        if seen.run.tool is Tool.OVC:
             return replace(command, program=("ovc", paths.get_parent(path)))
         return command.set("--saved_model_dir", paths.get_parent(path), SOURCE_FLAGS).without("--input_model_is_text")
-    if case.run and case.run.tool is Tool.OVC:
+    if seen.run.tool is Tool.OVC:
         return (
             replace(command, program=("ovc", PART_SUFFIX.sub(".meta", path)))
             if PART_SUFFIX.search(path) and not path.endswith(".meta")
@@ -118,8 +118,8 @@ class NotAModelFile(Rule):
             "{advice}",
             Origin.USUAL,
             values=_word_advice,
-            when=lambda _, hit: "xml" not in hit["path"][-5:],
-            command=clues.correct_command(_with_right_option),
+            when=lambda seen: "xml" not in seen["path"][-5:],
+            corrects=_with_right_option,
             alternatives=(
                 Alternative("model-file-corrupt", "run `zoodoctor check` on the file, which tells the two apart"),
             ),
@@ -130,9 +130,7 @@ class NotAModelFile(Rule):
             "Give the folder that directly holds saved_model.pb (often .../saved_model), not the file, "
             "its parent or a frozen graph.",
             Origin.USUAL,
-            when=lambda case, hit: (
-                not (case.run and case.run.is_conversion) or re.search(r"\.(pb|h5)[\\/]", hit["path"])
-            ),
+            when=lambda seen: not (seen.run.is_conversion) or re.search(r"\.(pb|h5)[\\/]", seen["path"]),
             alternatives=(
                 Alternative("path-not-found", "add --model: the same message appears if the folder does not exist"),
             ),
@@ -152,7 +150,7 @@ class NotAModelFile(Rule):
             "Give a GraphDef reader frozen_inference_graph.pb, and load a SavedModel's folder with "
             "tf.saved_model.load. The TensorFlow 2 exporter writes no frozen graph.",
             Origin.SEVERAL,
-            when=lambda _, hit: "UnicodeDecodeError" not in hit.line.text and "JSONDecodeError" not in hit.line.text,
+            when=lambda seen: "UnicodeDecodeError" not in seen.text and "JSONDecodeError" not in seen.text,
             unless=(*clues.LABEL_MAP_FRAMES, "tensorflow.SavedModel", "parse_saved_model", "Cannot parse file"),
             alternatives=(
                 Alternative("model-file-corrupt", "run `zoodoctor check` on the file, which tells the two apart"),
@@ -180,7 +178,7 @@ class NotAModelFile(Rule):
             "OpenCV reads frozen graphs, and was given a SavedModel's saved_model.pb",
             "Freeze the SavedModel, as `zoodoctor check DIR --fix fixed` does, and give OpenCV the frozen graph.",
             Origin.SOLE,
-            tests=(Test("the file is named saved_model.pb", lambda _, hit: hit["path"].endswith("saved_model.pb")),),
+            tests=(Test("the file is named saved_model.pb", lambda seen: seen["path"].endswith("saved_model.pb")),),
         ),
         Hypothesis(
             ("Failed to parse GraphDef file", "Cannot determine an origin framework of files"),

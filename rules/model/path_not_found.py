@@ -9,9 +9,9 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage
-from zoodoctor.kit import clues, needs, probe_tests
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import needs, probe_tests
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.references import PathReference, PathStatus
 from zoodoctor.workspace.next_step import spell_records_command
@@ -62,6 +62,11 @@ _NOT_FOUND = (
     "Directory does not exist: {path}",
     "The provided base path is invalid or doesn't exists",
     "Cannot load blob, file at path {path} doesn't exist",
+    "FileNotFoundError: ...File {path} does not exist",
+    "FileNotFoundError",
+    "NotADirectoryError",
+    "model file {path} not found",
+    "Couldn't check directory: {path}",
 )
 _CONVERTER_NOT_FOUND = (
     'The "{path}" is not existing',
@@ -72,17 +77,23 @@ _CONVERTER_NOT_FOUND = (
 )
 
 
-def _describe_path(case: Case, hit: Hit) -> dict[str, str]:
-    path = re.split(r"Error[^:]*: |found: ", hit["path"])[-1]
+def _describe_path(seen: Sighting) -> dict[str, str]:
+    path = re.split(r"Error[^:]*: |found: ", seen["path"])[-1]
     name = paths.get_base_name(path)
     fields = {r"\.pbtxt$": "label_map_path", "record": "input_path", r"\.config$": "--pipeline_config_path"}
     field = next((field for pattern, field in fields.items() if re.search(pattern, name)), "the path")
     how = _HOW
-    if field == "the path" and not clues.is_detection_project(case):
+    if field == "the path" and not seen.case.is_detection_project:
         how = "A relative path starts at the working directory."
     lacks_suffix = "." not in name and re.search(r"(?i)image|photo|picture|jpeg|img", path)
     field = "the picture's name in the annotations (it has no extension)" if lacks_suffix else field
     return {"what": path or "A file that the run needs", "field": field, "how": how}
+
+
+def _is_opening_a_file(seen: Sighting) -> bool:
+    if seen.run.mentions("_preread_check", "BufferedInputStream"):
+        return True
+    return seen.run.origin.system == "Windows" and seen.run.mentions("tensorflow", "object_detection")
 
 
 class PathNotFound(Rule):
@@ -109,7 +120,7 @@ class PathNotFound(Rule):
             "Correct the path, and quote it if it has spaces. --input_model takes a file; --saved_model_dir takes the "
             "folder that directly holds saved_model.pb.",
             Origin.SOLE,
-            when=lambda _, hit: len(hit["path"]) < 300 and "Traceback" not in hit["path"],
+            when=lambda seen: len(seen["path"]) < 300 and "Traceback" not in seen["path"],
         ),
         Hypothesis(
             ("SavedModel file does not exist at:{path}",),
@@ -130,9 +141,7 @@ class PathNotFound(Rule):
             is_general=True,
             values=_describe_path,
             tests=(probe_tests.LACKS_PATH,),
-            when=lambda _, hit: (
-                "cannot open shared object" not in hit.line.text and not re.search(r"\.so\b", hit["path"])
-            ),
+            when=lambda seen: "cannot open shared object" not in seen.text and not re.search(r"\.so\b", seen["path"]),
         ),
         Hypothesis(
             ("'utf-8' codec can't decode byte", "'utf8' codec can't decode byte"),
@@ -140,22 +149,9 @@ class PathNotFound(Rule):
             _TRANSLATED,
             Origin.SEVERAL,
             unless=("_prepare_value", "in as_str", "in as_text", "Cannot load input model"),
-            tests=(
-                Test(
-                    "it was raised while a file was being opened",
-                    lambda case, _: (
-                        case.run
-                        and (
-                            case.run.mentions("_preread_check", "BufferedInputStream")
-                            or (
-                                case.run.origin.system == "Windows"
-                                and case.run.mentions("tensorflow", "object_detection")
-                            )
-                        )
-                    ),
-                ),
-            ),
-            avoid="Saving the config as UTF-8 again. The undecodable text is the system's, not the file's.",
+            tests=(Test("it was raised while a file was being opened", _is_opening_a_file),),
+            plain_fix="Check the path that the failing line opens, and keep it to ASCII letters.",
+            avoid="Saving the file as UTF-8 again. The undecodable text is the system's, not the file's.",
         ),
         Hypothesis(
             ("is closed and has insufficient elements",),
@@ -171,18 +167,12 @@ class PathNotFound(Rule):
         Hypothesis(
             ("'NoneType' object has no attribute 'shape'", "'NoneType' object has no attribute 'copy'"),
             "A picture was not read: cv2.imread gives None for a path that leads to none",
-            f"Check the picture's path or the camera's index. {_HOW}",
+            "Check the picture's path or the camera's index. A relative path starts at the working directory.",
             Origin.USUAL,
             is_general=True,
             tests=(
                 Test(
-                    "the line uses a picture",
-                    lambda _, hit: (
-                        hit.failure
-                        and hit.failure.last_frame
-                        and hit.failure.last_frame.package is None
-                        and re.search(r"(?i)\b(im|img|image|frame)\w*\.", hit.failure.last_frame.source)
-                    ),
+                    "the line uses a picture", lambda seen: seen.fails_in_own_line(r"(?i)\b(im|img|image|frame)\w*\.")
                 ),
             ),
         ),

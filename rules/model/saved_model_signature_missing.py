@@ -66,7 +66,7 @@ class SavedModelSignatureMissing(Rule):
             "list(loaded.signatures) shows those that it has.",
             Origin.USUAL,
             context=("signature_serialization", ".signatures["),
-            when=lambda _, hit: hit.failure and any("signatures[" in frame.source for frame in hit.failure.frames),
+            when=lambda seen: seen.failure and any("signatures[" in frame.source for frame in seen.failure.frames),
         ),
     )
 

@@ -7,14 +7,14 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.kit import clues, needs
-from zoodoctor.logs.transcript import Hit
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import needs
 
 _TRAIN = "To train further, use the checkpoint and pipeline.config beside it, not the SavedModel."
 
 
-def _describe_tags(case: Case, hit: Hit) -> dict[str, str]:
-    return {"asked": ", ".join(re.findall(r"\w+", hit["tags"])) or "(an empty tag)"}
+def _describe_tags(seen: Sighting) -> dict[str, str]:
+    return {"asked": ", ".join(re.findall(r"\w+", seen["tags"])) or "(an empty tag)"}
 
 
 class ServeOnlyTags(Rule):
@@ -34,15 +34,14 @@ class ServeOnlyTags(Rule):
                 "got an incompatible argument tags={tags} to",
                 "meta graph def matching supplied tags:{tags}",
                 "doesn't contain MetaGraph with requested tag{tags}",
+                "requires a `tags=` argument...Got `tags={tags}`",
             ),
             "The SavedModel has no graph with exactly the tags {asked}",
             "List its tag sets with `saved_model_cli show --dir DIR` and pass one as a list; "
             f"an export has only ['serve']. {_TRAIN}",
             Origin.SOLE,
             values=_describe_tags,
-            command=clues.correct_command(
-                lambda c, *_: c.without("--saved_model_tags") if c.has("--saved_model_tags") else None
-            ),
+            corrects=(lambda c, _: c.without("--saved_model_tags") if c.has("--saved_model_tags") else None),
         ),
     )
 

@@ -30,7 +30,7 @@ class TfliteOnlyGraph(Rule):
             f"The graph ends in {TFLITE_OP}, which only TensorFlow Lite has",
             _FIX,
             Origin.SOLE,
-            when=lambda case, _: not is_lite_model(case),
+            when=lambda seen: not is_lite_model(seen.case),
         ),
     )
 

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
@@ -6,10 +5,10 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.symptom import Phase
-from zoodoctor.logs.transcript import Hit
 
 _FIX = (
     "ovc, and Model Optimizer without its JSON, keep TensorFlow's outputs (detection_boxes, detection_scores and so "
@@ -19,11 +18,14 @@ _FIX = (
 _ROWS = r"\[0\]\[0\]|\[0, ?0\b|\w\[2\] *>|\[3:7\]|\(-1, ?7\)|\[:, ?2\]|, ?2\] *>|detection|xmin|x_min|conf"
 
 
-def _reads_rows(case: Case, hit: Hit) -> bool:
+_RESULT = r"(?i)\b(res|out|det|obj|box|pred|proposal|conf|x_?min|score)"
+
+
+def _reads_rows(seen: Sighting) -> bool:
     """Return whether the failing line, in the user's own code, unpacks a result as a DetectionOutput's rows."""
-    frame = hit.failure.last_frame if hit.failure else None
-    is_training = case.run is not None and case.run.tool in (Tool.TRAINER, Tool.EXPORTER)
-    return bool(frame and frame.package is None and re.search(_ROWS, frame.source)) and not is_training
+    if seen.run.tool in (Tool.TRAINER, Tool.EXPORTER) or not seen.fails_in_own_line(_ROWS):
+        return False
+    return seen.run.tool is Tool.RUNTIME or seen.fails_in_own_line(_RESULT)
 
 
 class ApplicationOutputMismatch(Rule):
@@ -55,6 +57,7 @@ class ApplicationOutputMismatch(Rule):
                 "must only have ... output",
                 "Mask is not defined for output layer",
                 "Expected 1 output",
+                "model output doesn't match",
             ),
             "The application expects one output of a certain form, and the model has others",
             _FIX,
@@ -89,10 +92,7 @@ class ApplicationOutputMismatch(Rule):
             tests=(
                 Test(
                     "the line reads scores, boxes or classes",
-                    lambda _, hit: (
-                        hit.failure
-                        and any(re.search("score|boxes|classes", frame.source) for frame in hit.failure.frames[-1:])
-                    ),
+                    lambda seen: seen.fails_in_own_line("score|boxes|classes"),
                 ),
             ),
         ),
@@ -103,9 +103,7 @@ class ApplicationOutputMismatch(Rule):
             "with "
             "--input when converting.",
             Origin.USUAL,
-            when=lambda case, _: (
-                case.run and not case.run.is_conversion and not case.run.mentions("compile_model(", "core.cpp")
-            ),
+            when=lambda seen: not seen.run.is_conversion and not seen.run.mentions("compile_model(", "core.cpp"),
             alternatives=(Alternative("input-shape-undefined", "if it is the input's shape that is read, fix that"),),
         ),
         Hypothesis(
@@ -114,14 +112,9 @@ class ApplicationOutputMismatch(Rule):
             f"Print the outputs' names and shapes, and decode those; from 2022.1 they stay NHWC. {_FIX}",
             Origin.USUAL,
             is_general=True,
-            values=clues.quote_message,
             tests=(
-                Test(
-                    "it was raised while a result was taken apart",
-                    lambda case, hit: (
-                        clues.get_phase(case, hit) is Phase.POST_PROCESSING
-                        and clues.is_said(hit, r"ValueError|IndexError|KeyError")
-                    ),
+                clues.make_phase_test(
+                    "it was raised while a result was taken apart", Phase.POST_PROCESSING, "(Value|Index|Key)Error"
                 ),
             ),
         ),

@@ -79,4 +79,25 @@ class DeviceDriverMismatch(Rule):
                 Alternative("ir-too-new-for-runtime", "compare the release that made it with the runtime's"),
             ),
         ),
+        Hypothesis(
+            ("Blob compiled for {wanted} shaves, but only {free} are available",),
+            "The blob was compiled for {wanted} SHAVE cores, and the camera has {free} free",
+            "Compile the blob for {free} shaves or fewer.",
+            Origin.SOLE,
+        ),
+        Hypothesis(
+            (
+                "[GPU] cl..., error code",
+                "[CLDNN ERROR]",
+                "Abort was called at ... line in file",
+                "L0 ze... result: ZE_RESULT_ERROR",
+            ),
+            "The device's driver failed under OpenVINO: {said}",
+            f"Update the driver, and clear the model cache. {_TRY_CPU}",
+            Origin.SEVERAL,
+            is_general=True,
+            alternatives=(
+                Alternative("out-of-memory", "try a smaller input: a driver also fails when memory runs out"),
+            ),
+        ),
     )

@@ -1,3 +1,4 @@
+from zoodoctor.engine.finding import Alternative
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import probe_tests
@@ -96,6 +97,26 @@ class DeviceNotAvailable(Rule):
             f"Install the device's driver, and run setupvars for an archive install. {_LIST}",
             Origin.USUAL,
             tests=(probe_tests.LACKS_DEVICE,),
-            values=lambda _, hit: {"name": hit.word("device")},
+            values=lambda seen: {"name": seen.word("device")},
+        ),
+        Hypothesis(
+            (
+                "NC_ERROR",
+                "X_LINK_",
+                "HDDL_NOT_INITIALIZED",
+                "MYRIAD device is not opened",
+                "NC_MYRIAD_ERROR",
+                "NC_TIMEOUT",
+                "Fatal error on MSS CPU",
+                "Failed to load delegate from",
+            ),
+            "The link to the stick or camera failed: {said}",
+            "Install its udev rules, and use a short USB 3 cable on a powered port. "
+            "If it always stops at the same place, the model crashes the device.",
+            Origin.SEVERAL,
+            is_general=True,
+            alternatives=(
+                Alternative("device-unsupported-layer", "run a small model on it: if that works, it is this model"),
+            ),
         ),
     )

@@ -4,7 +4,7 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
-from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
@@ -80,8 +80,8 @@ class DeviceUnsupportedLayer(Rule):
             _FIX,
             Origin.USUAL,
             unless=("Unsupported network precision",),
-            when=lambda case, hit: clues.get_speaker(case, hit) is not Speaker.OPENCV,
-            values=lambda _, hit: {"which": f" ({hit.word('type')})" if hit["type"] else ""},
+            when=lambda seen: seen.speaker is not Speaker.OPENCV,
+            values=lambda seen: {"which": f" ({seen.word('type')})" if seen["type"] else ""},
         ),
         Hypothesis(
             (
@@ -98,14 +98,13 @@ class DeviceUnsupportedLayer(Rule):
                 "Got negative shape dim bound",
                 "Function contains several inputs and outputs with...dynamic",
                 "with dynamic rank",
+                "Cannot get dims for non static shape",
             ),
             "The device needs static shapes, and the model has a dynamic one",
             "Fix the input's shape with model.reshape before compiling, or with --input when converting. If a Loop "
             "or a NonMaxSuppression keeps it dynamic, run on the CPU.",
             Origin.USUAL,
-            when=lambda case, hit: (
-                "to_shape" not in hit.line.text or (case.run and case.run.mentions("compile_model(", "core.cpp"))
-            ),
+            when=lambda seen: "to_shape" not in seen.text or (seen.run.mentions("compile_model(", "core.cpp")),
             tools=(Tool.RUNTIME, Tool.OTHER),
         ),
         Hypothesis(
@@ -129,15 +128,10 @@ class DeviceUnsupportedLayer(Rule):
             "The IR was read, and the device's plug-in then failed to compile it: {said}",
             f"That is most often a layer, a rank or a shape that the plug-in lacks. {_FIX}",
             Origin.ANY,
-            values=clues.quote_message,
+            when=lambda seen: not seen.says(r"(?i)property|config|read_|ir frontend|xml"),
             tests=(
-                Test(
-                    "it was raised while compiling, and speaks of the graph",
-                    lambda case, hit: (
-                        clues.get_phase(case, hit) is Phase.COMPILING
-                        and clues.is_said(hit, _ABOUT_THE_GRAPH)
-                        and not clues.is_said(hit, r"(?i)property|config|read_|ir frontend|xml")
-                    ),
+                clues.make_phase_test(
+                    "it was raised while compiling, and speaks of the graph", Phase.COMPILING, _ABOUT_THE_GRAPH
                 ),
             ),
             alternatives=(

@@ -1,37 +1,43 @@
 import re
 
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Result
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, shapes
 from zoodoctor.logs.symptom import Phase, Speaker
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.graph import format_shape
 
 _RUNTIME = ("openvino", "ie_api", "infer", "input_blob", "exec_net", "compiled_model", "InferenceEngine", "set_tensor")
 
 
-def _compare_shapes(case: Case, hit: Hit) -> dict[str, str]:
-    wanted, given = shapes.parse_sizes(hit["wanted"]), shapes.parse_sizes(hit["given"])
+def _compare_shapes(seen: Sighting) -> dict[str, str]:
+    wanted, given = shapes.parse_sizes(seen["wanted"]), shapes.parse_sizes(seen["given"])
     how, cure = shapes.describe_difference(wanted, given)
     return {"wanted": format_shape(wanted), "given": format_shape(given), "how": how, "cure": cure}
 
 
-def _has_two_shapes(case: Case, hit: Hit) -> bool:
-    return bool(shapes.parse_sizes(hit["wanted"])) and len(hit["wanted"] + hit["given"]) < 160
+def _has_two_shapes(seen: Sighting) -> bool:
+    return bool(shapes.parse_sizes(seen["wanted"])) and len(seen["wanted"] + seen["given"]) < 160
 
 
 _NUMPY_TYPES = {"f32": "float32", "f16": "float16", "u8": "uint8", "i32": "int32", "i64": "int64"}
+_ABOUT_THE_INPUT = r"(?i)shape|size|dimension|rank|type|precision|input|broadcast"
 _TITLE = "The model takes {wanted}, and the application feeds {given}: {how}"
 
 
-def _is_being_fed(case: Case, hit: Hit) -> bool | Result:
+def _is_model_built(seen: Sighting) -> bool:
+    """Keras checks each layer's input while it builds or loads a model too, and nothing is fed then."""
+    is_building = re.search(r"\.add\(|layers\.|Sequential\(|\)\(\w+\)$", seen.symptom.own_source)
+    return seen.phase is not Phase.LOADING and not is_building
+
+
+def _is_being_fed(seen: Sighting) -> bool | Result:
     """NumPy prints the same words for any assignment, also in the application's own post-processing."""
-    frame = hit.failure.last_frame if hit.failure else None
+    frame = seen.failure.last_frame if seen.failure else None
     if frame is None or not frame.source:
         return Result.UNKNOWN
-    is_picture = hit["wanted"].count(",") >= 2
+    is_picture = seen["wanted"].count(",") >= 2
     return frame.package is not None or is_picture or bool(re.search(r"input|blob|tensor|\.data\[", frame.source))
 
 
@@ -103,6 +109,7 @@ class InferenceInputMismatch(Rule):
             "Compare the array's shape and dtype with the model's input, which `zoodoctor check` prints, and resize "
             "it.",
             Origin.USUAL,
+            when=_is_model_built,
         ),
         Hypothesis(
             (
@@ -115,8 +122,8 @@ class InferenceInputMismatch(Rule):
             "The model's input is {wanted}, and the application feeds {given}",
             "Convert the array to {numpy} with astype, or declare its type with PrePostProcessor.",
             Origin.SOLE,
-            values=lambda _, hit: {
-                "numpy": _NUMPY_TYPES.get(hit.word("wanted").lower().replace("fp", "f"), "that type")
+            values=lambda seen: {
+                "numpy": _NUMPY_TYPES.get(seen.word("wanted").lower().replace("fp", "f"), "that type")
             },
         ),
         Hypothesis(
@@ -162,21 +169,16 @@ class InferenceInputMismatch(Rule):
             "Resize the picture to the input's height and width first. From 2022.1 that input is NHWC, not NCHW.",
             Origin.SEVERAL,
             context=_RUNTIME,
-            when=lambda case, hit: clues.get_phase(case, hit) is not Phase.POST_PROCESSING,
+            when=lambda seen: seen.phase is not Phase.POST_PROCESSING,
         ),
         Hypothesis(
             clues.ANY_FAILURE,
             "The runtime refuses what the application feeds it: {said}",
             "Compare the array's shape and dtype with the model's input, which `zoodoctor check` prints.",
             Origin.ANY,
-            values=clues.quote_message,
             tests=(
-                Test(
-                    "it was raised during inference, and speaks of the input",
-                    lambda case, hit: (
-                        clues.get_phase(case, hit) is Phase.INFERRING
-                        and clues.is_said(hit, r"(?i)shape|size|dimension|rank|type|precision|input|broadcast")
-                    ),
+                clues.make_phase_test(
+                    "it was raised during inference, and speaks of the input", Phase.INFERRING, _ABOUT_THE_INPUT
                 ),
             ),
         ),
@@ -198,12 +200,14 @@ class InferenceInputMismatch(Rule):
                 "Invalid number of inputs - Expected:",
                 "Invalid input batch size - Expected:",
                 "Invalid input shape for input",
+                "is not of expected type:",
+                "must only have 1 input",
                 "expects 1 input(s), but it received",
             ),
             "The model is sent another shape, type or number of inputs than it has: {said}",
             "Send what the message expects. `zoodoctor check` on the model lists its inputs.",
             Origin.USUAL,
-            values=clues.quote_message,
+            when=_is_model_built,
         ),
         Hypothesis(
             ("Number of input channels should be multiple of",),

@@ -5,11 +5,11 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.commands.releases import LATEST, Release, find_first_release_that_reads, parse_release
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
-from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
+from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, make_advice
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs, pip
 from zoodoctor.logs.symptom import Phase
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.measurements.verification import RuntimeCheck
 
 _FIX = (
@@ -19,9 +19,12 @@ _FIX = (
 )
 
 
-def _needs_release(case: Case, hit: Hit) -> dict[str, object]:
-    number = int(digits[0]) if (digits := re.match(r"\d{1,3}", hit["version"] or hit["opset"])) else 0
-    release = find_first_release_that_reads(number) if hit["version"] else find_first_release_that_reads(10, number)
+_ABOUT_THE_IR = r"(?i)layer|opset|version|attribute|precision|operation|\bport\b|\bnode\b"
+
+
+def _describe_needed_release(seen: Sighting) -> dict[str, object]:
+    number = int(digits[0]) if (digits := re.match(r"\d{1,3}", seen["version"] or seen["opset"])) else 0
+    release = find_first_release_that_reads(number) if seen["version"] else find_first_release_that_reads(10, number)
     return {"number": number, "needed": f"OpenVINO {release} or later" if release else "a newer OpenVINO"}
 
 
@@ -40,14 +43,14 @@ class IrTooNewForRuntime(Rule):
             "The IR has version {number}, which needs {needed}",
             _FIX,
             Origin.SOLE,
-            values=_needs_release,
+            values=_describe_needed_release,
         ),
         Hypothesis(
             ("from unsupported opset: opset{opset}",),
             "The IR uses opset{number}, which needs {needed}",
             _FIX,
             Origin.SOLE,
-            values=_needs_release,
+            values=_describe_needed_release,
             avoid="Editing PATH, or looking for an ONNX opset problem. These opsets are OpenVINO's own.",
         ),
         Hypothesis(
@@ -67,7 +70,7 @@ class IrTooNewForRuntime(Rule):
             "The runtime cannot read this IR, as a 2021 runtime cannot read version 11",
             f"{_FIX} If the IR has version 10, the reader's library is missing beside the program.",
             Origin.USUAL,
-            when=lambda case, hit: clues.is_ir_from_before_2022(case, hit) is not True,
+            when=lambda seen: clues.is_ir_from_before_2022(seen) is not True,
             alternatives=(
                 Alternative(
                     "ir-too-old-for-runtime", "read <net version> at the top of the XML: 7 or lower is too old"
@@ -84,8 +87,8 @@ class IrTooNewForRuntime(Rule):
             _FIX,
             Origin.USUAL,
             unless=("opset: extension",),
-            values=lambda _, hit: {"name": hit.word("type")},
-            when=lambda _, hit: len(hit["type"]) < 60,
+            values=lambda seen: {"name": seen.word("type")},
+            when=lambda seen: len(seen["type"]) < 60,
         ),
         Hypothesis(
             (
@@ -93,6 +96,7 @@ class IrTooNewForRuntime(Rule):
                 "Invalid IR version",
                 "Unsupported IR version",
                 "Cannot parse IR version",
+                "Unknown model format! Cannot read the model: ....xml",
             ),
             "The runtime cannot read this IR's version",
             f"Run `zoodoctor check` on the XML, with --openvino for this runtime. {_FIX}",
@@ -108,18 +112,7 @@ class IrTooNewForRuntime(Rule):
             "The runtime cannot read a part of the IR, as happens when it is older than the converter: {said}",
             _FIX,
             Origin.ANY,
-            values=clues.quote_message,
-            tests=(
-                Test(
-                    "it was raised while the IR was read",
-                    lambda case, hit: (
-                        clues.get_phase(case, hit) is Phase.READING
-                        and clues.is_said(
-                            hit, r"(?i)layer|opset|version|attribute|precision|operation|\bport\b|\bnode\b"
-                        )
-                    ),
-                ),
-            ),
+            tests=(clues.make_phase_test("it was raised while the IR was read", Phase.READING, _ABOUT_THE_IR),),
             alternatives=(
                 Alternative("model-file-corrupt", "run `zoodoctor check` on the XML, with --openvino for this runtime"),
             ),

@@ -28,15 +28,18 @@ class ModelRepositoryLayout(Rule):
             Origin.SOLE,
             in_warnings=True,
             survives_success=True,
-            when=lambda case, _: (
-                case.run and not case.run.mentions('"state": "AVAILABLE"', "Successfully loaded servable")
-            ),
+            when=lambda seen: not seen.run.mentions('"state": "AVAILABLE"', "Successfully loaded servable"),
         ),
         Hypothesis(
-            ("Could not find file for model: {name} version", "Model with requested version is not found"),
-            "The server finds no model file in the version folder that was asked for",
+            (
+                "Could not find file for model: {name} version",
+                "Model with requested version is not found",
+                "Model with requested name is not found",
+                "Servable not found for request",
+            ),
+            "The server has not loaded the model or the version that was asked for",
             "Put model.xml and model.bin directly into the numbered folder, such as MODEL/1/, "
-            "and ask for that version.",
+            "and ask for that version under the name that the server was given.",
             Origin.USUAL,
         ),
     )

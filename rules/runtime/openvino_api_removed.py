@@ -1,7 +1,6 @@
 from zoodoctor.engine.finding import Alternative
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import imports
 from zoodoctor.logs.dialect import Tool
 
 _NEW_API = (
@@ -36,6 +35,7 @@ class OpenvinoApiRemoved(Rule):
                     "runtime-libraries-not-found", "run `pip show openvino`: before 2022.1 it did not exist yet"
                 ),
             ),
+            unless=("is not a package",),
         ),
         Hypothesis(
             (
@@ -52,6 +52,7 @@ class OpenvinoApiRemoved(Rule):
             alternatives=(
                 Alternative("runtime-libraries-not-found", "with an installer's OpenVINO up to 2023, source setupvars"),
             ),
+            unless=("is not a package",),
         ),
         Hypothesis(
             ("inference_engine.hpp: No such file", "ie_core.hpp: No such file", "include file: 'inference_engine.hpp'"),
@@ -81,8 +82,8 @@ class OpenvinoApiRemoved(Rule):
             "In 2021, IEPlugin became IECore, IENetwork(...) ie.read_network, and inputs input_info. From 2022.1: "
             f"{_NEW_API}",
             Origin.USUAL,
-            values=lambda _, hit: {"which": f" ({hit['name']})" if hit["name"] else ""},
-            when=lambda _, hit: not imports.is_own_mistake(hit),
+            values=lambda seen: {"which": f" ({seen['name']})" if seen["name"] else ""},
+            when=lambda seen: not seen.symptom.asks_for_unknown_name,
         ),
         Hypothesis(
             (

@@ -1,5 +1,4 @@
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
@@ -8,7 +7,6 @@ from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import needs
-from zoodoctor.logs.transcript import Hit
 
 _FIND = "`zoodoctor check` on the annotations' folder names the file."
 _RECORD_SCRIPT = (
@@ -21,10 +19,6 @@ _RECORD_SCRIPT = (
     "create_tf_example",
     "_record",
 )
-
-
-def _reads(pattern: str) -> Callable[[Case, Hit], bool]:
-    return lambda _, hit: any(re.search(pattern, frame.source) for frame in (hit.failure.frames if hit.failure else ()))
 
 
 class AnnotationFileInvalid(Rule):
@@ -68,7 +62,7 @@ class AnnotationFileInvalid(Rule):
             tests=(
                 Test(
                     "the line reads a field of an annotation",
-                    _reads(r"member|\.text\b|\.find\(|bndbox|obj\[|data\[|xmin"),
+                    lambda seen: seen.runs(r"member|\.text\b|\.find\(|bndbox|obj\[|data\[|xmin"),
                 ),
             ),
             context=_RECORD_SCRIPT,

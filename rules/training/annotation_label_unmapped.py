@@ -32,9 +32,9 @@ class AnnotationLabelUnmapped(Rule):
             "List the distinct names in the annotations, and make class_text_to_int or the label map "
             "match them exactly.",
             Origin.USUAL,
-            when=lambda case, hit: (
-                "None has type" in hit.line.text
-                or (case.run and case.run.mentions("int64_list_feature", "tfrecord", "tf_record", "create_tf_example"))
+            when=lambda seen: (
+                "None has type" in seen.text
+                or (seen.run.mentions("int64_list_feature", "tfrecord", "tf_record", "create_tf_example"))
             ),
             avoid="Returning 0 for unknown names. That hides the error, and writes those boxes as background.",
         ),

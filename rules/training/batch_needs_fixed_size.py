@@ -32,16 +32,12 @@ class BatchNeedsFixedSize(Rule):
             (
                 "Cannot batch tensors with different shapes",
                 "Cannot add tensor to the batch: number of elements does not match",
+                "Dimensions of inputs should match: shape[0] = [1,...,3] vs. shape[",
             ),
             "The pictures in one batch have different sizes",
             _FIX,
             Origin.USUAL,
-        ),
-        Hypothesis(
-            ("Dimensions of inputs should match: shape[0] = [1,...,3] vs. shape[",),
-            "The pictures in one batch have different sizes",
-            _FIX,
-            Origin.USUAL,
+            plain_fix="Resize them to one size before you call batch, or use padded_batch.",
         ),
     )
 

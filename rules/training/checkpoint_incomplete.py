@@ -37,7 +37,7 @@ class CheckpointIncomplete(Rule):
             "A data file of the checkpoint is missing",
             _FIX,
             Origin.SOLE,
-            when=lambda _, hit: len(hit["shard"]) < 20,
+            when=lambda seen: len(seen["shard"]) < 20,
         ),
         Hypothesis(
             (

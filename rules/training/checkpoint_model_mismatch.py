@@ -5,10 +5,10 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.readers.graph import format_shape
 from zoodoctor.readers.textproto import Field
 from zoodoctor.training.pipeline import Pipeline
@@ -22,10 +22,10 @@ _MANY_VARIABLES = 10
 _FAMILIES = {"ssd": "an SSD", "faster_rcnn": "a Faster R-CNN", "center_net": "a CenterNet"}
 
 
-def _is_weight(case: Case, hit: Hit) -> bool:
-    if "_CHECKPOINTABLE" in hit["name"] or " " in hit["name"]:
+def _is_weight(seen: Sighting) -> bool:
+    if "_CHECKPOINTABLE" in seen["name"] or " " in seen["name"]:
         return False
-    return not OPTIMIZER_SLOT.search(hit["name"]) or clues.tool_is(Tool.EXPORTER)(case, hit)
+    return not OPTIMIZER_SLOT.search(seen["name"]) or seen.run.tool is Tool.EXPORTER
 
 
 class CheckpointModelMismatch(Rule):
@@ -47,6 +47,7 @@ class CheckpointModelMismatch(Rule):
             Origin.USUAL,
             tests=(Test("the name is a weight's", _is_weight),),
             alternatives=(_OLD_RUN,),
+            plain_fix="Build the very graph that was saved; tf.train.list_variables shows the checkpoint's names.",
         ),
         Hypothesis(
             (
@@ -76,6 +77,7 @@ class CheckpointModelMismatch(Rule):
             _FIX,
             Origin.ANY,
             alternatives=(_OLD_RUN,),
+            plain_fix="Build the very graph that was saved; tf.train.list_variables shows the checkpoint's shapes.",
         ),
     )
 

@@ -10,8 +10,8 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.kit import clues, needs
-from zoodoctor.logs.transcript import Hit
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.checkpoints import PART_SUFFIX, find_newest
 from zoodoctor.training.references import PathReference, PathStatus
@@ -33,23 +33,23 @@ _NO_FILES = (
 )
 
 
-def _get_path(hit: Hit) -> str:
-    return re.split(r"\s+\[\[|;", hit["path"])[0]
+def _get_path(seen: Sighting) -> str:
+    return re.split(r"\s+\[\[|;", seen["path"])[0]
 
 
-def _describe_prefix(case: Case, hit: Hit) -> dict[str, str]:
-    existing = _find_existing(case, hit)
+def _describe_prefix(seen: Sighting) -> dict[str, str]:
+    existing = _find_existing(seen)
     choice = (
         f"The newest that exists is {existing}."
         if existing
         else "Take the name of an existing .index file and remove .index."
     )
-    return {"named": _get_path(hit), "prefix": PART_SUFFIX.sub("", _get_path(hit)), "choice": choice}
+    return {"named": _get_path(seen), "prefix": PART_SUFFIX.sub("", _get_path(seen)), "choice": choice}
 
 
-def _find_existing(case: Case, hit: Hit) -> str | None:
+def _find_existing(seen: Sighting) -> str | None:
     """Return the newest checkpoint in the folder that the log names, or else in a training folder."""
-    workspace = case.workspace
+    workspace = seen.case.workspace
     if workspace is None:
         return None
     present = [found for found in workspace.checkpoints if found.weights and not found.is_saved_model_part]
@@ -57,18 +57,18 @@ def _find_existing(case: Case, hit: Hit) -> str | None:
         found
         for found in present
         if found.folder.name
-        in (paths.get_base_name(paths.get_parent(_get_path(hit))), paths.get_base_name(_get_path(hit)))
+        in (paths.get_base_name(paths.get_parent(_get_path(seen))), paths.get_base_name(_get_path(seen)))
     ]
     best = find_newest(named or [found for found in present if found.folder in workspace.training_folders] or present)
     return best.display_path if best else None
 
 
-def _with_existing(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
-    flag, existing = "--trained_checkpoint_prefix", _find_existing(case, hit)
+def _with_existing(command: CommandLine, seen: Sighting) -> CommandLine | None:
+    flag, existing = "--trained_checkpoint_prefix", _find_existing(seen)
     return command.set(flag, existing) if existing and command.has(flag) else None
 
 
-def _with_prefix(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _with_prefix(command: CommandLine, seen: Sighting) -> CommandLine | None:
     flag = "--trained_checkpoint_prefix"
     return (
         command.set(flag, PART_SUFFIX.sub("", value))
@@ -95,11 +95,11 @@ class CheckpointPrefixWrong(Rule):
             tests=(
                 Test(
                     "the path ends like one of a checkpoint's files",
-                    lambda _, hit: PART_SUFFIX.search(_get_path(hit)) and "too short" not in hit.line.text,
+                    lambda seen: PART_SUFFIX.search(_get_path(seen)) and "too short" not in seen.text,
                 ),
             ),
             values=_describe_prefix,
-            command=clues.correct_command(_with_prefix),
+            corrects=_with_prefix,
         ),
         Hypothesis(
             (*_ONE_FILE[:2], "not an sstable (bad magic number)"),
@@ -107,7 +107,7 @@ class CheckpointPrefixWrong(Rule):
             f"{{choice}} A prefix is like model.ckpt or checkpoint/ckpt-0. Write it in {_FIELDS}.",
             Origin.USUAL,
             values=_describe_prefix,
-            command=clues.correct_command(_with_existing),
+            corrects=_with_existing,
             unless=("too short to be an sstable",),
         ),
         Hypothesis(
@@ -116,7 +116,7 @@ class CheckpointPrefixWrong(Rule):
             f"{{choice}} Write that in {_FIELDS}.",
             Origin.USUAL,
             values=_describe_prefix,
-            command=clues.correct_command(_with_existing),
+            corrects=_with_existing,
             alternatives=(
                 Alternative(
                     "checkpoint-incomplete",
@@ -124,6 +124,7 @@ class CheckpointPrefixWrong(Rule):
                 ),
             ),
             avoid=_AVOID,
+            plain_fix="{choice} Restore from that prefix.",
         ),
         Hypothesis(
             ("No checkpoint specified (save_path=None)", "Can't load save_path when it is None"),
@@ -150,14 +151,12 @@ class CheckpointPrefixWrong(Rule):
             "The converter was given the checkpoint's prefix, and it needs a file",
             "Give it {path}.meta (Model Optimizer: with --input_meta_graph).",
             Origin.SOLE,
-            tests=(
-                Test("the path is a checkpoint's prefix", lambda _, hit: re.search(r"\.ckpt(-\d+)?$", hit["path"])),
-            ),
-            command=clues.correct_command(
-                lambda c, case, hit: (
-                    replace(c, program=("ovc", f"{hit['path']}.meta"))
+            tests=(Test("the path is a checkpoint's prefix", lambda seen: re.search(r"\.ckpt(-\d+)?$", seen["path"])),),
+            corrects=(
+                lambda c, seen: (
+                    replace(c, program=("ovc", f"{seen['path']}.meta"))
                     if c.program[0] == "ovc"
-                    else c.set("--input_meta_graph", f"{hit['path']}.meta", SOURCE_FLAGS)
+                    else c.set("--input_meta_graph", f"{seen['path']}.meta", SOURCE_FLAGS)
                 )
             ),
         ),

@@ -5,9 +5,9 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.kit import clues, needs
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import needs
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.training.mends import detect_line_break, get_indentation
 from zoodoctor.training.pipeline import Pipeline
 from zoodoctor.training.weights import OPTIMIZER_SLOT
@@ -25,8 +25,8 @@ def _is_rejected(pipeline: Pipeline, stated: str) -> bool:
     return bool(stated) and stated not in _TYPES[pipeline.generation or 2] and not was_once_right
 
 
-def _lacks_scope(case: Case, hit: Hit) -> bool:
-    run = case.run
+def _lacks_scope(seen: Sighting) -> bool:
+    run = seen.run
     misses = (
         [found["name"] for found in run.find_all("Variable [{name}] ...available in checkpoint", anywhere=True)]
         if run
@@ -35,7 +35,7 @@ def _lacks_scope(case: Case, hit: Hit) -> bool:
     weights = [name for name in misses if not OPTIMIZER_SLOT.search(name) and name != "global_step"]
     if weights:
         return "FeatureExtractor/" not in weights[0]
-    return clues.tool_is(Tool.TRAINER)(case, hit)
+    return seen.run.tool is Tool.TRAINER
 
 
 class CheckpointTypeWrong(Rule):
@@ -65,7 +65,7 @@ class CheckpointTypeWrong(Rule):
             "The checkpoint's objects do not bind to the model, as when a detector's is read as a classifier's",
             _FIX,
             Origin.USUAL,
-            when=clues.tool_is_not(Tool.EXPORTER),
+            when=lambda seen: seen.run.tool is not Tool.EXPORTER,
             alternatives=(
                 Alternative(
                     "checkpoint-model-mismatch",

@@ -6,9 +6,9 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.kit import clues, needs
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import needs
 from zoodoctor.logs.runs import Outcome
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.training.checkpoints import find_newest
 
 _FIX = (
@@ -18,9 +18,9 @@ _FIX = (
 _SAVES_EVERY = 1000
 
 
-def _count_unsaved_steps(case: Case, hit: Hit) -> int:
+def _count_unsaved_steps(seen: Sighting) -> int:
     """Return the steps of a run that reached its end before its first save."""
-    run = case.run
+    run = seen.run
     planned = run.find("Maybe overwriting train_steps: {steps}", anywhere=True) if run else None
     if run is None or run.outcome not in (Outcome.UNDER_WAY, Outcome.SUCCEEDED):
         return 0
@@ -51,10 +51,8 @@ class CheckpointUntrained(Rule):
             _FIX,
             Origin.SOLE,
             tests=(Test("no checkpoint was saved", _count_unsaved_steps),),
-            values=lambda case, hit: {"steps": _count_unsaved_steps(case, hit)},
-            command=clues.correct_command(
-                lambda c, case, hit: c.set("--checkpoint_every_n", str(_count_unsaved_steps(case, hit)))
-            ),
+            values=lambda seen: {"steps": _count_unsaved_steps(seen)},
+            corrects=(lambda c, seen: c.set("--checkpoint_every_n", str(_count_unsaved_steps(seen)))),
             severity=Severity.WARNING,
             in_warnings=True,
             survives_success=True,

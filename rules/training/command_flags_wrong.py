@@ -3,26 +3,24 @@ import re
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Verbatim
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 
 _ONE_LINE = "Type the command on one line, each flag as --name=value with two plain dashes."
 
 
-def _retype_command(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _retype_command(command: CommandLine, seen: Sighting) -> CommandLine | None:
     words = [re.sub(r"^([\w-]+)==+", r"\1=", re.sub(r"^\\?[–—-]+(?=[a-z]{3})", "--", word)) for word in command.words()]
     return CommandLine.from_words(words) if words != command.words() else None
 
 
-def _name_unset_flag(case: Case, hit: Hit) -> dict[str, str]:
-    sources = " ".join(frame.source for frame in (hit.failure.frames if hit.failure else ()))
+def _name_unset_flag(seen: Sighting) -> dict[str, str]:
+    sources = " ".join(frame.source for frame in (seen.failure.frames if seen.failure else ()))
     names = re.findall(r"(?:FLAGS|args)\.(\w+)", sources)
-    names += [f"input_{word}" for word in re.findall(r"Input (checkpoint|graph)", hit.line.text)]
+    names += [f"input_{word}" for word in re.findall(r"Input (checkpoint|graph)", seen.text)]
     return {"flag": f"--{names[-1]}" if names else "each path's flag"}
 
 
@@ -48,9 +46,9 @@ class CommandFlagsWrong(Rule):
             "The script did not receive --{flag}",
             f"Give --{{flag}}. {_ONE_LINE}",
             Origin.SOLE,
-            when=lambda case, hit: len(hit["name"]) < 60 and not (case.run and case.run.is_conversion),
-            values=lambda _, hit: {"flag": hit.word("name").strip("`")},
-            command=clues.correct_command(_retype_command),
+            when=lambda seen: len(seen["name"]) < 60 and not (seen.run.is_conversion),
+            values=lambda seen: {"flag": seen.word("name").strip("`")},
+            corrects=_retype_command,
         ),
         Hypothesis(
             ("You must supply the path to save to with --output_file",),
@@ -71,7 +69,7 @@ class CommandFlagsWrong(Rule):
             "A flag has a doubled =, so that its path starts with one",
             _ONE_LINE,
             Origin.SOLE,
-            command=clues.correct_command(_retype_command),
+            corrects=_retype_command,
         ),
         Hypothesis(
             (
@@ -89,11 +87,11 @@ class CommandFlagsWrong(Rule):
             f"Give {{flag}} a value. {_ONE_LINE}",
             Origin.USUAL,
             values=_name_unset_flag,
-            command=clues.correct_command(_retype_command),
-            when=lambda case, hit: (
-                "None" not in hit.line.text
-                or _name_unset_flag(case, hit)["flag"].startswith("--")
-                or clues.tool_is(Tool.TRAINER, Tool.EXPORTER)(case, hit)
+            corrects=_retype_command,
+            when=lambda seen: (
+                "None" not in seen.text
+                or _name_unset_flag(seen)["flag"].startswith("--")
+                or seen.run.tool in (Tool.TRAINER, Tool.EXPORTER)
             ),
         ),
         Hypothesis(
@@ -112,7 +110,7 @@ class CommandFlagsWrong(Rule):
             "The command was broken into several lines, and the shell ran a flag as a command",
             _ONE_LINE,
             Origin.SOLE,
-            tests=(Test("the word is a flag", lambda _, hit: re.search(r"(^|[\s:'])--\w", hit["name"])),),
+            tests=(Test("the word is a flag", lambda seen: re.search(r"(^|[\s:'])--\w", seen["name"])),),
         ),
         Hypothesis(
             ("Waiting for new checkpoint at {folder}", "Timed-out waiting for a checkpoint"),
@@ -137,8 +135,8 @@ class CommandFlagsWrong(Rule):
             Origin.USUAL,
         ),
         Hypothesis(
-            ("error: unrecognized arguments: {name}",),
-            "The script does not take {name}",
+            ("error: unrecognized arguments:", ".py: error: argument"),
+            "The script rejects its flags: {said}",
             f"Compare the flags with its --help. {_ONE_LINE}",
             Origin.USUAL,
             is_general=True,
@@ -156,6 +154,6 @@ class CommandFlagsWrong(Rule):
             "protoc was run in the wrong folder, or did not get its files",
             "Run it in models/research. On Windows, a protoc before 3.9 does not expand the *.",
             Origin.SOLE,
-            command=lambda *_: Advice((("protoc", Verbatim("object_detection/protos/*.proto"), "--python_out=."),)),
+            command=lambda _: Advice((("protoc", Verbatim("object_detection/protos/*.proto"), "--python_out=."),)),
         ),
     )

@@ -7,7 +7,7 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
-from zoodoctor.kit import clues, needs
+from zoodoctor.kit import needs
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.workspace.export import Export
 
@@ -26,8 +26,8 @@ class ExportDirExists(Rule):
             "The output folder already holds a saved_model from an earlier export",
             "Export into a new --output_directory, or delete the old folder first. It may now mix two exports.",
             Origin.SOLE,
-            command=clues.correct_command(
-                lambda c, *_: (
+            corrects=(
+                lambda c, _: (
                     c.set("--output_directory", old.rstrip("/\\") + "_new")
                     if (old := c.value("--output_directory"))
                     else None

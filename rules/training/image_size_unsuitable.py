@@ -44,6 +44,7 @@ class ImageSizeUnsuitable(Rule):
             "The picture is smaller than the backbone's least size, {least}",
             f"{_MULTIPLE} With keep_aspect_ratio_resizer, remove very narrow pictures.",
             Origin.SOLE,
+            plain_fix="Give the model a larger input, and resize the pictures to it.",
         ),
         Hypothesis(
             ("Negative dimension size caused by subtracting", "Computed output size would be negative"),
@@ -51,6 +52,9 @@ class ImageSizeUnsuitable(Rule):
             f"Give it a larger input, in the order height, width, channels. {_MULTIPLE}",
             Origin.USUAL,
             tools=(Tool.TRAINER, Tool.EXPORTER, Tool.OTHER),
+            plain_fix=(
+                "Give it a larger input, in the order height, width, channels; or pool less, or set padding='same'."
+            ),
         ),
     )
 

@@ -64,10 +64,9 @@ class LabelMapInvalid(Rule):
                 "Couldn't parse integer: '",
                 'id: "',
             ),
-            when=lambda case, hit: (
-                case.run
-                and not case.run.mentions("_preread_check")
-                and not ("bytes-like" in hit.line.text and case.run.mentions("text.split("))
+            when=lambda seen: (
+                not seen.run.mentions("_preread_check")
+                and not ("bytes-like" in seen.text and seen.run.mentions("text.split("))
             ),
             avoid="Putting name before id, or encoding the text to bytes. Neither matters.",
         ),

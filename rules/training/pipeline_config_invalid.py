@@ -2,12 +2,20 @@ from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
-from zoodoctor.engine.hypothesis import Hypothesis, Origin
+from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues, needs
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import needs
 from zoodoctor.training.building import list_rejections
 
 _COMPARE = "Take that block from the zoo's config for your model."
+
+
+def _is_raised_by_a_builder(seen: Sighting) -> bool:
+    frame = seen.failure.last_frame
+    if frame is None or frame.package != "object_detection":
+        return False
+    return "configs[" in frame.source or frame.path.endswith(("_builder.py", "config_util.py"))
 
 
 class PipelineConfigInvalid(Rule):
@@ -48,7 +56,6 @@ class PipelineConfigInvalid(Rule):
             _COMPARE,
             Origin.SOLE,
             frames=("object_detection",),
-            values=clues.quote_message,
         ),
         Hypothesis(
             (
@@ -78,7 +85,6 @@ class PipelineConfigInvalid(Rule):
             "Change the setting that the message names. `zoodoctor check` on the config finds its line.",
             Origin.SOLE,
             frames=("object_detection",),
-            values=clues.quote_message,
         ),
         Hypothesis(
             (
@@ -89,6 +95,14 @@ class PipelineConfigInvalid(Rule):
             "The TensorFlow Lite exporter takes only an SSD (or CenterNet) with a fixed_shape_resizer",
             "Use such a model, or export this one with exporter_main_v2.py and convert that.",
             Origin.SOLE,
+        ),
+        Hypothesis(
+            ("ValueError", "KeyError: 'model'"),
+            "The API rejects what pipeline.config says: {said}",
+            "`zoodoctor check` on the config finds the line. See too that --pipeline_config_path names the right file.",
+            Origin.SEVERAL,
+            is_general=True,
+            tests=(Test("the code that reads the config raised it", _is_raised_by_a_builder),),
         ),
     )
 

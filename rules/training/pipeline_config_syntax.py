@@ -31,7 +31,7 @@ class PipelineConfigSyntax(Rule):
             "Look for a missing or typographic quote on the reported line, "
             f"and for a missing closing brace above it. {_CHECK}",
             Origin.SOLE,
-            tests=(Test("the word is not a field name", lambda _, hit: is_stray_word(hit)),),
+            tests=(Test("the word is not a field name", lambda seen: is_stray_word(seen)),),
             unless=_NOT_OURS,
         ),
         Hypothesis(
@@ -47,6 +47,7 @@ class PipelineConfigSyntax(Rule):
             f"Repair the reported line, or the brace or quote just before it, in a plain-text editor. {_CHECK}",
             Origin.USUAL,
             unless=(*_NOT_OURS, "has no field named", "ElementTree"),
+            when=lambda seen: not seen["line"] or seen["line"].isdigit(),
         ),
         Hypothesis(
             ("'utf-8' codec can't decode byte",),
@@ -54,7 +55,7 @@ class PipelineConfigSyntax(Rule):
             "Save it as UTF-8 without a byte-order mark.",
             Origin.USUAL,
             context=("_prepare_value", "in as_str", "in as_text"),
-            tests=(Test("the config was being read", lambda case, _: case.run and case.run.mentions("config_util")),),
+            tests=(Test("the config was being read", lambda seen: seen.run.mentions("config_util")),),
         ),
     )
 

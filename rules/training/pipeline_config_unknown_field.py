@@ -5,9 +5,9 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues
 from zoodoctor.kit.text_errors import is_stray_word, list_config_errors, report_text_error
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.training import schema
 from zoodoctor.training.mends import TextErrorKind
 from zoodoctor.training.pipeline import Purpose
@@ -15,10 +15,12 @@ from zoodoctor.training.pipeline import Purpose
 _UNKNOWN = ('Message type "object_detection.protos.{message}" has no field named "{field}"',)
 
 
-def _word_remedy(case: Case, hit: Hit) -> dict[str, str]:
-    known = schema.get_fields(hit["message"])
-    guess = None if (hit["message"], hit["field"]) in schema.REMOVED_FIELDS else find_nearest(hit["field"], known, 0.8)
-    return {"remedy": f"Rename it to {guess}." if guess else f"Delete the {hit['field']} line from the config."}
+def _word_remedy(seen: Sighting) -> dict[str, str]:
+    known = schema.get_fields(seen["message"])
+    guess = (
+        None if (seen["message"], seen["field"]) in schema.REMOVED_FIELDS else find_nearest(seen["field"], known, 0.8)
+    )
+    return {"remedy": f"Rename it to {guess}." if guess else f"Delete the {seen['field']} line from the config."}
 
 
 class PipelineConfigUnknownField(Rule):
@@ -41,7 +43,7 @@ class PipelineConfigUnknownField(Rule):
             tests=(
                 Test(
                     "later versions of the API have that field",
-                    lambda _, hit: hit["field"] in schema.get_fields(hit["message"]),
+                    lambda seen: seen["field"] in schema.get_fields(seen["message"]),
                 ),
             ),
             unless=clues.LABEL_MAP_FRAMES,
@@ -55,7 +57,7 @@ class PipelineConfigUnknownField(Rule):
             tests=(
                 Test(
                     "no version of the API has that field",
-                    lambda _, hit: hit["field"] not in schema.get_fields(hit["message"]) and not is_stray_word(hit),
+                    lambda seen: seen["field"] not in schema.get_fields(seen["message"]) and not is_stray_word(seen),
                 ),
             ),
             values=_word_remedy,

@@ -31,11 +31,9 @@ class PlaceholderPath(Rule):
             f"Replace every {PLACEHOLDER_WORD} with a real path: in fine_tune_checkpoint, and in input_path and "
             "label_map_path of both readers.",
             Origin.SOLE,
-            when=lambda _, hit: (
-                "ParseError" not in hit.line.text
-                and (
-                    hit.line.is_failure or re.search(r"(?i)no such file|not found|failed to|cannot find", hit.line.text)
-                )
+            when=lambda seen: (
+                "ParseError" not in seen.text
+                and (seen.line.is_failure or re.search(r"(?i)no such file|not found|failed to|cannot find", seen.text))
             ),
         ),
     )

@@ -9,9 +9,9 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues, needs
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import needs
 from zoodoctor.logs.dialect import Tool
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.training.mends import detect_line_break, get_indentation
 
 _FIX = (
@@ -21,7 +21,7 @@ _FIX = (
 )
 
 
-def _as_second_exporter(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
+def _as_second_exporter(command: CommandLine, seen: Sighting) -> CommandLine | None:
     prefix = command.value("--trained_checkpoint_prefix")
     if prefix is None or not paths.get_base_name(prefix).startswith("ckpt-"):
         return None
@@ -31,10 +31,10 @@ def _as_second_exporter(command: CommandLine, case: Case, hit: Hit) -> CommandLi
     )
 
 
-def _is_outside_the_api(case: Case, hit: Hit) -> bool:
+def _is_outside_the_api(seen: Sighting) -> bool:
     """A traceback that never passes through the Object Detection API shows some other program."""
-    has_frames = bool(hit.failure and any(frame.path for frame in hit.failure.frames))
-    return has_frames and not (case.run and case.run.mentions("object_detection", "export_inference_graph"))
+    has_frames = bool(seen.failure and any(frame.path for frame in seen.failure.frames))
+    return has_frames and not (seen.run.mentions("object_detection", "export_inference_graph"))
 
 
 class Tf1Tf2ModelMismatch(Rule):
@@ -66,11 +66,11 @@ class Tf1Tf2ModelMismatch(Rule):
             "TensorFlow 1's exporter is running on TensorFlow 2",
             f"Export a TensorFlow 2 model with exporter_main_v2.py. {_FIX}",
             Origin.SOLE,
-            when=lambda case, hit: (
-                "contrib_tfprof" in hit.line.text
-                or (clues.tool_is_not(Tool.MODEL_OPTIMIZER)(case, hit) and not _is_outside_the_api(case, hit))
+            when=lambda seen: (
+                "contrib_tfprof" in seen.text
+                or (seen.run.tool is not Tool.MODEL_OPTIMIZER and not _is_outside_the_api(seen))
             ),
-            command=clues.correct_command(_as_second_exporter),
+            corrects=_as_second_exporter,
             avoid="Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next "
             "error.",
         ),
@@ -108,7 +108,7 @@ class Tf1Tf2ModelMismatch(Rule):
             tests=(
                 Test(
                     "the name comes from tf.contrib",
-                    lambda _, hit: re.match(r"contrib_(?!tfprof)|tf_opt$|slim$", hit["name"]),
+                    lambda seen: re.match(r"contrib_(?!tfprof)|tf_opt$|slim$", seen["name"]),
                 ),
             ),
         ),

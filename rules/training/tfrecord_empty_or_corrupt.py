@@ -3,10 +3,11 @@ from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import needs
+from zoodoctor.logs.dialect import Tool
 from zoodoctor.readers.files import Kind
 
 _FIX = (
@@ -30,7 +31,7 @@ class TfrecordEmptyOrCorrupt(Rule):
             "At byte 0, input_path names something else than an uncompressed TFRecord; later, "
             f"the file is cut short. {_FIX}",
             Origin.SOLE,
-            values=lambda _, hit: {"at": re.sub(r"\D.*", "", hit["offset"])},
+            values=lambda seen: {"at": re.sub(r"\D.*", "", seen["offset"])},
         ),
         Hypothesis(
             ("DataLossError", "Data loss:"),
@@ -40,6 +41,17 @@ class TfrecordEmptyOrCorrupt(Rule):
             is_general=True,
             context=("IteratorGetNext", "TFRecord", "ReaderRead"),
             unless=("sstable", "RestoreV2"),
+        ),
+        Hypothesis(
+            ("StopIteration", "End of sequence"),
+            "The trainer's input ended before its first example",
+            _FIX,
+            Origin.SEVERAL,
+            tools=(Tool.TRAINER,),
+            frames=("object_detection",),
+            alternatives=(
+                Alternative("path-not-found", "run `zoodoctor check` on the project, which finds the records"),
+            ),
         ),
     )
 

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding
+from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
-from zoodoctor.kit import clues, needs
+from zoodoctor.kit import needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.training.datasets import Flaw
 
@@ -55,11 +55,16 @@ class TfrecordExampleMalformed(Rule):
                 "Invalid PNG",
                 "jpeg::Uncompress failed",
                 "Trying to decode BMP",
+                "cannot identify image file",
             ),
-            "A picture in the records cannot be decoded",
+            "A picture of the data set cannot be decoded",
             _IMAGES,
             Origin.USUAL,
             avoid="Changing the file's extension. That does not change its format.",
+            plain_fix=(
+                "Open each picture of the data set once, and remove those that are empty or are no JPEG, PNG, "
+                "GIF or BMP."
+            ),
         ),
         Hypothesis(
             ("indices[...] = ... is not in [",),
@@ -67,7 +72,7 @@ class TfrecordExampleMalformed(Rule):
             f"{_LISTS} If the bound in the message is 0, a list that the config asks for is empty: most often the "
             "masks.",
             Origin.USUAL,
-            when=clues.tool_is_not(Tool.MODEL_OPTIMIZER, Tool.OVC),
+            when=lambda seen: seen.run.tool not in (Tool.MODEL_OPTIMIZER, Tool.OVC),
             unless=("embedding",),
         ),
         Hypothesis(
@@ -88,6 +93,17 @@ class TfrecordExampleMalformed(Rule):
             f"{_MASKS} Sizes that are exchanged in the message mean that width and height are.",
             Origin.USUAL,
             context=("Loss/",),
+        ),
+        Hypothesis(
+            ("InvalidArgumentError",),
+            "An example of the records fails a check in the input pipeline: {said}",
+            "Run `zoodoctor check` on the project, which reads the pictures and the boxes.",
+            Origin.ANY,
+            when=lambda seen: (
+                seen.says("IteratorGetNext|QueueEnqueue")
+                and (seen.says("[Aa]ssert|tuple component") or seen.case.is_detection_project)
+            ),
+            alternatives=(Alternative("box-coordinates-invalid", "the same command tells the two apart"),),
         ),
     )
 

@@ -10,10 +10,10 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage, make_advice
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
-from zoodoctor.logs.transcript import Hit
 from zoodoctor.training.checkpoints import find_newest
 from zoodoctor.training.references import PathStatus
 from zoodoctor.training.weights import OPTIMIZER_SLOT
@@ -24,21 +24,17 @@ _DIRECTORY_FLAGS = ("--train_dir", "--model_dir")
 _SLOTS = re.compile(r"^(beta[12]_power|global_step)$")
 
 
-def _export_into_fresh_folder(command: CommandLine, case: Case, hit: Hit) -> CommandLine | None:
-    return _use_fresh_folder(command)
-
-
 def _use_fresh_folder(command: CommandLine) -> CommandLine | None:
     flag = next((flag for flag in _DIRECTORY_FLAGS if command.value(flag)), None)
     return command.set(flag, (command.value(flag) or "").rstrip("/\\.") + "_new_run") if flag else None
 
 
-def _is_not_exporting(case: Case, hit: Hit) -> bool:
-    return clues.tool_is_not(Tool.EXPORTER, Tool.MODEL_OPTIMIZER)(case, hit)
+def _is_not_exporting(seen: Sighting) -> bool:
+    return seen.run.tool not in (Tool.EXPORTER, Tool.MODEL_OPTIMIZER)
 
 
-def _is_slot(case: Case, hit: Hit) -> bool:
-    return bool(OPTIMIZER_SLOT.search(hit["name"]) or _SLOTS.match(hit["name"])) and _is_not_exporting(case, hit)
+def _is_slot(seen: Sighting) -> bool:
+    return bool(OPTIMIZER_SLOT.search(seen["name"]) or _SLOTS.match(seen["name"])) and _is_not_exporting(seen)
 
 
 class TrainDirCollision(Rule):
@@ -59,7 +55,7 @@ class TrainDirCollision(Rule):
             _FIX,
             Origin.SOLE,
             tests=(Test("the name is one of the optimizer's", _is_slot),),
-            command=clues.correct_command(_export_into_fresh_folder),
+            corrects=lambda command, _: _use_fresh_folder(command),
             avoid="Downloading the checkpoint again, or changing the optimizer to match the missing key.",
         ),
         Hypothesis(
@@ -70,13 +66,10 @@ class TrainDirCollision(Rule):
             tests=(
                 Test(
                     "the path ends in model.ckpt-0",
-                    lambda case, hit: (
-                        hit.word("path").endswith("model.ckpt-0") | hit["path"].endswith("model.ckpt-0")
-                        and _is_not_exporting(case, hit)
-                    ),
+                    lambda seen: seen.word("path").endswith("model.ckpt-0") and _is_not_exporting(seen),
                 ),
             ),
-            command=clues.correct_command(_export_into_fresh_folder),
+            corrects=lambda command, _: _use_fresh_folder(command),
             avoid="Downloading the checkpoint again, or changing the optimizer to match the missing key.",
         ),
         Hypothesis(
@@ -90,8 +83,8 @@ class TrainDirCollision(Rule):
             _FIX,
             Origin.USUAL,
             in_warnings=True,
-            when=lambda case, hit: _is_not_exporting(case, hit) and "Unable to open table file" not in hit.line.text,
-            command=clues.correct_command(_export_into_fresh_folder),
+            when=lambda seen: _is_not_exporting(seen) and "Unable to open table file" not in seen.text,
+            corrects=lambda command, _: _use_fresh_folder(command),
         ),
         Hypothesis(
             ("'utf-8' codec can't decode byte",),
@@ -107,7 +100,7 @@ class TrainDirCollision(Rule):
         hit, is_head = clues.read_shape_clash(run) or (None, False)
         is_evaluating = run.mentions("--checkpoint_dir", "eval_continuously", "eval.py")
         if hit and is_head and run.tool is Tool.TRAINER and not is_evaluating:
-            command = _export_into_fresh_folder(case.logged_command, case, hit) if case.logged_command else None
+            command = _use_fresh_folder(case.logged_command) if case.logged_command else None
             yield self.claim(
                 "The trainer tried to resume from a checkpoint in its train_dir that has another num_classes",
                 [run.quote(hit.line)],

@@ -9,11 +9,9 @@ from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.kit import needs
 
 _FIX = (
-    "Check the records' boxes with `zoodoctor check`, lower the learning rate (in proportion, if you cut the batch "
-    "size), and restart from a checkpoint from before the NaN."
+    "Lower the learning rate (in proportion, if you cut the batch size), and restart from a checkpoint from before the "
+    "NaN. Check the data too; for a detector, `zoodoctor check` reads the records' boxes."
 )
-
-
 _FEWEST_POINTS = 8
 
 
@@ -43,7 +41,7 @@ class TrainingDiverged(Rule):
             ),
         ),
         Hypothesis(
-            ("loss=nan", "loss=inf", "'Loss/total_loss': nan", "Loss/total_loss: nan"),
+            ("loss=nan", "loss=inf", "'Loss/total_loss': nan", "Loss/total_loss: nan", "- loss: nan"),
             "Training diverged: the loss is NaN, and the run goes on learning nothing",
             _FIX,
             Origin.USUAL,

@@ -37,6 +37,7 @@ class WindowsPathEscapes(Rule):
             _FIX,
             Origin.USUAL,
             unless=(PLACEHOLDER_WORD,),
+            plain_fix="Write the path with forward slashes, which Windows accepts too.",
         ),
         Hypothesis(
             ("failed to Create/Open: {path} : ", "NotFoundError: {path}; No such file", "matching files on {path}: "),
@@ -44,7 +45,7 @@ class WindowsPathEscapes(Rule):
             _FIX,
             Origin.SOLE,
             tests=(
-                Test("the path holds a control character", lambda _, hit: re.search(r"\S[\t\a\b\f\v]\S", hit["path"])),
+                Test("the path holds a control character", lambda seen: re.search(r"\S[\t\a\b\f\v]\S", seen["path"])),
             ),
         ),
     )

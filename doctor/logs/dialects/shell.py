@@ -19,7 +19,8 @@ DIALECT = Dialect(
             | \S{1,200}:\ (?:.{0,200}:\ )?(?:command\ not\ found|not\ found$|can't\ open\ file|No\ module\ named
                 |syntax\ error\ near|error\ while\ loading\ shared|symbol\ lookup\ error
                 |cannot\ execute|no\ matches\ found)
-            | .{0,200}is\ not\ recognized\ as[ ] | Command\ '\S+'\ not\ found""",
+            | .{0,200}is\ not\ recognized\ as[ ] | .{0,60}code\ execution\ cannot\ proceed
+            | Command\ '\S+'\ not\ found""",
         Part.COMMAND: rf"""
             (?-x:{PROMPT})(?:"[^"]{{0,300}}[\\/]|[^\s"]{{0,300}}[\\/])?{_PROGRAMS}"?\ +[^\s:=]
             | (?-x:{_ENVIRONMENTS}(?:{_PREFIX}))[\w./~&"]""",

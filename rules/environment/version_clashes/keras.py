@@ -1,7 +1,7 @@
 """Code or packages that were made for Keras 2, under the Keras 3 that TensorFlow brings from 2.16 on."""
 
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
-from zoodoctor.kit import imports, pip
+from zoodoctor.kit import pip
 
 _USE_KERAS_2 = (
     "From TensorFlow 2.16 on, tf.keras is Keras 3. "
@@ -61,8 +61,8 @@ KERAS = (
         "Look up what took its place; Keras 3 dropped many keywords of Keras 2. Or run the code under its own version.",
         Origin.USUAL,
         is_general=True,
-        tests=(Test("an earlier or later release has that keyword", imports.has_existed),),
-        values=lambda _, hit: {"name": lacking.name if (lacking := imports.get_missing(hit)) else "a keyword"},
+        tests=(Test("an earlier or later release has that keyword", lambda seen: seen.symptom.asks_for_former_name),),
+        values=lambda seen: {"name": lacking.name if (lacking := seen.symptom.missing) else "a keyword"},
     ),
     Hypothesis(
         (
@@ -73,5 +73,18 @@ KERAS = (
         "The code names its files as Keras 2 did, and Keras 3 demands other endings",
         "End a model's file in .keras, and a file of weights in .weights.h5.",
         Origin.USUAL,
+    ),
+    Hypothesis(
+        ("KeyError: 'acc'", "KeyError: 'val_acc'"),
+        "The code reads the history under Keras's old name for accuracy",
+        "Write accuracy and val_accuracy.",
+        Origin.USUAL,
+        tests=(Test("the line reads a history", lambda seen: seen.runs("hist")),),
+    ),
+    Hypothesis(
+        ("add_weight() got multiple values for argument 'shape'",),
+        "The layer calls add_weight as Keras 2 did, with the name first",
+        "Write add_weight(name=..., shape=...).",
+        Origin.SOLE,
     ),
 )

@@ -4,33 +4,34 @@ import re
 
 from zoodoctor.commands.environments import Job
 from zoodoctor.commands.releases import Release
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Result
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
-from zoodoctor.kit import clues, imports, pip
-from zoodoctor.logs.transcript import Hit
+from zoodoctor.engine.sighting import Sighting
+from zoodoctor.kit import clues, pip
 from zoodoctor.readers.installed import parse_version
 
 _ALIASES = ("bool", "int", "float", "object", "str", "long", "complex", "unicode", "typeDict", "asscalar")
 
 
-def _is_networkx_too_new(case: Case, hit: Hit) -> bool:
-    version = parse_version(hit.word("version"))
-    return bool(version and version.release >= (2, 4)) and (case.target.is_default or case.release < Release(2021, 4))
+def _is_networkx_too_new(seen: Sighting) -> bool:
+    version = parse_version(seen.word("version"))
+    return bool(version and version.release >= (2, 4)) and (
+        seen.case.target.is_default or seen.case.release < Release(2021, 4)
+    )
 
 
-def _is_in_the_api(case: Case, hit: Hit) -> bool:
-    frame = hit.failure.last_frame if hit.failure else None
+def _is_in_the_api(seen: Sighting) -> bool:
+    frame = seen.failure.last_frame if seen.failure else None
     return frame is None or frame.package in (None, "object_detection")
 
 
-def _is_called_by_tensorflow(_: Case, hit: Hit) -> bool | Result:
+def _is_called_by_tensorflow(seen: Sighting) -> bool | Result:
     """TensorFlow's zeros and ones call np.prod on a shape. The user's own call to NumPy gives the same message."""
-    frames = hit.failure.frames if hit.failure else ()
+    frames = seen.failure.frames if seen.failure else ()
     if any(frame.package is None and re.search(r"\b(np|numpy)\.", frame.source) for frame in frames):
         return False
     return (
-        bool(re.search(r"strided_slice|/zeros|/ones", hit.line.text))
+        bool(re.search(r"strided_slice|/zeros|/ones", seen.text))
         or any("np.prod" in f.source for f in frames)
         or Result.UNKNOWN
     )
@@ -70,7 +71,7 @@ LIBRARIES = (
         is_general=True,
         context=("Detected not satisfied dependencies",),
         unless=clues.CONVERTER_WENT_ON,
-        when=lambda case, _: case.run and case.run.failed,
+        when=lambda seen: seen.run.failed,
     ),
     Hypothesis(
         (
@@ -97,8 +98,8 @@ LIBRARIES = (
         "NumPy is too new for this code: it no longer has np.{name}",
         "In your own code, write Python's own type in its place. For a package, go back to a numpy below 1.24.",
         Origin.SOLE,
-        tests=(Test("NumPy removed that alias", lambda _, hit: hit["name"] in _ALIASES),),
-        command=lambda case, hit: pip.install(case, "numpy<1.24") if imports.get_caller(hit) is not None else None,
+        tests=(Test("NumPy removed that alias", lambda seen: seen["name"] in _ALIASES),),
+        command=lambda seen: pip.install(seen.case, "numpy<1.24") if seen.failure.caller is not None else None,
     ),
     Hypothesis(
         (
@@ -157,9 +158,9 @@ LIBRARIES = (
         "together.",
         Origin.SOLE,
         module=("google.protobuf*",),
-        when=lambda case, hit: not _is_in_the_api(case, hit),
-        values=lambda _, hit: {"caller": imports.get_caller(hit)},
-        command=lambda case, _: pip.set_up(case, Job.API_2) if pip.find_job(case) is Job.API_2 else None,
+        when=lambda seen: not _is_in_the_api(seen),
+        values=lambda seen: {"caller": seen.failure.caller},
+        command=lambda seen: pip.set_up(seen.case, Job.API_2) if pip.find_job(seen.case) is Job.API_2 else None,
     ),
     Hypothesis(
         ("Descriptors cannot not be created directly", "Descriptors cannot be created directly"),
@@ -178,7 +179,7 @@ LIBRARIES = (
         "The installed protobuf is too old, or lacks its native part",
         "Install a newer protobuf 3 from a wheel.",
         Origin.SOLE,
-        when=lambda case, _: case.run and (case.run.mentions("_pb2", "protobuf") or not case.run.mentions('File "')),
+        when=lambda seen: seen.run.mentions("_pb2", "protobuf") or not seen.run.mentions('File "'),
         command=pip.make_install_advice("protobuf>=3.19,<3.21"),
     ),
     Hypothesis(
@@ -229,7 +230,7 @@ LIBRARIES = (
         "The packages that were asked for cannot be installed together",
         "Use a new environment for this one job, and leave out the pins that contradict each other.",
         Origin.USUAL,
-        command=lambda case, _: pip.create_environment(case, job) if (job := pip.find_job(case)) else None,
+        command=lambda seen: pip.create_environment(seen.case, job) if (job := pip.find_job(seen.case)) else None,
     ),
     Hypothesis(
         (
@@ -240,7 +241,7 @@ LIBRARIES = (
         "Model Optimizer and the OpenVINO runtime are of different releases",
         "Install openvino and openvino-dev of one version, in an environment of their own.",
         Origin.ANY,
-        command=lambda case, _: pip.create_environment(case, Job.MODEL_OPTIMIZER),
+        command=lambda seen: pip.create_environment(seen.case, Job.MODEL_OPTIMIZER),
         in_warnings=True,
     ),
 )

@@ -2,10 +2,9 @@
 
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.environments import Job
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import pip
-from zoodoctor.logs.transcript import Hit
 
 _TF1_ONLY = frozenset({
     "GraphDef", "NodeDef", "ConfigProto", "gfile", "app", "Session", "placeholder", "flags", "logging", "python_io",
@@ -28,29 +27,29 @@ _CONTRIB = (
 _CHECKOUT = "install the API from models/research of a current checkout"
 
 
-def _is_stale_copy(case: Case, hit: Hit) -> bool:
+def _is_stale_copy(seen: Sighting) -> bool:
     """The API's copies on PyPI date from before TensorFlow 2."""
-    frame = hit.failure.last_frame if hit.failure else None
+    frame = seen.failure.last_frame if seen.failure else None
     return bool(
         frame and frame.package == "object_detection" and "-packages" in frame.path and ".egg" not in frame.path
     )
 
 
-def _advise_tensorflow_1(case: Case, hit: Hit) -> Advice | None:
-    frame = hit.failure.last_frame if hit.failure else None
+def _advise_tensorflow_1(seen: Sighting) -> Advice | None:
+    frame = seen.failure.last_frame if seen.failure else None
     is_converter = frame is not None and frame.package == "converter"
-    return pip.set_up(case, Job.INSTALLED_MODEL_OPTIMIZER) if is_converter else None
+    return pip.set_up(seen.case, Job.INSTALLED_MODEL_OPTIMIZER) if is_converter else None
 
 
-def _advise_for_contrib(case: Case, hit: Hit) -> Advice | None:
+def _advise_for_contrib(seen: Sighting) -> Advice | None:
     """Only the API's first scripts and an old converter are worth a TensorFlow 1 environment."""
-    return _advise_tensorflow_1(case, hit) or (
-        pip.set_up(case, Job.API_1) if pip.find_job(case) in (Job.API_1, Job.API_2) else None
+    return _advise_tensorflow_1(seen) or (
+        pip.set_up(seen.case, Job.API_1) if pip.find_job(seen.case) in (Job.API_1, Job.API_2) else None
     )
 
 
-def _advise_for_the_api(case: Case, hit: Hit) -> Advice | None:
-    return pip.set_up(case, Job.API_2) if pip.find_job(case) in (Job.API_1, Job.API_2) else None
+def _advise_for_the_api(seen: Sighting) -> Advice | None:
+    return pip.set_up(seen.case, Job.API_2) if pip.find_job(seen.case) in (Job.API_1, Job.API_2) else None
 
 
 TENSORFLOW = (
@@ -61,7 +60,7 @@ TENSORFLOW = (
         f"Object Detection API, {_CHECKOUT}. A Model Optimizer before 2020.4 needs tensorflow 1.15.",
         Origin.SOLE,
         module=("tensorflow*", "keras.backend*"),
-        tests=(Test("TensorFlow 1 had that name", lambda _, hit: hit["name"] in _TF1_ONLY),),
+        tests=(Test("TensorFlow 1 had that name", lambda seen: seen["name"] in _TF1_ONLY),),
         command=_advise_tensorflow_1,
     ),
     Hypothesis(
@@ -114,7 +113,7 @@ TENSORFLOW = (
         Origin.SOLE,
         module=("tensorflow*", "keras*"),
         unless=("tensorflow_core",),
-        command=lambda case, hit: _advise_for_the_api(case, hit) or pip.install_keras_2(case, hit),
+        command=lambda seen: _advise_for_the_api(seen) or pip.install_keras_2(seen),
     ),
     Hypothesis(
         ("maximum recursion depth exceeded", "Keras cannot be imported"),
@@ -157,7 +156,7 @@ TENSORFLOW = (
         "This TensorFlow does not know the graph's operation {op}",
         f"{_OLDER} If it is a custom operation, load its library first.",
         Origin.USUAL,
-        when=lambda _, hit: not hit["op"].startswith("TFLite"),
+        when=lambda seen: not seen["op"].startswith("TFLite"),
     ),
     Hypothesis(
         (
