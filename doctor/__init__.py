@@ -31,7 +31,7 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:  # or a type checker would accept any name
 
     def __getattr__(name: str) -> object:
-        """The engine loads at its first use, so that the command can tune Python for the loading."""
+        """Load the engine at its first use. Workers import this package in Pythons that lack its dependencies."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(".api", __name__), name)

@@ -1,3 +1,5 @@
-from zoodoctor.cli import run_and_exit
+import sys
 
-run_and_exit()
+from zoodoctor.cli import run_command_line
+
+sys.exit(run_command_line())

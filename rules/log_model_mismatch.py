@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.rule import Rule, Stage, need
@@ -19,11 +18,11 @@ class LogModelMismatch(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         need(case.run, "no log")
-        model = needs.plan(case).model
+        model = needs.require_plan(case).model
         if line := case.log_contradiction:
             yield self.warning(
                 f"This log is not about {model.file.display_path}",
-                [line, Evidence(model.file.display_path, None, "its nodes contradict that line")],
+                [line, model.file.quote("its nodes contradict that line")],
                 "Give the very model that the logged run was converting. Until then, each is checked by itself.",
                 dedup_key="other model",
             )

@@ -41,6 +41,7 @@ _ADVICE = {
     r"|Cannot convert \S+ to EagerTensor of dtype|Tensor conversion requested dtype":
         "Cast one of the two with tf.cast.",
     r"only supports singleton tf.Variables|variables on non-first call": "Create the variable outside the tf.function.",
+    r"experimental_enable_numpy_behavior": "A tensor lacks NumPy's methods. Use tf.reshape, tf.cast or tf.transpose.",
     r"(Tensor|Variable) is unhashable": "Use tensor.ref() as the key.",
     r"has arguments .*must override `?get_config|Unable to serialize .* to JSON":
         "Give the layer a get_config that returns plain Python values.",
@@ -51,7 +52,7 @@ _ADVICE = {
         "Integer inputs need Optimize.DEFAULT and a representative_dataset on the TensorFlow Lite converter.",
     r"\(-5:Bad argument\)": "Check the types that this line passes. OpenCV wants whole numbers for a point.",
     r"Infer Request is busy|REQUEST_BUSY": "Wait for the request before you use it again, or use an AsyncInferQueue.",
-    r"Unsupported property \S+|Wrong value \S+ for property|Option \S+ is not supported for":
+    r"[Uu]nsupported property|Wrong value .{1,80}for property|Option \S+ is not supported for":
         "Use a property and a value that the device lists under SUPPORTED_PROPERTIES.",
     r"incompatible (function|constructor) arguments": "Pass one of the sets of types that the message lists.",
     r"Unable to allocate [\d.]+ [TPE]iB for an array":

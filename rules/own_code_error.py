@@ -82,8 +82,9 @@ class OwnCodeError(Rule):
             place = paths.get_base_name(frame.path) + (f", line {frame.line}" if frame.line else "")
             if frame.source:
                 evidence.append(Evidence(frame.path, frame.line, frame.source))
+        lead = "A mistake in" if mistake.origin >= Origin.USUAL else "Perhaps a mistake in"
         return self.claim(
-            f"A mistake in {place}: {mistake.what or clip_text(extract_gist(failure.cause_line), 200)}",
+            f"{lead} {place}: {mistake.what or clip_text(extract_gist(failure.cause_line), 200)}",
             evidence,
             mistake.fix,
             mistake.origin,
@@ -158,6 +159,8 @@ def _find_faulty_line(symptom: Symptom) -> Mistake | None:
         return None
     if missing and missing.lack is not Lack.KEYWORD and missing.package not in ("", "numpy"):
         return Mistake("Check that name.", Origin.ANY)
+    if "type object" in failure.message:  # a class, which may be a library's of another version
+        return Mistake("Check that name.", Origin.SEVERAL, alternatives=(_VERSIONS,))
     if kind in _ALWAYS_OWN:
         return Mistake("Correct that line.", Origin.SOLE)
     return Mistake("Correct that line.", Origin.USUAL) if kind in _BAD_VALUES else None
@@ -178,7 +181,11 @@ def _find_refused_call(symptom: Symptom) -> Mistake | None:
         return None
     if symptom.own_frame is None or not _is_direct_call(symptom) or re.fullmatch(_FROM_OUTSIDE, failure.innermost_type):
         return None
-    if symptom.speaker is Speaker.OPENVINO or re.search(r"[\\/]dnn[\\/]|\[Errno|https?://\S+: ", failure.message):
+    if symptom.speaker is Speaker.OPENVINO:
+        # Reading, compiling and inference fail on the model or the device. Its other calls only take settings.
+        is_setting = symptom.phase is None and failure.caller is None
+        return Mistake(_CHECK_VALUES, Origin.SEVERAL) if is_setting else None
+    if re.search(r"[\\/]dnn[\\/]|\[Errno|https?://\S+: ", failure.message):
         return None
     if symptom.speaker is Speaker.OWN_CODE:
         # Compiled code leaves no frame, so only the message can tell a bad value from a broken device.

@@ -9,6 +9,7 @@ from zoodoctor.engine.hypothesis import Claim, Origin
 from zoodoctor.engine.rule import Rule, Stage, make_advice, prefer_cure
 from zoodoctor.logs.dialect import Part, Tool
 from zoodoctor.logs.failures import extract_gist
+from zoodoctor.logs.lines import Line
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
 
@@ -44,34 +45,32 @@ class UnexplainedFailure(Rule):
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         stage, step = _name_stage(run)
         if run.failed:
-            failures = run.telling_failures or run.failures[-1:]
-            lines = [failure.cause_line for failure in failures] or run.lines[-1:]
-            title = f"{stage} failed, for a reason that zoodoctor does not know"
-            severity = Severity.ERROR
-        elif run.outcome is not Outcome.INTERRUPTED:
-            plain = (line for line in run.lines if line.part is Part.PLAIN and not run.recovered_after(line))
-            unindented = (
-                line for line in plain if not line.text.startswith(("\t", " ")) or run.outcome is Outcome.UNKNOWN
-            )
-            lines = [
-                line
-                for line in unindented
-                if re.search(_ALARMING, line.text)
-                and not re.search(_HARMLESS, line.text)
-                and not line.text.startswith(("\t", "    "))
-            ]
-            title = "These lines read like a failure that zoodoctor does not know"
-            severity = Severity.WARNING
+            lines = [failure.cause_line for failure in run.telling_failures or run.failures[-1:]] or run.lines[-1:]
         else:
+            lines = _list_alarming_lines(run)
+        if not lines:
             return
-        if lines:
-            lines = lines if len(lines) <= 4 else [*lines[:3], lines[-1]]
-            if run.failed:
-                title += f": {clip_text(extract_gist(lines[0]), 160)}"
-            # Names, paths and numbers differ between machines; the words of the message do not.
-            fault = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", extract_gist(lines[0]))[:12])
-            fix = prefer_cure(case, _suggest_next_step(case, run, step))
-            yield Claim(self.finding(severity, title, map(run.quote, lines), fix, dedup_key=fault), Origin.ANY)
+        if len(lines) > 4:
+            lines = [*lines[:3], lines[-1]]
+        gist = extract_gist(lines[0])
+        severity, title = Severity.WARNING, "These lines read like a failure that zoodoctor does not know"
+        if run.failed:
+            severity = Severity.ERROR
+            title = f"{stage} failed, for a reason that zoodoctor does not know: {clip_text(gist, 160)}"
+        # Names, paths and numbers differ between machines; the words of the message do not.
+        words = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", gist)[:12])
+        fix = prefer_cure(case, _suggest_next_step(case, run, step))
+        yield Claim(self.finding(severity, title, map(run.quote, lines), fix, dedup_key=words), Origin.ANY)
+
+
+def _list_alarming_lines(run: Run) -> list[Line]:
+    if run.outcome is Outcome.INTERRUPTED:
+        return []
+    # An indented line belongs to the one above, unless the excerpt itself was indented a little.
+    indents = ("\t", "    ") if run.outcome is Outcome.UNKNOWN else ("\t", " ")
+    plain = (line for line in run.lines if line.part is Part.PLAIN and not line.text.startswith(indents))
+    alarming = (line for line in plain if re.search(_ALARMING, line.text) and not re.search(_HARMLESS, line.text))
+    return [line for line in alarming if not run.recovered_after(line)]
 
 
 def _name_stage(run: Run) -> tuple[str, str]:

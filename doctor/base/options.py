@@ -59,6 +59,10 @@ class VerifyOptions:
         return self.detection_output or self.signature is not None
 
     @property
+    def asks_for_static_shapes(self) -> bool:
+        return bool(self.input_shape) or self.device == "NPU"
+
+    @property
     def input_files(self) -> list[str]:
         weights = self.ir and re.sub(r"\.xml$", ".bin", self.ir)
         return [path for path in (self.image, self.ir, weights, self.data, self.custom_objects) if path]

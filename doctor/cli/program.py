@@ -4,7 +4,6 @@ import argparse
 import json
 import logging
 import os
-import signal
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,12 +27,7 @@ _NOT_FOR_THE_API = ("subcommand", "format", "html", "no_redact", "quiet", "debug
 _INTERRUPTED = 130
 
 
-def dispatch(parsed: argparse.Namespace, *, owns_process: bool) -> int:
-    if owns_process:
-        # Ending by an exception lets the scratch folders and child processes be cleared away.
-        for name in ("SIGTERM", "SIGHUP"):
-            if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is not signal.SIG_IGN:  # nohup
-                signal.signal(getattr(signal, name), signal.default_int_handler)
+def dispatch(parsed: argparse.Namespace) -> int:
     if getattr(parsed, "debug", False):
         logger = logging.getLogger("zoodoctor")
         logger.setLevel(logging.DEBUG)
@@ -95,7 +89,7 @@ def _examine(parsed: argparse.Namespace) -> int:
         report = functions[parsed.subcommand](**options)
     if parsed.html is not None:
         try:
-            report = _with_page(report, parsed.html, not parsed.no_redact)
+            report = _write_page(report, parsed.html, not parsed.no_redact)
         except Refusal as refusal:
             report = replace(report, write_failure=join_sentences(report.write_failure, str(refusal)))
     if not parsed.quiet:
@@ -109,7 +103,7 @@ def _examine(parsed: argparse.Namespace) -> int:
     return report.exit_status
 
 
-def _with_page(report: Report, path: str, redact: bool) -> Report:
+def _write_page(report: Report, path: str, redact: bool) -> Report:
     from zoodoctor.reports.html import render_html
 
     target = Path(os.path.realpath(path))

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 from .releases import OLDEST, Release
 
+MO = "mo"
+OVC = "ovc"
+"""The converters' names, as --converter takes them."""
+
 
 @dataclass(frozen=True)
 class ReleaseChoice:
@@ -18,7 +22,7 @@ class ReleaseChoice:
     @property
     def is_for_ovc(self) -> bool:
         """Whether ovc converts, also in a release that still has Model Optimizer."""
-        return self.converter == "ovc"
+        return self.converter == OVC
 
     @property
     def json_flag(self) -> str:

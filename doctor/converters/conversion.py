@@ -6,11 +6,12 @@ from itertools import islice
 
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.mo_flags import find_shipped_path
+from zoodoctor.commands.release_choice import MO
 from zoodoctor.commands.releases import Release
 from zoodoctor.commands.shell import Shell, as_logged
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
+from zoodoctor.readers.graph import fits_shape
 from zoodoctor.readers.weight_range import StoredWeight, find_clamped_weights
 
 from .converter import Converter, Setting, list_converters
@@ -26,42 +27,44 @@ class Conversion:
     logged: CommandLine | None = None
     """The arguments of the user's own attempt."""
 
+    @property
+    def graph(self) -> GraphModel | None:
+        """The model, if it is a TensorFlow graph."""
+        return self.model if isinstance(self.model, GraphModel) else None
+
     @cached_property
-    def _converters(self) -> dict[str, Converter]:
-        return {kind.name: kind(self.setting) for kind in list_converters()}
+    def optimizer(self) -> ModelOptimizer:
+        return ModelOptimizer(self.setting)
+
+    @cached_property
+    def converters(self) -> dict[str, Converter]:
+        return {kind.name: kind(self.setting) for kind in list_converters()} | {MO: self.optimizer}
 
     def unload(self) -> None:
-        for name in ("_converters", "converter"):
+        for name in ("optimizer", "converters", "converter"):
             vars(self).pop(name, None)
-
-    def make_converter(self, name: str) -> Converter:
-        return self._converters[name]
 
     @cached_property
     def converter(self) -> Converter | None:
         """The converter that the user chose, or else the first that accepts the model."""
-        if self.setting.choice.converter:
-            chosen = self.make_converter(self.setting.choice.converter)
-            if isinstance(self.model, GraphModel) or chosen.accepts(self.model):
-                return chosen
-        return next((converter for converter in self._converters.values() if converter.accepts(self.model)), None)
+        chosen = self.converters.get(self.setting.choice.converter or "")
+        if chosen and (self.graph or chosen.accepts(self.model)):
+            return chosen
+        return next((converter for converter in self.converters.values() if converter.accepts(self.model)), None)
 
     @cached_property
     def is_refused(self) -> bool:
         """Whether the converter is sure to reject the model, or to write an empty IR."""
-        model = self.model
-        if isinstance(model, GraphModel) and (model.lacks_variables or model.lacks_signature):
+        if self.model.is_incomplete:
             return True
         if self.converter is None or self.converter.reads_json:  # a JSON may replace what it cannot translate
             return False
-        return any(one.is_certain for one in self.converter.find_obstacles(model))
+        return any(obstacle.is_certain for obstacle in self.converter.find_obstacles(self.model))
 
     @property
     def plan(self) -> Plan | None:
         """What Model Optimizer would make of a graph."""
-        optimizer = self.make_converter(ModelOptimizer.name)
-        assert isinstance(optimizer, ModelOptimizer)
-        return optimizer.plan(self.model) if isinstance(self.model, GraphModel) else None
+        return self.optimizer.make_plan(self.model)
 
     @cached_property
     def clamped_weights(self) -> list[tuple[StoredWeight, float]]:
@@ -70,40 +73,43 @@ class Conversion:
         A detector's are not read, as that would slow `check` severalfold.
         """
         is_compressed = self.setting.choice.release >= Release(2023, 0) and not self.setting.export.pipeline
-        if not is_compressed or find_detector(self.model):
+        if not is_compressed or self.model.detector:
             return []
         return list(islice(find_clamped_weights(self.model.list_kernels()), 3))
 
     @property
     def takes_checkpoint(self) -> bool:
         """Whether the meta graph converts as it is, without being frozen."""
-        model, checkpoint = self.model, self.setting.export.checkpoint
-        is_ready = isinstance(model, GraphModel) and model.is_inference_checkpoint and find_detector(model) is None
-        is_ovc = self.converter is not None and not self.converter.reads_json
-        return bool(is_ready and is_ovc and checkpoint and checkpoint.is_whole)
+        if self.graph is None or not self.graph.is_inference_checkpoint or self.graph.detector:
+            return False
+        checkpoint = self.setting.export.checkpoint
+        return bool(self.converter and not self.converter.reads_json and checkpoint and checkpoint.is_whole)
 
     @property
     def needs_json(self) -> bool:
-        return bool(self.converter and self.converter.reads_json and find_detector(self.model))
+        return bool(self.converter and self.converter.reads_json and self.model.detector)
 
     @property
     def asked(self) -> RequestedOptions:
         """The user's options that still make sense for this model. Their folders may be another machine's."""
-        asked = (
-            RequestedOptions.from_command(_keep_harmless_options(self.logged)) if self.logged else RequestedOptions()
-        )
+        asked = RequestedOptions()
+        if self.logged:
+            asked = RequestedOptions.from_command(_keep_harmless_options(self.logged))
         asked = asked._replace(output_dir=None, inputs=None, outputs=None)
-        asked = asked._replace(fp16=False) if self.clamped_weights else asked
-        return asked if self._fits_input(asked.shape or "") else asked._replace(shape=None)
+        if self.clamped_weights:
+            asked = asked._replace(fp16=False)
+        if not self._fits_input(asked.shape or ""):
+            asked = asked._replace(shape=None)
+        return asked
 
     def _fits_input(self, shape: str) -> bool:
         sizes, inputs = parse_shape(shape), self.model.inputs
         wanted = inputs[0].shape if len(inputs) == 1 else None
-        if find_detector(self.model):
+        if self.model.detector:
             wanted = (-1, -1, -1, 3)
         if wanted is None:
             return True
-        return len(sizes) == len(wanted) and all(s > 0 and w in (-1, s) for s, w in zip(sizes, wanted, strict=True))
+        return fits_shape(wanted, sizes) and min(sizes, default=1) > 0
 
     @property
     def shipped_json(self) -> str | None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from zoodoctor.models.served import SHAPE_READERS
 from zoodoctor.readers.graph import Graph, reach
+from zoodoctor.readers.served import SHAPE_READERS
 
 LAYERS = frozenset({"Conv2D", "DepthwiseConv2dNative", "MatMul"})
 PASS_THROUGH = frozenset({"Identity", "StopGradient", "Reshape", "Squeeze", "ExpandDims"})

@@ -1,6 +1,6 @@
 """Recognise a detector by what its nodes are and how they connect. No node's name decides anything."""
 
-from zoodoctor.models.served import Served
+from zoodoctor.readers.served import Served
 
 from .flow import BATCH_SPLITS, BATCH_STACKS, BIASES, CONCATS, PASS_THROUGH, Flow
 from .preprocessing import find_preprocessing

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from zoodoctor.models.served import Served
+from zoodoctor.readers.served import Served
 
 from .flow import Flow
 

@@ -13,7 +13,6 @@ from zoodoctor.commands.shell import Shell
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.given_json import GivenJson
 from zoodoctor.converters.mo.plan import Plan
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.log import Log
 from zoodoctor.logs.rerun import rebuild_logged_command
@@ -68,7 +67,7 @@ class Case:
     def per_run_cases(self) -> tuple["Case", ...]:
         """One case for each further run in the log. They share the leading run's files."""
         runs = [run for run in self.log.runs if run is not self.run] if self.log else []
-        choices = (choose_release(self.options, run, self.environment) for run in runs)
+        choices = (choose_release(self.options.openvino, run, self.environment) for run in runs)
         return tuple(replace(self, run=r, target=c, subjects=(), jsons=()) for r, c in zip(runs, choices, strict=True))
 
     @property
@@ -111,8 +110,7 @@ class Case:
     @property
     def graph(self) -> GraphModel | None:
         """The subject's model, if it is a TensorFlow graph."""
-        model = self.subject.model if self.subject else None
-        return model if isinstance(model, GraphModel) else None
+        return self.conversion.graph if self.conversion else None
 
     @property
     def plan(self) -> Plan | None:
@@ -142,7 +140,7 @@ class Case:
 
     @property
     def export_is_from_the_api(self) -> bool:
-        return bool((self.export and self.export.pipeline) or find_detector(self.model))
+        return bool((self.export and self.export.pipeline) or (self.model and self.model.detector))
 
     @property
     def is_detection_project(self) -> bool:

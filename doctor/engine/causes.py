@@ -23,13 +23,13 @@ def merge_duplicates(findings: Iterable[Finding]) -> list[Finding]:
         key = (finding.rule, finding.dedup_key or finding.title, finding.model)
         if first := by_fault.get(key):
             evidence = tuple(dict.fromkeys(first.evidence + finding.evidence))[:_MOST_EVIDENCE]
-            by_fault[key] = replace(first, evidence=evidence, fix=_with_action(first.fix, finding.fix))
+            by_fault[key] = replace(first, evidence=evidence, fix=_merge_actions(first.fix, finding.fix))
         elif sum(rule == finding.rule for rule, *_ in by_fault) < _MOST_FINDINGS_A_RULE:
             by_fault[key] = finding
     return list(by_fault.values())
 
 
-def _with_action(fix: Fix, other: Fix) -> Fix:
+def _merge_actions(fix: Fix, other: Fix) -> Fix:
     """Merge two fixes. A safe repair is kept apart from one that needs review."""
     if other.applicability is fix.applicability:
         return replace(fix, action=tuple(dict.fromkeys(fix.action + other.action)))
@@ -41,33 +41,34 @@ def _with_action(fix: Fix, other: Fix) -> Fix:
 def merge_log_findings(
     in_files: list[Finding], in_log: list[Finding], case: Case
 ) -> tuple[list[Finding], Finding | None]:
-    """Join each finding in the log with the finding in the files that explains it."""
-    findings, cause = list(in_files), None
+    """Join each finding in the log with the finding in the files that explains it. Return the log's cause too."""
+    findings, merged = list(in_files), []
     for logged in in_log:
-        twin = None if case.log_contradiction else _find_counterpart(logged, [f for f in findings if not f.model], case)
-        if twin is not None:
-            evidence = twin.evidence + tuple(e for e in logged.evidence if e not in twin.evidence)
-            severity = min(twin.severity, logged.severity, key=lambda severity: severity.rank)
-            # A note only describes the files; the log's finding tells what went wrong.
-            lead = replace(logged, detail=twin.title + ".") if twin.severity is Severity.NOTE else twin
-            fix = (
-                lead.fix
-                if lead.fix.command or lead.fix.converts or twin.rule != logged.rule
-                else replace(lead.fix, command=logged.fix.command, shell=logged.fix.shell)
-            )
+        leading = [finding for finding in findings if not finding.model]
+        twin = None if case.log_contradiction else _find_counterpart(logged, leading, case)
+        if twin:
             findings.remove(twin)
-            logged = replace(
-                lead,
-                severity=severity,
-                evidence=evidence,
-                consequences=logged.consequences,
-                fix=_with_action(fix, twin.fix),
-                focus=twin.focus,
-                confidence=lead.confidence if twin.severity is Severity.NOTE else Confidence.CERTAIN,
-            )
-        findings.append(logged)
-        cause = cause or logged
-    return findings, cause
+        merged.append(_merge(logged, twin) if twin else logged)
+        findings.append(merged[-1])
+    return findings, next(iter(merged), None)
+
+
+def _merge(logged: Finding, in_files: Finding) -> Finding:
+    if in_files.severity is Severity.NOTE:  # it only describes the files; the log tells what went wrong
+        lead = replace(logged, detail=f"{in_files.title}.")
+    else:
+        lead = replace(in_files, confidence=Confidence.CERTAIN)
+    fix = lead.fix
+    if in_files.rule == logged.rule and not (fix.command or fix.converts):
+        fix = replace(fix, command=logged.fix.command, shell=logged.fix.shell)
+    return replace(
+        lead,
+        severity=min(in_files.severity, logged.severity, key=lambda severity: severity.rank),
+        evidence=tuple(dict.fromkeys(in_files.evidence + logged.evidence)),
+        consequences=logged.consequences,
+        fix=_merge_actions(fix, in_files.fix),
+        focus=in_files.focus,
+    )
 
 
 def _find_counterpart(logged: Finding, in_files: list[Finding], case: Case) -> Finding | None:

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from typing import NamedTuple
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.logs.run import Run
@@ -28,15 +29,25 @@ def diagnose(claims: list[Claim], run: Run) -> list[Finding]:
     return [replace(cause, consequences=cause.consequences or _list_consequences(cause, run))]
 
 
-def rank_claim(claim: Claim, run: Run) -> tuple[int, int, int, int]:
-    """Rank by how few causes the message has, then by the earliest failure, and then by the tests that hold."""
+class Rank(NamedTuple):
+    """The lowest rank wins, so each field is negative where more is better."""
+
+    origin: int
+    """Lower for a message with fewer causes. A general claim counts as having several."""
+    first_line: int
+    tests_held: int
+    own_origin: int
+
+
+def rank_claim(claim: Claim, run: Run) -> Rank:
     finding = claim.finding
     line = min((evidence.line or 0 for evidence in finding.evidence if evidence.file == run.display_path), default=0)
     start = next((f.lines[0].number for f in run.failures if f.lines[0].number <= line <= f.lines[-1].number), line)
+    if not load_rules()[finding.rule].names_a_cause:
+        start = sys.maxsize
     held = [tested for tested in finding.tests if tested.result is Result.HOLDS and not tested.is_probe]
-    tier = min(claim.origin, Origin.SEVERAL) if claim.is_general else claim.origin
-    is_admission = not load_rules()[finding.rule].names_a_cause
-    return -tier, sys.maxsize if is_admission else start, -len(held), -claim.origin
+    origin = min(claim.origin, Origin.SEVERAL) if claim.is_general else claim.origin
+    return Rank(-origin, start, -len(held), -claim.origin)
 
 
 def _overrules(other: Claim, claim: Claim, run: Run) -> bool:
@@ -54,7 +65,7 @@ def list_rivals(best: Claim, errors: list[Claim], run: Run) -> list[Claim]:
         for claim in reversed(errors)
         if claim.finding.rule not in (rule.id, *rule.explains) and load_rules()[claim.finding.rule].names_a_cause
     }
-    is_untested = best.origin < Origin.SOLE and not place[2]
+    is_untested = best.origin < Origin.SOLE and not place.tests_held
     return [
         claim
         for claim in others.values()

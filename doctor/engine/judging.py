@@ -26,47 +26,56 @@ class Verdicts:
 def judge(case: Case) -> Verdicts:
     selected = {get_rule(name).id for name in case.options.select} or set(load_rules())
     selected -= {get_rule(name).id for name in case.options.ignore}
+    in_files, claims, checks = _run_rules(case, selected)
+    findings, cause = merge_duplicates(in_files), None
+    if case.run:
+        findings, cause = merge_log_findings(findings, diagnose(claims[case], case.run), case)
+    findings = [finding for finding in findings if finding.rule in selected]
+    for finding, root in _find_consequences(findings, in_files):
+        findings.remove(finding)
+        checks[finding.rule] = Check(finding.rule, Status.SKIPPED, f"what it found follows from {root.rule}")
+    of_other_runs = [found for view in case.per_run_cases if view.run for found in diagnose(claims[view], view.run)]
+    findings += [finding for finding in _drop_repeats(of_other_runs, findings) if finding.rule in selected]
+    findings.sort(key=lambda f: (f.severity.rank, f is not cause, bool(f.model), load_rules()[f.rule].stage))
+    for finding in findings:
+        if checks[finding.rule].status not in (Status.CRASHED, Status.FAILED):
+            status = Status.PASSED if finding.severity is Severity.NOTE else Status.FAILED
+            checks[finding.rule] = Check(finding.rule, status)
+    return Verdicts(findings, list(checks.values()))
+
+
+def _run_rules(case: Case, selected: set[str]) -> tuple[list[Finding], dict[Case, list[Claim]], dict[str, Check]]:
+    """Return the findings in the files, the claims for each run of the log, and how each rule fared."""
     in_files: list[Finding] = []
-    in_log: dict[Case, list[Claim]] = {view: [] for view in (case, *case.per_run_cases) if view.run}
+    claims: dict[Case, list[Claim]] = {view: [] for view in (case, *case.per_run_cases) if view.run}
     checks = {}
     for rule in load_rules().values():
-        # A rule that is left out still reads the log, or another would be blamed for its failure.
-        check = _run(rule, case, in_files if rule.id in selected else None, in_log)
-        checks[rule.id] = (
-            check if rule.id in selected else Check(rule.id, Status.SKIPPED, "left out by --select or --ignore")
-        )
+        if rule.id in selected:
+            checks[rule.id] = _run(rule, case, in_files, claims)
+        else:
+            _run(rule, case, None, claims)  # or another rule would be blamed for this one's failure
+            checks[rule.id] = Check(rule.id, Status.SKIPPED, "left out by --select or --ignore")
+    model_rules = [rule for rule in load_rules().values() if rule.id in selected and rule.reads_models()]
     for view in case.per_model_cases[1:]:
-        for rule in (rule for rule in load_rules().values() if rule.id in selected and rule.reads_models()):
+        for rule in model_rules:
             check = _run(rule, view, in_files, {})
             if checks[rule.id].status is not Status.CRASHED and check.status is not Status.SKIPPED:
                 checks[rule.id] = check
         view.subjects[0].unload()
-    findings = merge_duplicates(in_files)
-    cause = None
-    if case.run:
-        findings, cause = merge_log_findings(findings, diagnose(in_log[case], case.run), case)
-    logged_only = (
-        [f for f in findings if not any((f.rule, f.dedup_key) == (g.rule, g.dedup_key) for g in in_files)]
-        if in_files
-        else []
-    )
-    independent = [f for view in case.per_run_cases if view.run for f in diagnose(in_log[view], view.run)]
-    findings += _drop_repeats(independent, findings)
-    findings = [finding for finding in findings if finding.rule in selected]
-    for finding in list(findings):
-        # What the log alone says hides nothing that the files show.
-        hiding = (f for f in findings if f.severity is Severity.ERROR and f not in independent and f not in logged_only)
-        roots = (f for f in hiding if explains(f, finding))
-        if finding not in independent and (root := next(roots, None)):
-            findings.remove(finding)
-            checks[finding.rule] = Check(finding.rule, Status.SKIPPED, f"what it found follows from {root.rule}")
-    findings.sort(key=lambda f: (f.severity.rank, f is not cause, bool(f.model), load_rules()[f.rule].stage))
+    return in_files, claims, checks
+
+
+def _find_consequences(findings: list[Finding], in_files: list[Finding]) -> list[tuple[Finding, Finding]]:
+    """Pair each finding with the error that it follows from. What a log alone says hides nothing in the files."""
+    shown = {(finding.rule, finding.dedup_key) for finding in in_files}
+    errors = [finding for finding in findings if finding.severity is Severity.ERROR]
+    roots = [error for error in errors if not in_files or (error.rule, error.dedup_key) in shown]
+    pairs = []
     for finding in findings:
-        if checks[finding.rule].status not in (Status.CRASHED, Status.FAILED):
-            checks[finding.rule] = Check(
-                finding.rule, Status.PASSED if finding.severity is Severity.NOTE else Status.FAILED
-            )
-    return Verdicts(findings, list(checks.values()))
+        if root := next((root for root in roots if explains(root, finding)), None):
+            pairs.append((finding, root))
+            roots = [other for other in roots if other is not finding]
+    return pairs
 
 
 def _drop_repeats(independent: list[Finding], findings: list[Finding]) -> list[Finding]:
@@ -95,7 +104,7 @@ def _run(rule: Rule, case: Case, in_files: list[Finding] | None, in_log: dict[Ca
 
 
 def _read_files(rule: Rule, case: Case, findings: list[Finding]) -> str | None:
-    """Returns why the rule was skipped, if it was for the model and, with the leading one, for the workspace."""
+    """Add the rule's findings. Return the reason if it skipped everything that it reads."""
     name = case.subject.name if case.subject else ""
     readings = [rule.in_model] if rule.reads_models() else []
     if not name:  # the files as a whole are checked once, with the leading model

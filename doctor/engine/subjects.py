@@ -13,7 +13,6 @@ from zoodoctor.commands.shell import Shell, as_logged
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.converter import OPTIONAL_PACKAGES, Setting
 from zoodoctor.converters.mo.given_json import GivenJson
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.models.graph_model import GraphModel
@@ -69,12 +68,13 @@ def find_subjects(
     A training run counts only without an export, and a download only if it is alone.
     """
     subjects: list[Subject] = []
-    for export, model in _list_candidates(workspace, run):
+    means_to_convert = bool(options.config or (run and run.is_conversion))
+    for export, model in _list_candidates(workspace, run, means_to_convert):
         means_optimizer = not subjects and (options.config or (run and run.tool is Tool.MODEL_OPTIMIZER))
         own_choice = choice if means_optimizer else choose_release_for_export(choice, model, export, environment)
         installation = _advise_installation(run, choice, shell)
         writes = options.fix is not None
-        packages = frozenset(filter(environment.package, OPTIONAL_PACKAGES if _may_need_packages(model) else ()))
+        packages = _list_optional_packages(model, environment)
         setting = Setting(own_choice, export, (), writes, installation, shell.python, packages)
         if subjects:
             own = tuple(given for given in jsons if given.file and given.file.path.parent == export.folder)
@@ -82,7 +82,7 @@ def find_subjects(
             subjects.append(Subject(export, conversion, workspace.cache.inside(model.path if model else export.folder)))
             subjects[-1].unload()
             continue
-        line = _find_contradiction(run, model) if run and isinstance(model, GraphModel) else None
+        line = _find_contradiction(run, model) if run and model else None
         setting = setting._replace(jsons=() if line and options.config is None else tuple(jsons))
         conversion = Conversion(model, setting) if model else None
         if conversion and run and run.is_conversion:
@@ -91,22 +91,25 @@ def find_subjects(
     return subjects
 
 
-def _may_need_packages(model: Model | None) -> bool:
-    """Looking for a package that is not there takes long."""
-    return model is not None and find_detector(model) is None
+def _list_optional_packages(model: Model | None, environment: Environment) -> frozenset[str]:
+    if model is None or model.detector:  # it needs none, and looking for an absent package is slow
+        return frozenset()
+    return frozenset(filter(environment.package, OPTIONAL_PACKAGES))
 
 
-def _list_candidates(workspace: Workspace, run: Run | None) -> Iterator[tuple[Export, Model | None]]:
+def _list_candidates(
+    workspace: Workspace, run: Run | None, means_to_convert: bool
+) -> Iterator[tuple[Export, Model | None]]:
     """List the models. The log's model comes first, then the user's own before downloads, and the newest first."""
     logged = paths.use_slashes(run.invocation.source or "").split("/") if run else []
 
-    def merit(export: Export) -> tuple[object, ...]:
+    def rank(export: Export) -> tuple[object, ...]:
         has_graph = any(model.file.kind is not Kind.META_GRAPH for model in export.models)
         modified = max((os.path.getmtime(model.file.path) for model in export.models), default=0.0)
         return export.folder.name in logged[-3:], has_graph, export.is_owners, bool(export.pipeline), modified
 
-    exports = sorted((e for e in workspace.exports if e.models or e.checkpoint), key=merit, reverse=True)
-    if workspace.training.pipelines and not (run and run.is_conversion) and not workspace.options.config:
+    exports = sorted((e for e in workspace.exports if e.models or e.checkpoint), key=rank, reverse=True)
+    if workspace.training.pipelines and not means_to_convert:
         exports = [export for export in exports if not export.is_download or workspace.starts_in(export)]
     exports = exports or [found for folder in workspace.training_folders if (found := workspace.run_of(folder))][:1]
     for export in exports:
@@ -143,9 +146,9 @@ def _advise_installation(run: Run | None, choice: ReleaseChoice, shell: Shell) -
     return origin.installation if (origin.system == "Windows") == (shell is not Shell.POSIX) else None
 
 
-def _find_contradiction(run: Run, model: GraphModel) -> Evidence | None:
+def _find_contradiction(run: Run, model: Model) -> Evidence | None:
     """Return a line of the converter's log that cannot have been printed for this graph."""
-    if not run.is_conversion or model.meta is None or model.served is None:
+    if not (run.is_conversion and isinstance(model, GraphModel) and model.meta and model.served):
         return None
     names = model.meta.graph.nodes.keys() | model.served.graph.nodes.keys()
     for hit in run.find_all('Cannot infer shapes or values for node "{node}"', 'network input node "{node}"'):

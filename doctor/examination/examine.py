@@ -10,19 +10,17 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.base.prose import join_sentences
 from zoodoctor.commands.release_choice import ReleaseChoice
-from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Applicability, Finding
 from zoodoctor.engine.judging import judge
 from zoodoctor.engine.report import Report
 from zoodoctor.measurements.inference import Observation
 from zoodoctor.measurements.verification import Trial
-from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.readers.installed import read_environment
 from zoodoctor.repairs.folder import OutputFolder
 from zoodoctor.repairs.repairing import Action, repair
 
 from .handover import Handover, hand_over, place_ir
-from .printed_command import CommandWriter
+from .printed_command import write_commands
 from .probing import probe_environment
 from .reporting import build_report
 from .running import Ran, examine_inferences
@@ -51,16 +49,16 @@ def examine_by_converting(options: Options, verifying: VerifyOptions) -> Report:
     from zoodoctor.verification.toolchain import start_toolchain  # late: it loads NumPy
 
     with ExitStack() as cleanup:
-        tools = start_toolchain(options, verifying, _make_scratch(cleanup), cleanup)
+        tools = start_toolchain(options.config is not None, verifying, _make_scratch(cleanup), cleanup)
         from zoodoctor.verification.trial import run_trial  # it loads while the workers start
 
         choice = ReleaseChoice(tools.release, "the converter that verify runs", tools.release, False, tools.converter)
         sources = read_sources(replace(options, openvino=str(tools.release)), cleanup, choice)
         conversion = sources.subjects[0].conversion if sources.subjects else None
-        if conversion and isinstance(conversion.model, IrModel):
+        if conversion and conversion.model.is_converted:
             name = conversion.model.file.display_path
             raise Refusal(f"{name} is a converted model. Name the original too: zoodoctor verify ORIGINAL --ir {name}")
-        trial = run_trial(conversion, sources.workspace, tools, verifying)
+        trial = run_trial(conversion, sources.workspace, tools, verifying, options.outputs, bool(options.reproducer))
         report = _judge_and_repair(sources, cleanup, trial, verifying)
     if not trial.verification.converted and not trial.ir and not report.exit_status:
         advice = [join_sentences(finding.fix.summary, finding.fix.command) for finding in report.findings[:1]]
@@ -85,39 +83,28 @@ def _judge_and_repair(
     given = verifying.input_files if verifying else []
     if inference and inference.corrected_ir:
         given = [inference.model, str(Path(inference.model).with_suffix(".bin"))]
-    folder = (
-        OutputFolder(options.fix, dict(options.replaceable), lambda: sources.list_paths(given)) if options.fix else None
-    )
+    folder, scratch = None, Path()
+    if options.fix:
+        folder = OutputFolder(options.fix, dict(options.replaceable), lambda: sources.list_paths(given))
+        scratch = _make_scratch(cleanup)
     with folder.lock() if folder else nullcontext():
-        scratch = _make_scratch(cleanup) if folder else Path()
-        writer = CommandWriter(workspace, options, sources.shell, folder, scratch, verifying) if workspace else None
-        subjects = tuple(map(writer.add_commands, sources.subjects)) if writer else ()
-        handover = Handover(subjects)
+        prepared = write_commands(sources, folder, scratch, verifying)
+        handover = Handover(prepared.subjects)
         if trial and verifying:
-            handover = hand_over(trial, subjects, sources, verifying, folder)
+            handover = hand_over(trial, prepared.subjects, sources, verifying, folder)
         elif folder and inference and inference.corrected_ir:
-            handover = Handover(subjects, (place_ir(inference.corrected_ir, folder),))
+            handover = Handover(prepared.subjects, (place_ir(inference.corrected_ir, folder),))
         case = sources.build_case(handover.subjects, trial, inference)
         verdicts = judge(case)
-        repairs = repair(
-            [
-                *_list_actions(verdicts.findings, Applicability.SAFE),
-                *(writer.actions if writer else ()),
-                *handover.files,
-            ],
-            _list_actions(verdicts.findings, Applicability.NEEDS_REVIEW),
-            workspace.documents if workspace else (),
-            folder,
-            writer.reserved if writer else {},
-        )
-    report = build_report(case, verdicts, repairs, writer.notices if writer else [], sources.list_paths(given))
+        safe = [*_list_actions(verdicts.findings, Applicability.SAFE), *prepared.actions, *handover.files]
+        doubtful = _list_actions(verdicts.findings, Applicability.NEEDS_REVIEW)
+        repairs = repair(safe, doubtful, workspace.documents if workspace else (), folder, prepared.reserved)
+    report = build_report(case, verdicts, repairs, prepared.notices, sources.list_paths(given))
     if handover.load_command and not repairs.write_failure:
         report = replace(report, load_command=handover.load_command)
-    return report if options.reproducer is None else _add_reproducer(report, case, trial)
-
-
-def _add_reproducer(report: Report, case: Case, trial: Trial | None) -> Report:
-    from .packing import add_packing  # late: few runs ask for one
+    if options.reproducer is None:
+        return report
+    from .packing import add_packing  # late: it loads the compressors
 
     return add_packing(report, case, trial)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from zoodoctor.base import paths
 from zoodoctor.base.options import VerifyOptions
+from zoodoctor.commands.release_choice import OVC
 from zoodoctor.cures.script import SCRIPT_NAME, SOURCES_NAME
 from zoodoctor.engine.subjects import Subject
 from zoodoctor.measurements.verification import PrecisionCheck, Trial, Verdict
@@ -39,7 +40,7 @@ def hand_over(
         places = {file.name: str(file.path) for file in files[0].files}
         if result.runtime is None or result.runtime.agrees:
             load_command = shell.join([shell.python, "-c", _write_loading(places, verifying, result.precision)])
-    is_plain_wrong = result.converter == "ovc" and not verifying.ir and (result.verdict is Verdict.DIFFERS or trial.log)
+    is_plain_wrong = result.converter == OVC and not verifying.ir and (result.verdict is Verdict.DIFFERS or trial.log)
     if SCRIPT_NAME in places:
         command = shell.join([shell.python, paths.escape_leading_dash(places[SCRIPT_NAME]), "ir"])
     elif trial.ir and (result.cure or subject.command is None):

@@ -31,10 +31,7 @@ def describe_ir(model: IrModel, ir: Ir, shell: Shell) -> Iterator[tuple[str, str
     yield "Runtime", needed + (" up to 2021.4" if ir.version < 10 else f" (opset{opset})")
     if any(layer.type == "FakeQuantize" for layer in ir.layers):
         limits = find_calibrated_range(ir, model.path)
-        yield (
-            "Precision",
-            "INT8" + (f", calibrated on inputs from {limits[0]:.3g} to {limits[1]:.3g}" if limits else ""),
-        )
+        yield "Precision", f"INT8, calibrated on inputs from {limits[0]:.3g} to {limits[1]:.3g}" if limits else "INT8"
     if layers := [kind for kind in _SIZED_BY_VALUES if any(layer.type == kind for layer in ir.layers)]:
         remedy = "For an SSD, `zoodoctor verify ORIGINAL --detection-output --fix fixed` writes one without them."
         yield (
@@ -44,9 +41,8 @@ def describe_ir(model: IrModel, ir: Ir, shell: Shell) -> Iterator[tuple[str, str
     elif any(-1 in (port.shape or ()) for port in model.inputs):
         words = ["zoodoctor", "verify", "ORIGINAL", "--device", "NPU"]
         for port in model.inputs:
-            sizes = ",".join(
-                str(size) if size >= 0 else "N" if axis else "1" for axis, size in enumerate(port.shape or ())
-            )
+            batch, *rest = port.shape or (1,)
+            sizes = ",".join([str(max(batch, 1)), *(str(size) if size >= 0 else "N" for size in rest)])
             words += ["--input-shape", sizes if len(model.inputs) == 1 else f"{port.name}={sizes}"]
         yield "Devices", f"an NPU needs static shapes. For a static IR, run: {shell.join([*words, '--fix', 'fixed'])}"
 

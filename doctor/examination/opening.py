@@ -21,7 +21,7 @@ from zoodoctor.workspace.workspace import Workspace
 def open_workspace(path: str, options: Options, cleanup: ExitStack) -> Workspace:
     if not path:
         raise Refusal("The path is empty.")
-    workspace = Workspace(discover(path, cleanup), options)
+    workspace = Workspace(discover(path, cleanup), options.pipeline_config, options.train_dir)
     if options.pipeline_config is not None and workspace.given_pipeline is None:
         kind = workspace.cache.get_file_named(options.pipeline_config).kind
         hint = " You meant --config." if kind is Kind.REPLACEMENT_JSON else ""
@@ -38,7 +38,7 @@ def open_workspace(path: str, options: Options, cleanup: ExitStack) -> Workspace
 def find_jsons(options: Options, run: Run | None, workspace: Workspace | None, release: Release) -> list[GivenJson]:
     """Return the JSON that was given, or else the one that the log names, or else all that lie in PATH."""
     if options.config is not None:
-        return [_from_option(options.config, release)]
+        return [_open_config_option(options.config, release)]
     lying = workspace.list_files(Kind.REPLACEMENT_JSON) if workspace else []
     if workspace and (named := workspace.found.named) and named.path.suffix == ".json" and named.kind is not Kind.COCO:
         lying = [named]
@@ -47,17 +47,16 @@ def find_jsons(options: Options, run: Run | None, workspace: Workspace | None, r
     if (logged := run.invocation.json) is None:
         return [] if run.says_no_json else [read_given_json(file) for file in lying]
     name = paths.get_base_name(logged)
-    if (
-        os.path.isfile(logged)
-        and (file := identify(Path(os.path.abspath(logged)), logged)).kind is Kind.REPLACEMENT_JSON
-    ):
-        return [read_given_json(file)]
+    if os.path.isfile(logged):
+        file = identify(Path(os.path.abspath(logged)), logged)
+        if file.kind is Kind.REPLACEMENT_JSON:
+            return [read_given_json(file)]
     if namesakes := [file for file in lying if file.name == name]:
         return [read_given_json(namesakes[0])]
     return [GivenJson(name, find_shipped_json(name, release))] if name in SHIPPED_NAMES else []
 
 
-def _from_option(text: str, release: Release) -> GivenJson:
+def _open_config_option(text: str, release: Release) -> GivenJson:
     name = text.removeprefix("front/tf/")
     if not os.path.lexists(text):
         if name in SHIPPED_NAMES:

@@ -26,14 +26,10 @@ def add_packing(report: Report, case: Case, trial: Trial | None) -> Report:
 
 def _list_private_words(case: Case) -> Iterator[str]:
     options, workspace = case.options, case.workspace
-    named = (
-        options.log,
-        options.config,
-        options.pipeline_config,
-        options.train_dir,
-        case.run and case.run.invocation.source,
-    )
-    yield from (paths.get_parent(path) for path in named if isinstance(path, str))
+    named = [options.log, options.config, options.pipeline_config, options.train_dir]
+    if case.run:
+        named.append(case.run.invocation.source)
+    yield from (paths.get_parent(path) for path in named if path is not None)
     yield from (path for path in (options.path, options.log, options.fix) if path)
     if case.verification:
         yield from (sample.name for sample in case.verification.best_comparison.worst_samples)

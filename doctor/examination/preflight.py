@@ -12,6 +12,7 @@ from zoodoctor.base.options import Options, VerifyOptions
 from zoodoctor.base.paths import describe_missing_path
 from zoodoctor.base.preprocessing import PREPROCESSINGS
 from zoodoctor.base.prose import format_list
+from zoodoctor.commands.release_choice import MO, OVC
 from zoodoctor.engine.catalogue import get_rule
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.sniff import identify
@@ -93,7 +94,7 @@ def _check_log_is_no_input(log: str, inputs: list[str]) -> None:
 
 def check_before_verifying(options: Options, verifying: VerifyOptions) -> None:
     choices = {
-        "--converter": (verifying.converter, ("mo", "ovc")),
+        "--converter": (verifying.converter, (MO, OVC)),
         "--layout": (verifying.layout, ("nhwc", "nchw")),
         "--preprocess": (verifying.preprocess, tuple(PREPROCESSINGS)),
         "--device": (verifying.device, ("CPU", "GPU", "NPU")),
@@ -106,7 +107,7 @@ def check_before_verifying(options: Options, verifying: VerifyOptions) -> None:
         raise Refusal("The time limit must be above 0 seconds.")
     if not 0 <= verifying.max_drop <= 100 or (verifying.samples is not None and verifying.samples < 1):
         raise Refusal("--max-drop must be between 0 and 100, and --samples at least 1.")
-    if verifying.asks_for_own_build and (verifying.converter == "mo" or options.config):
+    if verifying.asks_for_own_build and (verifying.converter == MO or options.config):
         raise Refusal("--detection-output and --signature are built with ovc, and go with neither mo nor --config.")
     if verifying.detection_output and verifying.ir:
         raise Refusal("--detection-output builds an IR, and --ir brings one. Give one of them.")

@@ -26,11 +26,8 @@ def probe_after_failure(run: Run, environment: Environment) -> Probes:
     words = re.findall(r"""['"]([^'"\n]{1,400})['"]|([^\s'";:]{1,400})[;:]""", said)[:200]
     paths = {path: os.path.isfile(path) for pair in words for path in pair if path}
     devices = None
-    if (
-        environment.interpreter
-        and re.search(r"\b(GPU|NPU|MYRIAD|[Dd]evice)\b", said)
-        and environment.package("openvino")
-    ):
+    is_about_a_device = re.search(r"\b(GPU|NPU|MYRIAD|[Dd]evice)\b", said)
+    if is_about_a_device and environment.interpreter and environment.package("openvino"):
         devices = _read_devices(_run_probe(environment.interpreter, "openvino")[1])
     return Probes(_find_avx(), devices, paths)
 

@@ -1,8 +1,8 @@
 """Puts a case, its findings and its repairs together as a report."""
 
 import os
-import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from zoodoctor.base.errors import Refusal
@@ -19,8 +19,6 @@ from zoodoctor.kit import pip
 from zoodoctor.logs.log import MOST_FAILED_RUNS, Log
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.measurements.verification import Verdict, Verification
-from zoodoctor.models.formats.ir import IrModel
-from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.readers.files import File
 from zoodoctor.repairs.repairing import Repairs
 from zoodoctor.training.references import PathStatus
@@ -49,9 +47,7 @@ def build_report(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list
         command=case.command,
         ovc_command=case.subject.ovc_command if case.subject else None,
         leads_with_ovc=_has_only_ovc(case),
-        explains_notes=bool(
-            case.options.select or case.options.verbose or (isinstance(case.model, KerasModel) and not case.command)
-        ),
+        explains_notes=bool(case.options.select or case.options.verbose or _is_unconvertible(case)),
         charts=tuple(make_charts(case)),
         next_step=suggest_next_step(case.workspace, case.shell) if case.workspace and not case.verification else None,
         outside=_list_outside_files(case),
@@ -80,19 +76,15 @@ def _list_outside_files(case: Case) -> tuple[str, ...]:
     given = {os.path.abspath(path) for path in (options.config, options.pipeline_config) if path}
     files = [json.file for json in case.jsons if json.file]
     if workspace:
-        given |= {
-            str(file.path) for file in (*workspace.files, *workspace.found.beside) if not _leaves(file, workspace)
-        }
-        files += [
-            file
-            for reference in workspace.training.references
-            if not reference.is_checkpoint
-            for file in workspace.training.list_files(reference)
-        ]
+        found = (*workspace.files, *workspace.found.beside)
+        given |= {str(file.path) for file in found if not _is_link_to_outside(file, workspace)}
+        for reference in workspace.training.references:
+            if not reference.is_checkpoint:
+                files += workspace.training.list_files(reference)
     return tuple(dict.fromkeys(file.display_path for file in files if str(file.path) not in given))
 
 
-def _leaves(file: File, workspace: Workspace) -> bool:
+def _is_link_to_outside(file: File, workspace: Workspace) -> bool:
     """Return whether a link leads out of the examined folder, which may be a stranger's."""
     return file.path.is_symlink() and not file.path.resolve().is_relative_to(workspace.root.resolve())
 
@@ -103,7 +95,7 @@ def _has_only_ovc(case: Case) -> bool:
 
 
 def _is_unconvertible(case: Case) -> bool:
-    is_source = case.model is not None and not isinstance(case.model, IrModel) and not case.graph
+    is_source = case.model is not None and not case.model.is_converted and not case.graph
     return is_source and not case.command and not case.run and not case.verification
 
 
@@ -176,52 +168,50 @@ def _describe_reading(log: Log, findings: list[Finding]) -> str:
     return f"Read {format_count(log.line_count, 'line')} with {runs}. {ending}.{causes}"
 
 
-def _list_notices(case: Case) -> list[str]:
-    notices = list(case.workspace.found.passed_over.values())[:5] if case.workspace else []
-    references = case.workspace.training.references if case.workspace else []
-    if foreign := [
-        r.text
-        for r in references
-        if r.status is PathStatus.FOREIGN and case.workspace and not case.workspace.training.list_files(r)
-    ]:
-        notices.append(f"These are on another machine, and were not checked: {format_list(dict.fromkeys(foreign), 4)}.")
+def _list_notices(case: Case) -> Iterator[str]:
+    if workspace := case.workspace:
+        yield from list(workspace.found.passed_over.values())[:5]
+        foreign = (path for path in workspace.training.references if path.status is PathStatus.FOREIGN)
+        if unchecked := [path.text for path in foreign if not workspace.training.list_files(path)]:
+            yield f"These are on another machine, and were not checked: {format_list(unchecked)}."
     if case.release > LATEST:
-        notices.append(
-            f"OpenVINO {case.release} is newer than {LATEST}, the last that zoodoctor knows, so nothing is said of "
-            "its limits."
+        yield (
+            f"OpenVINO {case.release} is newer than {LATEST}, the last that zoodoctor knows, "
+            "so nothing is said of its limits."
         )
-    installed = case.environment.package("openvino-dev") if case.options.openvino and case.command else None
-    is_absent = not (installed and str(installed.version).startswith(str(case.release)))
-    if (
-        case.options.openvino
-        and not case.verification
-        and case.release.is_pip_package
-        and is_absent
-        and re.search(r"(^|&& )mo ", case.command or "")
-    ):
+    if _lacks_asked_optimizer(case):
         fix = make_advice(case, "", pip.install_release(case, case.release))
-        notices.append(f"mo is the Model Optimizer of OpenVINO {case.release}. {fix.summary} Run: {fix.command}")
-    notices += case.inference.notices if case.inference else ()
-    if log := case.log:
-        if log.undone:
-            notices.append(
-                f"The run from line {format_list(log.undone)} failed, and the same command succeeded later in the log."
-            )
-        if log.dropped_failures:
-            notices.append(
-                f"{format_count(log.dropped_failures, 'earlier failed run')} not judged: "
-                f"the limit is {MOST_FAILED_RUNS}."
-            )
-        if log.was_skimmed:
-            notices.append("The log is long, so between its start and its end only the lines around errors were read.")
-        if log.is_notebook:
-            notices.append("Line numbers count the lines of the notebook's output.")
-        if log.was_cut_short:
-            notices.append("The compressed log is cut short, so its end is missing.")
+        yield f"mo is the Model Optimizer of OpenVINO {case.release}. {fix.summary} Run: {fix.command}"
+    if case.inference:
+        yield from case.inference.notices
+    if case.log:
+        yield from _list_log_notices(case.log)
     for given in case.jsons:
         if given.file is None and (first := find_first_release_with(given.name)) and first > case.release:
-            notices.append(f"{given.name} ships only from {first} on. It is checked as that release has it.")
-    return notices
+            yield f"{given.name} ships only from {first} on. It is checked as that release has it."
+
+
+def _lacks_asked_optimizer(case: Case) -> bool:
+    """Return whether the printed command runs a Model Optimizer that pip can install and that is not here."""
+    needs_it = case.command and case.conversion and case.conversion.converter is case.conversion.optimizer
+    if not (needs_it and case.options.openvino and case.release.is_pip_package) or case.verification:
+        return False
+    installed = case.environment.package("openvino-dev")
+    return not (installed and str(installed.version).startswith(str(case.release)))
+
+
+def _list_log_notices(log: Log) -> Iterator[str]:
+    if log.undone:
+        yield f"The run from line {format_list(log.undone)} failed, and the same command succeeded later in the log."
+    if log.dropped_failures:
+        dropped = format_count(log.dropped_failures, "earlier failed run")
+        yield f"{dropped} not judged: the limit is {MOST_FAILED_RUNS}."
+    if log.was_skimmed:
+        yield "The log is long, so between its start and its end only the lines around errors were read."
+    if log.is_notebook:
+        yield "Line numbers count the lines of the notebook's output."
+    if log.was_cut_short:
+        yield "The compressed log is cut short, so its end is missing."
 
 
 def _draw_sketch(case: Case, findings: list[Finding]) -> Sketch | None:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from zoodoctor import commands, workers
+from zoodoctor import workers
 from zoodoctor.base.errors import Damaged, Refusal
-from zoodoctor.base.prose import format_count
+from zoodoctor.base.prose import format_count, format_version
 from zoodoctor.commands.command_line import CommandLine
+from zoodoctor.commands.environments import Job, list_environments
 from zoodoctor.commands.mo_flags import find_shipped_path
+from zoodoctor.commands.release_choice import OVC
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.mo.converter import ModelOptimizer
 from zoodoctor.converters.request import ConversionRequest
@@ -49,19 +51,18 @@ def collect_contents(case: Case, shrunk: tuple[Path, int | None] | None = None) 
     if shrunk and shrunk[1] is not None:
         contents.files["model.pb"] = shrunk[0].read_bytes()
         contents.remark = f"Shrunk to {format_count(shrunk[1], 'node')}, and seen to fail."
-        command = CommandLine(("ovc", "model.pb"))
+        command = CommandLine((OVC, "model.pb"))
     elif isinstance(conversion.model, KerasModel):
         contents.files["keras.json"] = _pack_keras(conversion.model)
-        command = CommandLine(("ovc", "saved_model"))
+        command = CommandLine((OVC, "saved_model"))
     else:
         variables = _add_graph(contents, conversion.model, case)
         command = _build_command(contents, conversion, case)
-    if conversion.clamped_weights or (
-        case.verification and case.verification.agree is False and case.verification.first_divergence
-    ):
+    trial = case.verification
+    if conversion.clamped_weights or (trial and trial.agree is False and trial.first_divergence):
         contents.remark = "The fault lies in the weights' values, so it cannot be reproduced without them."
     contents.files["plan.json"] = json.dumps({"command": command.words(), "variables": variables}).encode()
-    contents.files["requirements.txt"] = _write_requirements(case, is_optimizer=command.program[0] != "ovc").encode()
+    contents.files["requirements.txt"] = _write_requirements(case, is_optimizer=command.program[0] != OVC).encode()
     contents.files["reproduce.py"] = Path(workers.__file__).with_name("reproduce.py").read_bytes()
     return contents
 
@@ -81,7 +82,7 @@ def _pack_keras(model: KerasModel) -> bytes:
 
 
 def _add_graph(contents: Contents, model: GraphModel, case: Case) -> list[Any]:
-    """Returns the name, type and shape of each variable that reproduce.py must make."""
+    """Return the name, type and shape of each variable that reproduce.py must make."""
     try:
         data = strip_graph_file(model.file).SerializeToString()
     except Damaged as damage:
@@ -103,16 +104,12 @@ def _build_command(contents: Contents, conversion: Conversion, case: Case) -> Co
     """Return the user's own attempt, with their JSON; else the conversion that the report advises."""
     plan, setting = conversion.plan, conversion.setting._replace(installation=None)
     source = "model.pb" if "model.pb" in contents.files else "saved_model"
-    request = ConversionRequest(
-        conversion.model, source, source == "model.pb", asked=conversion.asked._replace(name=None)
-    )
-    was_optimizer = bool(case.run and case.run.is_conversion and case.run.tool is not Tool.OVC) or bool(
-        plan and plan.given
-    )
-    if plan is None or not (
-        isinstance(conversion.converter, ModelOptimizer) or (was_optimizer and plan.release.has_model_optimizer)
-    ):
-        return conversion.make_converter("ovc").build_command(request)
+    asked = conversion.asked._replace(name=None)
+    request = ConversionRequest(conversion.model, source, source == "model.pb", asked=asked)
+    was_optimizer = (case.run and case.run.tool is Tool.MODEL_OPTIMIZER) or (plan and plan.given)
+    is_optimizer = conversion.converter is conversion.optimizer or (was_optimizer and case.release.has_model_optimizer)
+    if plan is None or not is_optimizer:
+        return conversion.converters[OVC].build_command(request)
     given = plan.given
     if given and given.file and given.json and given.file.display_path in _list_given_files(case):
         contents.files["replacements.json"] = json.dumps(given.json.content, indent=4).encode()
@@ -144,20 +141,16 @@ def _extract_model_block(pipeline: Pipeline) -> str:
 def _write_requirements(case: Case, is_optimizer: bool) -> str:
     release = case.release
     if is_optimizer and not release.is_pip_package:
-        return f"# Model Optimizer {release} came with an installer. It needs Python 3.7 and:\n" + _pin_versions(
-            "mo-installer"
-        )
-    lines = _pin_versions("mo" if is_optimizer else "ovc").splitlines()
-    is_proved = any(re.match(rf"openvino=={release}\.", line) for line in lines) or (
-        not is_optimizer and not case.target.is_for_ovc and case.target.is_default
-    )
-    package = "openvino-dev" if is_optimizer else "openvino"
-    own = [f"{package}=={release}.*", f"tensorflow{release.tensorflow}"]
-    return "\n".join(lines if is_proved else own) + "\n"
+        remark = f"# Model Optimizer {release} came with an installer. It needs Python 3.7 and:\n"
+        return remark + _pin_versions(Job.INSTALLED_MODEL_OPTIMIZER)
+    pinned = _pin_versions(Job.MODEL_OPTIMIZER if is_optimizer else Job.OVC)
+    takes_any_release = not is_optimizer and not case.target.is_for_ovc and case.target.is_default
+    if takes_any_release or f"\nopenvino=={release}." in pinned:
+        return pinned
+    return f"{'openvino-dev' if is_optimizer else 'openvino'}=={release}.*\ntensorflow{release.tensorflow}\n"
 
 
-def _pin_versions(job: str) -> str:
-    table = json.loads((Path(commands.__file__).parent / "data" / "environments.json").read_text())
-    python, pins = next(iter(table[job].items()))
-    names = ("openvino", "tensorflow", "keras", "numpy") if job == "ovc" else pins
-    return f"# For Python {python}\n" + "".join(f"{name}=={pins[name]}\n" for name in names)
+def _pin_versions(job: Job) -> str:
+    python, pins = next(iter(list_environments(job).items()))
+    names = ("openvino", "tensorflow", "keras", "numpy") if job is Job.OVC else pins
+    return f"# For Python {format_version(python)}\n" + "".join(f"{name}=={pins[name]}\n" for name in names)

@@ -44,7 +44,7 @@ def run_command(words: Sequence[str], options: Options, output: int, records: Pa
     with open(options.log, "wb") as log:
         status = run_live(words, log, output, build_environment(records))
     environment = None if options.environment else _find_environment(words[0])
-    return Ran(Execution(tuple(words), status, os.getcwd()), environment, records), _with_named_files(words, options)
+    return Ran(Execution(tuple(words), status, os.getcwd()), environment, records), _add_named_files(words, options)
 
 
 def examine_inferences(ran: Ran, options: Options, subject: Subject | None, cleanup: ExitStack) -> Observation | None:
@@ -86,7 +86,7 @@ def _find_environment(program: str) -> Environment | None:
     return Environment(None, ())
 
 
-def _with_named_files(words: Sequence[str], options: Options) -> Options:
+def _add_named_files(words: Sequence[str], options: Options) -> Options:
     command = CommandLine.from_words(list(words))
     loose = [*command.program[1:], *(option.value for option in command.options if option.value)]
     models = [word for word in loose if word.endswith(_MODEL_SUFFIXES) or os.path.isfile(f"{word}/saved_model.pb")]

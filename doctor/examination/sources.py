@@ -13,8 +13,8 @@ from zoodoctor.converters.mo.given_json import GivenJson
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.choices import choose_local_shell, choose_release, parse_stated_python
 from zoodoctor.engine.subjects import Subject, find_subjects
-from zoodoctor.logs.execution import Execution
 from zoodoctor.logs.log import Log
+from zoodoctor.logs.reading import read_log
 from zoodoctor.measurements.inference import Observation
 from zoodoctor.measurements.probes import Probes
 from zoodoctor.measurements.verification import Trial
@@ -41,7 +41,7 @@ class Sources:
 
     def build_case(self, subjects: tuple[Subject, ...], trial: Trial | None, inference: Observation | None) -> Case:
         """Under `verify`, the log is that of the conversion, if it failed."""
-        log = _read_log(str(trial.log), "the converter's output") if trial and trial.log else self.log
+        log = read_log(str(trial.log), "the converter's output") if trial and trial.log else self.log
         return Case(
             self.options,
             self.environment,
@@ -67,14 +67,14 @@ class Sources:
 def read_sources(
     options: Options, cleanup: ExitStack, choice: ReleaseChoice | None = None, ran: Ran | None = None
 ) -> Sources:
-    python, shell = parse_stated_python(options), choose_local_shell(options)
+    python, shell = parse_stated_python(options.python), choose_local_shell(options.shell)
     environment = (ran.environment if ran else None) or read_environment(options.environment)
     workspace = None if options.path is None else open_workspace(options.path, options, cleanup)
     log = None
     if options.log is not None:
-        log = _read_log(options.log, "the command's output", ran.execution) if ran else _read_log(options.log)
+        log = read_log(options.log, "the command's output", ran.execution) if ran else read_log(options.log)
     run = log.runs[0] if log else None
-    choice = choice or choose_release(options, run, environment)
+    choice = choice or choose_release(options.openvino, run, environment)
     jsons = find_jsons(options, run, workspace, choice.release)
     subjects = find_subjects(workspace, run, choice, jsons, options, shell, environment) if workspace else []
     if subjects and subjects[0].target:
@@ -85,9 +85,3 @@ def read_sources(
     elif ran and run and run.failed:
         probes = probe_after_failure(run, environment)
     return Sources(options, environment, shell, choice, python, workspace, log, tuple(jsons), tuple(subjects), probes)
-
-
-def _read_log(path: str, name: str | None = None, execution: Execution | None = None) -> Log:
-    from zoodoctor.logs.reading import read_log  # late: a check seldom has a log
-
-    return read_log(path, name, execution)

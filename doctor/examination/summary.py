@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from zoodoctor.base.prose import format_count, format_list, format_version, join_sentences
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.shell import Shell
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.detection.heads import count_classes
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
@@ -20,6 +19,7 @@ from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.installed import MAIN_PACKAGES
+from zoodoctor.training.pipeline import Pipeline
 from zoodoctor.version import __version__
 from zoodoctor.workspace.workspace import Workspace
 
@@ -40,15 +40,12 @@ def summarise_files(case: Case, findings: list[Finding]) -> Facts:
         facts.append(("Log", f"{run.display_path} ({which}{tool} {run.outcome.value})"))
     if workspace := case.workspace:
         facts += _describe_model(case)
-        facts += [("Found", found)] if (found := _describe_contents(workspace, case.model)) else []
+        if found := _describe_contents(workspace, case.model):
+            facts.append(("Found", found))
         facts += _describe_other_models(case, findings)
         facts += describe_training(workspace)
-    if (
-        (case.conversion and case.conversion.converter)
-        or case.plan
-        or (run and run.is_conversion and run.origin.releases)
-        or case.options.openvino
-    ):
+    is_convertible = case.plan or (case.conversion and case.conversion.converter)
+    if is_convertible or case.options.openvino or (run and run.is_conversion and run.origin.releases):
         python = f", under Python {format_version(case.python[0])}" if case.python else ""
         facts.append(("OpenVINO", f"{case.target} ({case.target.why}){python}"))
     if case.verification:
@@ -67,12 +64,10 @@ def _describe_environment(case: Case) -> Iterator[tuple[str, str]]:
     yield "Packages", ", ".join(f"{one.distribution} {one.version}" for one in packages) or "none that zoodoctor knows"
     if probes.imports:
         yield "Imports", ", ".join(f"{name} {'works' if works else 'fails'}" for name, works in probes.imports.items())
-    yield (
-        "Devices",
-        "not known, since OpenVINO could not be run"
-        if probes.devices is None
-        else format_list(probes.devices, 9) or "none",
-    )
+    if probes.devices is None:
+        yield "Devices", "not known, since OpenVINO could not be run"
+    else:
+        yield "Devices", format_list(probes.devices, 9) or "none"
 
 
 def _describe_inference(seen: Observation) -> Iterator[tuple[str, str]]:
@@ -107,43 +102,55 @@ def _describe_verification(trial: Verification) -> Iterator[tuple[str, str]]:
 
 
 def _describe_model(case: Case) -> Iterator[tuple[str, str]]:
-    model, export = case.graph, case.export
-    pipeline = (export.pipeline if export else None) or next(
-        iter(case.workspace.pipelines if case.workspace and not (case.subject and case.subject.name) else ()), None
-    )
-    detector = find_detector(model)
-    family = pipeline.family if pipeline else None
-    if detector:
-        family = detector.family.value
-    if family == "SSD" and pipeline and "efficientnet" in pipeline.extractor:
-        family = "EfficientDet"
-    classes = (count_classes(detector) if not pipeline else None) or (pipeline.num_classes if pipeline else None)
-    size = detector.resized_size if detector else None
-    if pipeline:
-        size = pipeline.fixed_size
-    resizer = pipeline.aspect_resizer if pipeline else None
-    versions = [found.tensorflow for found in (export.models if export else ()) if found.tensorflow]
-    parts = [
-        f"{family} ({pipeline.extractor})" if family and pipeline and pipeline.extractor else family,
-        classes and format_count(classes, "class", "classes"),
-        f"{size[0]}x{size[1]}"
-        if size
-        else resizer and f"{resizer.string('min_dimension')} to {resizer.string('max_dimension')} pixels",
-        versions and f"written by TensorFlow {versions[0]}",
-        detector and detector.has_fixed_shape and "fixed input shape",
-    ]
-    if described := ", ".join(str(part) for part in parts if part):
-        yield "Model", described
-    if model:
-        yield from _describe_graph(model)
+    traits = ", ".join(_list_traits(case))
+    if traits:
+        yield "Model", traits
+    if case.graph:
+        yield from _describe_graph(case.graph)
     elif case.model:
-        yield from _describe_other_format(case.model, "File" if described else "Model", case.shell)
+        yield from _describe_other_format(case.model, "File" if traits else "Model", case.shell)
+
+
+def _list_traits(case: Case) -> Iterator[str]:
+    """List the family, the classes and the size, from the config where there is one, and else from the graph."""
+    detector = case.model.detector if case.model else None
+    pipeline = case.export.pipeline if case.export else None
+    is_leading = not (case.subject and case.subject.name)
+    if pipeline is None and is_leading and case.workspace:
+        pipeline = next(iter(case.workspace.pipelines), None)
+    if pipeline:
+        yield from _list_config_traits(pipeline, detector.family.value if detector else pipeline.family)
+    elif detector:
+        yield detector.family.value
+        if classes := count_classes(detector):
+            yield format_count(classes, "class", "classes")
+        if size := detector.resized_size:
+            yield f"{size[0]}x{size[1]}"
+    if case.export and (version := next((model.tensorflow for model in case.export.models if model.tensorflow), None)):
+        yield f"written by TensorFlow {version}"
+    if detector and detector.has_fixed_shape:
+        yield "fixed input shape"
+
+
+def _list_config_traits(pipeline: Pipeline, family: str | None) -> Iterator[str]:
+    if family == "SSD" and "efficientnet" in pipeline.extractor:
+        family = "EfficientDet"
+    if family:
+        yield f"{family} ({pipeline.extractor})" if pipeline.extractor else family
+    if pipeline.num_classes:
+        yield format_count(pipeline.num_classes, "class", "classes")
+    if size := pipeline.fixed_size:
+        yield f"{size[0]}x{size[1]}"
+    elif resizer := pipeline.aspect_resizer:
+        yield f"{resizer.string('min_dimension')} to {resizer.string('max_dimension')} pixels"
 
 
 def _describe_other_format(model: Model, label: str, shell: Shell) -> Iterator[tuple[str, str]]:
     yield label, f"{model.file.display_path} ({model.description})"
-    yield from [("Inputs", format_list(model.inputs, 8))] if model.inputs else []
-    yield from [("Outputs", format_list(model.outputs, 8))] if model.outputs else []
+    if model.inputs:
+        yield "Inputs", format_list(model.inputs, 8)
+    if model.outputs:
+        yield "Outputs", format_list(model.outputs, 8)
     if isinstance(model, IrModel) and model.content:
         yield from describe_ir(model, model.content, shell)
 
@@ -154,7 +161,7 @@ def _describe_other_models(case: Case, findings: list[Finding]) -> Iterator[tupl
     for number, view in enumerate(views, 2):
         name = view.subject.name if view.subject else ""
         faults = format_list(dict.fromkeys(finding.rule for finding in findings if finding.model == name))
-        described = dict(_describe_model(view)).get("Model")
+        described = ", ".join(_list_traits(view))
         outcome = faults or ("no fault found" if view.graph else "cannot be read")
         view.subjects[0].unload()
         yield f"Model {number}", f"{name}{f' ({described})' if described else ''}: {outcome}"
@@ -189,27 +196,26 @@ def summarise_failed_run(case: Case) -> Facts:
         return ()
     origin = run.origin
     python = case.environment.python if run.execution and case.environment.interpreter else origin.python
-    command = run.invocation.typed or case.logged_command or CommandLine(("...",), run.invocation.arguments.options)
+    command = run.invocation.typed or case.logged_command
+    if command is None and run.invocation.arguments.options:
+        command = CommandLine(("...",), run.invocation.arguments.options)
     served = case.graph.served if case.graph else None
     framework = origin.tensorflow
     if served and not framework:
         framework = "2" if served.is_inlined else "1"
-    return (
-        ("Program", run.tool.value),
-        *([("Working directory", run.execution.folder), ("Ending", run.execution.ending)] if run.execution else ()),
-        ("Operating system", origin.system or _UNKNOWN),
-        ("Python", format_version(python) if python else _UNKNOWN),
-        ("OpenVINO", _describe_release(run)),
-        ("Framework", f"TensorFlow {framework}" if framework else _UNKNOWN),
-        (
-            "Device",
-            next(iter(re.findall(r"\b(MYRIAD|VPU|NPU|HDDL|GPU(?=[:.]\d|\]))", run.text)), _UNKNOWN),
-        ),
-        (
-            "Command",
-            case.log_shell.join(command.words()) if command.program != ("...",) or command.options else _UNKNOWN,
-        ),
-    )
+    device = re.search(r"\b(MYRIAD|VPU|NPU|HDDL|GPU(?=[:.]\d|\]))", run.text)
+    facts = {"Program": run.tool.value}
+    if run.execution:
+        facts |= {"Working directory": run.execution.folder, "Ending": run.execution.ending}
+    facts |= {
+        "Operating system": origin.system or _UNKNOWN,
+        "Python": format_version(python) if python else _UNKNOWN,
+        "OpenVINO": _describe_release(run),
+        "Framework": f"TensorFlow {framework}" if framework else _UNKNOWN,
+        "Device": device[0] if device else _UNKNOWN,
+        "Command": case.log_shell.join(command.words()) if command else _UNKNOWN,
+    }
+    return tuple(facts.items())
 
 
 def _describe_release(run: Run) -> str:

@@ -43,16 +43,11 @@ def describe_training(workspace: Workspace) -> Iterator[tuple[str, str]]:
     classes, sizes = _count_boxes(workspace)
     if classes:
         by_size = format_list(f"{name}: {sizes[name]:,}" for name in SIZE_CLASSES if sizes[name])
-        yield (
-            "Boxes",
-            "; ".join(filter(None, [format_list((f"{n:,} {name}" for name, n in classes.most_common()), 6), by_size])),
-        )
-    if last := find_newest([found for found in workspace.checkpoints if found.folder in workspace.training_folders]):
-        yield from (
-            [("Trained", f"to step {last.trained_steps:,} ({last.display_path})")]
-            if last.trained_steps is not None
-            else []
-        )
+        by_class = format_list((f"{count:,} {name}" for name, count in classes.most_common()), 6)
+        yield "Boxes", f"{by_class}; {by_size}" if by_size else by_class
+    last = find_newest([found for found in workspace.checkpoints if found.folder in workspace.training_folders])
+    if last and last.trained_steps is not None:
+        yield "Trained", f"to step {last.trained_steps:,} ({last.display_path})"
 
 
 def make_charts(case: Case) -> Iterator[Chart]:
@@ -65,9 +60,10 @@ def make_charts(case: Case) -> Iterator[Chart]:
     classes, sizes = _count_boxes(case.workspace)
     if classes:
         yield Chart("Boxes per class", tuple(classes.most_common(_MOST_BARS)))
-        yield from [Chart("Box sizes", tuple((name, sizes[name]) for name in SIZE_CLASSES))] if sizes else []
+    if classes and sizes:
+        yield Chart("Box sizes", tuple((name, sizes[name]) for name in SIZE_CLASSES))
     for losses in list(case.workspace.training.losses.values())[:3]:
         finite = [(f"step {step:,}", value) for step, value in losses if math.isfinite(value)]
-        yield from (
-            [Chart("Training loss", tuple(finite[:: len(finite) // _MOST_POINTS + 1]), True)] if finite[1:] else []
-        )
+        if len(finite) > 1:
+            stride = len(finite) // _MOST_POINTS + 1
+            yield Chart("Training loss", tuple(finite[::stride]), is_line=True)

@@ -8,7 +8,6 @@ from zoodoctor.cures.catalogue import find_cure
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Fix
 from zoodoctor.engine.rule import make_advice
-from zoodoctor.models.formats.tflite import TfliteModel
 
 
 def is_curable(operation: str) -> bool:
@@ -35,11 +34,8 @@ def suggest_verify(case: Case, summary: str, options: Iterable[str] = ()) -> Fix
 def is_lite_model(case: Case) -> bool:
     """Return whether what the user has is a .tflite file, so that advice to export it again would be of no use."""
     if case.model:
-        return isinstance(case.model, TfliteModel)
-    return bool(
-        case.run
-        and (
-            case.run.mentions("tensorflow_lite", "TensorFlow Lite Frontend")
-            or (case.run.subject or "").endswith(".tflite")
-        )
-    )
+        return case.model.is_lite
+    if case.run is None:
+        return False
+    is_named = (case.run.subject or "").endswith(".tflite")
+    return is_named or case.run.mentions("tensorflow_lite", "TensorFlow Lite Frontend")

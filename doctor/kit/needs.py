@@ -1,6 +1,5 @@
 """The facts that many rules start from. Each raises Skip, with the reason, where the case lacks it."""
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.converters.mo.plan import Plan
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Severity
@@ -9,12 +8,11 @@ from zoodoctor.models.formats.ir import IrModel
 from zoodoctor.models.formats.keras import KerasModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
-from zoodoctor.models.served import Served
 from zoodoctor.readers.files import File
-from zoodoctor.readers.graph import Node
 from zoodoctor.readers.installed import Environment
 from zoodoctor.readers.ir import Ir
 from zoodoctor.readers.keras import KerasFile
+from zoodoctor.readers.served import Served
 from zoodoctor.training.checkpoints import Checkpoint
 from zoodoctor.training.datasets import RecordSet
 from zoodoctor.training.pipeline import Pipeline
@@ -41,13 +39,13 @@ def require_datasets(case: Case) -> list[RecordSet]:
     return need(list(require_workspace(case).training.datasets.values()), "no TFRecord file")
 
 
-def plan(case: Case) -> Plan:
+def require_plan(case: Case) -> Plan:
     require_workspace(case)
     return need(case.plan, "no graph that can be read")
 
 
 def require_served_model(case: Case) -> tuple[GraphModel, Served]:
-    graph = plan(case).model
+    graph = require_plan(case).model
     return graph, need(graph.served, "the graph cannot be followed")
 
 
@@ -59,13 +57,13 @@ def require_frozen_model(case: Case) -> tuple[GraphModel, Served]:
 
 
 def require_irs(case: Case) -> list[tuple[File, Ir]]:
-    models = require_workspace(case).other_models
-    return need([(m.file, m.content) for m in models if isinstance(m, IrModel) and m.content], "no IR")
+    models = require_workspace(case).list_models(IrModel)
+    return need([(model.file, model.content) for model in models if model.content], "no IR")
 
 
 def require_keras_files(case: Case) -> list[tuple[File, KerasFile]]:
-    models = require_workspace(case).other_models
-    return need([(m.file, m.content) for m in models if isinstance(m, KerasModel) and m.content], "no Keras file")
+    models = require_workspace(case).list_models(KerasModel)
+    return need([(model.file, model.content) for model in models if model.content], "no Keras file")
 
 
 def require_environment(case: Case) -> Environment:
@@ -92,9 +90,3 @@ def require_model(case: Case) -> Model:
     if found.damage:
         raise Skip("the model cannot be read")
     return found
-
-
-def quote_node(model: Model, node: Node, remark: str = "") -> Evidence:
-    if isinstance(model, GraphModel):
-        return model.evidence(node, remark)
-    return Evidence(model.file.display_path, None, f"{node.name} ({node.op}) {remark}".strip())

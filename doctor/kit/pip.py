@@ -1,6 +1,6 @@
 """Every pip command comes from here: from the proven environments, for the Python that ran."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 
 from zoodoctor.base.prose import format_list, format_version
 from zoodoctor.commands.advice import Advice
@@ -59,32 +59,37 @@ def make_set_up_advice(job: Job) -> Callable[[Sighting], Advice]:
 
 
 def install(case: Case, *requirements: str, job: Job | None = None, adds: bool = False) -> Advice:
-    """A bare name adds a package, and a name with a range changes one. All else that is installed stays."""
+    """Advise adding each bare name, and changing each name with a range. All else that is installed stays."""
     python, job = find_python(case), job or find_job(case)
     is_added = adds or not any(sign in "".join(requirements) for sign in "<>=")
     if job in (Job.API_1, Job.API_2) and python and python not in list_environments(job):
         return set_up(case, job)
     newest = max(list_environments(Job.OVC))
     is_newer = is_added and python is not None and python > newest
-    pins = [list_proven_versions(requirement, newest if is_newer else python, job) for requirement in requirements]
-    if not all(versions for _, versions in pins):
-        if is_added and job is None and all(name in _WITHOUT_NUMPY for name, _ in pins):
+    pins = dict(list_proven_versions(requirement, newest if is_newer else python, job) for requirement in requirements)
+    if not all(pins.values()):
+        if is_added and job is None and all(name in _WITHOUT_NUMPY for name in pins):
             return Advice()  # a whole new environment would be out of all proportion
-        able = (one for one in (Job.API_2, *Job) if all(_has(one, requirement) for requirement in requirements))
-        fallback = job if job and all(_has(job, requirement) for requirement in requirements) else next(able, None)
-        return create_environment(case, fallback) if fallback else Advice()
-    for name, versions in pins:
+        return _create_environment_with(case, requirements, job, (Job.API_2, *Job))
+    for name, versions in pins.items():
         if name in _FEW_WHEELS and not is_newer and not _has_wheel(case, name, versions[-1], python):
-            return create_environment(case, job if job and _has(job, name) else next(j for j in Job if _has(j, name)))
-    words = [
-        f"{name}>={versions[-1]}" if is_newer else _spell_requirement(name, versions, python) for name, versions in pins
-    ]
-    said = format_list(word.replace("==", " ") for word in words)
-    if not is_added:
-        return Advice(
-            ((*_spell_pip(case), "install", "--no-deps", *words),), f"This installs {said}, and changes nothing else."
-        )
-    return _install_with_pins(case, [name for name, _ in pins], words, job, f"This installs {said}")
+            return _create_environment_with(case, [name], job, Job)
+    if is_newer:
+        words = [f"{name}>={versions[-1]}" for name, versions in pins.items()]
+    else:
+        words = [_spell_requirement(name, versions, python) for name, versions in pins.items()]
+    said = f"This installs {format_list(words).replace('==', ' ')}"
+    if is_added:
+        return _install_with_pins(case, list(pins), words, job, said)
+    return Advice(((*_spell_pip(case), "install", "--no-deps", *words),), f"{said}, and changes nothing else.")
+
+
+def _create_environment_with(case: Case, requirements: Sequence[str], own: Job | None, others: Iterable[Job]) -> Advice:
+    """Advise a new environment for the user's own job if its set has the requirements, and else for one that has."""
+    for job in (own, *others):
+        if job and all(_has(job, requirement) for requirement in requirements):
+            return create_environment(case, job)
+    return Advice()
 
 
 def _has_wheel(case: Case, name: str, version: str, python: Python | None) -> bool:
@@ -142,17 +147,15 @@ def create_environment(case: Case, job: Job) -> Advice:
     base, own = _spell_new_python(case, version, folder)
     upgrade = [(own, "-m", "pip", "install", "--upgrade", "pip")] if version <= _OLD_PIP else []
     steps = ((*base, "venv", folder), *upgrade, (own, "-m", "pip", "install", *_list_requirements(rows[version])))
-    why = (
-        f"No set of packages is known to do this on Python {format_version(python)}. "
-        if python and python != version
-        else ""
-    )
-    api = " Then put models/research and its slim folder on PYTHONPATH." if job in (Job.API_1, Job.API_2) else ""
-    made = (
+    remark = (
         f"This makes {folder}, for which Python {format_version(version)} must be installed, "
-        f"with {_describe_proof(rows[version], job)}"
+        f"with {_describe_proof(rows[version], job)}."
     )
-    return Advice(steps, f"{why}{made}.{api}")
+    if python and python != version:
+        remark = f"No set of packages is known to do this on Python {format_version(python)}. {remark}"
+    if job in (Job.API_1, Job.API_2):
+        remark += " Then put models/research and its slim folder on PYTHONPATH."
+    return Advice(steps, remark)
 
 
 def _name_other_platforms(case: Case, job: Job) -> Advice:
@@ -186,9 +189,9 @@ def upgrade_pip(case: Case) -> Advice:
     return Advice(((*_spell_pip(case), "install", "--upgrade", "pip"),))
 
 
-def install_keras_2(seen: Sighting) -> Advice:
+def install_keras_2(case: Case) -> Advice:
     """Each release of tf-keras asks for the TensorFlow of its own number, and would bring it along."""
-    return install(seen.case, "tf-keras>=2.16", job=Job.OVC)
+    return install(case, "tf-keras>=2.16", job=Job.OVC)
 
 
 def choose_job_by_packages(case: Case) -> Job:
@@ -206,13 +209,10 @@ def install_release(case: Case, release: Release) -> Advice:
     python, folder = min(release.pythons[1], (3, 11)), f"openvino-{release}"
     base, own = _spell_new_python(case, python, folder)
     package = "openvino-dev" if release.has_model_optimizer else "openvino"
-    words = (
-        f"{package}=={release}.*",
-        f"tensorflow{release.tensorflow}",
-        "numpy<1.24" if release < Release(2023, 1) else "numpy<2",
-    )
+    packages = [f"{package}=={release}.*", f"tensorflow{release.tensorflow}"]
+    if release.has_model_optimizer:
+        packages.append("numpy<1.24" if release < Release(2023, 1) else "numpy<2")
     remark = f"This makes {folder}, with that release's converter. It needs Python {format_version(python)}."
-    packages = words[:3] if release.has_model_optimizer else words[:2]
     return Advice(((*base, "venv", folder), (own, "-m", "pip", "install", *packages)), remark)
 
 

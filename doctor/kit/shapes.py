@@ -2,7 +2,7 @@
 
 import re
 
-from zoodoctor.readers.graph import format_shape
+from zoodoctor.readers.graph import fits_shape, format_shape
 
 Sizes = tuple[int, ...]
 
@@ -13,31 +13,27 @@ def parse_sizes(text: str) -> Sizes:
     return tuple(int(size) if size.isdigit() else -1 for size in found)
 
 
-def _fits(wanted: Sizes, given: Sizes) -> bool:
-    return len(wanted) == len(given) and all(-1 in (a, b) or a == b for a, b in zip(wanted, given, strict=True))
-
-
 def describe_difference(wanted: Sizes, given: Sizes) -> tuple[str, str]:
     """Say what is wrong with `given`, and what cures it."""
     batched = (1, *given) if len(given) == len(wanted) - 1 else given
     add = "Add the batch dimension with np.expand_dims(x, 0)."
-    if batched != given and _fits(wanted, batched):
+    if batched != given and fits_shape(wanted, batched):
         return "it has no batch dimension", add
     if len(batched) == len(wanted) == 4:
         batch, first, second, third = batched
         also = f" {add}" if batched != given else ""
-        if _fits(wanted, (batch, second, third, first)):
+        if fits_shape(wanted, (batch, second, third, first)):
             return "it is NCHW, and the model takes NHWC", f"Leave the transpose out, and feed NHWC.{also}"
-        if _fits(wanted, (batch, third, first, second)):
+        if fits_shape(wanted, (batch, third, first, second)):
             return "it is NHWC, and the model takes NCHW", f"Transpose the picture to NCHW, with (2, 0, 1).{also}"
-        if _fits(wanted, (batch, second, first, third)) or _fits(wanted, (batch, first, third, second)):
+        if fits_shape(wanted, (batch, second, first, third)) or fits_shape(wanted, (batch, first, third, second)):
             return "its height and width are exchanged", "Exchange them: cv2.resize takes (width, height)."
-        if _fits(wanted[1:], batched[1:]):
+        if fits_shape(wanted[1:], batched[1:]):
             return "it has another batch size", f"Feed {wanted[0]} at a time, or reshape the model before compiling it."
         is_channels_first = 0 < wanted[1] <= 4 and (wanted[3] < 0 or wanted[3] > 4)
         channel = 1 if is_channels_first else 3
         layout, size = ("NCHW", wanted[2:]) if channel == 1 else ("NHWC", wanted[1:3])
-        if _fits(wanted[:channel] + wanted[channel + 1 :], batched[:channel] + batched[channel + 1 :]):
+        if fits_shape(wanted[:channel] + wanted[channel + 1 :], batched[:channel] + batched[channel + 1 :]):
             return "it has another number of channels", f"Convert the picture to {wanted[channel]} channels."
         if min(size) > 0:
             return (

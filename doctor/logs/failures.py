@@ -16,6 +16,7 @@ _TYPE = (
 )
 _RELAYS = ("__getattr__", "_load", "import_module", "wrapper", "new_func", "error_handler", "op_dispatch_handler")
 """These only pass a request for a name, or a keyword, on."""
+_CODE = r"\s*(from \S+ )?import |.*\w[(\[].*[)\]:]$"
 _MOST_MESSAGE_LINES = 400
 _WRAPPERS = join_patterns("wrappers")
 
@@ -129,11 +130,7 @@ class _Parser:
             self._cause = self.failures[-1] if self.failures else None
         elif line.is_failure or is_exception:
             # An excerpt may keep the failing line of code, and not its frame.
-            if (
-                not self._frames
-                and self._before
-                and re.match(r"\s*(from \S+ )?import |.*\w[(\[].*[)\]:]$", self._before.text)
-            ):
+            if not self._frames and self._before and re.match(_CODE, self._before.text):
                 self._frames = [Frame("", source=self._before.text.strip())]
             self._lines = [line]
         else:

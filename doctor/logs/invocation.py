@@ -92,36 +92,39 @@ def read_invocation(transcript: Transcript, texts: tuple[str, ...], execution: E
     if execution:
         typed = CommandLine.from_words(list(execution.words))
         typed_at = next(iter(transcript.lines), None)
-    found: dict[str, str | None] = {}
+    options, where, has_namespace = _read_banner(transcript)
+    if typed and typed_at:
+        where = dict.fromkeys((option.flag for option in typed.options), typed_at) | where
+    called = find_called_tool(typed) if typed else None
+    clued = (d.tool for text in texts for d in DIALECTS if d.clues and re.search(d.clues, text, re.MULTILINE))
+    tool = called[0] if called else next(clued, Tool.OTHER)
+    if not called and tool in (Tool.MODEL_OPTIMIZER, Tool.OVC):
+        typed = None  # it was a wrapper, which ran the converter
+    return Invocation(tool, typed, typed_at, typed or CommandLine((), options), where, bool(typed) or has_namespace)
+
+
+def _read_banner(transcript: Transcript) -> tuple[tuple[Option, ...], dict[str, Line], bool]:
+    """Return the options that Model Optimizer echoes, the line of each, and whether it echoed them all."""
+    found: dict[str, str] = {}
     where: dict[str, Line] = {}
     for label, flag in _BANNER.items():
         for hit in transcript.find_all(f"- {label}:{{value}}", anywhere=True):
             where[flag] = hit.line
             found[flag] = re.sub(r"\s+- [A-Z].*", "", hit["value"])
     namespace = next(transcript.find_all("Namespace({values}", anywhere=True), None)
-    if namespace:
-        for flag in _FROM_NAMESPACE:
-            if namespace and (match := re.search(rf"\b{flag[2:]}=(?:'([^']*)'|(\w+))", namespace["values"])):
-                where.setdefault(flag, namespace.line)
-                found[flag] = (match[1] or match[2] or "None").replace("\\\\", "\\")
+    for flag in _FROM_NAMESPACE:
+        if namespace and (match := re.search(rf"\b{flag[2:]}=(?:'([^']*)'|(\w+))", namespace["values"])):
+            where.setdefault(flag, namespace.line)
+            found[flag] = (match[1] or match[2] or "None").replace("\\\\", "\\")
     given = {flag: value for flag, value in found.items() if value and not value.startswith(_UNSET)}
-    source = given.get("--input_model")
-    if given.get("--model_name") in ("saved_model", source and paths.get_base_name(source).rpartition(".")[0]):
-        given.pop("--model_name", None)
+    # The banner also shows the defaults that it worked out.
+    default_name = paths.get_base_name(given.get("--input_model", "")).rpartition(".")[0]
+    if given.get("--model_name") in ("saved_model", default_name):
+        del given["--model_name"]
     if given.get("--output_dir", "").endswith(("/.", "\\.")):
         del given["--output_dir"]
-    options = [Option(flag, None if value == "True" else value) for flag, value in given.items()]
-    if typed and typed_at:
-        where = dict.fromkeys((option.flag for option in typed.options), typed_at) | where
-    arguments = typed or CommandLine((), tuple(options))
-    called = find_called_tool(typed) if typed else None
-    clued = (d.tool for text in texts for d in DIALECTS if d.clues and re.search(d.clues, text, re.MULTILINE))
-    tool = called[0] if called else next(clued, Tool.OTHER)
-    if (
-        typed and not called and tool in (Tool.MODEL_OPTIMIZER, Tool.OVC)
-    ):  # a wrapper was typed, and it ran the converter
-        typed, arguments = None, CommandLine((), tuple(options))
-    return Invocation(tool, typed, typed_at, arguments, where, bool(typed or namespace))
+    options = tuple(Option(flag, None if value == "True" else value) for flag, value in given.items())
+    return options, where, namespace is not None
 
 
 def _find_typed_command(lines: list[Line]) -> tuple[CommandLine | None, Line | None]:
@@ -132,9 +135,8 @@ def _find_typed_command(lines: list[Line]) -> tuple[CommandLine | None, Line | N
     for line in lines[start + 1 : start + 60]:
         follows = re.match(r"\s*(--\w|-[a-z] |[–—]\w)", line.text)
         awaits_value = re.search(r"\s--\w+$", text) and line.part is Part.PLAIN and " " not in line.text.split(" -")[0]
-        if not (
-            follows or awaits_value or (_CONTINUED.search(text) and line.part is Part.PLAIN and ":" not in line.text)
-        ):
+        is_continued = _CONTINUED.search(text) and line.part is Part.PLAIN and ":" not in line.text
+        if not (follows or awaits_value or is_continued):
             break
         text = f"{_CONTINUED.sub('', text)} {line.text.strip()}"
     words = shell.split(_SHELL_SYNTAX.sub(r"\1", re.sub(r"\s[\\^`]$", "", text)))

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from zoodoctor.base import paths
-from zoodoctor.base.prose import format_list, join_sentences
+from zoodoctor.base.prose import format_list
 from zoodoctor.commands import mo_flags
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
@@ -69,13 +69,10 @@ def advise_rerun(command: CommandLine, run: Run, choice: ReleaseChoice, shell: S
     is_flag_as_model = called[0] is Tool.OVC and any(word.startswith("-") for word in command.program)
     if None in words or is_flag_as_model:
         return Advice((), "No command is given, since the logged one holds characters that a shell could act on.")
-    names = format_list(name if re.fullmatch(r"[\w -]{1,60}", name) else "an odd flag" for name in dropped)
-    return Advice(
-        (tuple(filter(None, words)),),
-        join_sentences(
-            f"The command leaves out {names}." if dropped else None,
-            None
-            if run.invocation.is_complete
-            else "The log does not show your whole command: add any other flags you gave.",
-        ),
-    )
+    remarks = []
+    if dropped:
+        names = format_list(name if re.fullmatch(r"[\w -]{1,60}", name) else "an odd flag" for name in dropped)
+        remarks.append(f"The command leaves out {names}.")
+    if not run.invocation.is_complete:
+        remarks.append("The log does not show your whole command: add any other flags you gave.")
+    return Advice((tuple(filter(None, words)),), " ".join(remarks))

@@ -119,12 +119,10 @@ class RunLines:
 
     def _recovers_from(self, success: Line) -> bool:
         """Return whether a success can be the end of this very run: a tool that logs an error may still go on."""
-        is_tagged = all(line.text.lstrip().startswith(("[", "E")) for line in self.lines if line.is_failure)
-        return (
-            (self.has_banner or is_tagged or not self.has_start)
-            if "SUCCESS" in success.text
-            else not (self.has_banner or any(line.text.startswith("[") for line in self.lines if line.is_failure))
-        )
+        errors = [line.text for line in self.lines if line.is_failure]
+        if "SUCCESS" in success.text:  # a converter's
+            return self.has_banner or not self.has_start or all(text.lstrip().startswith(("[", "E")) for text in errors)
+        return not self.has_banner and not any(text.startswith("[") for text in errors)
 
     def _is_aftermath(self, line: Line) -> bool:
         """An exporter or a trainer goes on warning after its first sign of success."""

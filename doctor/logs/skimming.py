@@ -42,11 +42,13 @@ class Skimmer:
     def _read_passages(self) -> Iterator[_Passage]:
         opening = list(islice(self._chunks, _SHORT_LOG_CHUNKS + 1))
         self.has_skipped = len(opening) > _SHORT_LOG_CHUNKS
-        yield from map(self._read_whole, opening[: 1 if self.has_skipped else None])
-        if self.has_skipped:
-            last: deque[bytes] = deque()
-            yield from _keep_first_and_last(self._read_middle(chain(opening[1:], self._chunks), last))
-            yield from map(self._read_whole, last)
+        if not self.has_skipped:
+            yield from map(self._read_whole, opening)
+            return
+        yield self._read_whole(opening[0])
+        last: deque[bytes] = deque()
+        yield from _keep_first_and_last(self._read_middle(chain(opening[1:], self._chunks), last))
+        yield from map(self._read_whole, last)
 
     def _read_whole(self, data: bytes) -> _Passage:
         first = self._number

@@ -139,7 +139,8 @@ class Symptom:
             return Phase.CONVERTING
         if self.tool in (Tool.MODEL_OPTIMIZER, Tool.OVC) and not _find_runtime_call(calls):
             return Phase.CONVERTING
-        if re.search(_LOADING, calls) and failure.packages != {None}:
+        is_saving = re.search(r"\bsave\w*\(", self.own_source)  # Keras saves and loads in the same modules
+        if re.search(_LOADING, calls) and failure.packages != {None} and not is_saving:
             return Phase.LOADING
         if self.tool in (Tool.RUNTIME, Tool.MODEL_OPTIMIZER, Tool.OVC):
             return self._find_runtime_phase(calls)

@@ -92,8 +92,9 @@ class Transcript:
 
     def _lacks(self, literal: str) -> bool:
         """Rule a literal out without searching: wherever a long literal stands, it covers one of the text's blocks."""
-        starts = range(_BLOCK if len(literal) >= 2 * _BLOCK - 1 else 0)
-        return bool(starts) and self._blocks.isdisjoint([literal[start : start + _BLOCK] for start in starts])
+        if len(literal) < 2 * _BLOCK - 1:
+            return False
+        return self._blocks.isdisjoint([literal[start : start + _BLOCK] for start in range(_BLOCK)])
 
     def _counts(self, phrase: str, line: Line) -> bool:
         """Return whether the match counts. Where line breaks were lost, a whole sentence counts in any kind of line."""

@@ -2,45 +2,36 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.readers.files import File, Kind
+from zoodoctor.detection.recognition import recognise
+from zoodoctor.detection.roles import Detector, RolesUnknown
+from zoodoctor.readers.files import Kind
 from zoodoctor.readers.graph import Node
 from zoodoctor.readers.graph_files import MetaGraph, read_meta_graphs
+from zoodoctor.readers.served import Served, find_served_graph
 from zoodoctor.readers.weight_range import StoredWeight
 
+from .file_model import FileModel
 from .input_range import InputRange, find_range_in_graph
 from .kernels import list_checkpoint_kernels, list_constant_kernels
 from .model import Port
-from .served import Served, find_served_graph
 
 TFLITE_OP = "TFLite_Detection_PostProcess"
 TFLITE_INPUT = "normalized_input_image_tensor"
 _OPENCV_OPS = frozenset({"PriorBox", "DetectionOutput", "Flatten"})
 
 
-@dataclass(eq=False)
-class GraphModel:
-    file: File
-
-    @staticmethod
-    def recognises(file: File) -> bool:
-        raise NotImplementedError
-
-    @cached_property
-    def _reading(self) -> list[MetaGraph] | Damaged:
-        try:
-            return read_meta_graphs(self.file)
-        except Damaged as damage:
-            return damage
+class GraphModel(FileModel[list[MetaGraph]]):
+    def read(self) -> list[MetaGraph]:
+        return read_meta_graphs(self.file)
 
     @property
     def metas(self) -> list[MetaGraph]:
-        return [] if isinstance(self._reading, Damaged) else self._reading
+        return self.content or []
 
     @property
     def meta(self) -> MetaGraph | None:
@@ -48,10 +39,10 @@ class GraphModel:
 
     @cached_property
     def _serving(self) -> Served | Damaged | None:
+        if self.meta is None or self.is_for_opencv:
+            return None
         try:
-            return (
-                find_served_graph(self.meta, self.file.display_path) if self.meta and not self.is_for_opencv else None
-            )
+            return find_served_graph(self.meta, self.file.display_path)
         except Damaged as damage:
             return damage
 
@@ -59,19 +50,17 @@ class GraphModel:
     def served(self) -> Served | None:
         return self._serving if isinstance(self._serving, Served) else None
 
-    @property
-    def description(self) -> str:
-        return self.file.kind.value.removeprefix("a ")
-
-    @property
-    def path(self) -> Path:
-        return self.file.path
+    @cached_property
+    def recognition(self) -> Detector | RolesUnknown | None:
+        try:
+            return recognise(self.served) if self.served else None
+        except RolesUnknown as unknown:
+            return unknown.with_traceback(None)  # or its frames would keep the graph in memory
 
     @property
     def inputs(self) -> list[Port]:
-        return (
-            [Port(node.name, node.dtype, node.shape) for node in self.served.graph.placeholders] if self.served else []
-        )
+        placeholders = self.served.graph.placeholders if self.served else []
+        return [Port(node.name, node.dtype, node.shape) for node in placeholders]
 
     @property
     def outputs(self) -> list[Port]:
@@ -94,7 +83,7 @@ class GraphModel:
             kept.append("damage")
         for name in kept:
             getattr(self, name)
-        for name in ("_reading", "_serving"):
+        for name in ("_reading", "_serving", "recognition"):
             vars(self).pop(name, None)
 
     @cached_property
@@ -108,19 +97,14 @@ class GraphModel:
     @cached_property
     def parse_damage(self) -> Damaged | None:
         """The damage that parsing alone shows. Following the edges takes several times as long."""
-        return self._reading if isinstance(self._reading, Damaged) else None
+        return super().damage
 
     @cached_property
     def damage(self) -> Damaged | None:
         return self.parse_damage or (self._serving if isinstance(self._serving, Damaged) else None)
 
     @property
-    def is_saved_model(self) -> bool:
-        return False
-
-    @property
     def is_unfrozen(self) -> bool:
-        """Whether it has variables and none of their values."""
         return not self.is_saved_model and self.meta is not None and bool(self.meta.variables)
 
     @property
@@ -146,6 +130,10 @@ class GraphModel:
         return self.is_saved_model and self.meta is not None and not self.signatures
 
     @property
+    def is_incomplete(self) -> bool:
+        return self.lacks_signature or self.lacks_variables
+
+    @property
     def lacks_collections(self) -> bool:
         meta = self.meta
         is_meta = self.file.kind is Kind.META_GRAPH
@@ -168,9 +156,25 @@ class GraphModel:
         shapes = [port.shape or () for port in self.inputs]
         return next(((s[1], s[2]) for s in shapes if len(s) == 4 and min(s[1:3]) > 0), None)
 
-    def evidence(self, node: Node, remark: str = "") -> Evidence:
+    def quote_node(self, node: Node, remark: str = "") -> Evidence:
         line = self.meta.graph.lines.get(node.name) if self.meta else None
-        return Evidence(self.file.display_path, line, f"{node.name} ({node.op}){' ' if remark else ''}{remark}")
+        return replace(super().quote_node(node, remark), line=line)
+
+    @property
+    def is_translatable(self) -> bool:
+        return True
+
+    def list_operations_to_translate(self) -> list[Node]:
+        return self.served.needed_nodes if self.served else []
+
+    def list_stateful_operations(self) -> list[Node]:
+        if self.served is None or not self.served.is_inlined:
+            return []
+        needed = self.served.needed_nodes
+        if any("Random" in node.op for node in needed):  # the state is a seed
+            return []
+        read = {node.inputs[0] for node in needed if node.op == "ReadVariableOp" and node.inputs}
+        return [node for node in self.operations if node.op.startswith("Assign") and read & set(node.inputs[:1])]
 
     def find_input_range(self) -> InputRange | None:
         return find_range_in_graph(self.served.graph) if self.served else None

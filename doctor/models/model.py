@@ -1,4 +1,4 @@
-"""The protocol that every model format fits, and how the formats are found."""
+"""The base of every model format, and how the formats are found."""
 
 import importlib
 import pkgutil
@@ -6,11 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar
 
 from zoodoctor.base.errors import Damaged
+from zoodoctor.base.evidence import Evidence
+from zoodoctor.detection.roles import Detector, RolesUnknown
 from zoodoctor.readers.files import File
 from zoodoctor.readers.graph import Node, Shape, format_shape
+from zoodoctor.readers.served import Served
 from zoodoctor.readers.weight_range import StoredWeight
 
 from . import formats
@@ -30,45 +33,99 @@ class Port:
         return f"{self.name} {self.dtype} {format_shape(self.shape)} {self.layout}".strip() if self.dtype else self.name
 
 
-class Model(Protocol):
-    """Making one reads nothing. A damaged model has no inputs, outputs or operations."""
+@dataclass(eq=False)
+class Model:
+    """What every format answers. Making one reads nothing, and a damaged one has no inputs, outputs or operations."""
 
     file: File
 
-    def __init__(self, file: File) -> None: ...
+    is_converted: ClassVar[bool] = False
+    """Whether it is an IR already."""
+    is_saved_model: ClassVar[bool] = False
+    is_lite: ClassVar[bool] = False
+    """Whether TensorFlow Lite runs it, and not TensorFlow."""
 
     @staticmethod
-    def recognises(file: File) -> bool: ...
+    def recognises(file: File) -> bool:
+        raise NotImplementedError
 
     @property
     def description(self) -> str:
         """A few words, as in "IR version 11, 280 layers"."""
+        return self.file.kind.value.removeprefix("a ")
 
     @property
     def path(self) -> Path:
         """What a converter or a loader is given."""
+        return self.file.path
 
     @property
-    def inputs(self) -> Sequence[Port]: ...
+    def damage(self) -> Damaged | None:
+        return None
 
     @property
-    def outputs(self) -> Sequence[Port]: ...
+    def inputs(self) -> Sequence[Port]:
+        return ()
+
+    @property
+    def outputs(self) -> Sequence[Port]:
+        return ()
 
     @property
     def operations(self) -> Sequence[Node]:
         """The operations that the outputs depend on."""
+        return ()
 
     @property
-    def signatures(self) -> Sequence[str]: ...
+    def signatures(self) -> Sequence[str]:
+        return ()
 
     @property
-    def damage(self) -> Damaged | None: ...
+    def served(self) -> Served | None:
+        """Its TensorFlow graph, cut down to what the outputs need."""
+        return None
+
+    @property
+    def recognition(self) -> Detector | RolesUnknown | None:
+        """Its parts as a detector of the Object Detection API, or why they cannot be told."""
+        return None
+
+    @property
+    def detector(self) -> Detector | None:
+        return self.recognition if isinstance(self.recognition, Detector) else None
+
+    @property
+    def is_unfrozen(self) -> bool:
+        """Whether it has variables and none of their values."""
+        return False
+
+    @property
+    def is_incomplete(self) -> bool:
+        """Whether it lacks a part without which no converter writes a working IR."""
+        return False
+
+    @property
+    def is_translatable(self) -> bool:
+        """Whether one of OpenVINO's frontends reads it, or its export."""
+        return False
+
+    def list_operations_to_translate(self) -> list[Node]:
+        return []
+
+    def list_stateful_operations(self) -> list[Node]:
+        """List the operations that keep a value from one call to the next."""
+        return []
 
     def find_input_range(self) -> InputRange | None:
         """Return the range of values that it expects for a picture, if the model itself shows that."""
+        return None
 
     def list_kernels(self) -> Iterable[StoredWeight]:
         """Return where its kernels and tables are stored, if they can be read without running anything."""
+        return ()
+
+    def quote_node(self, node: Node, remark: str = "") -> Evidence:
+        return self.file.quote(f"{node.name} ({node.op}) {remark}".strip())
 
 
 @cache

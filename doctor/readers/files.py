@@ -8,6 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Refusal
+from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.paths import describe_missing_path
 
 
@@ -58,6 +59,9 @@ class File(NamedTuple):
     @property
     def name(self) -> str:
         return self.path.name
+
+    def quote(self, text: str, line: int | None = None) -> Evidence:
+        return Evidence(self.display_path, line, text)
 
     def open(self) -> BinaryIO:
         return open_regular(self.path, self.display_path)

@@ -19,6 +19,13 @@ def read_shape(proto: Any) -> Shape | None:
     return None if proto.unknown_rank else tuple(dim.size for dim in proto.dim)
 
 
+def fits_shape(wanted: Sequence[int], given: Sequence[int]) -> bool:
+    """Return whether the two have one rank and the same sizes. An open dimension, -1, fits any size."""
+    return len(wanted) == len(given) and all(
+        -1 in pair or pair[0] == pair[1] for pair in zip(wanted, given, strict=True)
+    )
+
+
 def format_shape(shape: Shape | None) -> str:
     return "of unknown shape" if shape is None else f"[{','.join('?' if size < 0 else str(size) for size in shape)}]"
 

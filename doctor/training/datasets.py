@@ -64,9 +64,9 @@ class RecordSet:
         self.flaws.setdefault(flaw, f"record {record:,}: {text}")
         self.flawed[flaw] += 1
 
-    def evidence(self, flaw: Flaw) -> Evidence:
+    def quote(self, flaw: Flaw) -> Evidence:
         more = f" ({self.flawed[flaw]:,} cases in {self.examined:,} records read)" if self.flawed[flaw] > 1 else ""
-        return Evidence(self.file.display_path, None, self.flaws[flaw] + more)
+        return self.file.quote(self.flaws[flaw] + more)
 
 
 def survey_records(file: File, byte_budget: int) -> RecordSet:

@@ -47,7 +47,7 @@ class Document:
     is_in_a_code_page: bool = False
     """Its letters beyond ASCII are a guess, and are not quoted."""
 
-    def evidence(self, at: Field | int) -> Evidence:
+    def quote(self, at: Field | int) -> Evidence:
         """Return the line of the user's own file that holds a field or an offset."""
         index = self.text.count("\n", 0, at if isinstance(at, int) else at.start)
         theirs, ours = self.original.split("\n"), self.text.split("\n")
@@ -77,9 +77,7 @@ class Document:
     def note(self, mend: Mend) -> None:
         places = [mend.offset] if mend.related is None else [mend.offset, mend.related]
         self.errors.append(
-            TextError(
-                mend.kind, mend.what, mend.remedy, tuple(map(self.evidence, places)), bool(mend.text), mend.is_guess
-            )
+            TextError(mend.kind, mend.what, mend.remedy, tuple(map(self.quote, places)), bool(mend.text), mend.is_guess)
         )
 
 

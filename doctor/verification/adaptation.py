@@ -1,9 +1,10 @@
 """Finds out whether an IR that differs takes its picture in another channel order or range than the original."""
 
+import math
 from dataclasses import dataclass, replace
-from itertools import product
 
 from zoodoctor.base.preprocessing import PREPROCESSINGS
+from zoodoctor.workers.arrays import Arrays
 
 from .binding import PictureForm
 from .candidate import Candidate
@@ -23,42 +24,43 @@ class Adaptation:
 
 def find_adaptation(reference: Reference, candidate: Candidate) -> Adaptation | None:
     """Return the form under which the two come closest. The full comparison then decides whether it holds."""
-    form = candidate.binding.picture
-    generator = reference.generator
-    detections = reference.detections
+    form, generator = candidate.binding.picture, reference.generator
     if form is None or generator.picture is None or candidate.remainder:
         return None
-    takes_floats = generator.picture.port.dtype.startswith("float")
-    names = [name for name, steps in PREPROCESSINGS.items() if takes_floats or name == _RAW]
-    samples = {name: [generator.make_sample(seed, name) for seed in (1, 2)] for name in names}
-    outputs = reference.runner.start([sample for name in names for sample in samples[name]]).wait().outputs
-    if not all(outputs):
+    ranges = list(PREPROCESSINGS) if generator.picture.port.dtype.startswith("float") else [_RAW]
+    samples = {name: [generator.make_sample(seed, name) for seed in (1, 2)] for name in ranges}
+    expected = {name: reference.runner.start(samples[name]).wait().outputs for name in ranges}
+    if not all(map(all, expected.values())):
         return None
-    expected = {name: outputs[2 * index : 2 * index + 2] for index, name in enumerate(names)}
     usual = generator.preprocessing or "0..1"
-    usual = usual if usual in names else _RAW
+    if usual not in ranges:
+        usual = _RAW
+
+    def run_ir(fed: PictureForm) -> list[Arrays]:
+        trial = replace(candidate, binding=replace(candidate.binding, picture=fed))
+        return trial.collect(trial.start(samples[usual]), expected[usual], reference.detections).outputs
+
     errors = {}
-    for is_bgr, fed in product((False, True), (None, _RAW)):
-        trial = replace(
-            candidate, binding=replace(candidate.binding, picture=replace(form, is_bgr=is_bgr, preprocessing=fed))
-        )
-        actual = trial.collect(trial.start(samples[usual]), expected[usual], detections).outputs
-        if not all(actual) or trial.binding.picture is None:
-            continue
-        for name in names if fed else [usual]:
-            if detections:
-                result = compare_approximately(expected[name], actual, detections, 1)
-                error = 1 - result.matched / max(1, result.compared)
-                error = error if error > 0.3 else error / 3
-            else:
-                error = max(measure_error(*pair, None) for pair in zip(expected[name], actual, strict=True))
-            is_scaled = fed is not None and name != _RAW
-            if fed is None or is_scaled or not generator.preprocessing:
-                errors[
-                    Adaptation(
-                        replace(form, is_bgr=is_bgr, preprocessing=fed if is_scaled else None),
-                        name if is_scaled else None,
-                    )
-                ] = error
-    best = min(errors, key=lambda adaptation: errors[adaptation], default=None)
-    return best if best and errors[best] < _CLOSE and best.form != form else None
+    for is_bgr in (False, True):
+        alike = replace(form, is_bgr=is_bgr, preprocessing=None)
+        errors[Adaptation(alike, None)] = _measure_distance(expected[usual], run_ir(alike), reference)
+        raw = replace(alike, preprocessing=_RAW)
+        from_pixels = run_ir(raw)
+        for name in ranges:
+            if name != _RAW:
+                errors[Adaptation(raw, name)] = _measure_distance(expected[name], from_pixels, reference)
+            elif not generator.preprocessing:
+                errors[Adaptation(alike, None)] = _measure_distance(expected[name], from_pixels, reference)
+    best = min(errors, key=errors.__getitem__)
+    return best if errors[best] < _CLOSE and best.form != form else None
+
+
+def _measure_distance(expected: list[Arrays], actual: list[Arrays], reference: Reference) -> float:
+    if not all(actual):
+        return math.inf
+    if reference.detections is None:
+        return max(measure_error(*pair, None) for pair in zip(expected, actual, strict=True))
+    result = compare_approximately(expected, actual, reference.detections, 1)
+    unmatched = 1 - result.matched / max(1, result.compared)
+    # Even the right form loses a few boxes near a threshold.
+    return unmatched if unmatched > 0.3 else unmatched / 3

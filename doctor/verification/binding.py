@@ -69,7 +69,8 @@ class Binding:
         masks = [results[str(at)] for at, port in enumerate(self.ir.outputs) if "masks" in port.names]
         found = read_table(results[str(self.table)], masks[0] if masks else None, self.first_class_id)
         columns = {detections.boxes: found.boxes, detections.scores: found.scores, **found.extras}
-        columns |= {detections.classes: found.classes} if detections.classes else {}
+        if detections.classes:
+            columns[detections.classes] = found.classes
         return {name: values[None] for name, values in columns.items()}
 
 
@@ -117,18 +118,17 @@ def bind_ports(
         raise Unbindable("The IR is empty: it has no output")
     inputs, form = _bind_inputs(original, ir, picture, optional_inputs)
     outputs = _pair_by_name(original.outputs, ir.outputs)
-    tables = [at for at, port in enumerate(ir.outputs) if len(port.shape or ()) == 4 and (port.shape or ())[3] == 7]
-    if (
-        detects
-        and tables
-        and not any(len(port.shape or ()) == 4 and port.shape and port.shape[3] == 7 for port in original.outputs)
-    ):
+    tables = [position for position, port in enumerate(ir.outputs) if _is_detection_table(port)]
+    if detects and tables and not any(map(_is_detection_table, original.outputs)):
         return Binding(ir, inputs, {}, form, tables[0])
-    unnamed = _pair_by_position(original.outputs, ir.outputs, outputs)
-    outputs |= unnamed
+    outputs |= _pair_by_position(original.outputs, ir.outputs, outputs)
     missing = [port.name for port in original.outputs if port.name not in outputs]
     faults = (f"the IR lacks the output {format_list(missing)}",) if missing else ()
     return Binding(ir, inputs, outputs, form, faults=faults)
+
+
+def _is_detection_table(port: PortSpec) -> bool:
+    return port.shape is not None and len(port.shape) == 4 and port.shape[3] == 7
 
 
 def _bind_inputs(

@@ -13,7 +13,6 @@ from zoodoctor.cures.compression import CompressSafely, KeepFp32
 from zoodoctor.cures.core.plan import SaveIr, Step
 from zoodoctor.cures.core.preparing import RunSteps
 from zoodoctor.cures.script import SCRIPT_NAME, write_script
-from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.readers.replacement import Entry
 
 from .original import Original
@@ -23,7 +22,8 @@ from .toolchain import Toolchain
 IN_FP16: tuple[Step, ...] = (SaveIr(),)
 IN_SAFE_FP16: tuple[Step, ...] = (CompressSafely(), SaveIr(fp16=False))
 IN_FP32: tuple[Step, ...] = (SaveIr(fp16=False),)
-ROUNDING_CURES: tuple[tuple[Step, ...], ...] = ((CompressSafely(is_cure=True), SaveIr(fp16=False)), (KeepFp32(),))
+CURED_IN_SAFE_FP16: tuple[Step, ...] = (CompressSafely(is_cure=True), SaveIr(fp16=False))
+CURED_IN_FP32: tuple[Step, ...] = (KeepFp32(),)
 
 
 class ConversionFailed(Exception):
@@ -72,15 +72,15 @@ class Builder:
             (folder / "replacements.json").write_text(json.dumps(replacements, indent=4))
             replacements = folder / "replacements.json"
         # A model without a signature is given to the converter as it is, and a Keras file as its export.
-        model = self.conversion.model if isinstance(self.conversion.model, GraphModel) else self.original.model
+        model = self.conversion.graph or self.original.model
         source, pipeline = str(model.path), self.conversion.setting.export.pipeline
-        if self.original.is_checkpoint:
+        if self.original.model.is_unfrozen:
             source = tools.original_worker.run(RunSteps(self.original.freezing, source, str(folder)))
         config = str(pipeline.document.file.path) if pipeline else None
         request = ConversionRequest(
-            model, source, self.original.is_checkpoint, str(replacements) if replacements else None, config
+            model, source, self.original.model.is_unfrozen, str(replacements) if replacements else None, config
         )
-        _, *arguments = self.conversion.make_converter(tools.converter).build_command(request).words()
+        _, *arguments = self.conversion.converters[tools.converter].build_command(request).words()
         log = folder / "converter.log"
         arguments += self.verifying.converter_args
         status = tools.converter_worker.run(

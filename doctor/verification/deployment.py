@@ -42,7 +42,7 @@ def prove_for_target(search: Search, build: Build, result: Verification, is_scri
             build, result, is_scripted, is_new = kept, replace(result, cure=cure), True, True
         result = replace(result, precision=precision)
     ir = build.candidate.binding.ir
-    if (verifying.input_shape or verifying.device == "NPU") and not ir.is_static:
+    if verifying.asks_for_static_shapes and not ir.is_static:
         result = replace(result, dynamic_layers=ir.dynamic_layers)
     result = replace(result, runtime=_check_runtime(search, build), attempts=tuple(search.attempts))
     # A script that starts from an IR in the scratch folder could not be run again.
@@ -73,8 +73,8 @@ def _check_device(search: Search, build: Build, can_mend: bool) -> tuple[Build, 
         return build, None
     first = outcome = check_precision(judge, build.candidate, build.reference, target)
     layers: tuple[str, ...] = ()
-    for _ in range(_MOST_ROUNDS if can_mend else 0):
-        if not outcome.check.is_lost or set(outcome.fragile_layers) <= set(layers):
+    for _ in range(_MOST_ROUNDS):
+        if not (can_mend and outcome.check.is_lost) or set(outcome.fragile_layers) <= set(layers):
             break
         layers = tuple(dict.fromkeys(layers + outcome.fragile_layers))
         # The constants of those layers, such as a small epsilon, must not be rounded either.

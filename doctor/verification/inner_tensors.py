@@ -1,6 +1,6 @@
 """Looks inside the original and the IR, where their outputs show nothing or differ."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -80,24 +80,11 @@ class Inspector:
 
     def _list_folded(self, counterparts: dict[str, Counterpart]) -> set[str]:
         """Return scalings and paddings that the converter folded into the weighted layer after them."""
-        feeding = {
-            source
-            for layer in self._layers.values()
-            if layer.operation.startswith(_WEIGHTED)
-            for source in layer.inputs
-        }
-        ir_feeding = {
-            source for layer in self._ir_layers if layer.operation.startswith(_WEIGHTED) for source in layer.inputs
-        }
-        return {
-            name
-            for name in feeding
-            if self._layers[name].operation.lower() in ("mul", "realdiv", "pad")
-            and all(
-                source in counterparts and counterparts[source].name in ir_feeding
-                for source in self._layers[name].inputs
-            )
-        }
+        ir_feeding = _list_weighted_inputs(self._ir_layers)
+        skipping = {name for name, partner in counterparts.items() if partner.name in ir_feeding}
+        layers = (self._layers[name] for name in _list_weighted_inputs(self._layers.values()))
+        foldable = (layer for layer in layers if layer.operation.lower() in ("mul", "realdiv", "pad"))
+        return {layer.name for layer in foldable if skipping.issuperset(layer.inputs)}
 
     def _digest(self, sample: Sample) -> tuple[Arrays, dict[str, Counterpart]]:
         names = [name for name, layer in self._layers.items() if layer.can_be_read][:_MOST_LAYERS]
@@ -119,7 +106,8 @@ class Inspector:
         errors = {
             name: found.error for name, found in counterparts.items() if self._layers[name].operation != "Placeholder"
         }
-        errors = {name: errors[name] for name in errors.keys() - self._list_folded(counterparts)} if errors else {}
+        if errors:
+            errors = {name: errors[name] for name in errors.keys() - self._list_folded(counterparts)}
         first = locate_divergence(self._layers, errors, _RELATIVE_NOISE[self.noise])
         for name, layer in self._layers.items():
             error = errors.get(name, 0)
@@ -138,9 +126,11 @@ class Inspector:
             return InnerEvidence(is_constant=True)
         samples = self.reference.samples
         counterparts = self._digest(samples[0])[1]
+        if not counterparts:
+            return InnerEvidence()
         limit = 0.5 if self.noise is Noise.QUANTIZED else 0.05
         proven, seen = [], set(ends)
-        for _ in range(_MOST_ROUNDS if counterparts else 0):
+        for _ in range(_MOST_ROUNDS):
             sources = [source for name in ends for source in layers[name].inputs if source not in seen]
             ends = [name for name in dict.fromkeys(sources) if layers[name].operation != "Placeholder"]
             seen.update(ends)
@@ -150,16 +140,13 @@ class Inspector:
             )
             proven += [name for name, result in results.items() if result.agrees and result.is_informative]
             # What follows a weighted layer may be fused into it, but one of those tensors is in every right IR.
+            matched = [name for name in seen if name in counterparts and counterparts[name].error < limit / 10]
+            explained = {source for name in matched for source in layers[name].inputs}
+            explained |= {name for name, result in results.items() if result.agrees}
             faults = [
                 f"{strip_calls(name)} {results[name].reason if name in results else 'has no counterpart in the IR'}"
                 for name in visible
-                if layers[name].operation.startswith(_WEIGHTED)
-                and not (name in results and results[name].agrees)
-                and not any(
-                    counterparts[later].error < limit / 10
-                    for later in seen
-                    if name in layers[later].inputs and later in counterparts
-                )
+                if layers[name].operation.startswith(_WEIGHTED) and name not in explained
             ]
             if faults:
                 return InnerEvidence(faults=tuple(faults))
@@ -199,3 +186,7 @@ class Inspector:
                 )
             results[name] = replace(result, is_informative=result.is_informative and not is_saturated(expected))
         return results
+
+
+def _list_weighted_inputs(layers: Iterable[IrLayer]) -> set[str]:
+    return {source for layer in layers if layer.operation.startswith(_WEIGHTED) for source in layer.inputs}

@@ -9,7 +9,6 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.preprocessing import PREPROCESSINGS
 from zoodoctor.converters.conversion import Conversion
-from zoodoctor.detection.detectors import find_detector
 
 from .data.datasets import Dataset, open_dataset
 from .data.generated import Generator
@@ -47,7 +46,7 @@ def plan_inputs(
     """`calibrated` is the range for which a given INT8 IR was made. It is only a last hint."""
     original = runner.original
     picture = find_picture_port(interface.inputs, any(node.op.startswith("Decode") for node in original.operations))
-    pipeline, detector = conversion.setting.export.pipeline, find_detector(original.model)
+    pipeline, detector = conversion.setting.export.pipeline, original.model.detector
     size = (pipeline.working_size if pipeline else None) or (detector.resized_size if detector else None)
     if size and not 0 < size[0] * size[1] <= _MOST_PIXELS:
         raise Refusal(f"A picture of {size[1]}x{size[0]} is past the limit of {_MOST_PIXELS:,} pixels.")
@@ -102,7 +101,8 @@ def _measure_range(runner: OriginalRunner, inputs: Inputs) -> Inputs | None:
             scores = choose_class_output(outputs, inputs.dataset.classes)
             for sample, call in zip(samples, outputs, strict=True):
                 if detections:
-                    tally.add_detections(sample, *read_detections(call, detections)[:1] * 2)
+                    found = read_detections(call, detections)[0]
+                    tally.add_detections(sample, found, found)
                 elif scores:
                     tally.add_classes(sample, call[scores], call[scores])
         if not (metrics := tally.list_metrics()):

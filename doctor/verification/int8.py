@@ -1,5 +1,6 @@
 """INT8: judges a quantised IR by its decisions, and makes one whose loss is within --max-drop."""
 
+import math
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -38,17 +39,15 @@ def judge_quantized(
     calibrated = read_calibrated_range(candidate.xml)
     calibration = f"It was calibrated for inputs from {calibrated[0]:.3g} to {calibrated[1]:.3g}." if calibrated else ""
     if candidate.binding.faults:
-        return replace(
-            comparison, verdict=Verdict.DIFFERS, summary=f"{format_list(candidate.binding.faults).capitalize()}."
-        ), None
+        summary = f"{format_list(candidate.binding.faults).capitalize()}."
+        return replace(comparison, verdict=Verdict.DIFFERS, summary=summary), None
     if judge.inputs.dataset is None:
         summary = (
             "The IR is INT8. Its values differ from the original's by design, "
             "and only real data can show whether its decisions do."
         )
-        return replace(
-            comparison, summary=join_sentences(summary, calibration), remedy="Give labelled samples with --data."
-        ), None
+        summary = join_sentences(summary, calibration)
+        return replace(comparison, summary=summary, remedy="Give labelled samples with --data."), None
     score = judge.score(candidate, reference)
     verdict, max_drop = score.judge(judge.verifying.max_drop), judge.verifying.max_drop
     comparison = replace(
@@ -146,12 +145,9 @@ class Quantizer:
             progress.announce("Quantising to INT8")
             candidate = self._quantize([name for group in ranking[:kept] for name in group], len(self._calibrating))
             score = self._score(candidate)
-            floats = [group[0] for group in ranking[:kept]]
-            step = (
-                "quantise it to INT8"
-                + (" over the full ranges" if self._keeps_extremes else "")
-                + (f", but for {format_list(floats)}" if floats else "")
-            )
+            step = "quantise it to INT8 over the full ranges" if self._keeps_extremes else "quantise it to INT8"
+            if kept:
+                step += f", but for {format_list(group[0] for group in ranking[:kept])}"
             self.attempts.append(Attempt((step,), f"{format_list(score.metrics)}."))
             if score.judge(max_drop) is Verdict.AGREES:
                 break
@@ -185,7 +181,7 @@ class Quantizer:
                 groups.append([])
             if groups:
                 groups[-1].append(layer.name)
-        length = -(-len(groups) // _MOST_RANKED)
+        length = math.ceil(len(groups) / _MOST_RANKED)
         groups = [
             [name for group in groups[start : start + length] for name in group]
             for start in range(0, len(groups), length or 1)

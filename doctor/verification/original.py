@@ -18,14 +18,14 @@ from zoodoctor.cures.keras_export import ExportKeras
 from zoodoctor.cures.signatures import AddSignature
 from zoodoctor.cures.training_switches import FixTrainingSwitches
 from zoodoctor.models.formats.keras import KerasModel
-from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model, open_model
-from zoodoctor.models.served import find_inference_outputs
 from zoodoctor.models.side_effects import find_side_effects, list_unknown_operations
 from zoodoctor.readers.graph import Node
+from zoodoctor.readers.served import find_inference_outputs
 from zoodoctor.readers.sniff import identify
 from zoodoctor.repairs.freezing import GRAPH_FORMS, NotFrozen, plan_freezing
+from zoodoctor.training.checkpoints import Checkpoint
 from zoodoctor.workspace.workspace import Workspace
 
 from .runtimes.converting import ImportLibraries
@@ -54,25 +54,17 @@ class Original:
     switches: Mapping[str, float] = field(default_factory=dict)
     """Inputs that only turn training on, and the values that turn it off."""
 
-    @property
-    def is_lite(self) -> bool:
-        return isinstance(self.runnable, LiteModel)
-
-    @property
-    def is_checkpoint(self) -> bool:
-        return isinstance(self.model, GraphModel) and self.model.is_unfrozen
-
 
 def prepare_original(
-    conversion: Conversion, workspace: Workspace, verifying: VerifyOptions, tools: Toolchain
+    conversion: Conversion, workspace: Workspace, outputs: Sequence[str], verifying: VerifyOptions, tools: Toolchain
 ) -> Original:
     model = conversion.model
     opening: tuple[Step, ...] = ()
     if model.path.is_relative_to(workspace.root) and model.path != workspace.root:
         opening = (Locate(model.path.relative_to(workspace.root).as_posix()),)
-    if verifying.signature and not (isinstance(model, GraphModel) and model.is_saved_model):
+    if verifying.signature and not model.is_saved_model:
         raise Refusal("Only a SavedModel has signatures.")
-    if isinstance(model, TfliteModel) and not model.damage:
+    if model.is_lite and not model.damage:
         return _prepare_lite_model(model, opening, tools)
     if not isinstance(model, KerasModel | GraphModel) or model.damage:
         raise NotRunnable("the file cannot be read as a model")
@@ -87,7 +79,7 @@ def prepare_original(
     if model.meta is None or model.served is None or model.is_for_tflite or model.lacks_variables:
         raise NotRunnable("it is only a part of a model, which TensorFlow cannot run")
     if model.is_unfrozen:
-        return _prepare_checkpoint(model, opening, conversion, workspace)
+        return _prepare_checkpoint(model, opening, workspace.find_checkpoint(conversion.setting.export), outputs)
     if not model.is_saved_model:
         _refuse_side_effects(model, None)
         steps = (FreezeGraph(GRAPH_FORMS[model.file.kind], tuple(model.served.output_nodes)),)
@@ -100,7 +92,7 @@ def prepare_original(
     return _prepare_saved_model(model, opening, verifying.signature)
 
 
-def _prepare_lite_model(model: TfliteModel, opening: tuple[Step, ...], tools: Toolchain) -> Original:
+def _prepare_lite_model(model: Model, opening: tuple[Step, ...], tools: Toolchain) -> Original:
     if not tools.uses_ovc:
         raise Refusal("verify converts a TensorFlow Lite model with ovc. Leave out --converter mo.")
     if tools.original_packages.isdisjoint({"ai_edge_litert", "tensorflow"}):
@@ -148,14 +140,13 @@ def _prepare_saved_model(model: GraphModel, opening: tuple[Step, ...], signature
 
 
 def _prepare_checkpoint(
-    model: GraphModel, opening: tuple[Step, ...], conversion: Conversion, workspace: Workspace
+    model: GraphModel, opening: tuple[Step, ...], checkpoint: Checkpoint | None, outputs: Sequence[str]
 ) -> Original:
     assert model.meta is not None and model.served is not None
-    outputs: Sequence[str] = workspace.options.outputs
     if not outputs and not model.can_be_frozen:
         outputs = find_inference_outputs(model.served)
     try:
-        step = plan_freezing(model, workspace.find_checkpoint(conversion.setting.export), outputs)
+        step = plan_freezing(model, checkpoint, outputs)
     except NotFrozen as reason:
         raise NotRunnable(f"the graph cannot be frozen: {reason}") from None
     assert isinstance(step, FreezeGraph)

@@ -14,7 +14,6 @@ from .building import Builder, ConversionFailed
 from .candidate import Candidate
 from .int8 import judge_quantized
 from .reference import Reference
-from .runtimes.tensorflow import TensorFlowModel
 from .verdict import Judge
 
 _REVERSED = (
@@ -57,12 +56,10 @@ def judge_plain_ir(xml: Path, builder: Builder, judge: Judge) -> Judgement:
     judgement = _judge(candidate, judge.find_reference(candidate), judge, is_int8)
     may_be_adapted = verifying.ir or verifying.converter_args or not builder.tools.uses_ovc
     is_doubted = judgement.comparison.verdict is not Verdict.AGREES and not judgement.comparison.is_rounding_loss
-    if (
-        is_doubted
-        and may_be_adapted
-        and judgement.reference
-        and (adaptation := find_adaptation(judgement.reference, candidate))
-    ):
+    adaptation = None
+    if is_doubted and may_be_adapted and judgement.reference:
+        adaptation = find_adaptation(judgement.reference, candidate)
+    if adaptation:
         adapted = replace(candidate, binding=replace(candidate.binding, picture=adaptation.form))
         second = _judge(adapted, judge.find_reference(adapted, adaptation.original_range), judge, is_int8)
         if second.comparison.verdict is Verdict.AGREES:
@@ -95,11 +92,8 @@ def _is_declared(adaptation: Adaptation, candidate: Candidate, judge: Judge) -> 
     """Swapped weights also look like BGR, and a second normalisation is a fault where the model has its own."""
     expected = judge.inputs.generator.preprocessing
     fits_range = adaptation.original_range is None or expected in (None, adaptation.original_range)
-    return (
-        bool(judge.verifying.ir)
-        and fits_range
-        and (candidate.binding.ir.reverses_channels or not adaptation.form.is_bgr)
-    )
+    fits_order = candidate.binding.ir.reverses_channels or not adaptation.form.is_bgr
+    return bool(judge.verifying.ir) and fits_range and fits_order
 
 
 def _explain_adaptation(first: Judgement, adapted: Judgement, adaptation: Adaptation, judge: Judge) -> Judgement:
@@ -125,38 +119,41 @@ def _describe_form(candidate: Candidate, judge: Judge, scaled_to: str | None) ->
     form, picture = candidate.binding.picture, judge.inputs.generator.picture
     if form is None or picture is None or not picture.axes:
         return ""
-    parts = [f"{form.port.axes} in place of {picture.axes}"] if form.port.axes != picture.axes else []
-    parts += ["BGR in place of RGB"] if form.is_bgr else []
-    parts += [f"{form.port.port.dtype} pixels in 0..255, which it scales to {scaled_to} itself"] if scaled_to else []
+    parts = []
+    if form.port.axes != picture.axes:
+        parts.append(f"{form.port.axes} in place of {picture.axes}")
+    if form.is_bgr:
+        parts.append("BGR in place of RGB")
+    if scaled_to:
+        parts.append(f"{form.port.port.dtype} pixels in 0..255, which it scales to {scaled_to} itself")
     return f"The IR takes {format_list(parts)}, and was compared that way." if parts else ""
 
 
 def _explain_difference(comparison: Comparison, builder: Builder, judge: Judge) -> Comparison:
-    runnable = builder.original.runnable
-    first = comparison.first_divergence
+    first, restored_by = comparison.first_divergence, comparison.restored_by
+    if comparison.differs_only_later and judge.interface.has_state:
+        remedy = "The IR has no state between calls. Make the state an input and an output of the model."
+    elif builder.verifying.ir:
+        remedy = "Convert the model again, or let `zoodoctor verify --fix` write a proven IR."
+    elif regenerated := _try_regenerated_json(builder, judge):
+        remedy, restored_by = "Convert with the regenerated JSON.", regenerated
+    elif first and first.is_integer_overflow:
+        remedy = "Keep that operation's values within 32 bits, or compute it in the application."
+    else:
+        remedy = "Try another OpenVINO release, and attach the page that --html writes to a ticket."
+    return replace(comparison, remedy=remedy, restored_by=restored_by)
+
+
+def _try_regenerated_json(builder: Builder, judge: Judge) -> str | None:
+    """Describe the regenerated JSON, if it gives an IR that agrees where the user's does not."""
     plan = builder.conversion.plan
-    if comparison.differs_only_later and isinstance(runnable, TensorFlowModel) and runnable.has_state:
-        return replace(
-            comparison, remedy="The IR has no state between calls. Make the state an input and an output of the model."
-        )
-    if builder.verifying.ir:
-        return replace(comparison, remedy="Convert the model again, or let `zoodoctor verify --fix` write a proven IR.")
-    if not builder.tools.uses_ovc and plan and plan.given and plan.cure and plan.cure.json != plan.usable_entries:
-        try:
-            regenerated = _open(builder.run_converter(plan.cure.json), builder, judge)
-        except (ConversionFailed, Unbindable):
-            regenerated = None
-        if (
-            regenerated
-            and judge.compare(regenerated.in_fp32, judge.find_reference(regenerated)).verdict is Verdict.AGREES
-        ):
-            roles = format_list(f"{new} for {old}" for old, new in plan.cure.successors.items())
-            cause = "the regenerated JSON" + (f", which has {roles} in that role" if roles else "")
-            return replace(comparison, restored_by=cause, remedy="Convert with the regenerated JSON.")
-    if first and first.is_integer_overflow:
-        return replace(
-            comparison, remedy="Keep that operation's values within 32 bits, or compute it in the application."
-        )
-    return replace(
-        comparison, remedy="Try another OpenVINO release, and attach the page that --html writes to a ticket."
-    )
+    if builder.tools.uses_ovc or not (plan and plan.given and plan.cure) or plan.cure.json == plan.usable_entries:
+        return None
+    try:
+        candidate = _open(builder.run_converter(plan.cure.json), builder, judge)
+    except (ConversionFailed, Unbindable):
+        return None
+    if judge.compare(candidate.in_fp32, judge.find_reference(candidate)).verdict is not Verdict.AGREES:
+        return None
+    roles = format_list(f"{new} for {old}" for old, new in plan.cure.successors.items())
+    return f"the regenerated JSON, which has {roles} in that role" if roles else "the regenerated JSON"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from zoodoctor.base.prose import format_count, format_list
+from zoodoctor.readers.graph import format_shape
 from zoodoctor.workers.arrays import Arrays
 
 from .data.generated import GUESSES, Generator
@@ -60,17 +61,18 @@ class Reference:
 
     def describe_inputs(self) -> str:
         own = sum(not sample.is_generated for sample in self.samples)
-        parts = [format_count(len(self.samples) - own, "generated input")] if own < len(self.samples) else []
-        parts += [f"{own} of your samples"] if own else []
-        name = self.generator.picture.port.name if self.generator.picture else next(iter(self.samples[0].feed), None)
-        shapes = [
-            str(list(sample.feed[name].shape)).replace(" ", "")
-            for sample in self.samples
-            if name and sample.feed[name].ndim
-        ]
-        takes_floats = any(values.dtype.kind == "f" for values in self.samples[0].feed.values())
-        ranges = [f"in {format_list(sample.preprocessing for sample in self.samples)}"] if takes_floats else []
-        return f"{' and '.join(parts)} ({', '.join([format_list(shapes) or 'scalars', *ranges])})"
+        counts = []
+        if own < len(self.samples):
+            counts.append(format_count(len(self.samples) - own, "generated input"))
+        if own:
+            counts.append(f"{own} of your samples")
+        first = self.samples[0].feed
+        name = self.generator.picture.port.name if self.generator.picture else next(iter(first), None)
+        shapes = [format_shape(sample.feed[name].shape) for sample in self.samples if name and sample.feed[name].ndim]
+        kind = format_list(shapes) or "scalars"
+        if any(values.dtype.kind == "f" for values in first.values()):
+            kind += f", in {format_list(sample.preprocessing for sample in self.samples)}"
+        return f"{' and '.join(counts)} ({kind})"
 
 
 def build_reference(runner: OriginalRunner, generator: Generator, own_samples: Sequence[Sample]) -> Reference:

@@ -9,10 +9,9 @@ from zoodoctor.cures.core.plan import Step
 from zoodoctor.cures.detection_output import EndInDetectionOutput, RepackDetections
 from zoodoctor.cures.picture_input import AdaptPictureInput
 from zoodoctor.cures.static_shape import FixInputShapes
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.detection.flow import PASS_THROUGH
 from zoodoctor.detection.roles import Detector, Family
-from zoodoctor.readers.graph import format_shape
+from zoodoctor.readers.graph import fits_shape, format_shape
 from zoodoctor.readers.textproto import Field
 from zoodoctor.training.pipeline import Pipeline
 
@@ -34,7 +33,7 @@ def list_requested_forms(judge: Judge, pipeline: Pipeline | None) -> Iterator[tu
     if ports is None or ports.classes is None or picture is None or shapes is None or picture.axes != "NHWC":
         raise Refusal("--detection-output needs a model that takes pictures, and gives boxes, scores and classes.")
     feeding = AdaptPictureInput(verifying.layout.upper(), verifying.bgr)
-    detector = find_detector(judge.runner.original.model)
+    detector = judge.runner.original.model.detector
     if detector and detector.family is Family.SSD and detector.last_stage.activation:
         _, height, width, _ = dict(shapes.shapes)[picture.port.name]
         yield (feeding,), _plan_detection_output(detector, pipeline, (height, width))
@@ -44,7 +43,7 @@ def list_requested_forms(judge: Judge, pipeline: Pipeline | None) -> Iterator[tu
 
 def plan_static_shapes(judge: Judge) -> FixInputShapes | None:
     verifying = judge.verifying
-    if not (verifying.input_shape or verifying.device == "NPU" or verifying.detection_output):
+    if not (verifying.asks_for_static_shapes or verifying.detection_output):
         return None
     ports = [port for port in judge.interface.inputs if port.name not in judge.runner.original.switches]
     given = _parse_shapes(verifying.input_shape, ports)
@@ -61,9 +60,7 @@ def _parse_shapes(texts: tuple[str, ...], ports: list[PortSpec]) -> dict[str, tu
                 f"The model takes {format_list(port.name for port in ports)}. Write --input-shape NAME=1,... for each."
             )
         shape, wanted = tuple(map(int, re.findall(r"\d+", sizes))), named[0].shape
-        if wanted is not None and (
-            len(wanted) != len(shape) or any(w not in (-1, s) for w, s in zip(wanted, shape, strict=True))
-        ):
+        if wanted is not None and not fits_shape(wanted, shape):
             raise Refusal(f"--input-shape {text} does not fit {named[0].name}, which takes {format_shape(wanted)}.")
         shapes[named[0].name] = shape
     return shapes

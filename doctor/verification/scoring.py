@@ -50,10 +50,8 @@ def split_into_chunks(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
     chunk: list[Sample] = []
     for sample in samples:
         chunk.append(sample)
-        if (
-            len(chunk) >= _CHUNK_SAMPLES
-            or len(chunk) * sum(values.nbytes for values in sample.feed.values()) > _CHUNK_BYTES
-        ):
+        size = len(chunk) * sum(values.nbytes for values in sample.feed.values())
+        if len(chunk) >= _CHUNK_SAMPLES or size > _CHUNK_BYTES:
             yield chunk
             chunk = []
     if chunk:
@@ -97,14 +95,9 @@ def score_on_data(
             error = add(sample, wanted, got)
             worst.append((tally.same[-1] < 0.9, error, -len(tally.same), replace(sample, feed={})))
         worst = heapq.nlargest(_WORST_SHOWN, worst, key=lambda entry: entry[:3])
-    shown = tuple(
-        WorstSample(
-            s.name,
-            error,
-            not is_changed,
-            encode_preview(s.pixels[0], 160) if embeds_pictures and s.pixels is not None else None,
-        )
-        for is_changed, error, _, s in worst
-    )
+    shown = []
+    for is_changed, error, _, sample in worst:
+        picture = encode_preview(sample.pixels[0], 160) if embeds_pictures and sample.pixels is not None else None
+        shown.append(WorstSample(sample.name, error, not is_changed, picture))
     agreement = tally.measure_agreement()
-    return Score(tuple(tally.list_metrics()) or (agreement,), agreement, shown, seconds)
+    return Score(tuple(tally.list_metrics()) or (agreement,), agreement, tuple(shown), seconds)

@@ -21,7 +21,7 @@ from zoodoctor.measurements.verification import Attempt, Comparison, Verdict
 from zoodoctor.workers.process import Ending, WorkerError
 
 from .binding import Unbindable
-from .building import IN_FP16, IN_FP32, IN_SAFE_FP16, ROUNDING_CURES, Builder, Recipe
+from .building import CURED_IN_FP32, CURED_IN_SAFE_FP16, IN_FP16, IN_FP32, IN_SAFE_FP16, Builder, Recipe
 from .candidate import Candidate
 from .reference import InputRejected, Reference
 from .runtimes.converting import Refused
@@ -117,7 +117,7 @@ class Search:
         return [name for name in present if name not in routes and self._choose_route(name) is Route.OWN_CURE]
 
     def _choose_route(self, operation: str, after: Route | None = None) -> Route:
-        is_lite = self.builder.original.is_lite
+        is_lite = self.builder.original.model.is_lite
         cure = find_cure(operation, is_lite)
         is_possible = {
             Route.OWN_CURE: cure is not None and not isinstance(cure, LowerByProbing),
@@ -132,12 +132,14 @@ class Search:
     ) -> Recipe:
         original = self.builder.original
         chosen = {route: tuple(name for name in routes if routes[name] is route) for route in Route}
-        cures = choose_cures(chosen[Route.OWN_CURE], original.is_lite)
-        if original.is_lite:
+        cures = choose_cures(chosen[Route.OWN_CURE], original.model.is_lite)
+        if original.model.is_lite:
             steps = [*(self._add_lowerings(cure, routes) for cure in cures), ConvertLite() if cures else ConvertFile()]
         else:
-            cures += [LowerByProbing(chosen[Route.PROBING])] if chosen[Route.PROBING] else []
-            cures += [LeaveToPython(chosen[Route.PYTHON])] if chosen[Route.PYTHON] else []
+            if chosen[Route.PROBING]:
+                cures.append(LowerByProbing(chosen[Route.PROBING]))
+            if chosen[Route.PYTHON]:
+                cures.append(LeaveToPython(chosen[Route.PYTHON]))
             # A lowering may need the sizes that the user has fixed.
             shapes = [step for step in ending if isinstance(step, FixInputShapes)]
             steps = [*original.freezing, *shapes, *cures, converting or ConvertGraph()]
@@ -155,7 +157,9 @@ class Search:
         lacking = ["LRN", *(name for name in names if not frontend_reads(name, self.builder.tools.release))]
         probed = tuple(name for name in lacking if find_cure(name, is_lite=False) is None)
         lowerings = [step for step in choose_cures(lacking, is_lite=False) if isinstance(step, Lowering)]
-        return replace(cure, lowerings=(*lowerings, *([LowerByProbing(probed)] if probed else [])))
+        if probed:
+            lowerings.append(LowerByProbing(probed))
+        return replace(cure, lowerings=tuple(lowerings))
 
     def try_plan(self, plan: Recipe, like: Build | None = None) -> Build | FailedAttempt:
         """Where only rounding spoils the IR, fewer weights are rounded. `like` is an IR that takes the same input."""
@@ -188,8 +192,9 @@ class Search:
         may_be_rounding = comparison.is_rounding_loss or (
             comparison.verdict is Verdict.DIFFERS and (candidate.remainder or self.judge.interface.is_quantized)
         )
-        if may_be_rounding and plan.saving not in (IN_FP32, ROUNDING_CURES[1]):
-            return self.try_plan(replace(plan, saving=ROUNDING_CURES[0 if plan.saving == IN_FP16 else 1]), like)
+        if may_be_rounding and plan.saving not in (IN_FP32, CURED_IN_FP32):
+            saving = CURED_IN_SAFE_FP16 if plan.saving == IN_FP16 else CURED_IN_FP32
+            return self.try_plan(replace(plan, saving=saving), like)
         if comparison.verdict is Verdict.INCONCLUSIVE:
             return FailedAttempt(is_final=True)
         first = comparison.first_divergence

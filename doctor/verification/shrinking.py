@@ -14,7 +14,7 @@ from .runtimes.shrinking import ShrinkGraph
 def shrink_failing_graph(builder: Builder) -> tuple[Path, int | None] | None:
     """Return the graph, and how many nodes it has. That is None where ovc does not fail without the weights."""
     original, tools = builder.original, builder.tools
-    if original.is_lite or not tools.uses_ovc or "tensorflow" not in tools.converter_packages:
+    if original.model.is_lite or not tools.uses_ovc or "tensorflow" not in tools.converter_packages:
         return None
     try:
         folder = str(tools.make_folder())

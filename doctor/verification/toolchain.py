@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zoodoctor.base.errors import Refusal
-from zoodoctor.base.options import Options, VerifyOptions
+from zoodoctor.base.options import VerifyOptions
+from zoodoctor.commands.release_choice import MO, OVC
 from zoodoctor.commands.releases import LATEST, Release, parse_release
 from zoodoctor.workers.arrays import Arrays, load_arrays, save_arrays
 from zoodoctor.workers.process import Worker, WorkerError
@@ -65,7 +66,7 @@ class Toolchain:
 
     @property
     def uses_ovc(self) -> bool:
-        return self.converter == "ovc"
+        return self.converter == OVC
 
     def make_folder(self) -> Path:
         folder = self.scratch / f"work{next(self._numbers)}"
@@ -79,7 +80,7 @@ class Toolchain:
         return f"{stem}-in.npz", f"{stem}-out.npz"
 
 
-def start_toolchain(options: Options, verifying: VerifyOptions, scratch: Path, cleanup: ExitStack) -> Toolchain:
+def start_toolchain(has_json: bool, verifying: VerifyOptions, scratch: Path, cleanup: ExitStack) -> Toolchain:
     def start_worker(option: str, named: str | None) -> tuple[Worker, dict[str, str]]:
         python = shutil.which(named) if named else sys.executable
         if python is None:
@@ -92,8 +93,8 @@ def start_toolchain(options: Options, verifying: VerifyOptions, scratch: Path, c
 
     named = verifying.converter_python
     converter_worker, packages = start_worker("--converter-python", named)
-    converter = _choose_converter(options, verifying, packages)
-    release = parse_release(packages.get("openvino-dev" if converter == "mo" else "") or packages["openvino"]) or LATEST
+    converter = _choose_converter(has_json, verifying, packages)
+    release = parse_release(packages.get("openvino-dev" if converter == MO else "") or packages["openvino"]) or LATEST
     if release < Release(2023, 1):
         raise Refusal(f"verify needs OpenVINO 2023.1 or later, and {named or 'this Python'} has {release}.")
     converter_worker.submit(ImportLibraries(("openvino",)))
@@ -120,14 +121,14 @@ def start_toolchain(options: Options, verifying: VerifyOptions, scratch: Path, c
     )
 
 
-def _choose_converter(options: Options, verifying: VerifyOptions, packages: dict[str, str]) -> str:
+def _choose_converter(has_json: bool, verifying: VerifyOptions, packages: dict[str, str]) -> str:
     where = verifying.converter_python or "this Python"
     has_optimizer = "openvino-dev" in packages
     prefers_optimizer = verifying.converter_python and has_optimizer and not verifying.asks_for_own_build
-    converter = verifying.converter or ("mo" if options.config or prefers_optimizer else "ovc")
-    if converter == "ovc" and options.config:
+    converter = verifying.converter or (MO if has_json or prefers_optimizer else OVC)
+    if converter == OVC and has_json:
         raise Refusal("ovc reads no JSON. Leave out --config, or use --converter mo.")
-    if converter == "mo" and not has_optimizer and not verifying.ir:
+    if converter == MO and not has_optimizer and not verifying.ir:
         raise Refusal(f"Model Optimizer is not installed in {where}. {_MAKE_ENVIRONMENT}")
     if "openvino" not in packages:
         raise Refusal(f'OpenVINO is not installed in {where}. In zoodoctor\'s folder, run: pip install ".[all]"')

@@ -1,6 +1,7 @@
 """The course of `verify`: convert and compare, look for a cure, and then prove the IR for where it will run."""
 
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from zoodoctor.base.errors import Refusal
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.preprocessing import name_range
 from zoodoctor.base.prose import clip_text
+from zoodoctor.commands.release_choice import OVC
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.operations import frontend_reads
 from zoodoctor.cures.core.graphs import ConvertGraph
@@ -18,7 +20,7 @@ from zoodoctor.models.formats.ir import read_calibrated_range
 from zoodoctor.workers.process import Ending, WorkerError
 from zoodoctor.workspace.workspace import Workspace
 
-from .building import IN_FP16, IN_FP32, ROUNDING_CURES, Builder, ConversionFailed, Recipe
+from .building import CURED_IN_SAFE_FP16, IN_FP16, IN_FP32, Builder, ConversionFailed, Recipe
 from .deployment import prove_for_target
 from .inputs import plan_inputs
 from .original import NotRunnable, prepare_original
@@ -40,17 +42,23 @@ _REMEDIES = {
 
 
 def run_trial(
-    conversion: Conversion | None, workspace: Workspace | None, tools: Toolchain, verifying: VerifyOptions
+    conversion: Conversion | None,
+    workspace: Workspace | None,
+    tools: Toolchain,
+    verifying: VerifyOptions,
+    outputs: Sequence[str],
+    shrinks: bool,
 ) -> Trial:
-    course = _Course(
-        tools,
-        verifying,
-        Verification(tools.converter, False, _make_inconclusive("Nothing was converted."), verifying.ir),
-    )
+    """`outputs` are the nodes to freeze at. With `shrinks`, a graph that does not convert is cut down for a ticket."""
+    nothing = Verification(tools.converter, False, _make_inconclusive("Nothing was converted."), verifying.ir)
     if conversion is None or workspace is None:
-        return Trial(course.result)
+        return Trial(nothing)
+    course = _Course(tools, verifying, nothing)
     try:
-        return course.run(conversion, workspace)
+        original = prepare_original(conversion, workspace, outputs, verifying, tools)
+        builder = Builder(conversion, original, tools, verifying)
+        trial = course.run(builder, workspace.root)
+        return replace(trial, shrunk_graph=shrink_failing_graph(builder)) if shrinks and trial.log else trial
     except NotRunnable as reason:
         comparison = _make_inconclusive(f"Nothing was converted, because {reason}.")
         child_error = None
@@ -78,63 +86,41 @@ class _Course:
     result: Verification
     phase: str = "Loading the original"
     attempts: list[Attempt] = field(default_factory=list)
+    log: Path | None = None
+    """The output of a plain conversion that failed, for the rules to explain."""
 
-    def run(self, conversion: Conversion, workspace: Workspace) -> Trial:
-        tools, verifying = self.tools, self.verifying
-        original = prepare_original(conversion, workspace, verifying, tools)
-        builder = Builder(conversion, original, tools, verifying)
-        # The converter works while the original is loaded and run.
-        pool = ThreadPoolExecutor(1)
-        converting = (
-            None
-            if verifying.ir or verifying.signature
-            else pool.submit(builder.run_converter, choose_replacements(builder))
-        )
-        pool.shutdown(wait=False)
+    def run(self, builder: Builder, root: Path) -> Trial:
+        verifying, converting = self.verifying, None
+        if not (verifying.ir or verifying.signature):
+            # The converter works while the original is loaded and run.
+            pool = ThreadPoolExecutor(1)
+            converting = pool.submit(builder.run_converter, choose_replacements(builder))
+            pool.shutdown(wait=False)
         judge = self._make_judge(builder)
-        search = Search(
-            builder,
-            judge,
-            workspace.root if original.opening[:1] and workspace.root.is_dir() else conversion.model.path,
-            self.attempts,
-        )
-        self.phase, judgement, log = "The conversion", None, None
-        try:
-            xml = converting.result() if converting else None
-            if verifying.ir:
-                xml = Path(verifying.ir).absolute()
-        except ConversionFailed as failure:
-            xml, log = None, self._record_failure(failure)
-        except WorkerError as error:
-            if error.ending is Ending.TIMED_OUT:
-                raise
-            xml = None
-            comparison = _make_inconclusive(f"The converter {error}.", _REMEDIES[error.ending])
-            self.result = replace(self.result, comparison=comparison, child_error=error.log.strip()[-300:])
+        source = root if builder.original.opening and root.is_dir() else builder.conversion.model.path
+        search = Search(builder, judge, source, self.attempts)
+        self.phase = "The conversion"
+        xml = Path(verifying.ir).absolute() if verifying.ir else None
+        if converting:
+            xml = self._await_conversion(converting)
+        judgement = plain = None
         if xml:
             self.phase, self.result = "The comparison", replace(self.result, converted=True)
             judgement = judge_plain_ir(xml, builder, judge)
             self.result = replace(self.result, comparison=judgement.comparison, precision=judgement.precision)
+            plain = self._keep_plain(judgement, search)
         self.phase = "The search for a cure"
-        plain = self._keep_plain(judgement, search) if judgement else None
-        build = self._build_what_is_wanted(search, plain, judgement, log)
+        build = self._choose_build(search, plain, judgement)
         if build is None:
-            shrunk = shrink_failing_graph(builder) if log and workspace.options.reproducer else None
-            return Trial(replace(self.result, attempts=tuple(self.attempts)), log=log, shrunk_graph=shrunk)
+            return Trial(replace(self.result, attempts=tuple(self.attempts)), log=self.log)
         if build is not plain:
-            cure = Cure(
-                build.plan.describe() or ("convert its frozen graph",),
-                build.plan.describe_changes(),
-                build.comparison,
-                build.candidate.remainder is not None,
-            )
+            steps = build.plan.describe() or ("convert its frozen graph",)
+            cure = Cure(steps, build.plan.describe_changes(), build.comparison, build.candidate.remainder is not None)
             self.result = replace(self.result, cure=cure)
         if verifying.signature:  # the conversion that was asked for is this one
             self.result = replace(self.result, converted=True, comparison=build.comparison)
         self.phase = "The run on the target"
-        trial = prove_for_target(search, build, self.result, is_scripted=build is not plain)
-        shrunk = shrink_failing_graph(builder) if log and workspace.options.reproducer else None
-        return replace(trial, log=log, shrunk_graph=shrunk)
+        return replace(prove_for_target(search, build, self.result, is_scripted=build is not plain), log=self.log)
 
     def _make_judge(self, builder: Builder) -> Judge:
         verifying, runner = self.verifying, OriginalRunner(builder.original, self.tools)
@@ -151,16 +137,23 @@ class _Course:
             judge.prefetch_reference()
         return judge
 
-    def _record_failure(self, failure: ConversionFailed) -> Path | None:
-        """Return the log, for the rules to explain. A converter that fails without a word is a crash."""
-        is_explained = failure.log.stat().st_size > 0 and (
-            read_log(str(failure.log)).runs[0].failed or not failure.status
-        )
-        comparison = _make_inconclusive(f"{failure}.", "Run the converter by hand, to see what it says.")
-        self.result = replace(
-            self.result, comparison=comparison, child_error=None if is_explained else "it printed no error"
-        )
-        return failure.log if is_explained else None
+    def _await_conversion(self, converting: "Future[Path]") -> Path | None:
+        """Return the IR, or record why there is none. A converter that fails without a word has crashed."""
+        try:
+            return converting.result()
+        except ConversionFailed as failure:
+            has_output = failure.log.stat().st_size > 0
+            if has_output and (read_log(str(failure.log)).runs[0].failed or not failure.status):
+                self.log = failure.log
+            comparison = _make_inconclusive(f"{failure}.", "Run the converter by hand, to see what it says.")
+            child_error = None if self.log else "it printed no error"
+        except WorkerError as error:
+            if error.ending is Ending.TIMED_OUT:
+                raise
+            comparison = _make_inconclusive(f"The converter {error}.", _REMEDIES[error.ending])
+            child_error = error.log.strip()[-300:]
+        self.result = replace(self.result, comparison=comparison, child_error=child_error)
+        return None
 
     def _keep_plain(self, judgement: Judgement, search: Search) -> Build | None:
         """Return the plain IR with a plan that would make it again, if it is right."""
@@ -170,7 +163,7 @@ class _Course:
         saving = IN_FP16 if candidate.binding.ir.has_fp16_weights else IN_FP32
         plan = Recipe(candidate.xml, (ConvertFile(),), saving)
         if self._can_script():
-            converting = (*original.freezing, ConvertGraph()) if original.is_checkpoint else (ConvertFile(),)
+            converting = (*original.freezing, ConvertGraph()) if original.model.is_unfrozen else (ConvertFile(),)
             plan = Recipe(search.source, (*original.opening, *converting), saving)
         return Build(candidate, judgement.reference, judgement.comparison, plan)
 
@@ -181,26 +174,25 @@ class _Course:
         ]
         return self.tools.uses_ovc and not self.verifying.ir and not own_arguments
 
-    def _build_what_is_wanted(
-        self, search: Search, plain: Build | None, judgement: Judgement | None, log: Path | None
-    ) -> Build | None:
+    def _choose_build(self, search: Search, plain: Build | None, judgement: Judgement | None) -> Build | None:
+        """Return the IR to hand over: the plain one if it will do, and else a cured or a requested one."""
         verifying, builder = self.verifying, search.builder
         is_static = plain is not None and plain.candidate.binding.ir.is_static
-        is_requested = verifying.detection_output or (
-            (verifying.input_shape or verifying.device == "NPU") and not is_static
-        )
+        is_requested = verifying.detection_output or (verifying.asks_for_static_shapes and not is_static)
         if plain and not is_requested:
             # A Keras file or a checkpoint gets a script too, since no single command converts it.
             needs_script = plain.plan.describe() and builder.conversion.setting.writes_repairs and not verifying.int8
             scripted = search.try_plan(plain.plan) if needs_script else None
             return scripted if isinstance(scripted, Build) else plain
-        can_cure = self._can_script() and (builder.original.is_lite or "tensorflow" in self.tools.converter_packages)
+        can_cure = self._can_script() and (
+            builder.original.model.is_lite or "tensorflow" in self.tools.converter_packages
+        )
         build = None
         if plain and not can_cure and (fixing := plan_static_shapes(search.judge)):
             outcome = search.try_plan(replace(plain.plan, steps=(*plain.plan.steps, fixing)), like=plain)
             build = outcome if isinstance(outcome, Build) else None
         elif can_cure and (judgement is None or judgement.comparison.verdict is Verdict.DIFFERS or plain):
-            build = self._search(search, judgement, log, is_requested=bool(is_requested))
+            build = self._search(search, judgement, is_requested)
         if build is None and is_requested and (plain or verifying.detection_output):
             wanted = "with one [1,1,N,7] output" if verifying.detection_output else "with static shapes"
             self.result = replace(
@@ -210,20 +202,20 @@ class _Course:
             raise Refusal(f"The signature {verifying.signature} could not be converted. {self.attempts[-1].outcome}")
         return build
 
-    def _search(
-        self, search: Search, judgement: Judgement | None, log: Path | None, is_requested: bool
-    ) -> Build | None:
+    def _search(self, search: Search, judgement: Judgement | None, is_requested: bool) -> Build | None:
         builder = search.builder
         original, operations = builder.original, []
         if judgement is None:
             present = {node.op for node in original.operations}
-            obstacles = builder.conversion.make_converter("ovc").find_obstacles(original.model)
+            obstacles = builder.conversion.converters[OVC].find_obstacles(original.model)
             operations = [obstacle.node.op for obstacle in obstacles if obstacle.node.op in present]
-            named = list_named_operations(log.read_text(errors="replace")) if log else ()
-            operations += [name for name in named if original.is_lite or not frontend_reads(name, self.tools.release)]
+            named = list_named_operations(self.log.read_text(errors="replace")) if self.log else ()
+            operations += [
+                name for name in named if original.model.is_lite or not frontend_reads(name, self.tools.release)
+            ]
         elif judgement.comparison.is_rounding_loss and not is_requested:
             plan = search.make_plan({})
-            outcome = search.try_plan(replace(plan, saving=ROUNDING_CURES[0]))
+            outcome = search.try_plan(replace(plan, saving=CURED_IN_SAFE_FP16))
             return outcome if isinstance(outcome, Build) else None
         for ending, converting in list_requested_forms(search.judge, builder.conversion.setting.export.pipeline):
             if build := search.find_cure([] if converting else operations, ending, converting):

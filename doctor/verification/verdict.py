@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from zoodoctor.base import progress
 from zoodoctor.base.options import VerifyOptions
 from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.measurements.verification import Comparison, Verdict
+from zoodoctor.verification.runtimes.records import RunReport
 from zoodoctor.workers.arrays import Arrays
 
 from .binding import Binding, bind_ports, narrow_inputs
@@ -79,7 +81,7 @@ class Judge:
         if candidate.remainder:
             return candidate
         detects = any((port.shape and port.shape[-1] == 4) or "boxes" in port.name for port in self.interface.outputs)
-        detects = (detects or self.runner.original.is_lite) and len(self.interface.outputs) > 2
+        detects = (detects or self.runner.original.model.is_lite) and len(self.interface.outputs) > 2
         optional = list(self.runner.original.switches)
         return replace(
             candidate, binding=bind_ports(self.interface, ir, self.inputs.generator.picture, optional, detects)
@@ -99,26 +101,20 @@ class Judge:
         progress.announce("Running the IR")
         # A quantised original rounds far more coarsely than FP16 does, so there is only one question.
         exact = candidate if self.interface.is_quantized else candidate.in_fp32
-        runs = [one.start(reference.samples) for one in ((exact,) if exact is candidate else (exact, candidate))]
+        has_twin = exact is not candidate
+        runs = [one.start(reference.samples) for one in ([exact, candidate] if has_twin else [candidate])]
         results = [candidate.collect(run, reference.outputs, reference.detections) for run in runs]
         comparison = Comparison(Verdict.DIFFERS, "", binding=candidate.binding.describe(), tolerances=_TOLERANCES)
-        for sample, error in zip(reference.samples * 2, (e for r in results for e in r.report.errors), strict=False):
-            if error:
-                shapes = format_list(list(values.shape) for values in sample.feed.values())
-                return replace(
-                    comparison, summary=f"The IR fails on an input of {shapes}, which the original takes: {error}"
-                )
-        comparison = self._check_translation(comparison, exact, reference, results[0].outputs, exact is not candidate)
-        if reference.detections and reference.detections.scores in results[-1].outputs[0]:
-            comparison = replace(
-                comparison, view=draw_detections(reference, results[-1].outputs, self.verifying.embed_image)
-            )
-        if (
-            comparison.verdict is Verdict.AGREES
-            and candidate.binding.ir.has_fp16_weights
-            and not self.interface.is_quantized
-        ):
-            comparison = self._check_rounding(comparison, candidate, reference, results[-1].outputs)
+        for result in results:
+            if failure := _describe_failed_call(reference.samples, result.report):
+                return replace(comparison, summary=failure)
+        comparison = self._check_translation(comparison, exact, reference, results[0].outputs, has_twin)
+        as_saved = results[-1].outputs
+        if reference.detections and reference.detections.scores in as_saved[0]:
+            comparison = replace(comparison, view=draw_detections(reference, as_saved, self.verifying.embed_image))
+        is_rounded = candidate.binding.ir.has_fp16_weights and not self.interface.is_quantized
+        if is_rounded and comparison.verdict is Verdict.AGREES:
+            comparison = self._check_rounding(comparison, candidate, reference, as_saved)
         return self._add_score(comparison, candidate, reference) if self.inputs.dataset else comparison
 
     def _choose_noise(self, candidate: Candidate, is_twin: bool) -> Noise:
@@ -129,17 +125,18 @@ class Judge:
     def _compare_outputs(self, reference: Reference, actual: list[Arrays], noise: Noise) -> OutputsResult:
         """Most IRs pass the tightest test. Only for the others is the original's sensitivity measured."""
         steps = {port.name: port.step for port in self.interface.outputs}
-        arguments = (reference.outputs, actual, reference.detections, steps, EXACT if noise is Noise.FP32 else ROUNDED)
-        result = compare_outputs(*arguments[:4])
+        compare = partial(compare_outputs, reference.outputs, actual, reference.detections, steps)
+        tolerance = EXACT if noise is Noise.FP32 else ROUNDED
+        result = compare()
         if result.faults:
             progress.announce("Measuring how far rounding moves the original")
             # For tensors, one run allows less than several, so a pass needs no more. Boxes need them all.
-            result = compare_outputs(*arguments, reference.shake(noise, None if reference.detections else 1))
+            result = compare(tolerance, reference.shake(noise, None if reference.detections else 1))
             if result.faults or result.unchanging:
-                result = compare_outputs(*arguments, reference.shake(noise))
+                result = compare(tolerance, reference.shake(noise))
         if result.faults and noise is not Noise.QUANTIZED:
             wider = Noise.LONG_SUMS if noise is Noise.FP32 else noise
-            result = compare_outputs(*arguments, reference.shake(wider), reference.shake(Noise.NEAR_TIES))
+            result = compare(tolerance, reference.shake(wider), reference.shake(Noise.NEAR_TIES))
         return result
 
     def _check_translation(
@@ -220,15 +217,21 @@ class Judge:
         score = self.score(candidate, reference)
         summary = join_sentences(comparison.summary, f"On your data: {format_list(score.metrics)}.")
         comparison = replace(comparison, summary=summary, metrics=score.metrics, worst_samples=score.worst_samples)
-        if comparison.verdict is Verdict.DIFFERS or score.judge(self.verifying.max_drop) is not Verdict.DIFFERS:
+        max_drop = self.verifying.max_drop
+        if comparison.verdict is Verdict.DIFFERS or score.judge(max_drop) is not Verdict.DIFFERS:
             return comparison
         exact = candidate.in_fp32
-        if (
-            exact is not candidate
-            and self.score(exact, reference).judge(self.verifying.max_drop) is not Verdict.DIFFERS
-        ):
+        if exact is not candidate and self.score(exact, reference).judge(max_drop) is not Verdict.DIFFERS:
             return _blame_rounding(comparison)
         return replace(comparison, verdict=Verdict.DIFFERS)
+
+
+def _describe_failed_call(samples: Sequence[Sample], report: RunReport) -> str | None:
+    for sample, error in zip(samples, report.errors, strict=False):
+        if error:
+            shapes = format_list(list(values.shape) for values in sample.feed.values())
+            return f"The IR fails on an input of {shapes}, which the original takes: {error}"
+    return None
 
 
 def _are_minor(names: Sequence[str], outputs: Arrays, reference: Reference) -> bool:
@@ -266,9 +269,8 @@ def is_lost_throughout(reference: Reference, losses: Sequence[float]) -> bool:
 
 
 def _is_random(reference: Reference) -> bool:
-    if not any(
-        "random" in node.op.lower() or "Multinomial" in node.op for node in reference.runner.original.operations
-    ):
+    names = (node.op.lower() for node in reference.runner.original.operations)
+    if not any("random" in name or "multinomial" in name for name in names):
         return False
     again = reference.runner.start(reference.samples).wait().outputs
     return any(measure_error(*pair, None) > 1e-4 for pair in zip(reference.outputs, again, strict=True))

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from zoodoctor.base.errors import Refusal
 from zoodoctor.base.preprocessing import PREPROCESSINGS, name_range
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.measurements.inference import Feeding
 from zoodoctor.models.formats.ir import IrModel
-from zoodoctor.models.formats.tflite import TfliteModel
 from zoodoctor.models.input_range import find_calibrated_range
 from zoodoctor.models.model import Model, open_model
 from zoodoctor.readers.ir import Ir
@@ -40,7 +38,7 @@ def has_own_preprocessing(model: Model | None) -> bool:
 
 def read_expectation(loaded: Model | None, original: Model | None, has_pipeline: bool) -> Expectation:
     """`loaded` is the model that the program runs. It outranks the `original` of --model."""
-    is_detector = has_pipeline or find_detector(original) is not None or find_detector(loaded) is not None
+    is_detector = has_pipeline or any(model and model.detector for model in (original, loaded))
     own = _read_ir(loaded, loaded.content, is_detector) if isinstance(loaded, IrModel) and loaded.content else None
     if own or has_own_preprocessing(loaded):
         return own or Expectation()
@@ -50,7 +48,7 @@ def read_expectation(loaded: Model | None, original: Model | None, has_pipeline:
         )
     for model in (loaded, original):
         if model and (known := model.find_input_range()):
-            channels = "RGB" if isinstance(model, TfliteModel) else None
+            channels = "RGB" if model.is_lite else None
             return Expectation(Feeding(channels, PREPROCESSINGS[known.name]), known.evidence)
     return Expectation()
 

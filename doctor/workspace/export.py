@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from zoodoctor.detection.detectors import clear_cache
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.training.checkpoints import Checkpoint
 from zoodoctor.training.pipeline import Pipeline
@@ -26,5 +25,4 @@ class Export:
     def unload(self) -> None:
         """Free the parsed graphs. They are read again if they are needed."""
         for model in self.models:
-            clear_cache(model)
             model.unload()

@@ -2,14 +2,18 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model, open_model
 from zoodoctor.readers.files import File, Kind
+from zoodoctor.readers.graph_files import GRAPH_KINDS
 from zoodoctor.training.checkpoints import Checkpoint, find_checkpoint_prefix
 
 from .discovery import Found
 from .naming import guess_kind_by_name
+
+M = TypeVar("M", bound=Model)
 
 
 class Inventory:
@@ -49,7 +53,11 @@ class Inventory:
     @cached_property
     def other_models(self) -> list[Model]:
         """The models that are not TensorFlow graphs."""
-        return [model for model in map(self.model, self.files) if model and not isinstance(model, GraphModel)]
+        models = (self.model(file) for file in self.files if file.kind not in GRAPH_KINDS)
+        return [model for model in models if model]
+
+    def list_models(self, kind: type[M]) -> list[M]:
+        return [model for model in self.other_models if isinstance(model, kind)]
 
     def checkpoint(self, prefix: Path) -> Checkpoint:
         return self._checkpoints.setdefault(prefix, Checkpoint(prefix, self.cache))

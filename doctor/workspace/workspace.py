@@ -9,7 +9,6 @@ from pathlib import Path
 from zoodoctor.base import paths
 from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.options import Options
 from zoodoctor.readers.checkpoint import State, read_state
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.graph_files import GRAPH_KINDS
@@ -34,13 +33,10 @@ def _read_config(file: File) -> Document:
 
 
 class Workspace(Inventory):
-    def __init__(self, found: Found, options: Options) -> None:
+    def __init__(self, found: Found, pipeline_config: str | None = None, train_dir: str | None = None) -> None:
         super().__init__(found)
-        self.options = options
-
-    @property
-    def train_dir(self) -> Path | None:
-        return Path(os.path.abspath(self.options.train_dir.replace("\0", ""))) if self.options.train_dir else None
+        self._pipeline_config = pipeline_config
+        self.train_dir = Path(os.path.abspath(train_dir.replace("\0", ""))) if train_dir else None
 
     @cached_property
     def states(self) -> dict[File, State | Damaged]:
@@ -156,9 +152,9 @@ class Workspace(Inventory):
 
     @cached_property
     def given_pipeline(self) -> Pipeline | None:
-        if self.options.pipeline_config is None:
+        if self._pipeline_config is None:
             return None
-        file = self.cache.get_file_named(self.options.pipeline_config)
+        file = self.cache.get_file_named(self._pipeline_config)
         if file.kind not in TEXT_KINDS - {Kind.TEXT_GRAPH, Kind.LABEL_MAP}:
             return None
         training = Pipeline(self._read_document(file), Purpose.TRAINING)
@@ -169,7 +165,7 @@ class Workspace(Inventory):
             for reference in resolve(training, self.root)
         )
         one_export = len(self._exports) == 1 and not self.training_folders and not self.list_files(Kind.TFRECORD)
-        is_for_export = one_export and not self.options.train_dir and not fine_tunes_from_here
+        is_for_export = one_export and not self.train_dir and not fine_tunes_from_here
         return Pipeline(training.document, Purpose.EXPORT) if is_for_export else training
 
     @cached_property
@@ -205,7 +201,7 @@ class Workspace(Inventory):
         # People edit a download's own config, and train with it where it lies.
         as_read = Pipeline(self._read_document(file), Purpose.EXPORT)
         trains_here |= export.checkpoint is not None and as_read.starts_from(export.checkpoint.prefix)
-        is_only_choice = self.options.train_dir is not None and len(configs) == 1 and not self.options.pipeline_config
+        is_only_choice = self.train_dir is not None and len(configs) == 1 and not self._pipeline_config
         return Purpose.TRAINING if trains_here or is_only_choice else Purpose.EXPORT
 
     def _is_left_over(self, config: File) -> bool:
@@ -244,11 +240,11 @@ class Workspace(Inventory):
                 continue
             state, prefix = self.states.get(file), find_checkpoint_prefix(file)
             if is_training_output(file):
-                traces.append(Evidence(file.display_path, None, "a trainer's event file"))
+                traces.append(file.quote("a trainer's event file"))
             elif file.name == "graph.pbtxt" and is_trainers_graph(file):
                 traces.append(Evidence(file.display_path, 1, "a trainer's graph"))
             elif prefix and file.name.endswith(".index") and not self.is_exported(self.checkpoint(prefix)):
-                traces.append(Evidence(file.display_path, None, "a checkpoint of a training step"))
+                traces.append(file.quote("a checkpoint of a training step"))
             elif isinstance(state, State) and state.latest.text.endswith("model.ckpt-0"):
                 traces.append(Evidence(file.display_path, state.find_line(state.latest), f"names {state.latest.text}"))
         return traces

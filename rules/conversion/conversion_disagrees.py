@@ -9,19 +9,20 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Focus, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, advise_conversion, need, prefer_cure
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import needs
 from zoodoctor.measurements.verification import Verification
-from zoodoctor.models.formats.ir import IrModel
-from zoodoctor.models.formats.keras import KerasModel
-from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
-from zoodoctor.readers.graph import Node
 
 _REGENERATED = "Convert with the JSON that zoodoctor regenerates from the model, or with ovc."
 _SWAP = (
     "From 2022.1 on, Model Optimizer's search for the box head of an R-FCN runs on into the first stage, and swaps "
     "those weights too."
 )
+
+
+def _uses_shipped_rfcn_json(seen: Sighting) -> bool:
+    return "rfcn_support_api" in (seen.run.invocation.json or "") and seen.case.target.earliest.is_pip_package
 
 
 class ConversionDisagrees(Rule):
@@ -51,16 +52,7 @@ class ConversionDisagrees(Rule):
             "This R-FCN converted, but with the shipped JSON its detections are known to be wrong",
             _REGENERATED,
             Origin.SOLE,
-            tests=(
-                Test(
-                    "the command names Intel's JSON for R-FCN",
-                    lambda seen: (
-                        seen.run
-                        and "rfcn_support_api" in (seen.run.invocation.json or "")
-                        and seen.case.target.earliest.is_pip_package
-                    ),
-                ),
-            ),
+            tests=(Test("the command names Intel's JSON for R-FCN", _uses_shipped_rfcn_json),),
             detail=_SWAP,
             severity=Severity.WARNING,
             survives_success=True,
@@ -79,21 +71,16 @@ class ConversionDisagrees(Rule):
         if trial and trial.agree is False:
             if trial.precision is None:
                 yield self._report_measured(case, model, trial)
-        elif (
-            not (trial and (trial.agree or trial.cure))
-            and not isinstance(model, IrModel)
-            and case.command
-            and not case.export_is_from_the_api
+        elif case.command and not (
+            model.is_converted or case.export_is_from_the_api or (trial and (trial.agree or trial.cure))
         ):
             yield from self._report_foreseen(case, model)
         if trial and trial.runtime and trial.runtime.comparison and not trial.runtime.agrees:
             title = f"The IR is right in OpenVINO {case.release}, and not in {trial.runtime.version}"
             fix = "Use a newer runtime, or convert with that runtime's own release (--converter-python)."
-            yield self.error(
-                title, [Evidence(model.file.display_path, None, trial.runtime.summary)], fix, dedup_key="runtime"
-            )
+            yield self.error(title, [model.file.quote(trial.runtime.summary)], fix, dedup_key="runtime")
         if case.plan and case.plan.detector:
-            yield from self._with_a_json(case, case.plan)
+            yield from self._judge_with_json(case, case.plan)
 
     def _report_measured(self, case: Case, model: Model, trial: Verification) -> Finding:
         cause = f"; they agree with {trial.restored_by}" if trial.restored_by else ""
@@ -114,29 +101,26 @@ class ConversionDisagrees(Rule):
     def _report_foreseen(self, case: Case, model: Model) -> Iterator[Finding]:
         if clamped := case.conversion and case.conversion.clamped_weights:
             evidence = [
-                Evidence(model.file.display_path, None, f"{weight.name} holds a value of about {value:.0e}")
-                for weight, value in clamped
+                model.file.quote(f"{weight.name} holds a value of about {value:.0e}") for weight, value in clamped
             ]
             title = "A weight lies past FP16's range, and the converter clamps it to 65504 without a word"
             fix = advise_conversion(case, "Keep the weights in FP32, with --compress_to_fp16=False.")
             yield self.warning(title, evidence, fix, dedup_key="clamped")
-        if stateful := _list_stateful_nodes(model):
+        if stateful := model.list_stateful_operations():
             title = "The model keeps state between calls, and its IR will not: only the first call agrees"
             fix = Fix("Make the state an input and an output (stateful=False, initial_state, return_state=True).")
-            yield self.warning(title, [needs.quote_node(model, stateful[0])], fix, dedup_key="state")
+            yield self.warning(title, [model.quote_node(stateful[0])], fix, dedup_key="state")
         if len(model.inputs) > 1:
             names = format_list(port.name for port in model.inputs)
             title = "The IR may take its inputs in another order than the original, so feed them by name"
-            yield self.note(
-                title, [Evidence(model.file.display_path, None, names)], f"Name them: {names}.", dedup_key="order"
-            )
+            yield self.note(title, [model.file.quote(names)], f"Name them: {names}.", dedup_key="order")
 
-    def _with_a_json(self, case: Case, plan: Plan) -> Iterator[Finding]:
+    def _judge_with_json(self, case: Case, plan: Plan) -> Iterator[Finding]:
         trial = case.verification
         if plan.cure and plan.first_class_id == 0 and (pipeline := plan.export.pipeline):
             yield self.note(
                 "Model Optimizer's IR will number the classes from 0, one below the label map",
-                [pipeline.document.evidence(pipeline.model.find("add_background_class") or pipeline.model)],
+                [pipeline.document.quote(pipeline.model.find("add_background_class") or pipeline.model)],
                 "Add 1 to each class id in the application; no JSON changes this. ovc keeps TensorFlow's ids.",
                 dedup_key="ids from 0",
             )
@@ -157,15 +141,3 @@ class ConversionDisagrees(Rule):
                         detail=_SWAP if is_swapped and plan.release.is_pip_package else "",
                         dedup_key=problem.trouble.name,
                     )
-
-
-def _list_stateful_nodes(model: Model) -> list[Node]:
-    if isinstance(model, KerasModel) and model.content:
-        return [Node(layer.name, layer.kind) for layer in model.content.layers if layer.config.get("stateful")]
-    if not (isinstance(model, GraphModel) and model.served and model.served.is_inlined):
-        return []
-    needed = model.served.needed_nodes
-    if any("Random" in node.op for node in needed):  # the state is a seed
-        return []
-    read = {node.inputs[0] for node in needed if node.op == "ReadVariableOp" and node.inputs}
-    return [node for node in model.operations if node.op.startswith("Assign") and read & set(node.inputs[:1])]

@@ -38,7 +38,9 @@ class ConverterDefect(Rule):
             Origin.SEVERAL,
             context=("fuse_linear_ops", "passes/fusing", "passes\\fusing", "fuse_mul_add", "in fuse_"),
             corrects=(
-                lambda c, seen: c.set("--disable_fusing") if seen.case.release.knows_flag("--disable_fusing") else None
+                lambda command, seen: (
+                    command.set("--disable_fusing") if seen.case.release.knows_flag("--disable_fusing") else None
+                )
             ),
             alternatives=(_OTHER_CAUSE,),
         ),

@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list
 from zoodoctor.commands.releases import Release
 from zoodoctor.converters import operations
@@ -23,6 +22,12 @@ _SECOND_TITLE = "Model Optimizer {release} cannot convert TensorFlow 2 detectors
 
 def _is_before_tf2(seen: Sighting) -> bool:
     return clues.release_is_before(seen.case, Release(2021, 3))
+
+
+def _is_early_saved_model(seen: Sighting) -> bool:
+    if not _is_before_tf2(seen) or seen.case.release < Release(2020, 4) or clues.find_failing_node(seen.run):
+        return False
+    return seen.run.mentions("--saved_model_dir", "IR output name: saved_model")
 
 
 class ConverterTooOld(Rule):
@@ -57,7 +62,7 @@ class ConverterTooOld(Rule):
             tests=(
                 Test(
                     "the graph is a TensorFlow 2 detector, and the release is older",
-                    lambda seen: seen.run and _is_before_tf2(seen) and clues.shows_tf2_detector(seen.run),
+                    lambda seen: _is_before_tf2(seen) and clues.shows_tf2_detector(seen.run),
                 ),
             ),
         ),
@@ -81,15 +86,7 @@ class ConverterTooOld(Rule):
             _SECOND,
             Origin.SOLE,
             tests=(
-                Test(
-                    "a SavedModel was given to a release from before TensorFlow 2 detectors",
-                    lambda seen: (
-                        _is_before_tf2(seen)
-                        and seen.case.release >= Release(2020, 4)
-                        and seen.run.mentions("--saved_model_dir", "IR output name: saved_model")
-                        and not clues.find_failing_node(seen.run)
-                    ),
-                ),
+                Test("a SavedModel was given to a release from before TensorFlow 2 detectors", _is_early_saved_model),
             ),
             alternatives=(
                 Alternative(
@@ -112,44 +109,36 @@ class ConverterTooOld(Rule):
     def in_log(self, case: Case, run: Run) -> Iterator[Claim]:
         yield from super().in_log(case, run)
         hit, names = clues.read_unsupported_operations(run) or (None, [])
-        oldest = Release(2018, 3) if case.target.is_default else case.target.earliest
-        arrivals = {name: release for name in names if (release := operations.find_later_release_with(name, oldest))}
         is_cut_off = run.invocation.arguments.has("--output") and not run.find("List of operations")
-        if (
-            hit
-            and names
-            and len(arrivals) == len(names)
-            and not is_cut_off
-            and not run.mentions("translator found", "conversion is failed for")
-        ):
-            needed = max(arrivals.values())
-            yield self.claim(
-                f"This Model Optimizer does not read {format_list(names)}; that came with {needed}",
-                [run.quote(hit.line)],
-                f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS}",
-                Origin.USUAL,
-                "a later release reads these operations",
-                dedup_key=" ".join(names),
-            )
+        if not hit or not names or is_cut_off or run.mentions("translator found", "conversion is failed for"):
+            return
+        oldest = Release(2018, 3) if case.target.is_default else case.target.earliest
+        arrivals = [operations.find_later_release_with(name, oldest) for name in names]
+        if all(arrivals):
+            needed = max(filter(None, arrivals))
+            title = f"This Model Optimizer does not read {format_list(names)}; that came with {needed}"
+            fix = f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS}"
+            test = "a later release reads these operations"
+            yield self.claim(title, [run.quote(hit.line)], fix, Origin.USUAL, test, dedup_key=" ".join(names))
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        plan = needs.plan(case)
+        plan = needs.require_plan(case)
         model, needed = plan.model, plan.needed_release
         if case.run and case.run.is_conversion and case.run.outcome is Outcome.SUCCEEDED and not case.options.openvino:
             return
         evidence = [
-            model.evidence(node, f"is read from {release} on") for release, node in plan.newer_operations.values()
+            model.quote_node(node, f"is read from {release} on") for release, node in plan.newer_operations.values()
         ]
         if needed:
-            reasons = [Evidence(model.file.display_path, None, plan.obstacle.reason)] if plan.obstacle else []
+            reasons = [model.file.quote(plan.obstacle.reason)] if plan.obstacle else []
             if plan.misread_swish:
                 reasons.append(
-                    model.evidence(plan.misread_swish, "is part of a swish with beta, which 2021 releases misread")
+                    model.quote_node(plan.misread_swish, "is part of a swish with beta, which 2021 releases misread")
                 )
             yield self.error(
                 f"Model Optimizer {plan.choice} cannot convert this export, with any JSON; "
                 f"the first release that can is {needed}",
-                (reasons + evidence)[:4] or [Evidence(model.file.display_path, None, "a TensorFlow 2 SavedModel")],
+                (reasons + evidence)[:4] or [model.file.quote("a TensorFlow 2 SavedModel")],
                 advise_conversion(
                     case,
                     f"Upgrade to OpenVINO {needed} or later. {_OLDER_TOOLS} The newest releases convert it with ovc.",

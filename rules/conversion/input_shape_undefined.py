@@ -2,7 +2,6 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.commands.command_line import CommandLine
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -19,12 +18,13 @@ def _is_not_a_detector(seen: Sighting) -> bool:
 
 
 def _is_input(seen: Sighting) -> bool:
-    run = seen.run
+    if not _is_not_a_detector(seen) or ("/" in seen["node"] and not seen["shape"]):
+        return False
     is_inner = re.search(r"(Conv2D|convolution|Pool|BiasAdd|Reshape|Slice|Relu|concat)\w*$", seen["node"])
-    return _is_not_a_detector(seen) and (not is_inner or bool(run and run.mentions("Parameter.", "tf_placeholder_ext")))
+    return not is_inner or seen.run.mentions("Parameter.", "tf_placeholder_ext")
 
 
-def _with_shape(command: CommandLine, seen: Sighting) -> CommandLine | None:
+def _fix_the_batch(command: CommandLine, seen: Sighting) -> CommandLine | None:
     sizes = re.findall(r"-?\d+", seen["shape"])
     if not sizes or "-1" in sizes[1:]:
         return None
@@ -51,13 +51,8 @@ class InputShapeUndefined(Rule):
             "The input {node} has a dimension that is not fixed",
             "Add -b 1 if only the batch is open, or give every dimension with --input_shape, as in [1,224,224,3].",
             Origin.USUAL,
-            tests=(
-                Test(
-                    "the node is an input",
-                    lambda seen: _is_input(seen) and (seen["shape"] or "/" not in seen["node"]),
-                ),
-            ),
-            corrects=_with_shape,
+            tests=(Test("the node is an input", _is_input),),
+            corrects=_fix_the_batch,
         ),
         Hypothesis(
             (
@@ -75,7 +70,7 @@ class InputShapeUndefined(Rule):
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         model, served = needs.require_frozen_model(case)
-        if find_detector(model) or case.release.is_pip_package:
+        if model.detector or case.release.is_pip_package:
             raise Skip("the converter does not need this model's input fixed")
         if case.run and case.run.is_conversion and case.run.invocation.arguments.has("--input_shape", "--batch", "-b"):
             return
@@ -87,7 +82,7 @@ class InputShapeUndefined(Rule):
                     Severity.WARNING if batch_only else Severity.ERROR,
                     f"The input {node.name} is {format_shape(shape)}, and Model Optimizer {case.target} needs every "
                     "dimension fixed",
-                    [model.evidence(node, format_shape(shape))],
+                    [model.quote_node(node, format_shape(shape))],
                     advise_conversion(case, "Convert with --batch 1.")
                     if batch_only
                     else Fix("Give the size that it was trained on with --input_shape."),

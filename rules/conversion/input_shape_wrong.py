@@ -39,10 +39,15 @@ def _reorder_shape(command: CommandLine, seen: Sighting) -> CommandLine | None:
 
 def _is_channels_first(seen: Sighting) -> bool:
     invocation = seen.run.invocation
-    if invocation is None or not re.search(r"\.pb$|saved_model", invocation.source or ""):
+    if not re.search(r"\.pb$|saved_model", invocation.source or ""):
         return False
     sizes = re.findall(r"\d+", invocation.arguments.value("--input_shape") or "")
     return len(sizes) == 4 and sizes[1] == "3" != sizes[3]
+
+
+def _is_sliding_window(seen: Sighting) -> bool:
+    node = seen["node"]
+    return bool(re.search(r"(Conv2D|convolution|Pool|depthwise)\w*$", node)) and not clues.is_detector_node(node)
 
 
 class InputShapeWrong(Rule):
@@ -70,15 +75,7 @@ class InputShapeWrong(Rule):
             "The picture shrinks to nothing before {node}: the input shape is in the wrong order, or too small",
             _FIX,
             Origin.USUAL,
-            tests=(
-                Test(
-                    "the node is a convolution or a pooling",
-                    lambda seen: (
-                        re.search(r"(Conv2D|convolution|Pool|depthwise)\w*$", seen["node"])
-                        and not clues.is_detector_node(seen["node"])
-                    ),
-                ),
-            ),
+            tests=(Test("the node is a convolution or a pooling", _is_sliding_window),),
             corrects=_reorder_shape,
         ),
         Hypothesis(
@@ -118,6 +115,15 @@ class InputShapeWrong(Rule):
                 Alternative("converter-defect", "if no shape was given, the converter inferred one wrongly"),
             ),
         ),
+        Hypothesis(
+            ("While validating node",),
+            "The shape that the model is reshaped to does not fit its layers: {said}",
+            "Keep the input's rank and order. "
+            "A model that flattens its features takes only the size that it was trained on.",
+            Origin.USUAL,
+            is_general=True,
+            tests=(Test("the failing line reshapes the model", lambda seen: seen.fails_in_own_line(r"\.reshape\(")),),
+        ),
     )
 
     def in_files(self, case: Case) -> Iterator[Finding]:
@@ -131,7 +137,7 @@ class InputShapeWrong(Rule):
         if is_wrong and run.outcome is not Outcome.SUCCEEDED and not case.log_contradiction:
             evidence = [
                 run.quote(run.invocation.where["--input_shape"]),
-                model.evidence(inputs[0], format_shape(shape)),
+                model.quote_node(inputs[0], format_shape(shape)),
             ]
             title = f"--input_shape {given} does not fit the input {inputs[0].name}, which is {format_shape(shape)}"
             yield self.error(title, evidence, advise_conversion(case, _FIX), dedup_key="shape")

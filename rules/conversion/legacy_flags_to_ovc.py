@@ -14,7 +14,7 @@ from zoodoctor.logs.rerun import advise_rerun
 
 def _respell_for_ovc(seen: Sighting) -> Advice | None:
     run = seen.run
-    if run is None or run.invocation.typed is None or not run.invocation.source:
+    if run.invocation.typed is None or not run.invocation.source:
         return None
     command = build_ovc_command(
         run.invocation.source, RequestedOptions.from_command(run.invocation.typed), seen.case.log_shell.python
@@ -41,10 +41,7 @@ class LegacyFlagsToOvc(Rule):
             "pipeline.config, and move mean, scale and channel order to the preprocessing API or the application.",
             Origin.SOLE,
             tests=(
-                Test(
-                    "ovc printed it",
-                    lambda seen: seen.run.tool is Tool.OVC or "Unrecognized argument:" in seen.text,
-                ),
+                Test("ovc printed it", lambda seen: seen.run.tool is Tool.OVC or "Unrecognized argument:" in seen.text),
             ),
             values=lambda seen: {
                 "rejected": format_list(re.findall(r"(?<!\S)--\w+", seen["flags"]) or [seen.word("flags")])

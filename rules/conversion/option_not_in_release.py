@@ -11,7 +11,8 @@ from zoodoctor.logs.dialect import Tool
 
 
 def _list_rejected(seen: Sighting) -> list[str]:
-    return re.findall(r"(?<!\S)--\w+", seen["flags"])
+    """List the rejected flags that some release of Model Optimizer has."""
+    return [flag for flag in re.findall(r"(?<!\S)--\w+", seen["flags"]) if flag in FLAGS]
 
 
 def _word_advice(seen: Sighting) -> dict[str, str]:
@@ -22,7 +23,7 @@ def _word_advice(seen: Sighting) -> dict[str, str]:
         JSON_FLAGS[0]: f"{JSON_FLAGS[0]} came with 2020.1: write {JSON_FLAGS[1]}",
         JSON_FLAGS[1]: f"{JSON_FLAGS[1]} was removed in 2023.0: write {JSON_FLAGS[0]}",
     }
-    flags = [flag for flag in _list_rejected(seen) if flag in FLAGS]
+    flags = _list_rejected(seen)
     return {
         "rejected": format_list(flags),
         "advice": ". ".join(successors.get(flag, f"Leave {flag} out") for flag in flags) + ".",
@@ -31,7 +32,7 @@ def _word_advice(seen: Sighting) -> dict[str, str]:
 
 def _respell(command: CommandLine, seen: Sighting) -> CommandLine:
     """The rejection itself shows on which side of each flag's life the release lies."""
-    flags = [flag for flag in _list_rejected(seen) if flag in FLAGS]
+    flags = _list_rejected(seen)
     fitting = [r for r in RELEASES if r.has_model_optimizer and not any(r.knows_flag(flag) for flag in flags)]
     return respell_for_release(
         command, seen.case.release if seen.case.release in fitting or not fitting else fitting[-1]
@@ -56,7 +57,7 @@ class OptionNotInRelease(Rule):
             tests=(
                 Test(
                     "another release has that option",
-                    lambda seen: any(flag in FLAGS for flag in _list_rejected(seen)) and seen.run.tool is not Tool.OVC,
+                    lambda seen: _list_rejected(seen) and seen.run.tool is not Tool.OVC,
                 ),
             ),
             values=_word_advice,
@@ -67,6 +68,6 @@ class OptionNotInRelease(Rule):
             "This Model Optimizer takes only fixed dimensions, not {value}",
             "Ranges and ? came with 2022.1. Upgrade, or give a number for every dimension.",
             Origin.SOLE,
-            tests=(Test("the shape holds a range", lambda seen: re.search(r"\d\.\.|\?", seen["value"])),),
+            tests=(Test.on_capture("the shape holds a range", "value", r"\d\.\.|\?"),),
         ),
     )

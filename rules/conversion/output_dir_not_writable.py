@@ -16,6 +16,10 @@ def _write_elsewhere(command: CommandLine, seen: Sighting) -> CommandLine:
     return command.set("--output_dir", folder, instead_of=("-o",))
 
 
+def _is_converters_output(seen: Sighting) -> bool:
+    return seen.run.is_conversion and seen["path"].endswith((".bin", ".xml", ".mapping"))
+
+
 class OutputDirNotWritable(Rule):
     """The converter may not write where the IR is to go.
 
@@ -45,12 +49,7 @@ class OutputDirNotWritable(Rule):
             "The converter cannot write {path}",
             _FIX,
             Origin.USUAL,
-            tests=(
-                Test(
-                    "the file is the converter's output",
-                    lambda seen: seen.run.is_conversion and seen["path"].endswith((".bin", ".xml", ".mapping")),
-                ),
-            ),
+            tests=(Test("the file is the converter's output", _is_converters_output),),
             corrects=_write_elsewhere,
         ),
         Hypothesis(

@@ -12,7 +12,10 @@ _FIX = (
 
 def _is_inner(seen: Sighting) -> bool:
     """Return whether the name lies in a scope. Neither a signature's key nor a misread shape does."""
-    return "/" in seen.word("name") and not seen.run.mentions("Model Optimizer", "FAQ")
+    name = seen.word("name")
+    if "/" not in name or seen.run.mentions("Model Optimizer", "FAQ"):
+        return False
+    return seen.run.tool is Tool.OVC or name.startswith(("StatefulPartitionedCall/", "PartitionedCall/"))
 
 
 class OvcCannotCut(Rule):
@@ -35,18 +38,7 @@ class OvcCannotCut(Rule):
             "{name} lies inside the model, and ovc cannot cut there",
             _FIX,
             Origin.SOLE,
-            tests=(
-                Test(
-                    "the name is that of an inner node",
-                    lambda seen: (
-                        _is_inner(seen)
-                        and (
-                            seen.run.tool is Tool.OVC
-                            or seen.word("name").startswith(("StatefulPartitionedCall/", "PartitionedCall/"))
-                        )
-                    ),
-                ),
-            ),
+            tests=(Test("the name is that of an inner node", _is_inner),),
             alternatives=(Alternative("node-name-wrong", "add --model, which shows whether the node exists"),),
         ),
     )

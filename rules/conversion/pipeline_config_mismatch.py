@@ -10,6 +10,7 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Skip, Stage, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import needs
 from zoodoctor.readers.textproto import Field
 from zoodoctor.training.pipeline import Pipeline, Purpose
@@ -25,6 +26,10 @@ _NEEDED = {
     ),
 }
 _THRESHOLDS = ("score_threshold", "iou_threshold", "max_detections_per_class", "max_total_detections")
+
+
+def _is_built_by_a_replacement(seen: Sighting) -> bool:
+    return len(re.findall(r"\d+", seen["before"])) == 5 or seen.run.invocation.json is not None
 
 
 class PipelineConfigMismatch(Rule):
@@ -59,17 +64,12 @@ class PipelineConfigMismatch(Rule):
             "The graph's sizes do not agree with the pipeline.config: [{before}] cannot become [{after}]",
             f"{_FIX} Its first_stage_max_proposals and num_classes must be those of the export.",
             Origin.USUAL,
-            tests=(
-                Test(
-                    "a replacement built that node",
-                    lambda seen: len(re.findall(r"\d+", seen["before"])) == 5 or (seen.run.invocation.json),
-                ),
-            ),
+            tests=(Test("a replacement built that node", _is_built_by_a_replacement),),
         ),
     )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        plan = needs.plan(case)
+        plan = needs.require_plan(case)
         detector = need(plan.detector, "no detector")
         pipeline = need(plan.export.pipeline, "no pipeline.config")
         model = need(pipeline.root.find("model.*"), "the pipeline.config cannot be read")
@@ -77,30 +77,32 @@ class PipelineConfigMismatch(Rule):
         if pipeline.purpose is Purpose.TRAINING and not case.means_to_convert and not plan.export.is_training_output:
             raise Skip("the config is for training, and may differ from the model it starts from")
         if not plan.has_its_family:
-            yield self._differs(
+            yield self._report_difference(
                 pipeline, model, f"describes {pipeline.family or model.name}", graph, f"is {detector.family.value}"
             )
         elif plan.contradicted_settings:
             for wrong, value in plan.contradicted_settings:
                 has = f"has {value} classes" if wrong.name == "num_classes" else f"has {value}"
-                yield self._differs(pipeline, wrong, f"has {wrong.name} {wrong.text}", graph, has, str(value))
+                yield self._report_difference(pipeline, wrong, f"has {wrong.name} {wrong.text}", graph, has, str(value))
         elif (
             (size := detector.resized_size)
             and (field := model.find("image_resizer.fixed_shape_resizer"))
             and size != pipeline.fixed_size
         ):
             stated = "x".join(map(str, pipeline.fixed_size or ()))
-            finding = self._differs(pipeline, field, f"resizes to {stated}", graph, f"resizes to {size[0]}x{size[1]}")
+            finding = self._report_difference(
+                pipeline, field, f"resizes to {stated}", graph, f"resizes to {size[0]}x{size[1]}"
+            )
             yield replace(finding, severity=Severity.WARNING)
         elif plan.release.has_model_optimizer and not pipeline.document.errors:
             yield from self._report_left_out(case, plan, pipeline, model)
 
-    def _differs(
+    def _report_difference(
         self, pipeline: Pipeline, field: Field, says: str, graph: str, has: str, value: str | None = None
     ) -> Finding:
         return self.error(
             f"{pipeline.document.file.name} {says}, but the graph {has}",
-            [pipeline.document.evidence(field), Evidence(graph, None, has)],
+            [pipeline.document.quote(field), Evidence(graph, None, has)],
             Fix.repair(_FIX, (pipeline.document.set_value(field, value),) if value else (), is_safe=True),
             dedup_key=field.name,
         )
@@ -114,7 +116,7 @@ class PipelineConfigMismatch(Rule):
                 Severity.ERROR if case.means_to_convert or "num_classes" in names else Severity.NOTE,
                 f"{pipeline.document.file.name} leaves out {format_list(names)}, "
                 "and Model Optimizer knows no default for that",
-                [pipeline.document.evidence(model)],
+                [pipeline.document.quote(model)],
                 "Write the setting into a copy of the config, with the value that the model was exported with.",
                 dedup_key="left out",
             )

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from zoodoctor.base import paths
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.mo_flags import PIPELINE_FLAG
 from zoodoctor.engine.case import Case
@@ -13,7 +12,7 @@ from zoodoctor.kit import needs
 
 
 def _add_config_beside_the_model(command: CommandLine, seen: Sighting) -> CommandLine:
-    source = (seen.run.invocation.source) or "."
+    source = seen.run.invocation.source or "."
     return command.set(PIPELINE_FLAG, paths.join(paths.get_parent(source), "pipeline.config"))
 
 
@@ -36,15 +35,20 @@ class PipelineConfigMissing(Rule):
     )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        plan = needs.plan(case)
+        plan = needs.require_plan(case)
         need(plan.detector, "no detector")
         if plan.export.pipeline or not plan.release.has_model_optimizer:
             return
         # The graph is healthy without it, and ovc converts it as it is.
+        severity = Severity.NOTE
+        if case.options.config:
+            severity = Severity.ERROR
+        elif case.means_to_convert:
+            severity = Severity.WARNING
         yield self.finding(
-            Severity.ERROR if case.options.config else Severity.WARNING if case.means_to_convert else Severity.NOTE,
+            severity,
             f"No pipeline.config lies beside {plan.model.file.name}, and Model Optimizer needs it",
-            [Evidence(plan.model.file.display_path, None, "a detector without its pipeline.config")],
+            [plan.model.file.quote("a detector without its pipeline.config")],
             advise_conversion(
                 case,
                 "Name the file that the export wrote with --pipeline-config. Without it, only ovc converts the model.",

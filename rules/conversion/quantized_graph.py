@@ -35,8 +35,8 @@ class QuantizedGraph(Rule):
             )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        plan = needs.plan(case)
+        plan = needs.require_plan(case)
         if set(plan.newer_operations) == {"FakeQuantWithMinMaxVars"}:
             _, node = plan.newer_operations["FakeQuantWithMinMaxVars"]
             title = f"The graph was trained for quantisation, which Model Optimizer {plan.choice} does not read"
-            yield self.error(title, [plan.model.evidence(node)], _FIX, dedup_key="fake quantisation")
+            yield self.error(title, [plan.model.quote_node(node)], _FIX, dedup_key="fake quantisation")

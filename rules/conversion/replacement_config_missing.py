@@ -1,7 +1,6 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list
 from zoodoctor.commands.mo_flags import PIPELINE_FLAG
 from zoodoctor.engine.case import Case
@@ -20,12 +19,15 @@ _TITLE = "A detector of the Object Detection API was converted without its repla
 
 
 def _has_no_json(seen: Sighting) -> bool:
-    run = seen.run
-    return (
-        run is not None
-        and not run.invocation.json
-        and not run.mentions("Failed to match", "block has been removed", "ObjectDetectionAPI.Obj")
-    )
+    has_applied_one = seen.run.mentions("Failed to match", "block has been removed", "ObjectDetectionAPI.Obj")
+    return not seen.run.invocation.json and not has_applied_one
+
+
+def _is_unreplaced_detector_node(seen: Sighting) -> bool:
+    if not clues.is_detector_node(seen["node"]) or not _has_no_json(seen):
+        return False
+    # A JSON that did not match leaves these nodes behind too.
+    return seen.run.says_no_json or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", seen["node"])
 
 
 class ReplacementConfigMissing(Rule):
@@ -56,19 +58,7 @@ class ReplacementConfigMissing(Rule):
             _TITLE,
             _FIX,
             Origin.USUAL,
-            tests=(
-                Test(
-                    "the node belongs to a detector, and no JSON is in sight",
-                    lambda seen: (
-                        clues.is_detector_node(seen["node"])
-                        and _has_no_json(seen)
-                        and (
-                            (seen.run.says_no_json)
-                            or not re.match(r"Postprocessor/(ToFloat|Cast|.*Select)", seen["node"])
-                        )
-                    ),
-                ),
-            ),
+            tests=(Test("the node belongs to a detector, and no JSON is in sight", _is_unreplaced_detector_node),),
         ),
         Hypothesis(
             ("Graph contains a cycle", "Your model looks like TensorFlow Object Detection API Model"),
@@ -89,27 +79,20 @@ class ReplacementConfigMissing(Rule):
     )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        plan = needs.plan(case)
+        plan = needs.require_plan(case)
         detector = need(plan.detector, "no detector")
         if plan.given or plan.cure is None or (case.run and case.run.invocation.json):
             return
         fitting = plan.fitting_shipped
-        which = f"{fitting[0]} is the right one" if fitting else "no shipped file fits"
-        why = ", because it was exported with a fixed --input_shape" if detector.has_fixed_shape and not fitting else ""
-        yield self.note(
-            f"Model Optimizer {plan.release} needs a replacement JSON for this {detector.family.value}: {which}{why}",
-            [
-                Evidence(
-                    plan.model.file.display_path,
-                    None,
-                    f"{detector.family.value}, from {detector.preprocessing.image} to "
-                    f"{format_list(detector.served.outputs, 2)}",
-                )
-            ],
-            advise_conversion(
-                case,
-                f"Convert with {fitting[0] + ', or with ' if fitting else ''}the JSON that --fix derives "
-                "from the graph.",
-            ),
-            dedup_key="no json",
-        )
+        title = f"Model Optimizer {plan.release} needs a replacement JSON for this {detector.family.value}: "
+        fix = "Convert with the JSON that --fix derives from the graph."
+        if fitting:
+            title += f"{fitting[0]} is the right one"
+            fix = f"Convert with {fitting[0]}, or with the JSON that --fix derives from the graph."
+        elif detector.has_fixed_shape:
+            title += "no shipped file fits, because it was exported with a fixed --input_shape"
+        else:
+            title += "no shipped file fits"
+        span = f"from {detector.preprocessing.image} to {format_list(detector.served.outputs, 2)}"
+        evidence = [plan.model.file.quote(f"{detector.family.value}, {span}")]
+        yield self.note(title, evidence, advise_conversion(case, fix), dedup_key="no json")

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
@@ -6,7 +5,6 @@ from zoodoctor.base.prose import find_nearest, format_list, join_sentences
 from zoodoctor.converters.mo import entries
 from zoodoctor.converters.mo.matching import Problem, Trouble
 from zoodoctor.converters.mo.plan import Plan
-from zoodoctor.detection.detectors import try_recognition
 from zoodoctor.detection.roles import Family
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Focus
@@ -54,12 +52,10 @@ class UnmatchedReplacementNodes(Rule):
             "no JSON.",
             Origin.ANY,
             tests=(
-                Test(
+                Test.on_capture(
                     "a replacement for a detector was running",
-                    lambda seen: re.search(
-                        r"front\.(tf\.)?(AutomlEfficientDet|YOLO|RetinaNet|SSDToolbox|ObjectDetectionAPI)",
-                        seen["replacer"],
-                    ),
+                    "replacer",
+                    r"front\.(tf\.)?(AutomlEfficientDet|YOLO|RetinaNet|SSDToolbox|ObjectDetectionAPI)",
                 ),
             ),
         ),
@@ -71,20 +67,15 @@ class UnmatchedReplacementNodes(Rule):
             yield claim
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        plan = needs.plan(case)
+        plan = needs.require_plan(case)
         given = need(plan.given, "no replacement JSON was given")
         yield from self._check_entry_points(plan)
         prediction = need(plan.prediction, "no JSON that Model Optimizer could apply to a detector")
         problems = [problem for problem in prediction.problems if problem.trouble in _OURS]
         # A replacement that depends on an unmatched one fails for that reason alone.
         problems = [problem for problem in problems if problem.trouble is not Trouble.FATAL or problem is problems[0]]
-        if (
-            given.file is None
-            and case.run
-            and case.run.outcome is Outcome.SUCCEEDED
-            and not prediction.converts
-            and not case.run.find("Failed to match")
-        ):
+        has_matched = case.run and case.run.outcome is Outcome.SUCCEEDED and not case.run.find("Failed to match")
+        if has_matched and given.file is None and not prediction.converts:
             raise Skip(f"the logged run matched, so its {given.name} was not the file as shipped")
         if not problems or given.json is None:
             return
@@ -145,21 +136,15 @@ def _is_for_other_family(plan: Plan) -> bool:
 
 
 def _quote_entry(json: ReplacementJson, problem: Problem, successors: dict[str, str]) -> Evidence:
-    kind = entries.get_kind(problem.entry) if problem.entry else ""
     if problem.name is None:
-        way = (
-            f" (by way of {format_list(problem.nodes[:-1][:3], joiner='and')})"
-            if problem.trouble is Trouble.LEAK
-            else ""
-        )
-        return Evidence(json.name, json.find_line(problem.entry), f"{kind + ': ' if kind else ''}{problem.text}{way}")
+        text = f"{entries.get_kind(problem.entry)}: {problem.text}" if problem.entry else problem.text
+        if problem.trouble is Trouble.LEAK:
+            text += f" (by way of {format_list(problem.nodes[:-1][:3])})"
+        return Evidence(json.name, json.find_line(problem.entry), text)
     text = "is not in the graph" if problem.trouble is Trouble.MISSING else f"has the wrong role: {problem.text}"
-    successor = successors.get(problem.name)
-    return Evidence(
-        json.name,
-        json.find_line(problem.entry, problem.name),
-        f'"{problem.name}" {text}' + (f"; {successor} has that role now" if successor else ""),
-    )
+    if successor := successors.get(problem.name):
+        text += f"; {successor} has that role now"
+    return Evidence(json.name, json.find_line(problem.entry, problem.name), f'"{problem.name}" {text}')
 
 
 def _word_title(name: str, problems: list[Problem], plan: Plan) -> str:
@@ -179,7 +164,7 @@ def _word_title(name: str, problems: list[Problem], plan: Plan) -> str:
 def _explain_mismatch(plan: Plan, problems: list[Problem], is_other_family: bool) -> str:
     detector, meta = plan.detector, plan.model.meta
     if detector is None:
-        return f"No JSON can be derived, because {try_recognition(plan.model)}."
+        return f"No JSON can be derived, because {plan.model.recognition}."
     if is_other_family:
         return ""
     if detector.has_fixed_shape:

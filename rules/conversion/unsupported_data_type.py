@@ -49,4 +49,4 @@ class UnsupportedDataType(Rule):
         for node in served.graph.placeholders:
             if node.dtype in types:
                 title = f"The input {node.name} is {node.dtype}, which Model Optimizer {case.target} cannot represent"
-                yield self.warning(title, [model.evidence(node, node.dtype or "")], _FIX, dedup_key=node.dtype or "")
+                yield self.warning(title, [model.quote_node(node, node.dtype or "")], _FIX, dedup_key=node.dtype or "")

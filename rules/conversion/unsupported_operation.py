@@ -2,19 +2,26 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.prose import format_list
+from zoodoctor.commands.release_choice import MO, OVC
 from zoodoctor.commands.releases import LATEST
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Severity
+from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
 from zoodoctor.kit.operation_causes import advise_on_operations, explain_operations
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
 from zoodoctor.logs.symptom import Phase
+
+
+def _is_in_a_loop(seen: Sighting) -> bool:
+    node = seen["node"]
+    return bool(re.search(r"(^|/)while(_\d+)?/|TensorArray", node)) and not clues.is_detector_node(node)
 
 
 class UnsupportedOperation(Rule):
@@ -46,15 +53,7 @@ class UnsupportedOperation(Rule):
             "Model Optimizer cannot follow the loop around {node}",
             "Try ovc, which translates loops. Otherwise export the network unrolled.",
             Origin.ANY,
-            tests=(
-                Test(
-                    "the node lies in a loop",
-                    lambda seen: (
-                        re.search(r"(^|/)while(_\d+)?/|TensorArray", seen["node"])
-                        and not clues.is_detector_node(seen["node"])
-                    ),
-                ),
-            ),
+            tests=(Test("the node lies in a loop", _is_in_a_loop),),
         ),
         Hypothesis(
             ("Graph contains a cycle", "UNIDIRECTIONAL_SEQUENCE", "Custom operation...is not supported"),
@@ -128,22 +127,24 @@ class UnsupportedOperation(Rule):
         if case.run and case.run.is_conversion and case.run.outcome is Outcome.SUCCEEDED:
             return
         is_optimizer = is_graph and case.release.has_model_optimizer and not case.target.is_for_ovc
-        obstacles = {
-            o.node.op: o for o in conversion.make_converter("mo" if is_optimizer else "ovc").find_obstacles(model)
-        }
+        found = conversion.converters[MO if is_optimizer else OVC].find_obstacles(model)
+        obstacles = {obstacle.node.op: obstacle for obstacle in found}
         if not obstacles:
             return
-        later = [o.first_release or LATEST for o in obstacles.values() if o.first_release or _is_read_today(o)]
-        fix = explain_operations(obstacles, can_cut=is_optimizer)
+        later = [one.first_release or LATEST for one in obstacles.values() if one.first_release or _is_read_today(one)]
+        fix: str | Fix
         if len(later) == len(obstacles):
             fix = f"ovc of OpenVINO {max(later)} or later reads {format_list(obstacles)}. Convert with that."
-        evidence = [needs.quote_node(model, o.node) for o in list(obstacles.values())[:4]]
-        is_certain = all(o.is_certain for o in obstacles.values())
+        elif is_optimizer:
+            fix = explain_operations(obstacles, can_cut=True)
+        else:
+            fix = advise_on_operations(case, obstacles, explain_operations(obstacles, can_cut=False))
+        is_certain = all(obstacle.is_certain for obstacle in obstacles.values())
         yield self.finding(
             needs.grade_unconvertible(case) if is_certain else Severity.WARNING,
             f"OpenVINO {case.target} has no translation for {format_list(obstacles)}",
-            evidence,
-            fix if is_optimizer or len(later) == len(obstacles) else advise_on_operations(case, obstacles, fix),
+            [model.quote_node(obstacle.node) for obstacle in list(obstacles.values())[:4]],
+            fix,
             dedup_key=" ".join(sorted(obstacles)),
         )
 

@@ -27,12 +27,12 @@ def _is_command(seen: Sighting, name: str) -> bool:
 
 
 def _advise_replacement(seen: Sighting) -> CommandLine | Advice:
-    """Installing openvino-dev beside a current OpenVINO would downgrade it."""
-    run, typed = seen.run, seen.run.invocation.typed
-    installed = seen.case.environment.package("openvino") if seen.case.knows_environment else None
-    if run and typed and run.invocation.source and not run.invocation.json and installed and installed.fits(">=2023.1"):
-        return build_ovc_command(run.invocation.source, RequestedOptions.from_command(typed))
-    return pip.create_environment(seen.case, Job.MODEL_OPTIMIZER)
+    """Prefer the installed ovc, since installing openvino-dev beside a current OpenVINO would downgrade it."""
+    invocation, case = seen.run.invocation, seen.case
+    installed = case.environment.package("openvino") if case.knows_environment else None
+    if installed and installed.fits(">=2023.1") and invocation.typed and invocation.source and not invocation.json:
+        return build_ovc_command(invocation.source, RequestedOptions.from_command(invocation.typed))
+    return pip.create_environment(case, Job.MODEL_OPTIMIZER)
 
 
 class ConverterNotInstalled(Rule):

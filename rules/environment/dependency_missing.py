@@ -47,11 +47,30 @@ def _find_requirement(seen: Sighting) -> str | None:
 def _advise_installation(case: Case, package: str | None) -> Advice | None:
     """TensorFlow and what depends on one version of it come as a whole set."""
     job = Job.API_2 if package == "tf-models-official" else pip.find_job(case)
-    if package in ("tensorflow", "tf-models-official", "tensorflow-io") and job not in (None, Job.OVC):
-        return pip.set_up(case, job) if job else None
-    if package == "tf-keras":  # each release asks for the TensorFlow of its own number, and would bring it along
-        return pip.install(case, "tf-keras>=2.16", job=Job.OVC)
+    if job and job is not Job.OVC and package in ("tensorflow", "tf-models-official", "tensorflow-io"):
+        return pip.set_up(case, job)
+    if package == "tf-keras":
+        return pip.install_keras_2(case)
     return pip.install(case, package) if package else None
+
+
+def _is_part_of_slim(seen: Sighting) -> bool:
+    return seen["module"].startswith(("nets", "deployment", "slim")) or seen.run.mentions("object_detection", "slim")
+
+
+def _is_part_of_the_api(seen: Sighting) -> bool:
+    return "object_detection" in seen.text or seen["name"] in ("label_map_util", "visualization_utils")
+
+
+def _is_whole_package(seen: Sighting) -> bool:
+    if seen.symptom.provider:
+        return False
+    return bool(_find_package(seen)) or ("No module" in seen.text and not seen.symptom.asks_for_unknown_name)
+
+
+def _asks_for_a_package(seen: Sighting) -> bool:
+    is_about_versions = seen.says(r"(?i)version|[<>=]=|DLL|\.so\b|cannot import|upgrade")
+    return seen.is_in_failure and seen.failure.type == "ImportError" and not is_about_versions
 
 
 def _find_add_on(operation: str) -> str | None:
@@ -98,11 +117,7 @@ class DependencyMissing(Rule):
             "Install the package that the message names, in the environment that ran.",
             Origin.USUAL,
             is_general=True,
-            when=lambda seen: (
-                seen.failure
-                and seen.failure.type == "ImportError"
-                and not seen.says(r"(?i)version|[<>=]=|DLL|\.so\b|cannot import|upgrade")
-            ),
+            when=_asks_for_a_package,
         ),
         Hypothesis(
             _MISSING,
@@ -111,15 +126,7 @@ class DependencyMissing(Rule):
             "run `pip install -e .` in the slim folder.",
             Origin.SOLE,
             module=("nets*", "deployment*", "datasets*", "preprocessing*", "slim*"),
-            tests=(
-                Test(
-                    "the module is one of slim's",
-                    lambda seen: (
-                        seen["module"].startswith(("nets", "deployment", "slim"))
-                        or (seen.run.mentions("object_detection", "slim"))
-                    ),
-                ),
-            ),
+            tests=(Test("the module is one of slim's", _is_part_of_slim),),
             avoid="Installing a package of that name from PyPI: it is somebody else's. Several `set PYTHONPATH=` lines "
             "in a row keep only the last.",
         ),
@@ -137,14 +144,7 @@ class DependencyMissing(Rule):
             "Uninstall older copies of the API, such as those from PyPI; install it from models/research; and import "
             "from object_detection.utils, not from utils.",
             Origin.USUAL,
-            tests=(
-                Test(
-                    "the name is one of the API's",
-                    lambda seen: (
-                        "object_detection" in seen.text or seen["name"] in ("label_map_util", "visualization_utils")
-                    ),
-                ),
-            ),
+            tests=(Test("the name is one of the API's", _is_part_of_the_api),),
         ),
         Hypothesis(
             _MISSING,
@@ -163,10 +163,7 @@ class DependencyMissing(Rule):
             Origin.USUAL,
             is_general=True,
             values=lambda seen: {"name": seen.word("module"), "package": _find_package(seen) or "what provides it"},
-            when=lambda seen: (
-                not seen.symptom.provider
-                and (_find_package(seen) or ("No module" in seen.text and not seen.symptom.asks_for_unknown_name))
-            ),
+            when=_is_whole_package,
             command=lambda seen: _advise_installation(seen.case, _find_package(seen)),
         ),
         Hypothesis(
@@ -206,9 +203,10 @@ class DependencyMissing(Rule):
             "Install the system's libgl1 and libglib2.0-0 (libsm6 for libSM), or use opencv-python-headless.",
             Origin.SOLE,
             tests=(
-                Test(
+                Test.on_capture(
                     "the library is one that OpenCV's windows need",
-                    lambda seen: re.match(r"(GL|SM|Xrender|Xext|gthread-2\.0|glib-2\.0)\.so", seen["name"]),
+                    "name",
+                    r"^(GL|SM|Xrender|Xext|gthread-2\.0|glib-2\.0)\.so",
                 ),
             ),
         ),

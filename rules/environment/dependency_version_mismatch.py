@@ -35,6 +35,10 @@ class Clash(NamedTuple):
     is_declared: bool = False
     """Only the package's requirements say so, and those are often stricter than need be."""
 
+    @property
+    def pair(self) -> tuple[str, str]:
+        return self.package.name, self.other.name
+
 
 class DependencyVersionMismatch(Rule):
     """Two installed packages, or a package and the model, do not fit each other.
@@ -51,24 +55,21 @@ class DependencyVersionMismatch(Rule):
     hypotheses = (*TENSORFLOW, *KERAS, *LIBRARIES, *BY_STRUCTURE)
 
     def in_files(self, case: Case) -> Iterator[Finding]:
-        clashes = list(_find_known_clashes(needs.require_environment(case)))
-        pairs = {(clash.package.name, clash.other.name) for clash in clashes}
-        clashes += [
-            clash for clash in _find_declared_clashes(case) if (clash.package.name, clash.other.name) not in pairs
-        ]
+        known = list(_find_known_clashes(needs.require_environment(case)))
+        pairs = {clash.pair for clash in known}
+        clashes = known + [clash for clash in _find_declared_clashes(case) if clash.pair not in pairs]
+        examines_all = case.options.examines_environment
         for clash in clashes:
             package, other = clash.package, clash.other
-            is_fatal = case.options.examines_environment and not (
-                clash.is_declared and case.probes.imports.get(package.name, True)
-            )
-            advice = _cure_all(case, clashes if case.options.examines_environment else [clash])
+            still_works = clash.is_declared and case.probes.imports.get(package.name, True)
+            advice = _cure_all(case, clashes if examines_all else [clash])
             yield self.finding(
-                Severity.ERROR if is_fatal else Severity.WARNING,
+                Severity.ERROR if examines_all and not still_works else Severity.WARNING,
                 f"The installed {package.name} {package.version} does not fit {other.name} {other.version}: "
                 f"{clash.why}",
                 [Evidence(found.folder, None, f"{found.name} {found.version}") for found in (package, other)],
                 make_advice(case, f"Change {other.name} in that environment, or use another.", advice),
-                dedup_key=f"{package.name} {other.name}",
+                dedup_key=" ".join(clash.pair),
             )
 
 

@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -136,10 +135,10 @@ class OutOfMemory(Rule):
             if field and size and batch * size[0] * size[1] > _PIXELS_A_BATCH:
                 title = f"A batch of {batch} pictures of {size[0]}x{size[1]} is meant for TPUs or several GPUs"
                 fix = "On one GPU, lower batch_size, and the learning rate in proportion."
-                yield self.note(title, [pipeline.document.evidence(field)], fix, dedup_key="batch")
+                yield self.note(title, [pipeline.document.quote(field)], fix, dedup_key="batch")
         for dataset in needs.require_workspace(case).training.datasets.values():
             width, height = dataset.largest_image
             if width * height > _PIXELS_A_PICTURE:
-                evidence = Evidence(dataset.file.display_path, None, f"a picture of {width}x{height}")
+                evidence = dataset.file.quote(f"a picture of {width}x{height}")
                 fix = "If memory runs out, shrink the pictures before writing the records."
                 yield self.note("The records hold very large pictures", [evidence], fix, dedup_key="pictures")

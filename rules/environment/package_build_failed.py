@@ -8,14 +8,12 @@ from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import pip
 from zoodoctor.logs.dialect import Tool
 
+_BUILDING = r"(?:building wheel for|Failed to build|build wheels for|install for|Collecting) ([A-Za-z][\w.-]*)"
 _NO_WHEEL = "pip found no wheel of it for this Python and system, and fell back to its source"
 
 
 def _name_built_package(seen: Sighting) -> dict[str, str]:
-    text = seen.run.text
-    named = re.findall(
-        r"(?:building wheel for|Failed to build|build wheels for|install for|Collecting) ([A-Za-z][\w.-]*)", text
-    )
+    named = re.findall(_BUILDING, seen.run.text)
     return {"package": named[-1] if named else "A package"}
 
 
@@ -24,11 +22,9 @@ def _advise_proven_set(seen: Sighting) -> Advice | None:
     package = _name_built_package(seen)["package"].lower()
     if package in ("pyyaml", "tf-models-official") and seen.run.mentions("object", "official"):
         return pip.set_up(seen.case, Job.API_2)
-    return (
-        pip.install(seen.case, package)
-        if package in ("pycocotools", "opencv-python", "lxml", "pillow", "pyyaml")
-        else None
-    )
+    if package in ("pycocotools", "opencv-python", "lxml", "pillow", "pyyaml"):
+        return pip.install(seen.case, package)
+    return None
 
 
 class PackageBuildFailed(Rule):

@@ -6,8 +6,14 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, make_advice
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, pip
 from zoodoctor.logs.run import Run
+
+
+def _is_in_system_pip(seen: Sighting) -> bool:
+    frame = seen.failure.last_frame
+    return bool(frame and re.search(r"dist-packages/pip/|bin/pip[\d.]*$", frame.path))
 
 
 class PipTooOld(Rule):
@@ -25,16 +31,7 @@ class PipTooOld(Rule):
             "pip itself crashes, as a system's old pip does on a newer Python or after an upgrade",
             "Make a virtual environment, or upgrade pip with `python -m pip`, and call it that way.",
             Origin.USUAL,
-            tests=(
-                Test(
-                    "it was raised inside the system's pip",
-                    lambda seen: (
-                        seen.failure
-                        and seen.failure.last_frame
-                        and re.search(r"dist-packages/pip/|bin/pip[\d.]*$", seen.failure.last_frame.path)
-                    ),
-                ),
-            ),
+            tests=(Test("it was raised inside the system's pip", _is_in_system_pip),),
             command=lambda seen: pip.upgrade_pip(seen.case),
         ),
         Hypothesis(

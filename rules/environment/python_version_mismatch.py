@@ -47,6 +47,19 @@ def _advise_environment(case: Case, refusal: clues.PipRefusal) -> Advice | None:
     return pip.create_environment(case, Job.MODEL_OPTIMIZER) if refusal.package == "openvino-dev" else None
 
 
+def _is_not_a_stale_pyc(seen: Sighting) -> bool:
+    is_loading_keras = seen.run.mentions("keras", "load_model", "model_from_json", "func_load")
+    return is_loading_keras or not seen.run.mentions("importlib", "_compile_bytecode")
+
+
+def _find_supported_pythons(refusal: clues.PipRefusal) -> tuple[Python, Python] | None:
+    if refusal.package in ("tensorflow", "tensorflow-cpu", "tensorflow-gpu") and refusal.highest:
+        return get_tensorflow_pythons(refusal.highest)
+    if refusal.package.startswith("openvino") and (release := parse_release(format_version(refusal.highest))):
+        return release.pythons
+    return None
+
+
 class PythonVersionMismatch(Rule):
     """The Python is outside the range that the converter, TensorFlow or a saved Keras model supports.
 
@@ -81,7 +94,7 @@ class PythonVersionMismatch(Rule):
             "Model Optimizer was started with a Python older than {version}",
             "Call it with python3. Python 3.7 suits every release up to 2023.1.",
             Origin.SOLE,
-            corrects=(lambda c, _: c if len(c.program) > 1 else None),
+            corrects=(lambda command, _: command if len(command.program) > 1 else None),
         ),
         Hypothesis(
             ("module 'pkgutil' has no attribute 'ImpImporter'", "No module named 'distutils", "No module named 'imp'"),
@@ -101,10 +114,7 @@ class PythonVersionMismatch(Rule):
             "A Keras Lambda layer in the model holds bytecode of another Python version",
             "Load the model under the Python that saved it, or rebuild it in code and call load_weights.",
             Origin.SOLE,
-            when=lambda seen: (
-                seen.run.mentions("keras", "load_model", "model_from_json", "func_load")
-                or not seen.run.mentions("importlib", "_compile_bytecode")
-            ),
+            when=_is_not_a_stale_pyc,
             avoid="Deleting .pyc files, or changing the TensorFlow version.",
         ),
         Hypothesis(
@@ -193,32 +203,23 @@ class PythonVersionMismatch(Rule):
         refusal = clues.read_pip_refusal(run)
         if refusal is None:
             return
-        supported = None
-        if refusal.package.startswith("tensorflow") and refusal.package.count("-") <= refusal.package.endswith("pu"):
-            supported = get_tensorflow_pythons(refusal.highest) if refusal.highest else None
-        elif refusal.package.startswith("openvino") and (release := parse_release(format_version(refusal.highest))):
-            supported = release.pythons
+        supported = _find_supported_pythons(refusal)
         python = case.python[0] if case.python else None
-        is_outside = bool(python and supported and not supported[0] <= python <= supported[1])
+        is_outside = python and supported and not supported[0] <= python <= supported[1]
         needs_newer = refusal.offers_only_older and run.mentions("versions that require a different python version")
-        if refusal.offers_only_newer or is_outside or needs_newer:
-            wanted = (
-                f"Python {format_version(supported[0])} to {format_version(supported[1])}"
-                if supported
-                else "another Python"
-            )
-            yield self.claim(
-                f"{refusal.requirement} has no wheel for this Python{f' ({format_version(python)})' if python else ''}",
-                [run.quote(refusal.hit.line)],
-                make_advice(
-                    case,
-                    f"Create the environment with {wanted}, or ask for a version that pip lists.",
-                    _advise_environment(case, refusal),
-                ),
-                Origin.SOLE,
-                "the release has wheels for other Pythons only",
-                dedup_key=f"no wheel {refusal.package}",
-            )
+        if not (refusal.offers_only_newer or is_outside or needs_newer):
+            return
+        title = f"{refusal.requirement} has no wheel for this Python"
+        if python:
+            title += f" ({format_version(python)})"
+        wanted = "another Python"
+        if supported:
+            wanted = f"Python {format_version(supported[0])} to {format_version(supported[1])}"
+        summary = f"Create the environment with {wanted}, or ask for a version that pip lists."
+        fix = make_advice(case, summary, _advise_environment(case, refusal))
+        test = "the release has wheels for other Pythons only"
+        evidence = [run.quote(refusal.hit.line)]
+        yield self.claim(title, evidence, fix, Origin.SOLE, test, dedup_key=f"no wheel {refusal.package}")
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         lambdas = list(self._check_lambdas(case))
@@ -236,11 +237,9 @@ class PythonVersionMismatch(Rule):
             return
         fitting = [r for r in RELEASES if r.pythons[0] <= python <= r.pythons[1] and r > case.release]
         other = f", or move to OpenVINO {fitting[0]} or later" if fitting else ""
-        reason = (
-            ": it needs TensorFlow 1, which has no wheels beyond Python 3.7"
-            if case.release < Release(2020, 4) and python > last
-            else ""
-        )
+        reason = ""
+        if case.release < Release(2020, 4) and python > last:
+            reason = ": it needs TensorFlow 1, which has no wheels beyond Python 3.7"
         yield self.finding(
             Severity.WARNING if case.target.is_default else Severity.ERROR,
             f"OpenVINO {case.release} runs on Python {case.release.python_range}, "
@@ -256,8 +255,8 @@ class PythonVersionMismatch(Rule):
         is_known = case.python is not None or case.environment.package("tensorflow") is not None
         if workspace is None:
             return
-        for found in workspace.other_models:
-            if not (isinstance(found, KerasModel) and found.content and found.content.lambdas):
+        for found in workspace.list_models(KerasModel):
+            if not (found.content and found.content.lambdas):
                 continue
             file, layers = found.file, found.content.lambdas
             span = layers[0].pythons
@@ -269,7 +268,7 @@ class PythonVersionMismatch(Rule):
             yield self.finding(
                 severity,
                 title,
-                [Evidence(file.display_path, None, f"Lambda layer {layer.name}") for layer in layers[:4]],
+                [file.quote(f"Lambda layer {layer.name}") for layer in layers[:4]],
                 "Load it under the Python that saved it, or rebuild the model in code and call load_weights.",
                 dedup_key="lambda",
             )

@@ -93,12 +93,7 @@ class RuntimeLibrariesNotFound(Rule):
             "The system's C or C++ library is too old: it lacks {version}",
             "Use a newer system or container, or a build that was made for this one.",
             Origin.USUAL,
-            tests=(
-                Test(
-                    "the version is one of glibc or libstdc++",
-                    lambda seen: seen["version"].startswith(("GLIBC", "CXXABI")),
-                ),
-            ),
+            tests=(Test.on_capture("the version is one of glibc or libstdc++", "version", r"^(GLIBC|CXXABI)"),),
         ),
         Hypothesis(
             ("Build OpenCV with Inference Engine", "Unknown backend identifier", "Backend (plugin) is not available"),

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_count
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
@@ -66,9 +65,7 @@ class EmptyVariableCollections(Rule):
             yield self.note(
                 f"{model.file.name} lists no trainable variables, though it has {held}",
                 [
-                    Evidence(
-                        model.file.display_path,
-                        None,
+                    model.file.quote(
                         f"{len(variables)} variable nodes; no variables or trainable_variables collection",
                     )
                 ],

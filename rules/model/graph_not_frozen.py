@@ -98,7 +98,10 @@ class GraphNotFrozen(Rule):
                 "of their values"
             )
             yield self.error(
-                title, [model.evidence(node) for node in variables[:2]], _make_fix(case, export), dedup_key="variables"
+                title,
+                [model.quote_node(node) for node in variables[:2]],
+                _make_fix(case, export),
+                dedup_key="variables",
             )
         elif case.conversion and case.conversion.takes_checkpoint:
             return

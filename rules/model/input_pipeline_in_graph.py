@@ -42,7 +42,7 @@ class InputPipelineInGraph(Rule):
             "The graph has no image_tensor input: it was exported with another input type, or cut with --input",
             _FIX,
             Origin.USUAL,
-            corrects=(lambda c, _: c.without("--input") if c.has("--input") else None),
+            corrects=(lambda command, _: command.without("--input") if command.has("--input") else None),
         ),
         Hypothesis(
             (
@@ -71,12 +71,10 @@ class InputPipelineInGraph(Rule):
             _FIX,
             Origin.SOLE,
             tests=(
-                Test(
+                Test.on_capture(
                     "the node reads or decodes input",
-                    lambda seen: re.search(
-                        r"encoded_image_string|tf_example|IteratorGetNext|_queue|Decode(Jpeg|Png|Image)|ParseExample",
-                        seen["node"],
-                    ),
+                    "node",
+                    r"encoded_image_string|tf_example|IteratorGetNext|_queue|Decode(Jpeg|Png|Image)|ParseExample",
                 ),
             ),
         ),
@@ -103,7 +101,7 @@ class InputPipelineInGraph(Rule):
         if readers or (strings and looks_at_pictures):
             what = f"takes strings ({strings[0].name})" if strings else f"reads its own input ({readers[0].op})"
             title = f"{model.file.name} {what}, not a tensor of pixels"
-            evidence = [model.evidence(node) for node in strings[:1] + readers[:1]]
+            evidence = [model.quote_node(node) for node in strings[:1] + readers[:1]]
             fix = prefer_cure(case, _FIX)
             if readers and all(is_curable(node.op) for node in readers) and not case.export_is_from_the_api:
                 cure = "`zoodoctor verify --fix` replaces the decoder by a pixel input, and proves the IR."

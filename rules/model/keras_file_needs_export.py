@@ -2,10 +2,8 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base import paths
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list
-from zoodoctor.commands.environments import Job
-from zoodoctor.converters.ovc.keras_export import export_code
+from zoodoctor.converters.ovc.keras_export import write_export_code
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -23,14 +21,8 @@ _KERAS_BYTES = ('has no field named "PK"', "Interpreting non ascii codepoint 137
 
 
 def _names_keras_file(seen: Sighting) -> bool:
-    run = seen.run
-    return bool(
-        run
-        and (
-            re.search(r"\.(keras|h5|hdf5)\b", f"{seen['path']} {run.invocation.source or run.text}")
-            or run.mentions(*_KERAS_BYTES)
-        )
-    )
+    named = f"{seen['path']} {seen.run.invocation.source or seen.run.text}"
+    return bool(re.search(r"\.(keras|h5|hdf5)\b", named)) or seen.run.mentions(*_KERAS_BYTES)
 
 
 class KerasFileNeedsExport(Rule):
@@ -71,40 +63,27 @@ class KerasFileNeedsExport(Rule):
     )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        model = case.model
-        content = need(model.content if isinstance(model, KerasModel) else None, "no Keras file")
-        if model is None or not content.has_architecture:
+        model = need(case.model if isinstance(case.model, KerasModel) else None, "no Keras file")
+        content = need(model.content, "no Keras file")
+        if not content.has_architecture or case.is_converted:
             return
-        fix, why = advise_conversion(case, "Export it as a SavedModel, and convert that."), ""
-        if case.is_converted:
-            return
+        file, shell = model.file, case.shell
+        path = paths.escape_leading_dash(file.display_path)
+        title = f"No converter reads {file.name} before it is exported"
         if content.has_own_code:
-            why = ", and loading it runs the code that it holds"
-            words = [
-                case.shell.python,
-                "-c",
-                export_code(content, trusted=True),
-                paths.escape_leading_dash(model.file.display_path),
-            ]
-            lines = case.shell.chain(case.shell.join([*words, "saved_model"]), "zoodoctor verify saved_model")
-            fix = Fix(f"If you trust the file, export it yourself: {lines}")
+            title += ", and loading it runs the code that it holds"
+            export = shell.join([shell.python, "-c", write_export_code(content, trusted=True), path, "saved_model"])
+            fix = Fix(
+                f"If you trust the file, export it yourself: {shell.chain(export, 'zoodoctor verify saved_model')}"
+            )
         elif content.custom_layers:
-            why = f", and loading it needs your own code ({format_list(content.custom_layers)})"
-            words = [
-                "zoodoctor",
-                "verify",
-                paths.escape_leading_dash(model.file.display_path),
-                "--custom-objects",
-                "FILE.py",
-                "--fix",
-                "fixed",
-            ]
-            fix = Fix(f"Name the Python file that defines it: {case.shell.join(words)}")
+            title += f", and loading it needs your own code ({format_list(content.custom_layers)})"
+            command = shell.join(["zoodoctor", "verify", path, "--custom-objects", "FILE.py", "--fix", "fixed"])
+            fix = Fix(f"Name the Python file that defines it: {command}")
         elif content.needs_keras_2 and not case.command:
-            why = ", and only Keras 2 loads it"
+            title += ", and only Keras 2 loads it"
             summary = "Install tf-keras, of the same version as TensorFlow, and run zoodoctor again for the command."
-            fix = make_advice(case, summary, pip.install(case, "tf-keras>=2.16", job=Job.OVC))
-        evidence = Evidence(model.file.display_path, None, f"it is {model.file.kind.value}")
-        yield self.note(
-            f"No converter reads {model.file.name} before it is exported{why}", [evidence], fix, dedup_key="file"
-        )
+            fix = make_advice(case, summary, pip.install_keras_2(case))
+        else:
+            fix = advise_conversion(case, "Export it as a SavedModel, and convert that.")
+        yield self.note(title, [file.quote(f"it is {file.kind.value}")], fix, dedup_key="file")

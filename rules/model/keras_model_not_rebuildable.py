@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
@@ -121,7 +120,7 @@ class KerasModelNotRebuildable(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         for file, model in needs.require_keras_files(case):
             if not model.has_architecture:
-                evidence = Evidence(file.display_path, None, "it has no model_config")
+                evidence = file.quote("it has no model_config")
                 yield self.note(
                     f"{file.name} holds only weights, so load_model cannot read it",
                     [evidence],
@@ -129,7 +128,7 @@ class KerasModelNotRebuildable(Rule):
                     dedup_key="weights",
                 )
             elif (custom := model.custom_layers) and not case.verification:
-                evidence = Evidence(file.display_path, None, f"layer classes: {format_list(custom)}")
+                evidence = file.quote(f"layer classes: {format_list(custom)}")
                 title = f"{file.name} uses layers that Keras does not ship"
                 yield self.note(
                     title, [evidence], "Pass their classes to load_model in custom_objects.", dedup_key="custom"

@@ -2,7 +2,6 @@ from collections.abc import Iterator
 
 from zoodoctor.base.errors import Damaged
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -91,6 +90,9 @@ class ModelFileCorrupt(Rule):
         for file in workspace.files:
             if damage := _find_damage(case, workspace, file):
                 yield self._report_damaged(file, damage)
+        for model in workspace.list_models(IrModel):
+            if model.content and model.content.weights_size:
+                yield from self._check_weights(workspace, model.file, model.content.weights_size)
         for folder in (found.folder.parent for found in workspace.checkpoints if found.is_saved_model_part):
             if folder.is_relative_to(workspace.root) and not any(folder.glob("saved_model.pb*")):
                 evidence = Evidence(workspace.cache.display(folder / "saved_model.pb"), None, "does not exist")
@@ -98,13 +100,11 @@ class ModelFileCorrupt(Rule):
                 yield self.error(title, [evidence], "Copy its whole folder again.", dedup_key="no saved_model.pb")
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        if _ends_too_early(model := needs.plan(case).model):
+        if _ends_too_early(model := needs.require_plan(case).model):
             yield self.warning(
                 f"{model.file.name} seems cut short: it ends between two nodes, with weights that nothing reads",
                 [
-                    Evidence(
-                        model.file.display_path,
-                        None,
+                    model.file.quote(
                         "it has neither outputs nor the closing fields that TensorFlow writes",
                     )
                 ],
@@ -112,52 +112,50 @@ class ModelFileCorrupt(Rule):
                 dedup_key="cut between nodes",
             )
 
-    def _report_damaged(self, file: File, damage: Damaged) -> Finding:
-        evidence = Evidence(file.display_path, damage.line, damage.reason)
+    def _check_weights(self, workspace: Workspace, xml: File, needed: int) -> Iterator[Finding]:
+        files = {file.path: file for file in (*workspace.files, *workspace.found.beside)}
+        weights = files.get(xml.path.with_suffix(".bin"))
+        if weights is None:
+            damage = Damaged(f"its weights are missing: {xml.path.stem}.bin does not lie beside it")
+            yield self._report_damaged(xml, damage, "incomplete")
+        elif weights.size < needed:
+            damage = Damaged(f"it needs {needed:,} bytes of weights, and {weights.name} has {weights.size:,}")
+            yield self._report_damaged(xml, damage)
+
+    def _report_damaged(self, file: File, damage: Damaged, state: str = "damaged or truncated") -> Finding:
+        evidence = [file.quote(damage.reason, damage.line)]
         return self.error(
-            f"{file.name} is {'incomplete' if 'are missing' in damage.reason else 'damaged or truncated'}",
-            [evidence],
-            _COPY_AGAIN,
-            dedup_key=f"{file.path.suffix} {file.kind.name}",
+            f"{file.name} is {state}", evidence, _COPY_AGAIN, dedup_key=f"{file.path.suffix} {file.kind.name}"
         )
 
 
 def _find_damage(case: Case, workspace: Workspace, file: File) -> Damaged | None:
     expected = workspace.get_expected_kind(file)
-    if expected in _GRAPH_EXPECTED and file.kind in (Kind.EMPTY, Kind.BINARY, Kind.TEXT):
-        reason = (
-            "it is empty"
-            if file.kind is Kind.EMPTY
-            else f"it does not start as {expected.value if expected else ''} does"
-        )
-        return Damaged(reason, 1 if file.kind is Kind.TEXT else None)
+    if expected and expected in _GRAPH_EXPECTED:
+        if file.kind is Kind.EMPTY:
+            return Damaged("it is empty")
+        if file.kind in (Kind.BINARY, Kind.TEXT):
+            return Damaged(f"it does not start as {expected.value} does", 1 if file.kind is Kind.TEXT else None)
     if file.kind in GRAPH_KINDS:
-        model = workspace.graph(file)
-        is_subject = any(model is subject.model for subject in case.subjects) or file is workspace.found.named
-        # A trainer's graph.pbtxt and older steps are large, and nothing depends on them.
-        if is_subject or (
-            file.kind is not Kind.TEXT_GRAPH and any(model in export.models for export in workspace.exports)
-        ):
-            return model.damage if is_subject or file.kind is Kind.GRAPH else model.parse_damage
-        runs = (workspace.run_of(folder) for folder in workspace.training_folders)
-        return model.parse_damage if any(run and model in run.models for run in runs) else None
-    other = workspace.model(file)
-    if not isinstance(other, IrModel) or (ir := other.content) is None:
-        return other.damage if other else None
-    weights = next(
-        (other for other in (*workspace.files, *workspace.found.beside) if other.path == file.path.with_suffix(".bin")),
-        None,
-    )
-    if weights is None and ir.weights_size:
-        return Damaged(f"its weights are missing: {file.path.stem}.bin does not lie beside it")
-    if weights and weights.size < ir.weights_size:
-        return Damaged(f"it needs {ir.weights_size:,} bytes of weights, and {weights.name} has {weights.size:,}")
-    return None
+        return _find_graph_damage(case, workspace, workspace.graph(file))
+    model = workspace.model(file)
+    return model.damage if model else None
+
+
+def _find_graph_damage(case: Case, workspace: Workspace, model: GraphModel) -> Damaged | None:
+    """A trainer's graph.pbtxt and older steps are left out: they are large, and nothing depends on them."""
+    kind = model.file.kind
+    if any(model is subject.model for subject in case.subjects) or model.file is workspace.found.named:
+        return model.damage
+    if kind is not Kind.TEXT_GRAPH and any(model in export.models for export in workspace.exports):
+        return model.damage if kind is Kind.GRAPH else model.parse_damage
+    runs = map(workspace.run_of, workspace.training_folders)
+    return model.parse_damage if any(run and model in run.models for run in runs) else None
 
 
 def _ends_too_early(model: GraphModel) -> bool:
     meta = model.meta
-    if model.file.kind is not Kind.GRAPH or meta is None or find_detector(model) or model.served is None:
+    if model.file.kind is not Kind.GRAPH or meta is None or model.detector or model.served is None:
         return False
     if meta.graph_def.HasField("library") or meta.graph_def.HasField("versions"):
         return False

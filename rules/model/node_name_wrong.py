@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.prose import find_nearest, format_list, join_sentences
+from zoodoctor.base.prose import find_nearest, format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -111,28 +111,27 @@ class NodeNameWrong(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         model, served = needs.require_served_model(case)
-        run = case.run if case.run and case.run.is_conversion and not case.log_contradiction else None
-        asked = {name: Evidence("--outputs", None, name) for name in case.options.outputs}
-        if run and run.outcome is not Outcome.SUCCEEDED:
-            for flag in ("--input", "--output"):
-                value = (
-                    re.sub(r"\[.*?\]|\{.*?\}|->[^,]*", "", run.invocation.arguments.value(flag) or "") if run else ""
-                )
-                asked |= {
-                    name.strip(): run.quote(run.invocation.where[flag])
-                    for name in value.split(",")
-                    if name.strip() and run
-                }
-        names = (
-            served.graph.nodes.keys() | served.outputs.keys() | (model.meta.graph.nodes.keys() if model.meta else set())
-        )
-        for name, evidence in need(asked, "no command that names nodes").items():
+        names = served.graph.nodes.keys() | served.outputs.keys()
+        if model.meta:
+            names |= model.meta.graph.nodes.keys()
+        inputs = format_list(node.name for node in served.graph.placeholders)
+        known = f"Its inputs are {inputs}, and its outputs {format_list(served.outputs, 6)}."
+        for name, evidence in need(_list_asked_names(case), "no command that names nodes").items():
             node = re.sub(r"^\d+:|:\d+$", "", name)
             if node not in names:
                 guess = find_nearest(node, names, 0.6)
-                known = (
-                    f"Its inputs are {format_list(n.name for n in served.graph.placeholders)}, "
-                    f"and its outputs {format_list(served.outputs, 6)}."
-                )
-                fix = join_sentences(f"The nearest name is {guess}." if guess else None, known)
+                fix = f"The nearest name is {guess}. {known}" if guess else known
                 yield self.error(f"{model.file.name} has no node named {node}", [evidence], fix, dedup_key=node)
+
+
+def _list_asked_names(case: Case) -> dict[str, Evidence]:
+    """List the nodes that --outputs or a failed conversion names, each with the place that names it."""
+    asked = {name: Evidence("--outputs", None, name) for name in case.options.outputs}
+    run = case.run
+    if run is None or not run.is_conversion or case.log_contradiction or run.outcome is Outcome.SUCCEEDED:
+        return asked
+    for flag in ("--input", "--output"):
+        value = re.sub(r"\[.*?\]|\{.*?\}|->[^,]*", "", run.invocation.arguments.value(flag) or "")
+        for name in filter(None, map(str.strip, value.split(","))):
+            asked[name] = run.quote(run.invocation.where[flag])
+    return asked

@@ -1,7 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
-from zoodoctor.detection.detectors import try_recognition
 from zoodoctor.detection.roles import RolesUnknown
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
@@ -22,14 +20,14 @@ class NotADetector(Rule):
 
     def in_model(self, case: Case) -> Iterator[Finding]:
         model, _ = needs.require_served_model(case)
-        unknown = try_recognition(model)
+        unknown = model.recognition
         if (
             not isinstance(unknown, RolesUnknown)
             or model.is_for_tflite
             or (model.is_unfrozen and not model.can_be_frozen)
         ):
             return
-        evidence = [Evidence(model.file.display_path, None, str(unknown))]
+        evidence = [model.file.quote(str(unknown))]
         if unknown.is_detector and not case.target.is_for_ovc:
             title = f"No JSON can be derived for {model.file.name}: the roles of its nodes cannot be established"
             yield self.note(

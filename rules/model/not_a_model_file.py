@@ -7,6 +7,7 @@ from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.limits import format_size
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.mo_flags import SOURCE_FLAGS
+from zoodoctor.commands.release_choice import OVC
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -41,7 +42,7 @@ _OTHER_PROTOBUFS = ("fingerprint.pb", "keras_metadata.pb")
 
 
 def _word_advice(seen: Sighting) -> dict[str, str]:
-    path = seen["path"] or (seen.run.invocation.source) or ""
+    path = seen["path"] or seen.run.invocation.source or ""
     name = paths.get_base_name(path)
     if name == "saved_model.pb":
         what = "a SavedModel"
@@ -67,27 +68,23 @@ def _word_advice(seen: Sighting) -> dict[str, str]:
     return {"name": name or "The model", "what": what, "advice": advice}
 
 
-def _with_right_option(command: CommandLine, seen: Sighting) -> CommandLine | None:
-    path = (seen.run.invocation.source) or ""
+def _use_right_option(command: CommandLine, seen: Sighting) -> CommandLine | None:
+    path = seen.run.invocation.source or ""
+    is_ovc = seen.run.tool is Tool.OVC
     if paths.get_base_name(path) == "saved_model.pb":
-        if seen.run.tool is Tool.OVC:
-            return replace(command, program=("ovc", paths.get_parent(path)))
-        return command.set("--saved_model_dir", paths.get_parent(path), SOURCE_FLAGS).without("--input_model_is_text")
-    if seen.run.tool is Tool.OVC:
-        return (
-            replace(command, program=("ovc", PART_SUFFIX.sub(".meta", path)))
-            if PART_SUFFIX.search(path) and not path.endswith(".meta")
-            else None
-        )
+        folder = paths.get_parent(path)
+        if is_ovc:
+            return replace(command, program=(OVC, folder))
+        return command.set("--saved_model_dir", folder, SOURCE_FLAGS).without("--input_model_is_text")
     if PART_SUFFIX.search(path):
-        return command.set("--input_meta_graph", PART_SUFFIX.sub(".meta", path), SOURCE_FLAGS)
-    if path.endswith(".pbtxt") != command.has("--input_model_is_text"):
-        return (
-            command.set("--input_model_is_text")
-            if path.endswith(".pbtxt")
-            else command.without("--input_model_is_text")
-        )
-    return None
+        meta = PART_SUFFIX.sub(".meta", path)
+        if is_ovc:
+            return replace(command, program=(OVC, meta)) if meta != path else None
+        return command.set("--input_meta_graph", meta, SOURCE_FLAGS)
+    is_text = path.endswith(".pbtxt")
+    if is_ovc or is_text == command.has("--input_model_is_text"):
+        return None
+    return command.set("--input_model_is_text") if is_text else command.without("--input_model_is_text")
 
 
 class NotAModelFile(Rule):
@@ -119,7 +116,7 @@ class NotAModelFile(Rule):
             Origin.USUAL,
             values=_word_advice,
             when=lambda seen: "xml" not in seen["path"][-5:],
-            corrects=_with_right_option,
+            corrects=_use_right_option,
             alternatives=(
                 Alternative("model-file-corrupt", "run `zoodoctor check` on the file, which tells the two apart"),
             ),
@@ -198,7 +195,7 @@ class NotAModelFile(Rule):
             expected = workspace.get_expected_kind(file)
             is_model_part = expected is not None or PART_SUFFIX.search(file.name) or file is workspace.found.named
             if file.kind in _IMPOSTORS and is_model_part:
-                evidence = Evidence(file.display_path, 1, f"{file.kind.value} of {format_size(file.size)}")
+                evidence = file.quote(f"{file.kind.value} of {format_size(file.size)}", 1)
                 title = f"{file.name} is {file.kind.value}, not the file itself"
                 yield self.error(title, [evidence], _IMPOSTORS[file.kind], dedup_key=file.kind.name)
             elif _is_another_format(file, expected, is_named=file is workspace.found.named):
@@ -212,7 +209,7 @@ class NotAModelFile(Rule):
             yield self.warning(
                 f"{model.file.name} is a text graph for OpenCV's DNN module: it has no weights, "
                 "and operations that TensorFlow lacks",
-                [Evidence(model.file.display_path, 1, "written by one of OpenCV's tf_text_graph scripts")],
+                [model.file.quote("written by one of OpenCV's tf_text_graph scripts", 1)],
                 "Keep it for OpenCV. Give TensorFlow, OpenVINO and zoodoctor the frozen graph that it was made from.",
                 dedup_key="opencv",
             )

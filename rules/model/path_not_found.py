@@ -210,26 +210,12 @@ class PathNotFound(Rule):
             )
 
     def _judge(self, case: Case, workspace: Workspace, reference: PathReference) -> Iterator[Finding]:
-        document = reference.pipeline.document
-        text = reference.text
-        name = reference.field.name
-        evidence = [document.evidence(reference.field)]
+        text, name = reference.text, reference.field.name
+        evidence = [reference.pipeline.document.quote(reference.field)]
         if reference.status is PathStatus.MISSING:
-            twin, is_safe = _find_meant_file(workspace, reference)
-            edits = (document.set_string(reference.field, twin),) if twin else ()
-            fix = (
-                f"Write {twin}{'' if is_safe else ', if that is the file you mean'}."
-                if twin
-                else f"Create the file, or correct {name}. {_HOW}"
-            )
-            making = None if twin else spell_records_command(workspace, reference, case.shell)
+            fix = _advise_on_missing(case, workspace, reference)
             yield self.error(
-                f"{name} names {text}, which does not exist",
-                evidence,
-                Fix("Make it from the annotations, where TensorFlow is installed.", making)
-                if making
-                else Fix.repair(fix, edits, is_safe=is_safe),
-                dedup_key=paths.get_base_name(text),
+                f"{name} names {text}, which does not exist", evidence, fix, dedup_key=paths.get_base_name(text)
             )
         elif reference.status is PathStatus.UNANCHORED and workspace.found.named is None:
             title = "The config's relative paths lead nowhere, from the project or from the working directory"
@@ -253,6 +239,16 @@ class PathNotFound(Rule):
         ):
             title = f"{text} matches only {len(reference.matches)} of its {total[1]} shards"
             yield self.warning(title, evidence, "Copy or generate the missing shards.", dedup_key="shards")
+
+
+def _advise_on_missing(case: Case, workspace: Workspace, reference: PathReference) -> Fix:
+    meant, is_safe = _find_meant_file(workspace, reference)
+    if meant:
+        summary = f"Write {meant}." if is_safe else f"Write {meant}, if that is the file you mean."
+        return Fix.repair(summary, [reference.pipeline.document.set_string(reference.field, meant)], is_safe=is_safe)
+    if command := spell_records_command(workspace, reference, case.shell):
+        return Fix("Make it from the annotations, where TensorFlow is installed.", command)
+    return Fix(f"Create the file, or correct {reference.field.name}. {_HOW}")
 
 
 def _find_meant_file(workspace: Workspace, reference: PathReference) -> tuple[str | None, bool]:

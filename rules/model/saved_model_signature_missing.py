@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list, join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Severity
@@ -66,7 +65,7 @@ class SavedModelSignatureMissing(Rule):
             "list(loaded.signatures) shows those that it has.",
             Origin.USUAL,
             context=("signature_serialization", ".signatures["),
-            when=lambda seen: seen.failure and any("signatures[" in frame.source for frame in seen.failure.frames),
+            when=lambda seen: seen.runs(r"signatures\["),
         ),
     )
 
@@ -81,16 +80,14 @@ class SavedModelSignatureMissing(Rule):
             return
         if not names:
             title = "The SavedModel has no signature, so ovc would say SUCCESS and write an empty IR"
-            yield self.error(
-                title, [Evidence(model.file.display_path, None, "it has no signature_def")], fix, dedup_key="none"
-            )
+            yield self.error(title, [model.file.quote("it has no signature_def")], fix, dedup_key="none")
         elif len(names) > 1 and "serving_default" not in names:
             title = f"The SavedModel has no default signature, so ovc would merge {format_list(names)} into one model"
             severity = Severity.ERROR if case.verification and case.verification.agree is False else Severity.WARNING
             yield self.finding(
                 severity,
                 title,
-                [Evidence(model.file.display_path, None, f"signatures: {format_list(names)}")],
+                [model.file.quote(f"signatures: {format_list(names)}")],
                 fix,
                 dedup_key="several",
             )
@@ -100,6 +97,4 @@ class SavedModelSignatureMissing(Rule):
             if not ir.layers or (ir.version >= 10 and not any(layer.type == "Result" for layer in ir.layers)):
                 title = f"{file.name} is an empty IR, which ovc writes for a SavedModel without a signature"
                 fix = f"Run `zoodoctor check` on the original. {_SAVE.format()}"
-                yield self.error(
-                    title, [Evidence(file.display_path, ir.version_line, "it has no output")], fix, dedup_key="empty"
-                )
+                yield self.error(title, [file.quote("it has no output", ir.version_line)], fix, dedup_key="empty")

@@ -1,7 +1,6 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
@@ -41,7 +40,9 @@ class ServeOnlyTags(Rule):
             f"an export has only ['serve']. {_TRAIN}",
             Origin.SOLE,
             values=_describe_tags,
-            corrects=(lambda c, _: c.without("--saved_model_tags") if c.has("--saved_model_tags") else None),
+            corrects=(
+                lambda command, _: command.without("--saved_model_tags") if command.has("--saved_model_tags") else None
+            ),
         ),
     )
 
@@ -59,7 +60,7 @@ class ServeOnlyTags(Rule):
                 names = format_list((f"[{', '.join(tags)}]" for tags in sets), joiner="and")
                 yield self.note(
                     f"The SavedModel is tagged {names} only, and has no graph for training",
-                    [Evidence(model.file.display_path, None, f"tag sets: {names}")],
+                    [model.file.quote(f"tag sets: {names}")],
                     f"Load it with the tags {list(sets[0])}. {_TRAIN}",
                     dedup_key=names,
                 )

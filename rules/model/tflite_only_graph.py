@@ -35,9 +35,11 @@ class TfliteOnlyGraph(Rule):
     )
 
     def in_model(self, case: Case) -> Iterator[Finding]:
-        model = needs.plan(case).model
+        model = needs.require_plan(case).model
         if model.is_for_tflite and model.meta:
             graph = model.meta.graph
             node = next(iter(graph.list_by_op([TFLITE_OP])), None) or graph.nodes[TFLITE_INPUT]
             title = f"{model.file.name} was exported for TensorFlow Lite"
-            yield self.finding(needs.grade_unconvertible(case), title, [model.evidence(node)], _FIX, dedup_key="tflite")
+            yield self.finding(
+                needs.grade_unconvertible(case), title, [model.quote_node(node)], _FIX, dedup_key="tflite"
+            )

@@ -122,21 +122,21 @@ class TrainingGraphFrozen(Rule):
         if randoms:
             title = f"Augmentation or dropout is still active in {model.file.name}: it has {randoms[0].op}"
             yield self.error(
-                title, [model.evidence(node) for node in randoms[:2]], _WITHOUT_TRAINING, dedup_key="random"
+                title, [model.quote_node(node) for node in randoms[:2]], _WITHOUT_TRAINING, dedup_key="random"
             )
         elif updates:
             title = f"{model.file.name} updates weights that are now constants, so TensorFlow cannot import it"
-            yield self.error(title, [model.evidence(node) for node in updates[:2]], _FIX, dedup_key="updates")
+            yield self.error(title, [model.quote_node(node) for node in updates[:2]], _FIX, dedup_key="updates")
         elif norms:
             title = f"{model.file.name} has {format_count(len(norms), 'batch normalisation')} in training mode"
             yield self.error(
-                title, [model.evidence(node, "has is_training: true") for node in norms[:2]], _FIX, dedup_key="norms"
+                title, [model.quote_node(node, "has is_training: true") for node in norms[:2]], _FIX, dedup_key="norms"
             )
         elif switches:
             fix = f'Convert with --freeze_placeholder_with_value "{switches[0].name}->False". Better: {_FIX}'
             title = f"{model.file.name} has the boolean input {switches[0].name}, probably a training switch"
             fix = _FIX if case.target.is_for_ovc or not case.release.has_model_optimizer else fix
-            yield self.warning(title, [model.evidence(switches[0])], fix, dedup_key="switch")
+            yield self.warning(title, [model.quote_node(switches[0])], fix, dedup_key="switch")
         elif dropouts and not graph.list_by_op(["Switch", "PlaceholderWithDefault"]):
             title = f"Dropout is still active in {model.file.name}, so its results are random"
-            yield self.warning(title, [model.evidence(dropouts[0])], _FIX, dedup_key="dropout")
+            yield self.warning(title, [model.quote_node(dropouts[0])], _FIX, dedup_key="dropout")

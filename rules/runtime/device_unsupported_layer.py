@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
@@ -146,7 +145,7 @@ class DeviceUnsupportedLayer(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         for file, ir in needs.require_irs(case):
             if layers := [layer for layer in ir.layers if layer.type in _DYNAMIC_LAYERS]:
-                evidence = Evidence(file.display_path, layers[0].line, f'<layer type="{layers[0].type}">')
+                evidence = file.quote(f'<layer type="{layers[0].type}">', layers[0].line)
                 title = (
                     f"{file.name} keeps {format_list(layer.type for layer in layers)} layers, "
                     "which MYRIAD devices may not run"

@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -63,7 +62,7 @@ class ImageInfoInputNotFed(Rule):
         for file, ir in needs.require_irs(case):
             for layer in ir.inputs:
                 if layer.name == "image_info":
-                    evidence = Evidence(file.display_path, layer.line, f'<layer name="image_info" type="{layer.type}">')
+                    evidence = file.quote(f'<layer name="image_info" type="{layer.type}">', layer.line)
                     yield self.note(
                         f"{file.name} has a second input, image_info, which the application must feed",
                         [evidence],

@@ -34,7 +34,7 @@ def _is_model_built(seen: Sighting) -> bool:
 
 def _is_being_fed(seen: Sighting) -> bool | Result:
     """NumPy prints the same words for any assignment, also in the application's own post-processing."""
-    frame = seen.failure.last_frame if seen.failure else None
+    frame = seen.failure.last_frame
     if frame is None or not frame.source:
         return Result.UNKNOWN
     is_picture = seen["wanted"].count(",") >= 2
@@ -157,6 +157,7 @@ class InferenceInputMismatch(Rule):
                 "Can't add resize for layout without W/H",
                 "batch is not set in any layout",
                 "Layout...does not have...dimension",
+                "Layout...doesn't have...dimension",
                 "Dims and format are inconsistent",
             ),
             "The input's layout is not declared, or does not fit its rank",

@@ -131,7 +131,7 @@ class IrTooNewForRuntime(Rule):
                 continue
             if ir.version > case.release.ir_version and not (ir.version == 7 and case.release.year >= 2020):
                 what = f"IR version {ir.version}"
-                evidence = Evidence(file.display_path, ir.version_line, f'<net version="{ir.version}">')
+                evidence = file.quote(f'<net version="{ir.version}">', ir.version_line)
             else:
                 what = f"opset{newest_layer.opset}"
                 evidence = Evidence(

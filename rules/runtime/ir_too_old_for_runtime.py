@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Severity
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -40,7 +39,7 @@ class IrTooOldForRuntime(Rule):
                 yield self.finding(
                     Severity.NOTE if case.target.is_default else Severity.ERROR,
                     f"{file.name} has IR version {ir.version}, which OpenVINO reads only up to 2020.4",
-                    [Evidence(file.display_path, ir.version_line, f'<net version="{ir.version}">')],
+                    [file.quote(f'<net version="{ir.version}">', ir.version_line)],
                     _FIX,
                     dedup_key=str(ir.version),
                 )

@@ -81,7 +81,7 @@ class PreprocessingMismatch(Rule):
         )
 
     def _judge_converter_flags(self, case: Case) -> Iterator[Finding]:
-        plan = needs.plan(case)
+        plan = needs.require_plan(case)
         run = need(case.run if case.run and case.run.is_conversion else None, "no converter's command")
         flags = [flag for flag in ("--mean_values", "--scale_values", "--scale") if run.invocation.arguments.has(flag)]
         block = plan.detector.preprocessing if plan.detector else None
@@ -90,7 +90,7 @@ class PreprocessingMismatch(Rule):
                 f"The command adds {format_list(flags)} to a model that normalises its input itself",
                 [
                     run.quote(run.invocation.where[flags[0]]),
-                    Evidence(plan.model.file.display_path, None, format_list(block.before + block.after)),
+                    plan.model.file.quote(format_list(block.before + block.after)),
                 ],
                 Fix(f"Leave {format_list(flags)} out."),
                 dedup_key="twice",

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.errors import Damaged
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
@@ -85,7 +84,7 @@ class AnnotationFileInvalid(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         for file, content in need(needs.require_workspace(case).training.annotations, "no annotation file").items():
             if isinstance(content, Damaged):
-                evidence = Evidence(file.display_path, content.line, content.reason)
+                evidence = file.quote(content.reason, content.line)
                 fix = (
                     f"Correct {file.display_path}, or save it again with the labelling tool; "
                     "then generate the records again."

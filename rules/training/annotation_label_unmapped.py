@@ -7,11 +7,17 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.datasets import RecordSet
 from zoodoctor.training.label_map import LabelMap
 from zoodoctor.workspace.training_files import Training
+
+
+def _is_writing_records(seen: Sighting) -> bool:
+    names = ("int64_list_feature", "tfrecord", "tf_record", "create_tf_example")
+    return "None has type" in seen.text or seen.run.mentions(*names)
 
 
 class AnnotationLabelUnmapped(Rule):
@@ -32,10 +38,7 @@ class AnnotationLabelUnmapped(Rule):
             "List the distinct names in the annotations, and make class_text_to_int or the label map "
             "match them exactly.",
             Origin.USUAL,
-            when=lambda seen: (
-                "None has type" in seen.text
-                or (seen.run.mentions("int64_list_feature", "tfrecord", "tf_record", "create_tf_example"))
-            ),
+            when=_is_writing_records,
             avoid="Returning 0 for unknown names. That hides the error, and writes those boxes as background.",
         ),
         Hypothesis(
@@ -50,7 +53,7 @@ class AnnotationLabelUnmapped(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         training = needs.require_workspace(case).training
         if training.annotations:
-            yield from self._in_annotations(training)
+            yield from self._check_annotations(training)
             if not training.datasets:
                 return
         needs.require_datasets(case)
@@ -61,18 +64,14 @@ class AnnotationLabelUnmapped(Rule):
         for labels, dataset in need(sound, "no sound label map that goes with the records"):
             yield from self._compare(labels, dataset)
 
-    def _in_annotations(self, training: Training) -> Iterator[Finding]:
+    def _check_annotations(self, training: Training) -> Iterator[Finding]:
         maps = [labels for labels in training.label_maps.values() if labels.is_sound]
         known = {name for labels in maps for name in labels.names}
         strays: dict[tuple[str, Kind], Evidence] = {}
-        if maps:
-            for file, boxes in training.annotations.items():
-                if not isinstance(boxes, Damaged):
-                    for box in boxes:
-                        if box.name and box.name not in known and (box.name, file.kind) not in strays:
-                            strays[box.name, file.kind] = Evidence(
-                                file.display_path, box.line, f"has the class '{box.name}'"
-                            )
+        for file, boxes in training.annotations.items():
+            if maps and not isinstance(boxes, Damaged):
+                for box in (box for box in boxes if box.name and box.name not in known):
+                    strays.setdefault((box.name, file.kind), file.quote(f"has the class '{box.name}'", box.line))
         if strays:
             names = format_list(dict.fromkeys(repr(name) for name, _ in strays))
             title = f"The annotations have the class {names}, which {maps[0].document.file.name} lacks"
@@ -85,9 +84,7 @@ class AnnotationLabelUnmapped(Rule):
             unused = {item.name.lower(): item for item in labels.items if item.name not in dataset.names}
             guess = find_nearest(unknown[0].lower().strip(), unused, 0.5)
             item = unused[guess] if guess else None
-            place = document.evidence(
-                (item.block.find("name") or item.block) if item else labels.items[-1].block.end - 1
-            )
+            place = document.quote((item.block.find("name") or item.block) if item else labels.items[-1].block.end - 1)
             evidence = [
                 Evidence(shown, None, f"record {dataset.names[name]:,} has the class '{name}'") for name in unknown[:3]
             ]

@@ -52,7 +52,7 @@ class BatchNeedsFixedSize(Rule):
             if (train.integer("batch_size") or 1) > devices and not is_evened:
                 yield self.warning(
                     f"batch_size is {field.text}, but keep_aspect_ratio_resizer gives pictures of different sizes",
-                    [pipeline.document.evidence(field), pipeline.document.evidence(resizer)],
+                    [pipeline.document.quote(field), pipeline.document.quote(resizer)],
                     f"Unless all your pictures have one shape, or each goes to a device of its own: {_FIX}",
                     dedup_key="batch",
                 )

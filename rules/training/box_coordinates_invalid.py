@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -42,7 +41,7 @@ class BoxCoordinatesInvalid(Rule):
         for file, boxes in annotations.items():
             if isinstance(boxes, list) and (box := next((box for box in boxes if box.is_impossible), None)):
                 corners = ", ".join(f"{corner:g}" for corner in box.corners)
-                evidence = Evidence(file.display_path, box.line, f"xmin, ymin, xmax, ymax are {corners}")
+                evidence = file.quote(f"xmin, ymin, xmax, ymax are {corners}", box.line)
                 title = f"{file.name} has a box that is empty, inside out or outside its picture"
                 yield self.warning(
                     title, [evidence], "Correct it, and generate the records again.", dedup_key="annotation"
@@ -52,8 +51,8 @@ class BoxCoordinatesInvalid(Rule):
         ):
             if Flaw.BOX in dataset.flaws:
                 yield self.error(
-                    f"{dataset.file.name} has boxes out of range", [dataset.evidence(Flaw.BOX)], _FIX, dedup_key="boxes"
+                    f"{dataset.file.name} has boxes out of range", [dataset.quote(Flaw.BOX)], _FIX, dedup_key="boxes"
                 )
             elif Flaw.BOX_AT_EDGE in dataset.flaws:
                 title = f"{dataset.file.name} has boxes with no area, or just over the edge"
-                yield self.warning(title, [dataset.evidence(Flaw.BOX_AT_EDGE)], _FIX, dedup_key="boxes")
+                yield self.warning(title, [dataset.quote(Flaw.BOX_AT_EDGE)], _FIX, dedup_key="boxes")

@@ -99,7 +99,7 @@ class CheckpointIncomplete(Rule):
         for model in lacking:
             remark = "it has variables, and no variables/variables.index lies beside it"
             fix = "Copy the SavedModel's whole folder, with its variables subfolder."
-            evidence = Evidence(model.file.display_path, None, remark)
+            evidence = model.file.quote(remark)
             yield self.error("The SavedModel's variables are missing", [evidence], fix, dedup_key="variables")
 
 
@@ -116,7 +116,7 @@ def _find_flaw(checkpoint: Checkpoint, is_in_use: bool, is_alone: bool) -> tuple
         return None
     if reading is None or isinstance(reading, Damaged):
         reason = reading.reason if reading else "it is empty" if not index.size else "it does not end as an index does"
-        return "its index is damaged", Evidence(index.display_path, None, reason)
+        return "its index is damaged", index.quote(reason)
     for name, file, size in checkpoint.list_shards():
         if file is None:
             return "a data file is missing", Evidence(name, None, f"does not exist; it should hold {format_size(size)}")

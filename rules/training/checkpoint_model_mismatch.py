@@ -135,7 +135,7 @@ class CheckpointModelMismatch(Rule):
                 field, text, seen = difference
                 yield self.error(
                     f"{checkpoint.display_path} is {text}",
-                    [pipeline.document.evidence(field), Evidence(checkpoint.display_path, None, seen)],
+                    [pipeline.document.quote(field), Evidence(checkpoint.display_path, None, seen)],
                     _FIX,
                     dedup_key=text,
                 )

@@ -6,12 +6,14 @@ from zoodoctor.base import paths
 from zoodoctor.base.prose import format_list
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.mo_flags import SOURCE_FLAGS
+from zoodoctor.commands.release_choice import OVC
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import needs
+from zoodoctor.logs.dialect import Tool
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.checkpoints import PART_SUFFIX, find_newest
 from zoodoctor.training.references import PathReference, PathStatus
@@ -38,12 +40,9 @@ def _get_path(seen: Sighting) -> str:
 
 
 def _describe_prefix(seen: Sighting) -> dict[str, str]:
-    existing = _find_existing(seen)
-    choice = (
-        f"The newest that exists is {existing}."
-        if existing
-        else "Take the name of an existing .index file and remove .index."
-    )
+    choice = "Take the name of an existing .index file and remove .index."
+    if existing := _find_existing(seen):
+        choice = f"The newest that exists is {existing}."
     return {"named": _get_path(seen), "prefix": PART_SUFFIX.sub("", _get_path(seen)), "choice": choice}
 
 
@@ -53,28 +52,32 @@ def _find_existing(seen: Sighting) -> str | None:
     if workspace is None:
         return None
     present = [found for found in workspace.checkpoints if found.weights and not found.is_saved_model_part]
-    named = [
-        found
-        for found in present
-        if found.folder.name
-        in (paths.get_base_name(paths.get_parent(_get_path(seen))), paths.get_base_name(_get_path(seen)))
-    ]
+    path = _get_path(seen)
+    folders = (paths.get_base_name(paths.get_parent(path)), paths.get_base_name(path))
+    named = [found for found in present if found.folder.name in folders]
     best = find_newest(named or [found for found in present if found.folder in workspace.training_folders] or present)
     return best.display_path if best else None
 
 
-def _with_existing(command: CommandLine, seen: Sighting) -> CommandLine | None:
+def _use_existing(command: CommandLine, seen: Sighting) -> CommandLine | None:
     flag, existing = "--trained_checkpoint_prefix", _find_existing(seen)
     return command.set(flag, existing) if existing and command.has(flag) else None
 
 
-def _with_prefix(command: CommandLine, seen: Sighting) -> CommandLine | None:
-    flag = "--trained_checkpoint_prefix"
-    return (
-        command.set(flag, PART_SUFFIX.sub("", value))
-        if (value := command.value(flag)) and PART_SUFFIX.search(value)
-        else None
-    )
+def _use_prefix(command: CommandLine, _: Sighting) -> CommandLine | None:
+    value = command.value("--trained_checkpoint_prefix") or ""
+    return command.set("--trained_checkpoint_prefix", PART_SUFFIX.sub("", value)) if PART_SUFFIX.search(value) else None
+
+
+def _use_meta_graph(command: CommandLine, seen: Sighting) -> CommandLine:
+    meta = f"{seen['path']}.meta"
+    if seen.run.tool is Tool.OVC:
+        return replace(command, program=(OVC, meta))
+    return command.set("--input_meta_graph", meta, SOURCE_FLAGS)
+
+
+def _names_one_file(seen: Sighting) -> bool:
+    return bool(PART_SUFFIX.search(_get_path(seen))) and "too short" not in seen.text
 
 
 class CheckpointPrefixWrong(Rule):
@@ -92,14 +95,9 @@ class CheckpointPrefixWrong(Rule):
             "A checkpoint was named by one of its files, {named}, not by its prefix",
             f"Write {{prefix}} in {_FIELDS}.",
             Origin.SOLE,
-            tests=(
-                Test(
-                    "the path ends like one of a checkpoint's files",
-                    lambda seen: PART_SUFFIX.search(_get_path(seen)) and "too short" not in seen.text,
-                ),
-            ),
+            tests=(Test("the path ends like one of a checkpoint's files", _names_one_file),),
             values=_describe_prefix,
-            corrects=_with_prefix,
+            corrects=_use_prefix,
         ),
         Hypothesis(
             (*_ONE_FILE[:2], "not an sstable (bad magic number)"),
@@ -107,7 +105,7 @@ class CheckpointPrefixWrong(Rule):
             f"{{choice}} A prefix is like model.ckpt or checkpoint/ckpt-0. Write it in {_FIELDS}.",
             Origin.USUAL,
             values=_describe_prefix,
-            corrects=_with_existing,
+            corrects=_use_existing,
             unless=("too short to be an sstable",),
         ),
         Hypothesis(
@@ -116,7 +114,7 @@ class CheckpointPrefixWrong(Rule):
             f"{{choice}} Write that in {_FIELDS}.",
             Origin.USUAL,
             values=_describe_prefix,
-            corrects=_with_existing,
+            corrects=_use_existing,
             alternatives=(
                 Alternative(
                     "checkpoint-incomplete",
@@ -151,14 +149,8 @@ class CheckpointPrefixWrong(Rule):
             "The converter was given the checkpoint's prefix, and it needs a file",
             "Give it {path}.meta (Model Optimizer: with --input_meta_graph).",
             Origin.SOLE,
-            tests=(Test("the path is a checkpoint's prefix", lambda seen: re.search(r"\.ckpt(-\d+)?$", seen["path"])),),
-            corrects=(
-                lambda c, seen: (
-                    replace(c, program=("ovc", f"{seen['path']}.meta"))
-                    if c.program[0] == "ovc"
-                    else c.set("--input_meta_graph", f"{seen['path']}.meta", SOURCE_FLAGS)
-                )
-            ),
+            tests=(Test.on_capture("the path is a checkpoint's prefix", "path", r"\.ckpt(-\d+)?$"),),
+            corrects=_use_meta_graph,
         ),
     )
 
@@ -174,7 +166,7 @@ class CheckpointPrefixWrong(Rule):
 
     def _judge(self, workspace: Workspace, reference: PathReference) -> Iterator[Finding]:
         document, text = reference.pipeline.document, reference.text
-        evidence = [document.evidence(reference.field)]
+        evidence = [document.quote(reference.field)]
         meant = workspace.training.find_meant_checkpoint(reference) if reference.status is PathStatus.FOUND else None
         if suffix := PART_SUFFIX.search(text):
             prefix = text[: suffix.start()]

@@ -31,7 +31,7 @@ class CheckpointStateStale(Rule):
                 continue
             remedy = _rewrite_state(workspace, file)
             if isinstance(state, Damaged):
-                evidence = Evidence(file.display_path, state.line, state.reason)
+                evidence = file.quote(state.reason, state.line)
                 yield self.error(
                     f"{file.display_path} cannot be read as a checkpoint state file",
                     [evidence],
@@ -39,7 +39,7 @@ class CheckpointStateStale(Rule):
                     dedup_key="damaged",
                 )
             elif state.encoding_trouble:
-                evidence = Evidence(file.display_path, 1, state.text.partition("\n")[0].strip())
+                evidence = file.quote(state.text.partition("\n")[0].strip(), 1)
                 yield self.error(
                     f"{file.display_path} {state.encoding_trouble}, which TensorFlow cannot read",
                     [evidence],

@@ -26,12 +26,7 @@ def _is_rejected(pipeline: Pipeline, stated: str) -> bool:
 
 
 def _lacks_scope(seen: Sighting) -> bool:
-    run = seen.run
-    misses = (
-        [found["name"] for found in run.find_all("Variable [{name}] ...available in checkpoint", anywhere=True)]
-        if run
-        else []
-    )
+    misses = (hit["name"] for hit in seen.run.find_all("Variable [{name}] ...available in checkpoint", anywhere=True))
     weights = [name for name in misses if not OPTIMIZER_SLOT.search(name) and name != "global_step"]
     if weights:
         return "FeatureExtractor/" not in weights[0]
@@ -105,7 +100,7 @@ class CheckpointTypeWrong(Rule):
                 continue
             yield self.error(
                 f"fine_tune_checkpoint_type {said}, {why}",
-                [pipeline.document.evidence(place)] if (place := field or pipeline.fine_tune) else [],
+                [pipeline.document.quote(place)] if (place := field or pipeline.fine_tune) else [],
                 Fix.repair(
                     f'Set fine_tune_checkpoint_type: "{actual}".', _set_type(pipeline, actual), is_safe=bool(weights)
                 ),

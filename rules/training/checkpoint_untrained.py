@@ -21,15 +21,12 @@ _SAVES_EVERY = 1000
 def _count_unsaved_steps(seen: Sighting) -> int:
     """Return the steps of a run that reached its end before its first save."""
     run = seen.run
-    planned = run.find("Maybe overwriting train_steps: {steps}", anywhere=True) if run else None
-    if run is None or run.outcome not in (Outcome.UNDER_WAY, Outcome.SUCCEEDED):
+    if run.outcome not in (Outcome.UNDER_WAY, Outcome.SUCCEEDED):
         return 0
-    steps = [int(step) for step in re.findall(r"Step (\d{1,9}) per-step time", run.text)]
+    last_step = max(map(int, re.findall(r"Step (\d{1,9}) per-step time", run.text)), default=0)
+    planned = run.find("Maybe overwriting train_steps: {steps}", anywhere=True)
+    has_ended = run.outcome is Outcome.SUCCEEDED or (planned is not None and planned["steps"] == str(last_step))
     every = run.invocation.arguments.value("--checkpoint_every_n") or ""
-    has_ended = run.outcome is Outcome.SUCCEEDED or (
-        planned is not None and str(max(steps, default=0)) == planned["steps"]
-    )
-    last_step = max(steps, default=0)
     first_save = int(every) if every.isdigit() else _SAVES_EVERY
     return last_step if has_ended and last_step < first_save else 0
 
@@ -52,7 +49,7 @@ class CheckpointUntrained(Rule):
             Origin.SOLE,
             tests=(Test("no checkpoint was saved", _count_unsaved_steps),),
             values=lambda seen: {"steps": _count_unsaved_steps(seen)},
-            corrects=(lambda c, seen: c.set("--checkpoint_every_n", str(_count_unsaved_steps(seen)))),
+            corrects=(lambda command, seen: command.set("--checkpoint_every_n", str(_count_unsaved_steps(seen)))),
             severity=Severity.WARNING,
             in_warnings=True,
             survives_success=True,

@@ -18,10 +18,16 @@ def _retype_command(command: CommandLine, seen: Sighting) -> CommandLine | None:
 
 
 def _name_unset_flag(seen: Sighting) -> dict[str, str]:
-    sources = " ".join(frame.source for frame in (seen.failure.frames if seen.failure else ()))
+    sources = " ".join(frame.source for frame in seen.failure.frames)
     names = re.findall(r"(?:FLAGS|args)\.(\w+)", sources)
     names += [f"input_{word}" for word in re.findall(r"Input (checkpoint|graph)", seen.text)]
     return {"flag": f"--{names[-1]}" if names else "each path's flag"}
+
+
+def _is_from_a_flag(seen: Sighting) -> bool:
+    """An empty path is a flag's default. None may be any other variable too."""
+    is_api_script = seen.run.tool in (Tool.TRAINER, Tool.EXPORTER)
+    return "None" not in seen.text or is_api_script or seen.runs(r"(FLAGS|args)\.\w")
 
 
 class CommandFlagsWrong(Rule):
@@ -88,11 +94,7 @@ class CommandFlagsWrong(Rule):
             Origin.USUAL,
             values=_name_unset_flag,
             corrects=_retype_command,
-            when=lambda seen: (
-                "None" not in seen.text
-                or _name_unset_flag(seen)["flag"].startswith("--")
-                or seen.run.tool in (Tool.TRAINER, Tool.EXPORTER)
-            ),
+            when=_is_from_a_flag,
         ),
         Hypothesis(
             (
@@ -110,7 +112,7 @@ class CommandFlagsWrong(Rule):
             "The command was broken into several lines, and the shell ran a flag as a command",
             _ONE_LINE,
             Origin.SOLE,
-            tests=(Test("the word is a flag", lambda seen: re.search(r"(^|[\s:'])--\w", seen["name"])),),
+            tests=(Test.on_capture("the word is a flag", "name", r"(^|[\s:'])--\w"),),
         ),
         Hypothesis(
             ("Waiting for new checkpoint at {folder}", "Timed-out waiting for a checkpoint"),

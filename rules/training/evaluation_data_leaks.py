@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.rule import Rule, Stage
@@ -26,9 +25,7 @@ class EvaluationDataLeaks(Rule):
                     yield self.warning(
                         f"Pictures of the evaluation set {dataset.file.name} are trained on too",
                         [
-                            Evidence(
-                                dataset.file.display_path,
-                                None,
+                            dataset.file.quote(
                                 f"{shared:,} of the {len(dataset.pictures):,} that were read",
                             )
                         ],

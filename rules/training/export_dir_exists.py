@@ -1,15 +1,20 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
-from zoodoctor.detection.detectors import find_detector
+from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.detection.heads import count_classes
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import needs
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.workspace.export import Export
+
+
+def _use_new_folder(command: CommandLine, _: Sighting) -> CommandLine | None:
+    old = command.value("--output_directory")
+    return command.set("--output_directory", old.rstrip("/\\") + "_new") if old else None
 
 
 class ExportDirExists(Rule):
@@ -26,13 +31,7 @@ class ExportDirExists(Rule):
             "The output folder already holds a saved_model from an earlier export",
             "Export into a new --output_directory, or delete the old folder first. It may now mix two exports.",
             Origin.SOLE,
-            corrects=(
-                lambda c, _: (
-                    c.set("--output_directory", old.rstrip("/\\") + "_new")
-                    if (old := c.value("--output_directory"))
-                    else None
-                )
-            ),
+            corrects=_use_new_folder,
         ),
         Hypothesis(
             ("FailedPreconditionError: {path} is not a directory",),
@@ -47,23 +46,13 @@ class ExportDirExists(Rule):
         workspace = needs.require_workspace(case)
         need(any(map(_pair_graphs, workspace.exports)), "no export with both a frozen graph and a SavedModel")
         # Dates do not survive copying, so the two graphs themselves are compared.
-        for frozen, saved in (pair for export in workspace.visit_exports() for pair in _pair_graphs(export)):
-            counts = [
-                len(model.meta.graph_def.node)
-                for model in (frozen, saved)
-                if model.meta and not model.meta.is_object_based
-            ]
-            if (
-                len(counts) == 2
-                and counts[0] != counts[1]
-                and find_detector(frozen)
-                and find_detector(saved)
-                and count_classes(find_detector(frozen)) != count_classes(find_detector(saved))
-            ):
-                evidence = [
-                    Evidence(model.file.display_path, None, f"{count_classes(find_detector(model))} classes")
-                    for model in (frozen, saved)
-                ]
+        for pair in (pair for export in workspace.visit_exports() for pair in _pair_graphs(export)):
+            sizes = {len(model.meta.graph_def.node) for model in pair if model.meta and not model.meta.is_object_based}
+            if len(sizes) < 2 or not all(model.detector for model in pair):
+                continue
+            counts = {model: count_classes(model.detector) for model in pair}
+            if len(set(counts.values())) == 2:
+                evidence = [model.file.quote(f"{count} classes") for model, count in counts.items()]
                 title = "The frozen graph and the SavedModel in one folder come from different exports"
                 yield self.warning(title, evidence, "Export again, into a new folder.", dedup_key="mixed")
 

@@ -62,4 +62,4 @@ class ImageSizeUnsuitable(Rule):
         for pipeline in needs.require_training_configs(case):
             if found := find_unsuitable_size(pipeline):
                 title = f"The model cannot take this size: {found.what}"
-                yield self.error(title, [pipeline.document.evidence(found.field)], found.remedy, dedup_key="size")
+                yield self.error(title, [pipeline.document.quote(found.field)], found.remedy, dedup_key="size")

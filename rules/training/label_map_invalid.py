@@ -2,12 +2,13 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from zoodoctor.base.evidence import Edit, Evidence
+from zoodoctor.base.evidence import Edit
 from zoodoctor.base.prose import join_sentences
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage, need
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import clues, needs
 from zoodoctor.kit.text_errors import report_text_error
 from zoodoctor.readers.files import Kind
@@ -19,6 +20,12 @@ from zoodoctor.training.mends import detect_line_break, get_indentation
 _FORM = "Write one `item { id: 1 name: 'cat' }` block for each class, with straight quotes and unquoted ids from 1."
 _BACKGROUND = re.compile(r"(?i)back_?ground|^_*(bg|none|unlabell?ed|void|\?+)_*$")
 _FORM_TEMPLATE = _FORM.replace("{", "{{").replace("}", "}}")
+
+
+def _is_about_the_text(seen: Sighting) -> bool:
+    """A missing file, and a file that was opened in binary mode, fail in the same frames."""
+    is_binary_mode = "bytes-like" in seen.text and seen.run.mentions("text.split(")
+    return not is_binary_mode and not seen.run.mentions("_preread_check")
 
 
 class LabelMapInvalid(Rule):
@@ -64,10 +71,7 @@ class LabelMapInvalid(Rule):
                 "Couldn't parse integer: '",
                 'id: "',
             ),
-            when=lambda seen: (
-                not seen.run.mentions("_preread_check")
-                and not ("bytes-like" in seen.text and seen.run.mentions("text.split("))
-            ),
+            when=_is_about_the_text,
             avoid="Putting name before id, or encoding the text to bytes. Neither matters.",
         ),
     )
@@ -78,8 +82,8 @@ class LabelMapInvalid(Rule):
             for file in training.list_files(reference):
                 if file.path not in training.label_maps and file.kind not in (Kind.LFS_POINTER, Kind.WEB_PAGE):
                     evidence = [
-                        reference.pipeline.document.evidence(reference.field),
-                        Evidence(file.display_path, None, file.kind.value),
+                        reference.pipeline.document.quote(reference.field),
+                        file.quote(file.kind.value),
                     ]
                     title = f"label_map_path names {file.name}, which is {file.kind.value}"
                     yield self.error(title, evidence, "Point it at the label map.", dedup_key="other file")
@@ -92,21 +96,19 @@ class LabelMapInvalid(Rule):
     def _check_items(self, labels: LabelMap, recorded: dict[str, int]) -> Iterator[Finding]:
         document, name = labels.document, labels.document.file.name
         if not labels.items:
-            yield self.error(
-                f"{name} has no classes", [Evidence(document.file.display_path, 1, "no item")], _FORM, dedup_key="empty"
-            )
+            yield self.error(f"{name} has no classes", [document.file.quote("no item", 1)], _FORM, dedup_key="empty")
         elif labels.crowded:
             block = labels.crowded[0].block
             second = (block.find_all("id")[1:] or block.find_all("name")[1:])[0]
             title = f"{name} has several classes in one item, and TensorFlow silently keeps only the last"
             edits = tuple(edit for item in labels.crowded for edit in _split_item(document, item.block))
             yield self.error(
-                title, [document.evidence(second)], Fix.repair(_FORM, edits, is_safe=True), dedup_key="one item"
+                title, [document.quote(second)], Fix.repair(_FORM, edits, is_safe=True), dedup_key="one item"
             )
         elif labels.unnumbered:
             item = labels.unnumbered[0]
             what = "no id" if item.id is None else f"the id {item.id}; ids start at 1, and 0 is the background"
-            evidence = document.evidence(item.block.find("id") or item.block)
+            evidence = document.quote(item.block.find("id") or item.block)
             edits = _renumber(labels, recorded)
             # An item at 0 that is meant as the background must go, and the others must keep their ids.
             is_background = item.id == 0 and _BACKGROUND.search(item.name)
@@ -130,7 +132,7 @@ class LabelMapInvalid(Rule):
                 if key == "name" or len({recorded.get(a.name), recorded.get(b.name)} - {None}) > 1
             ]
             for item, earlier in pairs[:1]:
-                evidence = [document.evidence(found.block.find(key) or found.block) for found in (item, earlier)]
+                evidence = [document.quote(found.block.find(key) or found.block) for found in (item, earlier)]
                 edits = _renumber(labels, recorded) if key == "id" else ()
                 title = f"{name} uses the {key} {getattr(item, key)} twice"
                 yield self.error(
@@ -141,7 +143,7 @@ class LabelMapInvalid(Rule):
                 )
         for item in [item for item in labels.items if not item.name and not item.display_name][:1]:
             yield self.error(
-                f"{name} has a class without a name", [document.evidence(item.block)], _FORM, dedup_key="no name"
+                f"{name} has a class without a name", [document.quote(item.block)], _FORM, dedup_key="no name"
             )
 
 

@@ -65,19 +65,19 @@ class LearningRateScheduleInvalid(Rule):
         if field and end and wanted and end <= wanted * 2 / 3:
             title = f"The learning rate reaches zero at step {end:,} of {wanted:,}, and nothing is learnt after that"
             fix = f"Set {field.name} to {wanted}, or num_steps to {end}."
-            yield self.warning(title, [pipeline.document.evidence(field)], fix, dedup_key="ends early")
+            yield self.warning(title, [pipeline.document.quote(field)], fix, dedup_key="ends early")
 
     def _check_manual(self, document: Document, rate: Field) -> Iterator[Finding]:
         schedules, previous = rate.find_all("schedule"), 0
         if not schedules:
             yield self.error(
                 "manual_step_learning_rate has no schedule",
-                [document.evidence(rate)],
+                [document.quote(rate)],
                 "Add one, or use constant_learning_rate.",
             )
         for schedule in schedules:
             step = schedule.integer("step") or 0
-            evidence = [document.evidence(schedule.find("step") or schedule)]
+            evidence = [document.quote(schedule.find("step") or schedule)]
             if step == 0 and schedule is schedules[0]:
                 # Deleting the entry keeps the rates only if it repeats the initial one, and leaves another entry.
                 is_idle = (
@@ -107,8 +107,8 @@ class LearningRateScheduleInvalid(Rule):
             low = warm_up_default if low is None else low
             has_warm_up = rate.number("warmup_steps") != 0
             if high < low and has_warm_up:
-                evidence = [document.evidence(field) for name in (warm_up, main) if (field := rate.find(name))]
+                evidence = [document.quote(field) for name in (warm_up, main) if (field := rate.find(name))]
                 title = f"{warm_up} ({low:g}) is above {main} ({high:g})"
                 yield self.error(
-                    title, evidence or [document.evidence(rate)], f"Lower {warm_up}, or raise {main}.", dedup_key=main
+                    title, evidence or [document.quote(rate)], f"Lower {warm_up}, or raise {main}.", dedup_key=main
                 )

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Claim, Origin
@@ -57,12 +56,7 @@ class NumClassesMismatch(Rule):
             yield from self._check_against_label_map(workspace, pipeline, trained)
         for export in (*workspace.exports, *runs):
             # Where there is a graph to convert, pipeline-config-mismatch compares the config with that.
-            if (
-                export is not case.export
-                or case.graph is None
-                or find_detector(case.graph) is None
-                or case.graph.is_unfrozen
-            ):
+            if export is not case.export or case.graph is None or case.graph.detector is None or case.graph.is_unfrozen:
                 yield from self._check_against_checkpoint(export)
 
     def _check_against_label_map(
@@ -84,8 +78,8 @@ class NumClassesMismatch(Rule):
             return  # the records keep those classes apart, and label-map-invalid says so
         highest = max(labels.items, key=lambda item: item.id or 0)
         evidence = [
-            pipeline.document.evidence(field),
-            labels.document.evidence(highest.block.find("id") or highest.block),
+            pipeline.document.quote(field),
+            labels.document.quote(highest.block.find("id") or highest.block),
         ]
         has_gaps = len(labels.items) < labels.highest_id
         is_plain = not has_gaps and (
@@ -127,7 +121,7 @@ class NumClassesMismatch(Rule):
             yield self.error(
                 f"num_classes is {pipeline.num_classes}, but {checkpoint.display_path} was trained with {saved}, "
                 "so it cannot be exported or resumed",
-                [pipeline.document.evidence(field), Evidence(checkpoint.display_path, None, head)],
+                [pipeline.document.quote(field), Evidence(checkpoint.display_path, None, head)],
                 Fix(_EXPORT_FIX, avoid=_BACK_TO_90 if saved == 90 else None),
                 dedup_key="num_classes",
             )

@@ -112,5 +112,5 @@ class PipelineConfigInvalid(Rule):
                 for found in list_rejections(pipeline):
                     title = f"The trainer will reject {pipeline.document.file.name}: {found.what}"
                     yield self.error(
-                        title, [pipeline.document.evidence(found.field)], found.remedy, dedup_key=found.field.name
+                        title, [pipeline.document.quote(found.field)], found.remedy, dedup_key=found.field.name
                     )

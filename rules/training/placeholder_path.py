@@ -8,11 +8,17 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding, Fix
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import needs
 from zoodoctor.readers.files import Kind
 from zoodoctor.training.pipeline import PLACEHOLDER_WORD
 from zoodoctor.training.references import PathReference, PathStatus
 from zoodoctor.workspace.workspace import Workspace
+
+
+def _is_failing_path(seen: Sighting) -> bool:
+    is_failure = seen.line.is_failure or re.search(r"(?i)no such file|not found|failed to|cannot find", seen.text)
+    return bool(is_failure) and "ParseError" not in seen.text
 
 
 class PlaceholderPath(Rule):
@@ -31,10 +37,7 @@ class PlaceholderPath(Rule):
             f"Replace every {PLACEHOLDER_WORD} with a real path: in fine_tune_checkpoint, and in input_path and "
             "label_map_path of both readers.",
             Origin.SOLE,
-            when=lambda seen: (
-                "ParseError" not in seen.text
-                and (seen.line.is_failure or re.search(r"(?i)no such file|not found|failed to|cannot find", seen.text))
-            ),
+            when=_is_failing_path,
         ),
     )
 
@@ -54,7 +57,7 @@ class PlaceholderPath(Rule):
             word = PLACEHOLDER_WORD if any(PLACEHOLDER_WORD in r.text for r in left) else "a placeholder"
             yield self.error(
                 f"{pipeline.document.file.name} still has {word} in {format_list(r.field.name for r in left)}",
-                [pipeline.document.evidence(reference.field) for reference in left],
+                [pipeline.document.quote(reference.field) for reference in left],
                 Fix.repair(
                     join_sentences(
                         f"Put in the real {format_list(undecided)}." if undecided else None,

@@ -1,4 +1,3 @@
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,7 +20,7 @@ _FIX = (
 )
 
 
-def _as_second_exporter(command: CommandLine, seen: Sighting) -> CommandLine | None:
+def _use_tf2_exporter(command: CommandLine, seen: Sighting) -> CommandLine | None:
     prefix = command.value("--trained_checkpoint_prefix")
     if prefix is None or not paths.get_base_name(prefix).startswith("ckpt-"):
         return None
@@ -31,10 +30,13 @@ def _as_second_exporter(command: CommandLine, seen: Sighting) -> CommandLine | N
     )
 
 
-def _is_outside_the_api(seen: Sighting) -> bool:
+def _is_in_the_exporter(seen: Sighting) -> bool:
     """A traceback that never passes through the Object Detection API shows some other program."""
-    has_frames = bool(seen.failure and any(frame.path for frame in seen.failure.frames))
-    return has_frames and not (seen.run.mentions("object_detection", "export_inference_graph"))
+    if "contrib_tfprof" in seen.text:
+        return True
+    has_frames = any(frame.path for frame in seen.failure.frames)
+    is_elsewhere = has_frames and not seen.run.mentions("object_detection", "export_inference_graph")
+    return seen.run.tool is not Tool.MODEL_OPTIMIZER and not is_elsewhere
 
 
 class Tf1Tf2ModelMismatch(Rule):
@@ -66,11 +68,8 @@ class Tf1Tf2ModelMismatch(Rule):
             "TensorFlow 1's exporter is running on TensorFlow 2",
             f"Export a TensorFlow 2 model with exporter_main_v2.py. {_FIX}",
             Origin.SOLE,
-            when=lambda seen: (
-                "contrib_tfprof" in seen.text
-                or (seen.run.tool is not Tool.MODEL_OPTIMIZER and not _is_outside_the_api(seen))
-            ),
-            corrects=_as_second_exporter,
+            when=_is_in_the_exporter,
+            corrects=_use_tf2_exporter,
             avoid="Disabling eager execution, or adding _keras to the extractor's name. Each only leads to the next "
             "error.",
         ),
@@ -105,12 +104,7 @@ class Tf1Tf2ModelMismatch(Rule):
             _FIX,
             Origin.SOLE,
             frames=("object_detection",),
-            tests=(
-                Test(
-                    "the name comes from tf.contrib",
-                    lambda seen: re.match(r"contrib_(?!tfprof)|tf_opt$|slim$", seen["name"]),
-                ),
-            ),
+            tests=(Test.on_capture("the name comes from tf.contrib", "name", r"^(contrib_(?!tfprof)|tf_opt$|slim$)"),),
         ),
     )
 
@@ -123,8 +117,8 @@ class Tf1Tf2ModelMismatch(Rule):
             if pipeline.generation != weights.generation:
                 kind = "an object-based TensorFlow 2" if weights.generation == 2 else "a TensorFlow 1"
                 evidence = [
-                    document.evidence(field),
-                    document.evidence(pipeline.model.find("feature_extractor.type") or pipeline.model),
+                    document.quote(field),
+                    document.quote(pipeline.model.find("feature_extractor.type") or pipeline.model),
                 ]
                 title = (
                     f"{checkpoint.display_path} is {kind} checkpoint, and the config builds a TensorFlow "
@@ -144,6 +138,6 @@ class Tf1Tf2ModelMismatch(Rule):
                 title = "The config lacks fine_tune_checkpoint_version: V2, which TensorFlow 2's trainer needs"
                 yield self.error(
                     title,
-                    [document.evidence(version or field)],
+                    [document.quote(version or field)],
                     Fix.repair("Add it to train_config.", (edit,), is_safe=True),
                 )

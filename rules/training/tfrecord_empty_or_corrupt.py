@@ -1,7 +1,6 @@
 import re
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -73,7 +72,7 @@ class TfrecordEmptyOrCorrupt(Rule):
                 if reason:
                     yield self.error(
                         f"{file.name} cannot be read: {reason}",
-                        [Evidence(file.display_path, None, reason)],
+                        [file.quote(reason)],
                         _FIX,
                         dedup_key=reason[:10],
                     )

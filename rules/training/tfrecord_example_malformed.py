@@ -4,8 +4,8 @@ from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
 from zoodoctor.engine.rule import Rule, Stage
+from zoodoctor.engine.sighting import Sighting
 from zoodoctor.kit import needs
-from zoodoctor.logs.dialect import Tool
 from zoodoctor.training.datasets import Flaw
 
 _IMAGES = (
@@ -29,6 +29,11 @@ _MASK_FLAWS = {
     Flaw.NO_MASKS: ("has no masks, and the config predicts them", _MASKS),
     Flaw.MASK_SIZE: ("has a mask that does not fit its picture", _MASKS),
 }
+
+
+def _is_in_a_trainers_input(seen: Sighting) -> bool:
+    """Any tf.gather says the same, so a traceback must show the Object Detection API."""
+    return not seen.run.is_conversion and (seen.case.is_detection_project or seen.symptom.own_frame is None)
 
 
 class TfrecordExampleMalformed(Rule):
@@ -72,7 +77,7 @@ class TfrecordExampleMalformed(Rule):
             f"{_LISTS} If the bound in the message is 0, a list that the config asks for is empty: most often the "
             "masks.",
             Origin.USUAL,
-            when=lambda seen: seen.run.tool not in (Tool.MODEL_OPTIMIZER, Tool.OVC),
+            when=_is_in_a_trainers_input,
             unless=("embedding",),
         ),
         Hypothesis(
@@ -114,9 +119,9 @@ class TfrecordExampleMalformed(Rule):
         for dataset in needs.require_datasets(case):
             for flaw, (what, fix) in (_FLAWS | (_MASK_FLAWS if dataset.file in needs_masks else {})).items():
                 if flaw in dataset.flaws:
-                    yield self.error(f"{dataset.file.name} {what}", [dataset.evidence(flaw)], fix, dedup_key=flaw.name)
+                    yield self.error(f"{dataset.file.name} {what}", [dataset.quote(flaw)], fix, dedup_key=flaw.name)
         for pipeline in masking:
             reader = pipeline.root.find("train_input_reader")
             if reader and not reader.flag("load_instance_masks"):
                 title = "The model predicts masks, and train_input_reader does not load them"
-                yield self.error(title, [pipeline.document.evidence(reader)], _MASKS, dedup_key=Flaw.NO_MASKS.name)
+                yield self.error(title, [pipeline.document.quote(reader)], _MASKS, dedup_key=Flaw.NO_MASKS.name)

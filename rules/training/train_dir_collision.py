@@ -37,6 +37,10 @@ def _is_slot(seen: Sighting) -> bool:
     return bool(OPTIMIZER_SLOT.search(seen["name"]) or _SLOTS.match(seen["name"])) and _is_not_exporting(seen)
 
 
+def _is_step_0(seen: Sighting) -> bool:
+    return any(path.endswith("model.ckpt-0") for path in (seen["path"], seen.word("path"))) and _is_not_exporting(seen)
+
+
 class TrainDirCollision(Rule):
     """The training folder holds a checkpoint that is not this run's.
 
@@ -63,12 +67,7 @@ class TrainDirCollision(Rule):
             "The trainer looks for model.ckpt-0, because its train_dir is the folder of the pretrained checkpoint",
             _FIX,
             Origin.USUAL,
-            tests=(
-                Test(
-                    "the path ends in model.ckpt-0",
-                    lambda seen: seen.word("path").endswith("model.ckpt-0") and _is_not_exporting(seen),
-                ),
-            ),
+            tests=(Test("the path ends in model.ckpt-0", _is_step_0),),
             corrects=lambda command, _: _use_fresh_folder(command),
             avoid="Downloading the checkpoint again, or changing the optimizer to match the missing key.",
         ),
@@ -140,7 +139,7 @@ class TrainDirCollision(Rule):
                 else [here, reference.base]
             )
             if any(paths.is_same_place(train_dir, place, base, reference.base) for place in folders for base in bases):
-                evidence = [reference.pipeline.document.evidence(reference.field), given]
+                evidence = [reference.pipeline.document.quote(reference.field), given]
                 yield self.error(
                     "The training folder is the folder of fine_tune_checkpoint", evidence, _FIX, dedup_key="collision"
                 )

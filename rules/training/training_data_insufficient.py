@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import format_count, format_list
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Finding
@@ -29,7 +28,7 @@ class TrainingDataInsufficient(Rule):
                     "to nothing."
                 )
                 title = f"{dataset.file.name} has boxes under a pixel"
-                yield self.warning(title, [dataset.evidence(Flaw.BOX_UNDER_A_PIXEL)], fix, dedup_key="tiny")
+                yield self.warning(title, [dataset.quote(Flaw.BOX_UNDER_A_PIXEL)], fix, dedup_key="tiny")
         for pipeline in training.pipelines:
             datasets = training.list_whole_training_set(pipeline)
             if datasets and not any(dataset.flaws.keys() - {Flaw.NO_MASKS} for dataset in datasets):
@@ -40,7 +39,7 @@ class TrainingDataInsufficient(Rule):
         count = format_count(sum(dataset.records for dataset in datasets), "record")
         if not any(dataset.box_count for dataset in datasets):
             fix = "Generate the records again, and see that the script finds the annotations."
-            evidence = Evidence(file.display_path, None, f"none of its {count} has image/object/bbox/xmin")
+            evidence = file.quote(f"none of its {count} has image/object/bbox/xmin")
             yield self.warning(
                 f"The training set {file.name} has no boxes at all", [evidence], fix, dedup_key="no boxes"
             )
@@ -53,8 +52,8 @@ class TrainingDataInsufficient(Rule):
                     "No training example has the class "
                     f"{format_list(item.name or item.display_name for item in absent)}",
                     [
-                        labels.document.evidence(absent[0].block),
-                        Evidence(file.display_path, None, f"all {count} were read"),
+                        labels.document.quote(absent[0].block),
+                        file.quote(f"all {count} were read"),
                     ],
                     "Add examples, or take the class out. If every box has one class, the script that makes the "
                     "records gives them all one id.",

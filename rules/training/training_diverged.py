@@ -1,7 +1,6 @@
 import math
 from collections.abc import Iterator
 
-from zoodoctor.base.evidence import Evidence
 from zoodoctor.engine.case import Case
 from zoodoctor.engine.finding import Alternative, Finding
 from zoodoctor.engine.hypothesis import Hypothesis, Origin
@@ -56,13 +55,12 @@ class TrainingDiverged(Rule):
             if not math.isfinite(values[-1]):
                 step = next(step for step, value in losses if not math.isfinite(value))
                 fix = "Lower the learning rate, check the boxes, and train again into an empty folder."
-                evidence = Evidence(file.display_path, None, f"the loss is {values[-1]} at step {last_step:,}")
+                evidence = file.quote(f"the loss is {values[-1]} at step {last_step:,}")
                 yield self.error(f"The loss became NaN or infinite at step {step:,}", [evidence], fix, dedup_key="nan")
             elif len(values) >= _FEWEST_POINTS and losses[0][0] <= last_step / 4:  # a resumed run may well be flat
-                from statistics import median  # late: few checks have a loss to read
-
-                start, end = max(values[:2]), median(values[-len(values) // 4 :])
+                last_quarter = sorted(values[-len(values) // 4 :])
+                start, end = max(values[:2]), last_quarter[len(last_quarter) // 2]
                 if end >= 0.97 * start:
-                    evidence = Evidence(file.display_path, None, f"it went from {start:.3g} to {end:.3g}")
+                    evidence = file.quote(f"it went from {start:.3g} to {end:.3g}")
                     fix = "Check the learning rate, that the checkpoint is restored, and that the records have boxes."
                     yield self.warning(f"The loss never fell in {last_step:,} steps", [evidence], fix, dedup_key="flat")

@@ -31,11 +31,8 @@ class TrainingSkipped(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         pipeline = needs.require_training_configs(case)[0]
-        last = find_newest(
-            needs.require_workspace(case).list_checkpoints_in(
-                need(needs.require_workspace(case).train_dir, "no --train-dir")
-            )
-        )
+        workspace = needs.require_workspace(case)
+        last = find_newest(workspace.list_checkpoints_in(need(workspace.train_dir, "no --train-dir")))
         field = pipeline.root.find("train_config.num_steps")
         wanted = pipeline.root.integer("train_config.num_steps")
         if last and field and wanted and (last.trained_steps or 0) >= wanted:
@@ -43,7 +40,7 @@ class TrainingSkipped(Rule):
                 f"{last.display_path} is at step {last.trained_steps:,} and num_steps is {wanted:,}, "
                 "so the trainer will do "
                 "nothing",
-                [pipeline.document.evidence(field)],
+                [pipeline.document.quote(field)],
                 "Raise num_steps to go on, or train into an empty folder.",
                 dedup_key="past num_steps",
             )

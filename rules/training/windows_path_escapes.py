@@ -44,9 +44,7 @@ class WindowsPathEscapes(Rule):
             "Backslashes in a Windows path were read as escapes, which garbled it",
             _FIX,
             Origin.SOLE,
-            tests=(
-                Test("the path holds a control character", lambda seen: re.search(r"\S[\t\a\b\f\v]\S", seen["path"])),
-            ),
+            tests=(Test.on_capture("the path holds a control character", "path", r"\S[\t\a\b\f\v]\S"),),
         ),
     )
 
@@ -62,7 +60,7 @@ class WindowsPathEscapes(Rule):
                 yield self.finding(
                     Severity.WARNING if fails_here else Severity.NOTE,
                     f"{field.name} has single backslashes, which work only on Windows and only by luck",
-                    [document.evidence(field)],
+                    [document.quote(field)],
                     Fix.repair(_FIX, (document.set_string(field, paths.use_slashes(reference.text)),), is_safe=True),
                     dedup_key="single backslashes",
                 )

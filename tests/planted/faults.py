@@ -334,3 +334,225 @@ HELD_OUT = {
         ),
     ),
 }
+
+
+INNER = ("own-code-error", "inference-input-mismatch")
+REBUILDING = ("keras-model-not-rebuildable",)
+DAMAGE = ("model-file-corrupt", "not-a-model-file")
+REPLACE = "open('b.xml', 'w').write(open(XML).read().replace({}, {}))\ncore.read_model('b.xml', 'model.bin')"
+LAYER = "class L(keras.layers.Layer):\n    def call(self, v):\n        return {}\nL()(x)"
+LITE = "lite = tf.lite.Interpreter(model_content=tf.lite.TFLiteConverter.from_saved_model('saved').convert())\n"
+PREPROCESS = "steps = ov.preprocess.PrePostProcessor(ir.clone())\n"
+
+WIDER = {
+    "tf.data misuse": (
+        OWN,
+        fill(
+            "data = tf.data.Dataset.from_tensor_slices((x, [1]))\n{}",
+            [
+                "list(data.map(lambda a: a))",
+                "list(data.batch(0))",
+                "data[0]",
+                "data.shuffle()",
+                "list(data.map(lambda a, b: a.numpy()))",
+                "data.shape",
+                "next(data)",
+                "len(data.repeat())",
+                "list(data.filter(lambda a, b: a))",
+                "tf.data.Dataset.from_tensor_slices((x, [1, 2]))",
+            ],
+        ),
+    ),
+    "inside a custom layer": (
+        OWN,
+        fill(
+            LAYER,
+            [
+                "v @ self.kernel",
+                "tf.reshape(v, (5, 5))",
+                "v[:, :, :, 7]",
+                "scale * v",
+                "tf.concat([v, v[0]], 0)",
+                "v.reshape(-1)",
+                "keras.ops.sum(v, axis=9)",
+                "v + 'one'",
+            ],
+        ),
+    ),
+    "building a network": (
+        OWN,
+        [
+            "keras.layers.Conv2D(4, 3)(keras.Input((8,)))",
+            "keras.layers.LSTM(4)(keras.Input((8,)))",
+            "keras.layers.Dense(-1)",
+            "keras.layers.Dropout(1.5)",
+            "keras.layers.Conv2D(4, 3, padding='full')",
+            "keras.layers.Reshape((7, 7))(keras.Input((8,)))",
+            "keras.layers.Add()([keras.Input((8,)), keras.Input((9,))])",
+            "keras.Model(keras.Input((3,)), keras.layers.Dense(1)(keras.Input((3,))))(x[0, 0])",
+            "model.add(keras.layers.Dense)",
+            "model.get_layer('head')",
+            "model.layers[9]",
+            "keras.Input(8, 8, 3)",
+        ],
+    ),
+    "gradients and variables": (
+        OWN,
+        [
+            "tf.Variable([1.0]).assign([1.0, 2.0])",
+            "tf.constant([1.0])[0] = 2",
+            "keras.optimizers.SGD().apply_gradients([(None, tf.Variable(1.0))])",
+            "v = tf.Variable(1.0)\nwith tf.GradientTape() as t:\n    y = v * v\nt.gradient(y, v)\nt.gradient(y, v)",
+            "tf.GradientTape().watch(x)",
+            "model.set_weights([x])",
+            "tf.one_hot(x, 3)",
+            "tf.gather(x, [4])",
+        ],
+    ),
+    "callbacks and results": (
+        OWN,
+        fill(
+            "model.compile('sgd', 'mse')\ny = np.ones((1, 3))\n{}",
+            [
+                "model.fit(x, y, verbose=0).history['accuracy']",
+                "model.fit(x, y, verbose=0, validation_split=0.5)",
+                "model.fit(x, y, verbose=0, callbacks=[keras.callbacks.EarlyStopping])",
+                "loss, accuracy = model.evaluate(x, y, verbose=0)",
+                "model.fit(x, y, verbose=0, epochs='3')",
+                "model.fit(x, verbose=0)",
+                "model.fit(x, y, verbose=0, class_weight=[1, 2])",
+            ],
+        ),
+    ),
+    "TensorFlow Lite input": (
+        INPUT,
+        fill(
+            LITE + "lite.allocate_tensors()\nlite.set_tensor(0, {})",
+            ["x[0]", "x.astype('uint8')", "x.astype(float)", "np.ones((1, 9, 9, 3), 'f')"],
+        ),
+    ),
+    "TensorFlow Lite misuse": (
+        OWN,
+        fill(LITE + "{}", ["lite.invoke()", "lite.get_input_details()['index']", "lite.get_tensor(900)"]),
+    ),
+    "OpenVINO's preprocessing": (
+        (*INNER, "node-name-wrong"),
+        fill(
+            PREPROCESS + "steps.{}\nsteps.build()",
+            [
+                "input().preprocess().resize(ov.preprocess.ResizeAlgorithm.RESIZE_LINEAR)",
+                "input().preprocess().mean([1.0, 2.0, 3.0])",
+                "input().tensor().set_shape([1, 3, 8, 8])",
+                "input().tensor().set_layout('NHWC')",
+                "input().preprocess().convert_color(ov.preprocess.ColorFormat.RGB)",
+                "input(3).tensor()",
+                "input('image').tensor()",
+            ],
+        ),
+    ),
+    "OpenVINO's objects": (
+        OWN,
+        [
+            "core.set_property('CPU', {'THREADS': 2})",
+            "core.get_property('CPU', 'NAME')",
+            "core.compile_model(ir, 'CPU', {'PERFORMANCE_HINT': 'FAST'})",
+            "ov.Core.read_model(XML)",
+            "ov.Tensor(ov.Type.f32)",
+            "ov.AsyncInferQueue(ir)",
+            "ov.Layout('NHHC')",
+            "compiled.inputs.shape",
+            "request.results()",
+            "ov.save_model(compiled, 'c.xml')",
+        ],
+    ),
+    "reshaping an IR": (
+        ("input-shape-wrong", *INNER),
+        fill("ir.clone().reshape({})", ["[1, 3, 8, 8]", "[1, 16, 16, 3]", "[8, 8, 3]", "[1, 2, 2, 3]"]),
+    ),
+    "IR of a later release": (
+        ("ir-too-new-for-runtime",),
+        [
+            REPLACE.format("'opset1\"'", "'opset99\"'"),
+            REPLACE.format("'version=\"11\"'", "'version=\"12\"'"),
+            REPLACE.format("'\"Convolution\"'", "'\"FutureConvolution\"'"),
+        ],
+    ),
+    "edited IR": (
+        DAMAGE,
+        [
+            REPLACE.format("'</layers>'", "''"),
+            REPLACE.format("'offset=\"0\"'", "'offset=\"99999\"'"),
+            REPLACE.format("'<net'", "'net'"),
+            "core.read_model(XML, cut_short('model.bin'))",
+        ],
+    ),
+    "weights of another model": (
+        REBUILDING,
+        fill(
+            "keras.Sequential([keras.Input((8, 8, 3)), {}]).load_weights('{}')",
+            ["keras.layers.Conv2D(5, 3)", "keras.layers.Dense(2), keras.layers.Dense(2), keras.layers.Dense(2)"],
+            ["model.h5", "model.keras"],
+        ),
+    ),
+    "custom objects left out": (
+        REBUILDING,
+        fill(
+            "class Mine(keras.layers.Layer):\n    def call(self, v):\n        return v\n"
+            "keras.Sequential([keras.Input((3,)), {0}]).save('own.{1}')\nkeras.saving.load_model('own.{1}')",
+            ["Mine()", "keras.layers.Lambda(lambda v: v + 1)"],
+            ["keras", "h5"],
+        ),
+    ),
+    "a file of another format": (
+        (*DAMAGE, "keras-file-needs-export", "keras-model-not-rebuildable"),
+        [
+            "tf.lite.Interpreter('model.h5')",
+            "tf.saved_model.load('model.h5')",
+            "keras.saving.load_model('model.xml')",
+            "tf.compat.v1.GraphDef().ParseFromString(open('saved/saved_model.pb', 'rb').read())",
+            "core.read_model('model.bin')",
+            "model.load_weights('model.xml')",
+        ],
+    ),
+    "checkpoint paths": (
+        ("checkpoint-prefix-wrong", "path-not-found"),
+        [
+            "tf.train.Checkpoint(v=tf.Variable(1.0)).restore('run/ckpt-7')",
+            "tf.train.load_checkpoint('saved/variables/variables.data-00000-of-00001')",
+            "tf.train.list_variables('saved')",
+        ],
+    ),
+    "pictures that do not decode": (
+        ("tfrecord-example-malformed", *DAMAGE),
+        fill("tf.io.{}({})", ["decode_jpeg", "decode_png", "decode_image"], ["b''", "b'<html>'"]),
+    ),
+    "damaged records": (
+        ("tfrecord-empty-or-corrupt", "not-a-model-file"),
+        fill("list(tf.data.TFRecordDataset({}))", ["XML", "'model.h5'", "'model.bin', 'GZIP'"]),
+    ),
+    "too much memory": (
+        ("out-of-memory", "own-code-error"),
+        ["tf.zeros((10**7, 10**7)) + 1", "np.ones((10**7, 10**6))", "bytearray(10**15)"],
+    ),
+    "nowhere to write": (
+        ("output-dir-not-writable", "path-not-found", "export-dir-exists"),
+        [
+            "model.save('absent/folder/model.keras')",
+            "ov.save_model(ir, '/proc/ir/model.xml')",
+            "model.export('model.h5', verbose=False)",
+            "np.save('/proc/x.npy', x)",
+        ],
+    ),
+    "TensorFlow 1 code": (
+        VERSIONS,
+        [
+            "tf.compat.v1.Session().run(tf.constant(1))",
+            "tf.train.GradientDescentOptimizer(0.1)",
+            "tf.nn.dropout(x, keep_prob=0.5)",
+            "tf.reduce_sum(x, keep_dims=True)",
+            "tf.gradients(tf.constant(1.0), tf.constant(1.0))",
+            "tf.saved_model.loader.load(None, ['serve'], 'saved')",
+            "tf.lite.TFLiteConverter.from_frozen_graph('a.pb', ['x'], ['y'])",
+        ],
+    ),
+}

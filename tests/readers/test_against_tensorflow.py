@@ -5,10 +5,10 @@ from google.protobuf import text_format
 
 from helpers import PROJECT, SHARED, needs_shared
 from zoodoctor.base.errors import Damaged
-from zoodoctor.models.served import find_served_graph
 from zoodoctor.readers.checkpoint import find_first_altered, read_index, read_state
 from zoodoctor.readers.files import Kind
 from zoodoctor.readers.graph_files import read_meta_graphs
+from zoodoctor.readers.served import find_served_graph
 from zoodoctor.readers.sniff import identify
 from zoodoctor.readers.tfrecord import read_features, read_records
 

@@ -2,11 +2,12 @@
 
 from zoodoctor.commands import mo_flags
 from zoodoctor.commands.command_line import CommandLine, Option
+from zoodoctor.commands.release_choice import MO
 from zoodoctor.commands.releases import Release
 from zoodoctor.converters import operations
-from zoodoctor.converters.converter import Obstacle, Setting
+from zoodoctor.converters.converter import Converter, Obstacle, Setting
 from zoodoctor.converters.request import ConversionRequest, RequestedOptions, parse_shape
-from zoodoctor.detection.detectors import try_recognition
+from zoodoctor.detection.roles import RolesUnknown
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.files import Kind
@@ -14,34 +15,37 @@ from zoodoctor.readers.files import Kind
 from .plan import Plan
 
 
-class ModelOptimizer:
-    name = "mo"
+class ModelOptimizer(Converter):
+    name = MO
     rank = 1
     reads_json = True
 
     def __init__(self, setting: Setting) -> None:
         self._setting, self._release = setting, setting.choice.release
-        self._plans: dict[GraphModel, Plan] = {}
+        self._plans: dict[Model, Plan] = {}
 
-    def plan(self, model: GraphModel) -> Plan:
+    def make_plan(self, model: Model) -> Plan | None:
+        """Work out, once, what this release makes of the model. It reads only TensorFlow's graphs."""
         setting = self._setting
-        return self._plans.setdefault(model, Plan(setting.export, model, setting.choice, setting.jsons))
+        if model not in self._plans and isinstance(model, GraphModel):
+            self._plans[model] = Plan(setting.export, model, setting.choice, setting.jsons)
+        return self._plans.get(model)
 
     def accepts(self, model: Model) -> bool:
-        if not isinstance(model, GraphModel) or not self._release.has_model_optimizer:
+        plan = self.make_plan(model)
+        if plan is None or not self._release.has_model_optimizer:
             return False
-        plan = self.plan(model)
         if plan.needed_release:
             return False
         if plan.detector is None:
-            return not getattr(try_recognition(model), "is_detector", False)
+            return not (isinstance(model.recognition, RolesUnknown) and model.recognition.is_detector)
         is_corrected = self._setting.writes_repairs and any(edit.text for edit in plan.config_edits)
         return plan.cure is not None and (plan.config_has_its_classes or is_corrected)
 
     def find_obstacles(self, model: Model) -> list[Obstacle]:
-        if not isinstance(model, GraphModel):
+        plan = self.make_plan(model)
+        if plan is None:
             return []
-        plan = self.plan(model)
         if self._release >= Release(2023, 0) and plan.cure is None:
             return operations.find_frontend_obstacles(plan.translated_nodes, self._release)
         return [
@@ -51,8 +55,9 @@ class ModelOptimizer:
         ]
 
     def build_command(self, request: ConversionRequest) -> CommandLine:
-        model, setting = request.model, self._setting
-        assert isinstance(model, GraphModel)
+        plan = self.make_plan(request.model)
+        assert plan is not None
+        model, setting = plan.model, self._setting
         is_folder = model.is_saved_model and not request.is_frozen_copy
         program = mo_flags.spell_model_optimizer(self._release, setting.installation, setting.python)
         command = CommandLine(program, (Option("--saved_model_dir" if is_folder else "--input_model", request.source),))
@@ -65,7 +70,7 @@ class ModelOptimizer:
         if request.json and request.pipeline:
             command = command.set(mo_flags.PIPELINE_FLAG, request.pipeline)
         command = CommandLine(program, command.options + self._spell_options(request.asked))
-        return mo_flags.respell_for_release(self._with_shape(command, model), self._release)
+        return mo_flags.respell_for_release(self._add_shape(command, plan), self._release)
 
     def _spell_options(self, asked: RequestedOptions) -> tuple[Option, ...]:
         values = {
@@ -83,12 +88,11 @@ class ModelOptimizer:
             options.append(Option("--reverse_input_channels"))
         return tuple(options)
 
-    def _with_shape(self, command: CommandLine, model: GraphModel) -> CommandLine:
-        plan = self.plan(model)
+    def _add_shape(self, command: CommandLine, plan: Plan) -> CommandLine:
         if plan.detector:
             shape = plan.suggest_input_shape(parse_shape(command.value("--input_shape") or ""))
             return command.without("--batch").set("--input_shape", shape) if shape else command
-        open_batch = any(port.shape and port.shape[0] < 0 for port in model.inputs)
+        open_batch = any(port.shape and port.shape[0] < 0 for port in plan.model.inputs)
         if open_batch and not self._release.is_pip_package and not command.has("--input_shape", "--batch"):
             return command.set("--batch", "1")
         return command

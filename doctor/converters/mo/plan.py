@@ -9,7 +9,6 @@ from zoodoctor.base.evidence import Edit
 from zoodoctor.commands.release_choice import ReleaseChoice
 from zoodoctor.commands.releases import LAST_MODEL_OPTIMIZER, REPLACEMENTS, Release
 from zoodoctor.converters import operations
-from zoodoctor.detection.detectors import find_detector
 from zoodoctor.detection.heads import count_classes, count_proposals
 from zoodoctor.detection.roles import Detector
 from zoodoctor.models.graph_model import GraphModel
@@ -54,7 +53,7 @@ class Plan:
 
     @property
     def detector(self) -> Detector | None:
-        return find_detector(self.model)
+        return self.model.detector
 
     @cached_property
     def working(self) -> WorkingGraph | None:

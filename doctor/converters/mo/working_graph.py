@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from copy import copy
 
-from zoodoctor.models.served import Served
 from zoodoctor.readers.graph import reach
+from zoodoctor.readers.served import Served
 
 RESULT = "Result"
 

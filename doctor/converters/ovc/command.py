@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from zoodoctor.base import paths
 from zoodoctor.commands.command_line import CommandLine, Option
+from zoodoctor.commands.release_choice import OVC
 from zoodoctor.converters.request import RequestedOptions
 
 OVC_CHANGES = (
@@ -32,14 +33,14 @@ def build_ovc_command(source: str, asked: RequestedOptions, python: str = "pytho
     if inputs := _spell_inputs(asked, port):
         options.append(Option("--input", inputs))
     if asked.outputs:
-        options.append(Option("--output", ",".join(_with_port(name, port) for name in asked.outputs.split(","))))
+        options.append(Option("--output", ",".join(_add_port(name, port) for name in asked.outputs.split(","))))
     if asked.fp16 is not None:
         options.append(Option("--compress_to_fp16", str(asked.fp16), joined=True))
     code = _PREPROCESS.format(steps=steps, fp16=asked.fp16 is not False)
-    return CommandLine(("ovc", source), tuple(options), after=((python, "-c", code, xml),) if steps else ())
+    return CommandLine((OVC, source), tuple(options), after=((python, "-c", code, xml),) if steps else ())
 
 
-def _with_port(name: str, port: str) -> str:
+def _add_port(name: str, port: str) -> str:
     return name if not name or re.search(r":\d+$", name) else name + port
 
 
@@ -47,7 +48,7 @@ def _spell_inputs(asked: RequestedOptions, port: str) -> str:
     named = re.findall(r"([^,\[\s]+)\s*(\[[^\]]*\])?", asked.inputs or "")
     shapes = [f"[{inner}]" for inner in re.findall(r"[\[(]([^\])]*)", asked.shape or "")]
     ends = zip_longest(named, shapes, fillvalue="")
-    parts = (_with_port(end[0], port) + (end[1] or shape) if end else shape for end, shape in ends)
+    parts = (_add_port(end[0], port) + (end[1] or shape) if end else shape for end, shape in ends)
     return ",".join(re.sub(r"(?<=\d)\s+(?=[-\d])", ",", part).replace(" ", "") for part in parts)
 
 
@@ -57,5 +58,6 @@ def _spell_preprocessing(asked: RequestedOptions) -> str:
     for step, text in (("mean", asked.mean), ("scale", asked.scales or asked.scale)):
         inner = re.search(r"[\[(]([^\])]*)", text or "")
         numbers = [float(n) for n in re.findall(r"-?\d{1,9}(?:\.\d+)?", inner[1] if inner else text or "")]
-        steps += f".{step}({numbers if len(numbers) > 1 else numbers[0]})" if numbers else ""
+        if numbers:
+            steps += f".{step}({numbers if len(numbers) > 1 else numbers[0]})"
     return steps

@@ -1,6 +1,5 @@
-"""The step that turns a Keras file into a SavedModel, and the operations that its layers will become."""
+"""The step that turns a Keras file into a SavedModel."""
 
-from zoodoctor.readers.graph import Node
 from zoodoctor.readers.keras import KerasFile
 
 _LOAD = (
@@ -14,27 +13,12 @@ _WITHOUT_TRAINING = (
     "[tf.TensorSpec(i.shape, i.dtype, i.name) for i in m.inputs]); a.write_out(sys.argv[2], verbose=False)"
 )
 _KERAS_2 = "import sys, tf_keras; tf_keras.models.load_model(sys.argv[1], compile=False).save(sys.argv[2])"
-_RESIZES = {"bicubic": "ResizeBicubic", "area": "ResizeArea", "bilinear": None, "nearest": None}
 
 
-def export_code(model: KerasFile, trusted: bool = False) -> str:
+def write_export_code(model: KerasFile, trusted: bool = False) -> str:
     """Return code for `python -c`, which takes the file and the folder. `trusted` lets the file's own code run."""
     if model.needs_keras_2:
         return _KERAS_2
     is_random = any(kind.startswith(("Rand", "Aug", "Gaussian", "Mix", "Cut")) for kind in model.layer_classes)
     export = _WITHOUT_TRAINING if is_random else "m.export(sys.argv[2], verbose=False)"
     return _LOAD.format(trust=", safe_mode=False" if trusted else "") + export
-
-
-def list_doubtful_operations(model: KerasFile) -> list[Node]:
-    """List the Keras layers that become an operation which ovc may lack."""
-    nodes = []
-    for layer in model.layers:
-        if layer.kind == "Resizing":
-            method = str(layer.config.get("interpolation", "bilinear"))
-            is_filtered = layer.config.get("antialias") and method not in ("nearest", "area")
-            operation = "ScaleAndTranslate" if is_filtered else _RESIZES.get(method, "ScaleAndTranslate")
-            nodes += [Node(layer.name, operation)] if operation else []
-        elif layer.kind in ("TextVectorization", "StringLookup"):
-            nodes.append(Node(layer.name, "StringLookup"))
-    return nodes

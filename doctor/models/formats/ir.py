@@ -16,6 +16,8 @@ _TYPES = {"FP": "float", "U": "uint", "I": "int"}
 
 
 class IrModel(FileModel[Ir]):
+    is_converted = True
+
     @staticmethod
     def recognises(file: File) -> bool:
         return file.kind is Kind.IR

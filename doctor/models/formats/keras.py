@@ -7,13 +7,16 @@ from zoodoctor.models.input_range import InputRange, scales_pixels
 from zoodoctor.models.model import Port
 from zoodoctor.readers.files import File, Kind
 from zoodoctor.readers.graph import Node
-from zoodoctor.readers.keras import KerasFile, read_keras
+from zoodoctor.readers.keras import KerasFile, KerasLayer, read_keras
 
 _FIRST_LAYERS = 6
+_RESIZES = {"bicubic": "ResizeBicubic", "area": "ResizeArea", "bilinear": None, "nearest": None}
 
 
 class KerasModel(FileModel[KerasFile]):
-    description = "Keras file"
+    @property
+    def description(self) -> str:
+        return "Keras file"
 
     @staticmethod
     def recognises(file: File) -> bool:
@@ -44,6 +47,19 @@ class KerasModel(FileModel[KerasFile]):
         layers = self.content.layers if self.content else ()
         return self.file.kind is Kind.HDF5 and any(layer.is_operation for layer in layers)
 
+    @property
+    def is_translatable(self) -> bool:
+        return self.content is not None and self.content.has_architecture
+
+    def list_operations_to_translate(self) -> list[Node]:
+        """List only the layers that become an operation which a frontend may lack."""
+        layers = self.content.layers if self.content else ()
+        return [Node(layer.name, operation) for layer in layers if (operation := _name_operation(layer))]
+
+    def list_stateful_operations(self) -> list[Node]:
+        layers = self.content.layers if self.content else ()
+        return [Node(layer.name, layer.kind) for layer in layers if layer.config.get("stateful")]
+
     def find_input_range(self) -> InputRange | None:
         if self.content is None:
             return None
@@ -52,6 +68,16 @@ class KerasModel(FileModel[KerasFile]):
             if layer.kind == "Rescaling" and isinstance(scale, float) and scales_pixels("Mul", [scale]):
                 return InputRange("0..255", "it has a Rescaling layer")
         return None
+
+
+def _name_operation(layer: KerasLayer) -> str | None:
+    if layer.kind in ("TextVectorization", "StringLookup"):
+        return "StringLookup"
+    if layer.kind != "Resizing":
+        return None
+    method = str(layer.config.get("interpolation", "bilinear"))
+    is_filtered = layer.config.get("antialias") and method not in ("nearest", "area")
+    return "ScaleAndTranslate" if is_filtered else _RESIZES.get(method, "ScaleAndTranslate")
 
 
 FORMAT = KerasModel

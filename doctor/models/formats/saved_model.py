@@ -7,6 +7,8 @@ from zoodoctor.readers.files import File, Kind
 
 
 class SavedModel(GraphModel):
+    is_saved_model = True
+
     @staticmethod
     def recognises(file: File) -> bool:
         return file.kind in (Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL)
@@ -14,10 +16,6 @@ class SavedModel(GraphModel):
     @property
     def path(self) -> Path:
         return self.file.path.parent
-
-    @property
-    def is_saved_model(self) -> bool:
-        return True
 
 
 FORMAT = SavedModel

@@ -1,5 +1,7 @@
 """A TensorFlow Lite model."""
 
+from collections import Counter
+
 from zoodoctor.base.preprocessing import name_range
 from zoodoctor.models.file_model import FileModel
 from zoodoctor.models.input_range import InputRange
@@ -11,7 +13,7 @@ from zoodoctor.readers.weight_range import StoredWeight
 
 
 class TfliteModel(FileModel[LiteFile]):
-    description = "TensorFlow Lite model"
+    is_lite = True
 
     @staticmethod
     def recognises(file: File) -> bool:
@@ -32,6 +34,13 @@ class TfliteModel(FileModel[LiteFile]):
     def operations(self) -> list[Node]:
         return self.content.operators if self.content else []
 
+    @property
+    def is_translatable(self) -> bool:
+        return self.damage is None
+
+    def list_operations_to_translate(self) -> list[Node]:
+        return _without_spectra(self.operations)
+
     def find_input_range(self) -> InputRange | None:
         if self.content is None or self.content.normalization is None:
             return None
@@ -48,6 +57,19 @@ class TfliteModel(FileModel[LiteFile]):
             for tensor in self.content.tensors
             if tensor.dtype == "float32" and len(tensor.shape) >= 2 and min(tensor.shape[0], tensor.shape[-1]) > 1
         ]
+
+
+def _without_spectra(nodes: list[Node]) -> list[Node]:
+    """ovc has no complex numbers. It reads RFFT2D and COMPLEX_ABS only as one pattern, with a RESHAPE between them."""
+    producers = {node.name: node for node in nodes}
+    readers = Counter(name for node in nodes for name in node.inputs)
+    fused = set()
+    for magnitude in (node for node in nodes if node.op == "COMPLEX_ABS" and node.inputs):
+        reshape = producers.get(magnitude.inputs[0])
+        transform = producers.get(reshape.inputs[0]) if reshape and reshape.op == "RESHAPE" and reshape.inputs else None
+        if reshape and transform and transform.op == "RFFT2D" and readers[transform.name] == readers[reshape.name] == 1:
+            fused |= {magnitude, transform}
+    return [node for node in nodes if node not in fused]
 
 
 FORMAT = TfliteModel

@@ -23,7 +23,7 @@ def _describe_pair(seen: Sighting) -> dict[str, str]:
     cure = f"Install the {provider} that {caller or 'this code'} was written for, or update {caller or 'the code'}."
     if caller == provider:
         cure = f"Parts of two versions of {provider} are installed over each other. Uninstall it, and install it again."
-    names = {None: "Your code", "converter": "The converter"}
+    names = {None: "Your code" if seen.symptom.own_frame else "The code", "converter": "The converter"}
     return {"caller": names.get(caller, caller or ""), "provider": provider, "what": what, "cure": cure}
 
 

@@ -19,7 +19,7 @@ KERAS = (
         "A Keras 2 layer or package is used with Keras 3",
         _USE_KERAS_2,
         Origin.SOLE,
-        command=pip.install_keras_2,
+        command=lambda seen: pip.install_keras_2(seen.case),
     ),
     Hypothesis(
         (
@@ -33,7 +33,7 @@ KERAS = (
         "A package that was written for Keras 2 was given a Keras 3 model",
         _USE_KERAS_2,
         Origin.USUAL,
-        command=pip.install_keras_2,
+        command=lambda seen: pip.install_keras_2(seen.case),
     ),
     Hypothesis(
         ("ReadVariableOp...error: missing attribute 'value'",),

@@ -21,20 +21,17 @@ def _is_networkx_too_new(seen: Sighting) -> bool:
 
 
 def _is_in_the_api(seen: Sighting) -> bool:
-    frame = seen.failure.last_frame if seen.failure else None
+    frame = seen.failure.last_frame
     return frame is None or frame.package in (None, "object_detection")
 
 
 def _is_called_by_tensorflow(seen: Sighting) -> bool | Result:
     """TensorFlow's zeros and ones call np.prod on a shape. The user's own call to NumPy gives the same message."""
-    frames = seen.failure.frames if seen.failure else ()
-    if any(frame.package is None and re.search(r"\b(np|numpy)\.", frame.source) for frame in frames):
+    if any(frame.package is None and re.search(r"\b(np|numpy)\.", frame.source) for frame in seen.failure.frames):
         return False
-    return (
-        bool(re.search(r"strided_slice|/zeros|/ones", seen.text))
-        or any("np.prod" in f.source for f in frames)
-        or Result.UNKNOWN
-    )
+    if re.search(r"strided_slice|/zeros|/ones", seen.text) or seen.runs(r"np\.prod"):
+        return True
+    return Result.UNKNOWN
 
 
 LIBRARIES = (

@@ -29,23 +29,21 @@ _CHECKOUT = "install the API from models/research of a current checkout"
 
 def _is_stale_copy(seen: Sighting) -> bool:
     """The API's copies on PyPI date from before TensorFlow 2."""
-    frame = seen.failure.last_frame if seen.failure else None
-    return bool(
-        frame and frame.package == "object_detection" and "-packages" in frame.path and ".egg" not in frame.path
-    )
+    frame = seen.failure.last_frame
+    if frame is None or frame.package != "object_detection":
+        return False
+    return "-packages" in frame.path and ".egg" not in frame.path
 
 
 def _advise_tensorflow_1(seen: Sighting) -> Advice | None:
-    frame = seen.failure.last_frame if seen.failure else None
-    is_converter = frame is not None and frame.package == "converter"
-    return pip.set_up(seen.case, Job.INSTALLED_MODEL_OPTIMIZER) if is_converter else None
+    return pip.set_up(seen.case, Job.INSTALLED_MODEL_OPTIMIZER) if seen.failure.caller == "converter" else None
 
 
 def _advise_for_contrib(seen: Sighting) -> Advice | None:
     """Only the API's first scripts and an old converter are worth a TensorFlow 1 environment."""
-    return _advise_tensorflow_1(seen) or (
-        pip.set_up(seen.case, Job.API_1) if pip.find_job(seen.case) in (Job.API_1, Job.API_2) else None
-    )
+    if pip.find_job(seen.case) in (Job.API_1, Job.API_2):
+        return pip.set_up(seen.case, Job.API_1)
+    return _advise_tensorflow_1(seen)
 
 
 def _advise_for_the_api(seen: Sighting) -> Advice | None:
@@ -113,7 +111,7 @@ TENSORFLOW = (
         Origin.SOLE,
         module=("tensorflow*", "keras*"),
         unless=("tensorflow_core",),
-        command=lambda seen: _advise_for_the_api(seen) or pip.install_keras_2(seen),
+        command=lambda seen: _advise_for_the_api(seen) or pip.install_keras_2(seen.case),
     ),
     Hypothesis(
         ("maximum recursion depth exceeded", "Keras cannot be imported"),
