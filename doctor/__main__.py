@@ -1,5 +1,3 @@
-import sys
+from zoodoctor.cli import run_and_exit
 
-from zoodoctor.cli import run_command_line
-
-sys.exit(run_command_line())
+run_and_exit()

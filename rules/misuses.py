@@ -7,7 +7,8 @@ _ADVICE = {
         "Inside a tf.function or a dataset's map, a tensor has no values yet. Use TensorFlow's own operations there.",
     r"a symbolic `?tf\.Tensor`? (as a Python `?bool`?|is not allowed)|(over|[Uu]sing) (a )?`tf\.Tensor` (is not|as a)":
         "Inside a tf.function, use tf.cond, tf.where or tf.map_fn in place of Python's own control flow on a tensor.",
-    r"A KerasTensor (cannot be used|is symbolic)|Cannot convert a symbolic Keras|You are passing KerasTensor":
+    r"A KerasTensor (cannot be used|is symbolic)|Cannot convert a symbolic Keras|You are passing KerasTensor"
+    r"|'KerasTensor' object has no attribute 'numpy'":
         "Wrap that call in a Keras layer, or use keras.ops.",
     r"Could not interpret (\w+ )+identifier|Could not interpret optimizer":
         "Correct that name, and import the model and its optimizer from the same Keras.",
@@ -43,7 +44,7 @@ _ADVICE = {
     r"only supports singleton tf.Variables|variables on non-first call": "Create the variable outside the tf.function.",
     r"experimental_enable_numpy_behavior": "A tensor lacks NumPy's methods. Use tf.reshape, tf.cast or tf.transpose.",
     r"(Tensor|Variable) is unhashable": "Use tensor.ref() as the key.",
-    r"has arguments .*must override `?get_config|Unable to serialize .* to JSON":
+    r"has arguments .*must override `?get_config":
         "Give the layer a get_config that returns plain Python values.",
     r"Expect x to be a non-empty array|Unexpected result of `\w+_function` \(Empty|Asked to retrieve element 0"
     r"|The PyDataset has length 0|No images found in directory|[Cc]alibration dataset must not be empty":

@@ -25,11 +25,12 @@ _BAD_VALUES = (
     "AxisError", "UFuncTypeError", "LinAlgError", "InvalidArgumentError", "OperatorNotAllowedInGraphError",
 )  # fmt: skip
 _FROM_OUTSIDE = (
-    r"(OS|IO|Import|Memory|System|Internal|Unknown|Unavailable|Aborted|DataLoss|URL|HTTP|SSL|CalledProcess)Error"
-    r"|.*(NotFound|Permission|Connection|Timeout|Exhausted|Exists|Directory|Precondition|Pipe|Exit|Message).*"
+    r"(OS|IO|Import|Memory|System|Internal|Unknown|Unavailable|Aborted|DataLoss|URL|SSL|CalledProcess)Error"
+    r"|.*(NotFound|Permission|Connect|HTTP|Http|Timeout|Exhausted|Exists|Directory|Precondition|Pipe|Exit|Message).*"
 )
 """The types of error that the machine, the network or a file causes."""
 _ABOUT_VALUES = r"(?i)shape|size|dimension|type|index|expected|argument|must"
+_ABOUT_ARGUMENTS = r"Received: |\bargument\b|list of allowed values"
 _TOOLS = {"converter", "object_detection", "official", "tf_slim", "slim", "pip", "setuptools"}
 """These fail on what a model or a config holds, and seldom on the line that called them."""
 _USUAL_IMPORTS = {
@@ -159,7 +160,8 @@ def _find_faulty_line(symptom: Symptom) -> Mistake | None:
         return None
     if missing and missing.lack is not Lack.KEYWORD and missing.package not in ("", "numpy"):
         return Mistake("Check that name.", Origin.ANY)
-    if "type object" in failure.message:  # a class, which may be a library's of another version
+    if "type object" in failure.message or (missing and missing.lack is Lack.KEYWORD):
+        # The class or the function may be a library's, in another version than the code was written for.
         return Mistake("Check that name.", Origin.SEVERAL, alternatives=(_VERSIONS,))
     if kind in _ALWAYS_OWN:
         return Mistake("Correct that line.", Origin.SOLE)
@@ -177,9 +179,12 @@ def _advise_on_undefined(name: str, is_in_notebook: bool) -> str:
 def _find_refused_call(symptom: Symptom) -> Mistake | None:
     """Find a call that a library refused. That may be the library's own defect, so it is mostly only a lead."""
     failure = symptom.failure
-    if symptom.phase is Phase.QUANTISING:
+    if symptom.phase is Phase.QUANTISING or not _is_direct_call(symptom):
         return None
-    if symptom.own_frame is None or not _is_direct_call(symptom) or re.fullmatch(_FROM_OUTSIDE, failure.innermost_type):
+    if symptom.own_frame is None:  # an excerpt, whose words alone must show that an argument was refused
+        is_refusal = failure.innermost_type in _BAD_VALUES and re.search(_ABOUT_ARGUMENTS, failure.message)
+        return Mistake(_CHECK_VALUES, Origin.ANY) if is_refusal and symptom.tool is Tool.OTHER else None
+    if re.fullmatch(_FROM_OUTSIDE, failure.innermost_type):
         return None
     if symptom.speaker is Speaker.OPENVINO:
         # Reading, compiling and inference fail on the model or the device. Its other calls only take settings.

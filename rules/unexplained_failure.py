@@ -16,7 +16,7 @@ from zoodoctor.logs.runs import Outcome
 _ALARMING = (
     r"(?i)\b(error|exception|failed|failure|fatal|cannot|can't|can not|unable to|could not|not found"
     r"|unsupported|not supported|does ?n[o']t exist|no such|invalid|denied|refused|is missing|must be|mismatch"
-    r"|incompatible|usage:)\b"
+    r"|incompatible|usage:)\b|\w(Error|Exception): "
 )
 _HARMLESS = (
     r"(?i)Could not (load dynamic|find (TensorRT|cuda|the Inference))|Unable to register|Failed to import Inference"

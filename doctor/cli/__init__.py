@@ -5,6 +5,7 @@ import io
 import signal
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 from zoodoctor.readers.manifest import list_written_files
 
@@ -23,7 +24,7 @@ def main(arguments: Sequence[str]) -> int:
     return dispatch(parsed)
 
 
-def run_command_line() -> int:
+def run_and_exit() -> NoReturn:
     """Run as the process's own program. `main` leaves the signals and the collector alone, for callers in Python."""
     # Ending by an exception lets the scratch folders and child processes be cleared away.
     for name in ("SIGTERM", "SIGHUP"):
@@ -33,4 +34,4 @@ def run_command_line() -> int:
     gc.set_threshold(200_000)
     status = main(sys.argv[1:])
     gc.freeze()
-    return status
+    sys.exit(status)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
-from zoodoctor.base.options import Options
 from zoodoctor.commands.release_choice import ReleaseChoice
 from zoodoctor.commands.shell import Shell, as_logged
 from zoodoctor.converters.conversion import Conversion
@@ -59,23 +58,24 @@ def find_subjects(
     run: Run | None,
     choice: ReleaseChoice,
     jsons: list[GivenJson],
-    options: Options,
     shell: Shell,
     environment: Environment,
+    *,
+    is_json_given: bool,
+    writes_repairs: bool,
 ) -> list[Subject]:
     """Return every model that the user exported.
 
     A training run counts only without an export, and a download only if it is alone.
     """
     subjects: list[Subject] = []
-    means_to_convert = bool(options.config or (run and run.is_conversion))
+    means_to_convert = is_json_given or bool(run and run.is_conversion)
     for export, model in _list_candidates(workspace, run, means_to_convert):
-        means_optimizer = not subjects and (options.config or (run and run.tool is Tool.MODEL_OPTIMIZER))
+        means_optimizer = not subjects and (is_json_given or (run and run.tool is Tool.MODEL_OPTIMIZER))
         own_choice = choice if means_optimizer else choose_release_for_export(choice, model, export, environment)
         installation = _advise_installation(run, choice, shell)
-        writes = options.fix is not None
         packages = _list_optional_packages(model, environment)
-        setting = Setting(own_choice, export, (), writes, installation, shell.python, packages)
+        setting = Setting(own_choice, export, (), writes_repairs, installation, shell.python, packages)
         if subjects:
             own = tuple(given for given in jsons if given.file and given.file.path.parent == export.folder)
             conversion = Conversion(model, setting._replace(jsons=own)) if model else None
@@ -83,7 +83,7 @@ def find_subjects(
             subjects[-1].unload()
             continue
         line = _find_contradiction(run, model) if run and model else None
-        setting = setting._replace(jsons=() if line and options.config is None else tuple(jsons))
+        setting = setting._replace(jsons=() if line and not is_json_given else tuple(jsons))
         conversion = Conversion(model, setting) if model else None
         if conversion and run and run.is_conversion:
             conversion = replace(conversion, logged=run.invocation.arguments)

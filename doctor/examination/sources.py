@@ -76,7 +76,12 @@ def read_sources(
     run = log.runs[0] if log else None
     choice = choice or choose_release(options.openvino, run, environment)
     jsons = find_jsons(options, run, workspace, choice.release)
-    subjects = find_subjects(workspace, run, choice, jsons, options, shell, environment) if workspace else []
+    subjects = []
+    if workspace:
+        is_given, writes = options.config is not None, options.fix is not None
+        subjects = find_subjects(
+            workspace, run, choice, jsons, shell, environment, is_json_given=is_given, writes_repairs=writes
+        )
     if subjects and subjects[0].target:
         choice = subjects[0].target
     probes = Probes()

@@ -11,7 +11,7 @@ from .frames import STANDARD_LIBRARY, Frame, parse_frame
 from .lines import Line
 
 _TYPE = (
-    r"(?:E +)?(?:[A-Za-z_]\w*\.)*(\w*(?:Error|Exception|Failure|Exit|Iteration)"
+    r"(?:E +|[a-z]+: ?(?=\w+\.))?(?:[A-Za-z_]\w*\.)*(\w*(?:Error|Exception|Failure|Exit|Iteration)"
     r"|error)(?: \(see above.{0,40}?\))?(?::|$)"
 )
 _RELAYS = ("__getattr__", "_load", "import_module", "wrapper", "new_func", "error_handler", "op_dispatch_handler")

@@ -7,7 +7,7 @@ from zoodoctor.commands.releases import LATEST
 from zoodoctor.converters import operations
 from zoodoctor.converters.converter import Obstacle
 from zoodoctor.engine.case import Case
-from zoodoctor.engine.finding import Finding, Fix, Severity
+from zoodoctor.engine.finding import Alternative, Finding, Fix, Severity
 from zoodoctor.engine.hypothesis import Claim, Hypothesis, Origin, Test
 from zoodoctor.engine.rule import Rule, Stage, need
 from zoodoctor.engine.sighting import Sighting
@@ -16,7 +16,7 @@ from zoodoctor.kit.operation_causes import advise_on_operations, explain_operati
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.runs import Outcome
-from zoodoctor.logs.symptom import Phase
+from zoodoctor.logs.symptom import Phase, Speaker
 
 
 def _is_in_a_loop(seen: Sighting) -> bool:
@@ -103,6 +103,15 @@ class UnsupportedOperation(Rule):
             "Try the newest ovc; `zoodoctor verify --fix` also tries to rebuild that part.",
             Origin.ANY,
             when=lambda seen: seen.phase is Phase.CONVERTING and not re.search("(?i)format|version|python", seen.text),
+        ),
+        Hypothesis(
+            ("getMemoryShapes",),
+            "One of OpenCV's layers does not take the shapes that this model gives it: {said}",
+            "Check the blob's shape first. If that is right, OpenCV has misread the model; convert it with ovc.",
+            Origin.SEVERAL,
+            is_general=True,
+            speakers=(Speaker.OPENCV,),
+            alternatives=(Alternative("inference-input-mismatch", "compare the blob's shape with the model's input"),),
         ),
     )
 

@@ -31,6 +31,8 @@ _EXHAUSTED = (
     "The paging file is too small",
     "CUDA_ERROR_OUT_OF_MEMORY",
     "Cannot allocate memory",
+    "Error: CUDA out of memory",
+    "OutOfMemoryError",
 )
 _PIXELS_A_BATCH = 16_000_000
 _PIXELS_A_PICTURE = 12_000_000

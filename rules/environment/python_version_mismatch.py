@@ -20,7 +20,7 @@ _EMIT = ("Error while emitting attributes for layer {layer} (id = {id})",)
 _OLD_WRITER = (
     "Run Model Optimizer under Python 3.8 or older (3.7 with TensorFlow 1), or move to OpenVINO 2021.4 or later."
 )
-_THINNED_MODULES = ("collections", "inspect", "time", "fractions")
+_CHANGED_MODULES = ("collections", "inspect", "time", "fractions", "importlib", "typing")
 _BLAMES_MODEL = "Editing the model because the message blames a pattern in it."
 
 
@@ -36,8 +36,8 @@ def _lacks_standard_name(seen: Sighting) -> bool:
     missing = seen.symptom.missing
     if missing is None or missing.lack is Lack.MODULE:
         return seen.hit.phrase not in ("has no attribute", "cannot import name")
-    # In the user's own code, such a name is a slip unless Python is known to have removed it.
-    is_foreign = seen.failure.caller or not seen.symptom.own_frame or missing.module in _THINNED_MODULES
+    # In the user's own code, such a name is a slip unless Python is known to have changed that module.
+    is_foreign = seen.failure.caller or not seen.symptom.own_frame or missing.module in _CHANGED_MODULES
     return missing.lack is Lack.NAME and is_standard_library(missing.package) and bool(is_foreign)
 
 

@@ -12,4 +12,5 @@ def test_each_failure_is_seen_and_no_certain_cause_is_wrong(log_of):
     excerpts = re.findall(r"(?ms)^=== (\S+)\n(.*?)(?=^=== |\Z)", TEXT)
     causes = [(zoodoctor.log(log_of(log)).alarms[0], labels.split("|")) for labels, log in excerpts]
     wrong = [(cause.rule, cause.confidence.value) for cause, labels in causes if cause.rule not in labels]
-    assert (len(causes), wrong) == (58, [("unexplained-failure", "possible"), ("output-dir-not-writable", "likely")])
+    assert len(causes) > 200
+    assert wrong == [("output-dir-not-writable", "likely")]

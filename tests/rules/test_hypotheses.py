@@ -116,3 +116,10 @@ def test_a_banner_is_never_the_decisive_line(log_of):
         "[ ERROR ]  https://github.com/openvinotoolkit/openvino/issues.\n[ ERROR ]  Unexpected flavour: SOUR\n"
     )
     assert zoodoctor.log(log_of(log)).findings[0].evidence[0].text == "Unexpected flavour: SOUR"
+
+
+def test_advice_speaks_of_a_config_only_in_a_detection_project(log_of):
+    said = "InvalidArgumentError: Cannot batch tensors with different shapes in component 0.\n"
+    own, trainer = (OWN_FRAME + said, OWN_FRAME.replace("app.py", "model_main_tf2.py") + said)
+    fixes = [zoodoctor.log(log_of(log)).findings[0].fix.summary for log in (own, trainer)]
+    assert ["fixed_shape_resizer" in fix for fix in fixes] == [False, True]

@@ -19,6 +19,7 @@ DIALECT = Dialect(
             | \s*(?:E\ +)?(?:[\w.]{1,120}\.)?(?:\w{0,60}(?:Error|Exception|Failure|NotFound)|error)
                 (?::|\ \(see\ above|\s*$)
             | \s*(?:ERROR|FATAL|FAILED|CRITICAL|Fatal|fatal)\b | \s*Error\b(?!\ (?:rate|count|bar|margin|metric))
+            | \w{1,20}:\ ?(?:\w{1,40}\.){1,8}\w{1,60}Error:
             | \S+:\ error:[ ] | [\d:,.\ /T-]{8,30}[\w.\ |-]{0,40}?[\[\ |-](?:ERROR|CRITICAL|FATAL)\b
             | (?:\w+\ ){1,3}failed(?:[:.!]|$|\ with\b|\ due\b) | Windows\ fatal\ exception
             | CMake\ Error | LLVM\ ERROR: | loc\(.{1,2000}\):\ error:[ ]""",
