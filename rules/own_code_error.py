@@ -83,9 +83,8 @@ class OwnCodeError(Rule):
             place = paths.get_base_name(frame.path) + (f", line {frame.line}" if frame.line else "")
             if frame.source:
                 evidence.append(Evidence(frame.path, frame.line, frame.source))
-        lead = "A mistake in" if mistake.origin >= Origin.USUAL else "Perhaps a mistake in"
         return self.claim(
-            f"{lead} {place}: {mistake.what or clip_text(extract_gist(failure.cause_line), 200)}",
+            f"A mistake in {place}: {mistake.what or clip_text(extract_gist(failure.cause_line), 200)}",
             evidence,
             mistake.fix,
             mistake.origin,
