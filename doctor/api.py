@@ -151,9 +151,8 @@ def _spell_path(path: PathLike | None) -> str | None:
 def _make_options(**given: Any) -> Options:
     for key, value in given.items():
         if key in ("outputs", "select", "ignore"):
-            names = [
-                name.strip() for item in ([value] if isinstance(value, str) else value) for name in item.split(",")
-            ]
+            listed = value if isinstance(value, str) else ",".join(value)
+            names = [name.strip() for name in listed.split(",")]
             given[key] = tuple(filter(None, names))
         elif isinstance(value, os.PathLike):
             given[key] = os.fspath(value)
@@ -175,9 +174,9 @@ def _finish(make_report: Callable[[], Report], options: Options) -> Report:
 
 
 def _add_reproducer(report: Report, path: str) -> Report:
-    from zoodoctor.reports.reproducer import with_reproducer  # late: it draws the page
+    from zoodoctor.reports.reproducer import write_reproducer  # late: it draws the page
 
     try:
-        return with_reproducer(report, path)
+        return write_reproducer(report, path)
     except Refusal as refusal:
         return replace(report, write_failure=join_sentences(report.write_failure, str(refusal)))

@@ -60,7 +60,7 @@ class UnexplainedFailure(Rule):
         # Names, paths and numbers differ between machines; the words of the message do not.
         words = " ".join(re.findall(r"(?<!\S)[A-Za-z]+(?=[:,.]?(?:\s|$))", gist)[:12])
         fix = prefer_cure(case, _suggest_next_step(case, run, step))
-        yield Claim(self.finding(severity, title, map(run.quote, lines), fix, dedup_key=words), Origin.ANY)
+        yield Claim(self.make_finding(severity, title, map(run.quote, lines), fix, dedup_key=words), Origin.ANY)
 
 
 def _list_alarming_lines(run: Run) -> list[Line]:

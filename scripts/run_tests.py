@@ -22,6 +22,15 @@ def run(*command: str | Path, folder: Path = ROOT) -> None:
         sys.exit(status)
 
 
+def copy_openvino_stubs(layout: Path) -> None:
+    """Each of OpenVINO's stubs begins with `# type: ignore`, which makes mypy skip it. The copies lack that line."""
+    packages = next(ENVIRONMENT.glob("Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"))
+    for stub in packages.glob("openvino/**/*.pyi"):
+        copy = layout / stub.relative_to(packages)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_text(stub.read_text(encoding="utf-8").removeprefix("# type: ignore"), encoding="utf-8")
+
+
 def lint() -> None:
     run(PROGRAMS / "ruff", "check")
     run(PROGRAMS / "ruff", "format", "--check")
@@ -30,6 +39,7 @@ def lint() -> None:
     shutil.rmtree(layout / "zoodoctor", ignore_errors=True)
     shutil.copytree(ROOT / "doctor", layout / "zoodoctor")
     shutil.copytree(ROOT / "rules", layout / "zoodoctor" / "rules")
+    copy_openvino_stubs(layout)
     run(PROGRAMS / "mypy", "--config-file", ROOT / "pyproject.toml", "-p", "zoodoctor", folder=layout)
     run(PROGRAMS / "lint-imports", "--no-cache", ROOT / "pyproject.toml", folder=layout)
 

@@ -19,7 +19,7 @@ def test_the_manuals_page_of_rules_is_current():
 @pytest.mark.parametrize("rule", load_rules().values(), ids=list(load_rules()))
 def test_a_rule_lies_in_the_file_of_its_name_and_explains_itself(rule):
     assert type(rule).__module__.endswith("." + rule.id.replace("-", "_"))
-    assert rule.explanation()[0].endswith(".")
+    assert rule.explain()[0].endswith(".")
     assert {*rule.explains, *(other.rule for one in rule.hypotheses for other in one.alternatives)} <= set(load_rules())
 
 

@@ -4,7 +4,10 @@
 def count_ssd_classes(box_width: int, class_width: int, has_background: bool) -> int | None:
     """Each anchor has four box values, and a score for each class and the background."""
     anchors = box_width // 4
-    return class_width // anchors - has_background if anchors > 0 and class_width % anchors == 0 else None
+    if anchors <= 0 or class_width % anchors:
+        return None
+    scores = class_width // anchors
+    return scores - 1 if has_background else scores
 
 
 def count_rfcn_classes(box_width: int, class_width: int) -> int | None:

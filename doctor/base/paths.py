@@ -45,7 +45,7 @@ def join(folder: str, *names: str) -> str:
     return separator.join((folder.rstrip("\\/"), *names))
 
 
-def place(path: str, base: Path, fold_case: bool = False) -> str:
+def normalise(path: str, base: Path, fold_case: bool = False) -> str:
     """Return one spelling for all the ways to write a location. It need not exist."""
     text = use_slashes(path.strip())
     if is_remote(text):
@@ -58,7 +58,7 @@ def place(path: str, base: Path, fold_case: bool = False) -> str:
 
 def is_same_place(first: str, second: str, first_base: Path, second_base: Path) -> bool:
     windows = "\\" in first or "\\" in second
-    return place(first, first_base, windows) == place(second, second_base, windows)
+    return normalise(first, first_base, windows) == normalise(second, second_base, windows)
 
 
 def escape_leading_dash(path: str) -> str:
@@ -70,8 +70,9 @@ def describe_missing_path(path: str) -> str:
     guess = Path()
     with suppress(OSError, ValueError):
         for part in Path(path).parts:
-            is_there = (guess / part).exists()
-            guess /= part if is_there else find_nearest(part, (entry.name for entry in guess.iterdir())) or part
+            if not (guess / part).exists():
+                part = find_nearest(part, (entry.name for entry in guess.iterdir())) or part
+            guess /= part
         if path and guess.exists():
             return f"{path} does not exist. Did you mean {guess}?"
     return f"{path} does not exist."

@@ -76,7 +76,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"zoodoctor {__version__}")
     commands = parser.add_subparsers(dest="subcommand", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
+    def add_command(name: str, summary: str) -> argparse.ArgumentParser:
         style = argparse.RawDescriptionHelpFormatter
         return commands.add_parser(
             name,
@@ -87,15 +87,15 @@ def build_parser() -> argparse.ArgumentParser:
             allow_abbrev=False,
         )
 
-    check = command("check", "examine a model or a training project")
+    check = add_command("check", "examine a model or a training project")
     check.add_argument("path", metavar="PATH", help=_PATH_HELP)
     check.add_argument("--log", metavar="FILE", help="the log of a run with these files")
-    log = command("log", "name the root cause in a log")
+    log = add_command("log", "name the root cause in a log")
     log.add_argument("file", metavar="FILE", help="a log or a notebook, also gzipped; - for standard input")
     log.add_argument("--model", metavar="PATH", help=f"the run's files: {_PATH_HELP}")
-    verify = command("verify", "convert for real, and compare the results with TensorFlow's")
+    verify = add_command("verify", "convert for real, and compare the results with TensorFlow's")
     verify.add_argument("path", metavar="PATH", help=_PATH_HELP)
-    run = command("run", "run a trainer, exporter, converter or application, and then diagnose it")
+    run = add_command("run", "run a trainer, exporter, converter or application, and then diagnose it")
     run.add_argument("--model", metavar="PATH", help="its files (default: those that the command names)")
     run.add_argument("--save-log", metavar="FILE", help="keep what it prints")
     run.add_argument("--reference", metavar="'COMMAND'", help="your program that is right with the original model")
@@ -108,12 +108,14 @@ def build_parser() -> argparse.ArgumentParser:
         else:
             _add_setting(examining)
         _add_output(examining)
-    env = command("env", "examine a Python environment: its packages and their clashes, the CPU and the devices")
+    env = add_command("env", "examine a Python environment: its packages and their clashes, the CPU and the devices")
     env.add_argument("--environment", metavar="DIR", help="a virtualenv or conda environment (default: this one)")
     _add_output(env, writes_files=False)
-    command("rules", "list the rules").add_argument("--format", choices=("text", "json", "markdown"), default="text")
-    command("explain", "explain one rule").add_argument("rule", metavar="RULE")
-    command("completion", "print a completion script for a shell").add_argument(
+    add_command("rules", "list the rules").add_argument(
+        "--format", choices=("text", "json", "markdown"), default="text"
+    )
+    add_command("explain", "explain one rule").add_argument("rule", metavar="RULE")
+    add_command("completion", "print a completion script for a shell").add_argument(
         "shell", choices=("bash", "zsh", "tcsh")
     )
     return parser

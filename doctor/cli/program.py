@@ -96,7 +96,7 @@ def _examine(parsed: argparse.Namespace) -> int:
         if is_run and parsed.format == "text":
             print()
         _print(report, parsed.format, not parsed.no_redact)
-    for check in report.with_status(Status.CRASHED):
+    for check in report.list_checks(Status.CRASHED):
         _print_error(f"The rule {check.rule} crashed: {check.reason}")
     if report.write_failure:
         _print_error(report.write_failure)

@@ -49,7 +49,7 @@ class CommandLine:
     def has(self, *flags: str) -> bool:
         return any(option.flag in flags for option in self.options)
 
-    def value(self, *flags: str) -> str | None:
+    def get_value(self, *flags: str) -> str | None:
         return next((option.value for option in reversed(self.options) if option.flag in flags), None)
 
     def set(self, flag: str, value: str | None = None, instead_of: tuple[str, ...] = ()) -> "CommandLine":
@@ -64,7 +64,7 @@ class CommandLine:
     def without(self, *flags: str) -> "CommandLine":
         return replace(self, options=tuple(option for option in self.options if option.flag not in flags))
 
-    def words(self) -> list[str]:
+    def to_words(self) -> list[str]:
         words = list(self.program)
         for option in self.options:
             if option.flag and option.value is not None and (option.joined or option.value.startswith("-")):

@@ -66,10 +66,7 @@ def list_proven_versions(requirement: str, python: tuple[int, int] | None, job: 
     wanted = Requirement(requirement)
     for jobs in ([job] if job else [], list(Job)):
         rows = (pins for one in jobs for version, pins in list_environments(one).items() if python in (None, version))
-        if found := {
-            pins[wanted.name]
-            for pins in rows
-            if wanted.specifier.contains(pins.get(wanted.name, "0")) and wanted.name in pins
-        }:
-            return wanted.name, sorted(found, key=Version)
+        pinned = {pins[wanted.name] for pins in rows if wanted.name in pins}
+        if fitting := sorted(filter(wanted.specifier.contains, pinned), key=Version):
+            return wanted.name, fitting
     return wanted.name, []

@@ -17,17 +17,13 @@ def spell_model_optimizer(release: Release, installation: str | None, python: st
     """An installer's setupvars script puts mo_tf.py on the PATH. 2021.4 came both ways, and pip's is `mo`."""
     if release.is_pip_package or (release == Release(2021, 4) and not installation):
         return ("mo",)
-    return (
-        (python, paths.join(installation, "mo_tf.py"))
-        if installation and is_standard_installation(installation)
-        else ("mo_tf.py",)
-    )
+    if installation and is_standard_installation(installation):
+        return python, paths.join(installation, "mo_tf.py")
+    return ("mo_tf.py",)
 
 
 def is_standard_installation(folder: str) -> bool:
-    """Whether it is where Intel's installer puts Model Optimizer. No program is run from another place that a log
-    names.
-    """
+    """Return whether Intel's installer puts Model Optimizer there. A log may not choose any other program to run."""
     root = r"/opt/intel|(?:~|/home/\w+)/intel|[A-Z]:/(?:Program Files(?: \(x86\))?/)?Intel(?:SWTools)?"
     layout = rf"(?:{root})/(?:openvino|computer_vision_sdk)[\w.]*/(?:deployment_tools/)?model_optimizer"
     return bool(re.fullmatch(layout, paths.use_slashes(folder), re.IGNORECASE))
@@ -42,12 +38,14 @@ def find_shipped_path(name: str, release: Release, installation: str | None) -> 
 
 def respell_for_release(command: CommandLine, release: Release) -> CommandLine:
     """Respell the flags that the release knows by another name, and drop those it has no use for."""
-    wants_fp16 = (command.value("--data_type") or "").upper() in ("FP16", "HALF")
-    compresses = command.has("--compress_to_fp16") and (command.value("--compress_to_fp16") or "t")[0] in "tT"
+    wants_fp16 = (command.get_value("--data_type") or "").upper() in ("FP16", "HALF")
+    compresses = command.has("--compress_to_fp16") and (command.get_value("--compress_to_fp16") or "t")[0] in "tT"
     if command.has("--data_type") and not release.knows_flag("--data_type"):
         command = command.set("--compress_to_fp16", str(wants_fp16), instead_of=("--data_type",))
     elif command.has("--compress_to_fp16") and not release.knows_flag("--compress_to_fp16"):
         command = command.set("--data_type", "FP16" if compresses else "FP32", instead_of=("--compress_to_fp16",))
-    if (json := command.value(*JSON_FLAGS)) and not all(release.knows_flag(f) for f in JSON_FLAGS if command.has(f)):
+    if (json := command.get_value(*JSON_FLAGS)) and not all(
+        release.knows_flag(f) for f in JSON_FLAGS if command.has(f)
+    ):
         command = command.set(release.json_flag, json, instead_of=JSON_FLAGS)
     return command.without(*(option.flag for option in command.options if not release.knows_flag(option.flag)))

@@ -29,10 +29,8 @@ class Shell(Enum):
         return {"posix": "a POSIX shell", "cmd": "cmd", "powershell": "PowerShell"}[self.value]
 
     def join(self, words: Iterable[str]) -> str:
-        quote = {Shell.POSIX: _quote_for_posix, Shell.CMD: _quote_for_cmd, Shell.POWERSHELL: _quote_for_powershell}[
-            self
-        ]
-        line = " ".join(word if isinstance(word, Verbatim) else quote(word) for word in words)
+        quoters = {Shell.POSIX: _quote_for_posix, Shell.CMD: _quote_for_cmd, Shell.POWERSHELL: _quote_for_powershell}
+        line = " ".join(word if isinstance(word, Verbatim) else quoters[self](word) for word in words)
         # PowerShell reads a quoted first word as a string, unless it follows the call operator.
         return f"& {line}" if self is Shell.POWERSHELL and line.startswith("'") else line
 
@@ -72,8 +70,8 @@ def split(line: str) -> list[str]:
     return [re.sub(r""""([^"]*)"|'([^']*)'|\\( )""", r"\1\2\3", word) for word in words]
 
 
-def as_logged(word: str, shell: Shell) -> str | None:
-    """A word from a log, whose leading ~ or variable still expands. None if any shell could act on the rest of it.
+def quote_logged_word(word: str, shell: Shell) -> str | None:
+    """Quote a log's word so that a leading ~ or variable still expands. Return None if a shell could act on the rest.
 
     Each shell has its own quotes, and a reader may paste into the wrong one.
     """
@@ -84,10 +82,8 @@ def as_logged(word: str, shell: Shell) -> str | None:
         return None
     if not name:
         return word
+    if name == "~":
+        return Verbatim(f"~/{_quote_for_posix(rest[1:])}")
     if shell is Shell.POSIX:
-        return Verbatim(
-            f"~/{_quote_for_posix(rest[1:])}"
-            if name == "~"
-            else f'{flag}"{name}"{_quote_for_posix(rest) if rest else ""}'
-        )
+        return Verbatim(f'{flag}"{name}"{_quote_for_posix(rest) if rest else ""}')
     return None if rest.endswith("\\") else Verbatim(f'"{flag}{name}{rest}"')

@@ -8,7 +8,7 @@ from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.mo_flags import find_shipped_path
 from zoodoctor.commands.release_choice import MO
 from zoodoctor.commands.releases import Release
-from zoodoctor.commands.shell import Shell, as_logged
+from zoodoctor.commands.shell import Shell, quote_logged_word
 from zoodoctor.models.graph_model import GraphModel
 from zoodoctor.models.model import Model
 from zoodoctor.readers.graph import fits_shape
@@ -127,5 +127,9 @@ class Conversion:
 
 def _keep_harmless_options(logged: CommandLine) -> CommandLine:
     """Drop the values that another shell than the reader's could act on."""
-    kept = (option for option in logged.options if as_logged(option.value or "", Shell.POSIX) == (option.value or ""))
+    kept = (
+        option
+        for option in logged.options
+        if quote_logged_word(option.value or "", Shell.POSIX) == (option.value or "")
+    )
     return replace(logged, options=tuple(kept))

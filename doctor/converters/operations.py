@@ -30,8 +30,8 @@ def find_first_release(operation: str) -> Release | None:
     return parse_release(name) if name else None
 
 
-def frontend_reads(operation: str, release: Release, frontend: str = "tf") -> bool:
-    """Whether ovc, or Model Optimizer from 2023.0 without a JSON, has a translator. Each release was probed for it."""
+def is_translated(operation: str, release: Release, frontend: str = "tf") -> bool:
+    """Return whether ovc, or Model Optimizer from 2023.0 on without a JSON, translates the operation."""
     span = [parse_release(name) or LATEST for name in _load_table()[frontend].get(operation, ())]
     return bool(span) and span[0] <= min(max(release, Release(2023, 0)), LATEST) <= span[1]
 
@@ -57,9 +57,9 @@ def find_frontend_obstacles(nodes: Iterable[Node], release: Release, frontend: s
     unread = (
         node
         for node in pick_one_node_per_operation(nodes)
-        if release <= LATEST and not frontend_reads(node.op, release, frontend)
+        if release <= LATEST and not is_translated(node.op, release, frontend)
     )
     return [
-        Obstacle(node, next((r for r in RELEASES if r > release and frontend_reads(node.op, r, frontend)), None))
+        Obstacle(node, next((r for r in RELEASES if r > release and is_translated(node.op, r, frontend)), None))
         for node in unread
     ]

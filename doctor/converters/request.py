@@ -30,21 +30,21 @@ class RequestedOptions(NamedTuple):
     @classmethod
     def from_command(cls, command: CommandLine) -> "RequestedOptions":
         fp16 = None
-        if precision := command.value("--data_type"):
+        if precision := command.get_value("--data_type"):
             fp16 = precision.upper() in ("FP16", "HALF")
         elif command.has("--compress_to_fp16"):
-            fp16 = (command.value("--compress_to_fp16") or "t")[0] in "tTyY1"
+            fp16 = (command.get_value("--compress_to_fp16") or "t")[0] in "tTyY1"
         return cls(
-            command.value("--output_dir", "-o"),
-            command.value("--model_name", "-n"),
-            command.value("--input"),
-            command.value("--output"),
-            command.value("--input_shape"),
-            command.value("--batch", "-b"),
+            command.get_value("--output_dir", "-o"),
+            command.get_value("--model_name", "-n"),
+            command.get_value("--input"),
+            command.get_value("--output"),
+            command.get_value("--input_shape"),
+            command.get_value("--batch", "-b"),
             fp16,
-            command.value("--mean_values", "-ms"),
-            command.value("--scale_values"),
-            command.value("--scale", "-s"),
+            command.get_value("--mean_values", "-ms"),
+            command.get_value("--scale_values"),
+            command.get_value("--scale", "-s"),
             command.has("--reverse_input_channels"),
         )
 

@@ -18,7 +18,7 @@ class LowerBessel(Lowering):
     operations: tuple[str, ...] = ("BesselI0", "BesselI0e", "BesselI1", "BesselI1e")
 
     def lower(self, operation: Operation) -> Tensor:
-        x, order = tf.cast(operation.inputs[0], tf.float32), int("1" in operation.type)
+        x, order = tf.cast(operation.inputs[0], tf.float32), 1 if "1" in operation.type else 0
         size, angles = tf.abs(x), (np.arange(_POINTS) + 0.5) * np.pi / _POINTS
         terms = tf.exp(size[..., None] * np.float32(np.cos(angles) - 1)) * np.float32(np.sin(angles) ** (2 * order))
         near = tf.reduce_mean(terms, -1) * (size if order else 1)

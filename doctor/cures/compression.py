@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from zoodoctor.cures.core.libraries import np, ops, ov
-from zoodoctor.cures.core.plan import FP16_LARGEST, SaveIr, Step, Work, fingerprint
+from zoodoctor.cures.core.plan import FP16_LARGEST, SaveIr, Step, Work, compute_fingerprint
 
 _SMALLEST_COMPRESSED = 256
 """Smaller constants are biases, scales and sizes. They take no room, and their rounding shows most."""
@@ -22,7 +22,7 @@ class CompressSafely(Step):
                 continue
             values = node.get_data()
             fits = values.size >= _SMALLEST_COMPRESSED and 2**-10 <= np.abs(values).max() <= FP16_LARGEST
-            if fits and not (work.exact_constants and fingerprint(values) in work.exact_constants):
+            if fits and not (work.exact_constants and compute_fingerprint(values) in work.exact_constants):
                 restored = ops.convert(ops.constant(values.astype(np.float16)), "f32")
                 restored.get_rt_info()["decompression_0"] = ""
                 node.output(0).replace(restored.output(0))

@@ -26,7 +26,9 @@ class LowerQuantizeAndDequantize(Lowering):
             low, high = (tf.reshape(limit, [-1] + [1] * (rank - axis - 1)) for limit in (low, high))
         least, most = 0, 2**bits - 1
         if operation.get("signed_input"):
-            least, most = -(2 ** (bits - 1)) + operation.get("narrow_range"), 2 ** (bits - 1) - 1
+            least, most = -(2 ** (bits - 1)), 2 ** (bits - 1) - 1
+            if operation.get("narrow_range"):
+                least += 1
         from_low = tf.where(least * low > 0, least / low, values.dtype.max)
         from_high = tf.where(most * high > 0, most / high, values.dtype.max)
         scale = tf.minimum(from_low, from_high)
@@ -43,5 +45,5 @@ class LowerQuantizeAndDequantize(Lowering):
         quantize = partial(
             tf.quantization.quantize_and_dequantize_v2, num_bits=int(random.integers(3, 9)), narrow_range=narrow
         )
-        yield Example(lambda x: quantize(x, -1.5 * signed, 1.0, signed, range_given=True), [(None, 9)])
+        yield Example(lambda x: quantize(x, -1.5 if signed else 0.0, 1.0, signed, range_given=True), [(None, 9)])
         yield Example(lambda x: quantize(x, [0.0] * 4, [0.0] * 4, axis=1, round_mode="HALF_UP"), [(3, 4, 5)])

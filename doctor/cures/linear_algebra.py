@@ -32,9 +32,8 @@ class LowerLinearAlgebra(Lowering):
             signs = tf.where(tf.reduce_any(tf.equal(pivots, 0), -1), 0, 1 - negatives % 2 * 2)
             return signs, tf.reduce_sum(tf.math.log(tf.abs(pivots)), -1)
         if operation.type == "MatrixTriangularSolve":
-            matrices = tf.where(
-                np.tri(size, dtype=bool) if operation.get("lower") else np.tri(size, dtype=bool).T, matrices, 0
-            )
+            lower = np.tri(size, dtype=bool)
+            matrices = tf.where(lower if operation.get("lower") else lower.T, matrices, 0)
         if operation.get("adjoint"):
             matrices = tf.linalg.matrix_transpose(matrices)
         # Adding zeros broadcasts the two batches against each other.

@@ -36,14 +36,8 @@ class RebuildDetectionPostProcess(LiteCure):
         suppress = _suppress_by_class if options.get("use_regular_nms") else _suppress_best_classes
         rows = suppress(boxes, scores, limits, options)
         room = options["max_detections"] * options["max_classes_per_detection"]
-        found = ops.divide(
-            get_size(rows, 0),
-            np.int64(
-                1
-                if options.get("use_regular_nms")
-                else min(options["max_classes_per_detection"], options["num_classes"])
-            ),
-        )
+        rows_per_box = min(options["max_classes_per_detection"], options["num_classes"])
+        found = ops.divide(get_size(rows, 0), np.int64(1 if options.get("use_regular_nms") else rows_per_box))
         rows = ops.unsqueeze(fill_rows(rows, room, 6), 0)
         results = (take_range(rows, 0, 4, 2), take_at(rows, 4, 2), take_at(rows, 5, 2), ops.convert(found, "f32"))
         for index, result in zip(operator.outputs, results, strict=True):

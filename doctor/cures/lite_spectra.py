@@ -49,18 +49,16 @@ def _build_on_pairs(operator: LiteOperator, x: Tensor, *others: Tensor) -> Tenso
         return ops.rdft(x, np.array([rank - 2, rank - 1], np.int32), others[0])
     if operator.type == "COMPLEX_ABS":
         return ops.reduce_l2(x, -1)
-    if operator.type in ("REAL", "IMAG", "CAST") and "complex" in operator.file.get_type(
-        operator.file.tensors[operator.inputs[0]]
-    ):
-        return take_at(x, int(operator.type == "IMAG"), -1)
+    input_type, output_type = (
+        operator.file.get_type(operator.file.tensors[index]) for index in (operator.inputs[0], operator.outputs[0])
+    )
+    if operator.type in ("REAL", "IMAG", "CAST") and "complex" in input_type:
+        return take_at(x, 1 if operator.type == "IMAG" else 0, -1)
     if operator.type == "SQUEEZE":
         axes = operator.raw.builtinOptions.squeezeDims
-        return ops.squeeze(
-            x,
-            [int(axis) % rank for axis in axes]
-            if axes is not None and len(axes)
-            else np.flatnonzero(np.equal(operator.get_shape(0), 1)),
-        )
+        if axes is None or len(axes) == 0:
+            return ops.squeeze(x, np.flatnonzero(np.equal(operator.get_shape(0), 1)))
+        return ops.squeeze(x, [int(axis) % rank for axis in axes])
     if operator.type == "EXPAND_DIMS":
         return ops.unsqueeze(x, ops.floor_mod(ops.convert(others[0], "i64"), np.int64(rank + 1)))
     if operator.type == "RESHAPE" and others:
@@ -68,8 +66,5 @@ def _build_on_pairs(operator: LiteOperator, x: Tensor, *others: Tensor) -> Tenso
     if operator.type == "TRANSPOSE":
         return ops.transpose(x, join_sizes(ops.convert(others[0], "i64"), rank))
     if operator.type == "SHAPE":
-        return ops.convert(
-            take_range(ops.shape_of(x), 0, rank),
-            np.dtype(operator.file.get_type(operator.file.tensors[operator.outputs[0]])),
-        )
+        return ops.convert(take_range(ops.shape_of(x), 0, rank), np.dtype(output_type))
     return operator.decline("it is not rebuilt for complex numbers")

@@ -51,14 +51,8 @@ class RebuildMediaPipeAttention(LiteCure):
         if operator.type == "Landmarks2TransformMatrix":
             return [_compute_crop_matrix(inputs[0].reshape(-1, 3), _read_crop_options(operator))]
         if operator.type == "Resampler":
-            return [
-                np.array(
-                    [
-                        [[_read_between(x, *point) for point in row] for row in warp]
-                        for x, warp in zip(*inputs, strict=True)
-                    ]
-                )
-            ]
+            pairs = zip(*inputs, strict=True)
+            return [np.array([[[_read_between(x, *point) for point in row] for row in warp] for x, warp in pairs])]
         values, matrix = inputs[0].astype(float), inputs[1].reshape(4, 4)
         if operator.type == "TransformLandmarks":
             values[..., :2] = values[..., :2] @ matrix[:2, :2].T + matrix[:2, 3]
@@ -136,7 +130,7 @@ def _compute_crop_matrix(landmarks: Any, options: Mapping[str, Any]) -> Any:
 
 
 def _read_between(picture: Any, x: float, y: float) -> Any:
-    across, down = (
-        np.maximum(0, 1 - np.abs(np.arange(size) - place)) for size, place in ((picture.shape[1], x), (len(picture), y))
-    )
+    """Interpolate bilinearly."""
+    across = np.maximum(0, 1 - np.abs(np.arange(picture.shape[1]) - x))
+    down = np.maximum(0, 1 - np.abs(np.arange(picture.shape[0]) - y))
     return across @ np.tensordot(down, picture, 1)

@@ -100,8 +100,8 @@ def _read_window(operator: LiteOperator) -> tuple[int, int]:
 
 
 def _build_pooling(operator: LiteOperator, x: Tensor) -> list[Tensor]:
-    (rows, columns) = _read_window(operator)
-    (_, height, width, channels) = operator.get_shape(0)
+    rows, columns = _read_window(operator)
+    _, height, width, channels = operator.get_shape(0)
     tiles = reshape_to(x, -1, height // rows, rows, width // columns, columns, channels)
     windows = reshape_to(transpose_to(tiles, 0, 1, 3, 5, 2, 4), 0, 0, 0, 0, -1)
     best = ops.topk(windows, 1, 4, "max", "value", "i32", stable=True)
@@ -110,8 +110,8 @@ def _build_pooling(operator: LiteOperator, x: Tensor) -> list[Tensor]:
 
 
 def _build_unpooling(operator: LiteOperator, x: Tensor, places: Tensor) -> Tensor:
-    (rows, columns) = _read_window(operator)
-    (_, height, width, channels) = operator.get_shape(0)
+    rows, columns = _read_window(operator)
+    _, height, width, channels = operator.get_shape(0)
     x, places = (reshape_to(tensor, -1, height, 1, width, 1, channels) for tensor in (x, ops.floor(places)))
     numbers = np.arange(rows * columns, dtype=np.float32).reshape(1, 1, rows, 1, columns, 1)
     return reshape_to(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
+from zoodoctor.cures.core.libraries import ov
 from zoodoctor.cures.core.plan import Step, Work
 
 
@@ -22,7 +22,7 @@ class KeepLayersPrecise(Step):
         return f"mark {len(self.labels)} of its layers to stay in FP32"
 
 
-def label_layers(model: Any) -> dict[str, str]:
+def label_layers(model: ov.Model) -> dict[str, str]:
     """Label each layer by its type and its distance from the input. Its name changes with every conversion."""
     depths: dict[str, int] = {}
     labels = {}

@@ -37,7 +37,7 @@ class LowerByProbing(Lowering):
         flat = tf.concat([tf.reshape(operation.inputs[i], [-1, size]) for i, size in probe.sizes.items()], 1)
         results = []
         for index, zero in enumerate(probe.run(np.zeros(probe.count))):
-            values = probe.gather(flat, index) if probe.only_moves(index) else probe.multiply(flat, index)
+            values = probe.gather(flat, index) if probe.is_only_moving(index) else probe.multiply(flat, index)
             results.append(tf.reshape(values, [-1, *zero.shape[1:]] if probe.has_batch else zero.shape))
         return results
 
@@ -61,13 +61,12 @@ class _Probe:
     def __init__(self, operation: Operation) -> None:
         self._operation = operation
         varying = {i: tensor for i, tensor in enumerate(operation.inputs) if operation.values[i] is None}
-        if len({tensor.dtype for tensor in varying.values()}) > 1 or not all(
-            t.dtype.is_numeric for t in varying.values()
-        ):
+        types = {tensor.dtype for tensor in varying.values()}
+        if len(types) > 1 or not all(kind.is_numeric for kind in types):
             operation.decline("its varying inputs are not numbers of one type")
         self._dtype = next(iter(varying.values())).dtype.as_numpy_dtype
         self.has_batch = all(operation.require_rank(t) > 1 and t.shape[0] is None for t in varying.values())
-        first = int(self.has_batch)
+        first = 1 if self.has_batch else 0
         self._shapes = {
             i: [1] * first + [operation.require_size(t, axis) for axis in range(first, operation.require_rank(t))]
             for i, t in varying.items()
@@ -93,7 +92,7 @@ class _Probe:
         moved = self.run(np.arange(1, self.count + 1))[output].ravel() - fixed.astype(float)
         return np.clip(np.nan_to_num(moved), 0, self.count).astype(np.int32) - 1, fixed
 
-    def only_moves(self, output: int) -> bool:
+    def is_only_moving(self, output: int) -> bool:
         if self.count > _MOST_MOVED or self.run(self._trials[0])[output].dtype != self._dtype:
             return False
         sources, fixed = self._find_sources(output)

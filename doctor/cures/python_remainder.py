@@ -14,6 +14,7 @@ from zoodoctor.cures.core.graphs import (
     import_graph,
     list_called_functions,
     list_data_inputs,
+    list_readers,
     make_placeholder,
     prune_nodes,
     rebuild_graph,
@@ -69,21 +70,22 @@ class LeaveToPython(Step):
         fed = _list_crossings(nodes, inside, before)
         ends = [tensor for tensor in _list_crossings(nodes, after, inside) if get_node_name(tensor) in inside]
         ends += [f"{name}:0" for name in work.outputs.values() if name in inside]
-        varying = find_reachable(_list_readers(nodes), [name for name in nodes if nodes[name].op == "Placeholder"])
+        varying = find_reachable(
+            list_readers(nodes.values()), [name for name in nodes if nodes[name].op == "Placeholder"]
+        )
         fed, ends = ([t for t in dict.fromkeys(some) if get_node_name(t) in varying] for some in (fed, ends))
         if not any(nodes[name].op not in ("Identity", "Shape") for name in inside & varying):
             raise Declined(f"nothing would be left for the IR besides {', '.join(self.left_out)}")
         imported = import_graph(work.graph)
 
-        def stand_in(tensor: str, name: str) -> NodeDef:
+        def make_stand_in(tensor: str, name: str) -> NodeDef:
             known = imported.get_tensor_by_name(tensor)
             return make_placeholder(name, known.dtype.as_datatype_enum, known.shape)
 
-        inputs, outputs = (
-            {tensor: f"{side}_{n}" for n, tensor in enumerate(some)} for side, some in (("in", fed), ("out", ends))
-        )
+        inputs = {tensor: f"in_{number}" for number, tensor in enumerate(fed)}
+        outputs = {tensor: f"out_{number}" for number, tensor in enumerate(ends)}
         wanted = {key: f"{outputs.get(f'{name}:0', name)}:0" for key, name in work.outputs.items()}
-        rest = _reroute(work, outputs, [stand_in(*pair) for pair in outputs.items()], after)
+        rest = _reroute(work, outputs, [make_stand_in(*pair) for pair in outputs.items()], after)
         given = [name for name in nodes if nodes[name].op == "Placeholder"]
         rest = rebuild_graph(work.graph, prune_nodes(rest, [*wanted.values(), *fed, *given, *outputs.values()]))
         text = _INFER_SCRIPT.format(
@@ -95,13 +97,13 @@ class LeaveToPython(Step):
         Path(work.target, "rest.pb").write_bytes(rest.SerializeToString())
         Path(work.target, "infer.py").write_text(text, encoding="utf-8")
         work.graph = rebuild_graph(
-            work.graph, _reroute(work, inputs, [stand_in(*pair) for pair in inputs.items()], inside)
+            work.graph, _reroute(work, inputs, [make_stand_in(*pair) for pair in inputs.items()], inside)
         )
         end_graph_at(work, {name: tensor for tensor, name in outputs.items()})
 
     def _split(self, work: Work, nodes: dict[str, NodeDef]) -> tuple[set[str], set[str]]:
         sources = {name: [get_node_name(tensor) for tensor in node.input] for name, node in nodes.items()}
-        readers = _list_readers(nodes)
+        readers = list_readers(nodes.values())
         weights = {
             name: node.ByteSize() for name, node in nodes.items() if node.op == "Const" and node.attr["dtype"].type == 1
         }
@@ -128,11 +130,11 @@ class LeaveToPython(Step):
         return before - after, find_reachable(readers, before & after) | after
 
     def _is_left_out(self, work: Work, node: NodeDef) -> bool:
-        inner = (
-            [one for function in rebuild_graph(work.graph, [node]).library.function for one in function.node_def]
-            if list_called_functions(node)
-            else []
-        )
+        inner = []
+        if list_called_functions(node):
+            inner = [
+                one for function in rebuild_graph(work.graph, [node]).library.function for one in function.node_def
+            ]
         text = tf.string.as_datatype_enum
         has_text = any(text in (value.type, *value.list.type) for one in (node, *inner) for value in one.attr.values())
         is_named = any(one.op in self.left_out or one.op.startswith("String") for one in (node, *inner))
@@ -143,14 +145,6 @@ class LeaveToPython(Step):
 
     def describe_change(self) -> str:
         return "Call infer() of infer.py. It runs that part in TensorFlow, and the rest in the IR."
-
-
-def _list_readers(nodes: Mapping[str, NodeDef]) -> dict[str, list[str]]:
-    readers: dict[str, list[str]] = {}
-    for name, node in nodes.items():
-        for tensor in list_data_inputs(node):
-            readers.setdefault(get_node_name(tensor), []).append(name)
-    return readers
 
 
 def _list_crossings(nodes: Mapping[str, NodeDef], readers: set[str], sources: set[str]) -> list[str]:

@@ -23,7 +23,8 @@ class LowerResizing(Lowering):
     def lower(self, operation: Operation) -> Tensor:
         pictures = tf.transpose(tf.cast(operation.inputs[0], tf.float32), [0, 3, 1, 2])
         is_fixed = None not in pictures.shape[2:] and all(value is not None for value in operation.values[1:])
-        rows, columns = ((_measure_weights if is_fixed else _compute_weights)(operation, axis) for axis in (0, 1))
+        find_weights = _measure_weights if is_fixed else _compute_weights
+        rows, columns = find_weights(operation, 0), find_weights(operation, 1)
         pictures = tf.matmul(rows, tf.matmul(pictures, columns, transpose_b=True))
         return tf.transpose(pictures, [0, 2, 3, 1])
 

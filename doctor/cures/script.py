@@ -50,10 +50,11 @@ def _add_module(name: str, imports: set[str], bodies: dict[str, str]) -> None:
     tree = ast.parse(text)
     statements = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     for node in statements:
-        module = node.module or "" if isinstance(node, ast.ImportFrom) else ""
-        if module.startswith("zoodoctor."):
-            _add_module(module, imports, bodies)
-        elif module != "__future__":
-            imports.update(f"{f'from {module} ' if module else ''}import {alias.name}" for alias in node.names)
+        if isinstance(node, ast.Import):
+            imports.update(f"import {alias.name}" for alias in node.names)
+        elif node.module and node.module.startswith("zoodoctor."):
+            _add_module(node.module, imports, bodies)
+        elif node.module != "__future__":
+            imports.update(f"from {node.module} import {alias.name}" for alias in node.names)
     heading = "".join(f"# {line}".rstrip() + "\n" for line in (ast.get_docstring(tree) or "").splitlines())
     bodies[name] = f"{heading}\n" + "\n".join(text.splitlines()[statements[-1].end_lineno :]).strip()

@@ -44,7 +44,7 @@ def _drop_dead_branches(nodes: list[NodeDef], values: dict[str, float]) -> list[
         while condition in passed:
             condition = passed[condition]
         if condition in values:
-            dead.add(f"{node.name}:{int(not values[condition])}")
+            dead.add(f"{node.name}:0" if values[condition] else f"{node.name}:1")
             taken.add(node.name)
     readers: dict[str, list[str]] = {}
     for node in (node for node in nodes if node.op != "Merge"):

@@ -33,14 +33,14 @@ class Flow:
             if len(node.inputs) == 2 and node.inputs[0] in carrying and node.inputs[1] not in carrying
         }
 
-    def op(self, name: str) -> str:
+    def get_op(self, name: str) -> str:
         return self.graph.nodes[name].op
 
-    def source(self, name: str, port: int = 0) -> str | None:
+    def get_source(self, name: str, port: int = 0) -> str | None:
         inputs = self.producers[name]
         return inputs[port] if port < len(inputs) else None
 
-    def in_order(self, names: Iterable[str]) -> list[str]:
+    def sort_nodes(self, names: Iterable[str]) -> list[str]:
         wanted = set(names)
         return [name for name in self.graph.nodes if name in wanted]
 
@@ -89,7 +89,8 @@ class Flow:
         places = {name: index for index, name in enumerate(self.find_path(start, end))}
         seen, farthest, chain = set(places), 0, []
         for name, index in places.items():
-            chain += [name] if index >= farthest else []
+            if index >= farthest:
+                chain.append(name)
             detours = reach(self._forward, self.list_value_readers(name), seen)
             farthest = max([farthest, *(places.get(other, 0) for other in detours)])
             seen |= detours
@@ -98,6 +99,6 @@ class Flow:
     def walk_back_through(self, name: str, ops: frozenset[str]) -> list[str]:
         """Return the node, then each first input for as long as the node before is one of `ops`."""
         chain = [name]
-        while self.op(chain[-1]) in ops and (source := self.source(chain[-1])) and source not in chain:
+        while self.get_op(chain[-1]) in ops and (source := self.get_source(chain[-1])) and source not in chain:
             chain.append(source)
         return chain

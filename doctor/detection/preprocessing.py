@@ -7,20 +7,20 @@ ARITHMETIC = SCALES | BIASES | {"Sub"}
 
 
 def find_preprocessing(flow: Flow) -> PreprocessorNodes:
-    first_layers = flow.in_order(flow.find_fed_by([flow.image], stop_at=flow.layers) & flow.layers)
+    first_layers = flow.sort_nodes(flow.find_fed_by([flow.image], stop_at=flow.layers) & flow.layers)
     path = flow.find_path(flow.image, first_layers[0])
-    splits = [index for index, name in enumerate(path) if flow.op(name) in BATCH_SPLITS]
-    stacks = [index for index, name in enumerate(path) if flow.op(name) in BATCH_STACKS]
+    splits = [index for index, name in enumerate(path) if flow.get_op(name) in BATCH_SPLITS]
+    stacks = [index for index, name in enumerate(path) if flow.get_op(name) in BATCH_STACKS]
     if not splits or not stacks or stacks[-1] < splits[0]:
         raise RolesUnknown("it lacks the block in which the Object Detection API resizes each picture")
     split, stack = splits[0], next(index for index in stacks if index > splits[0])
     after = []
     for name in path[stack + 1 :]:
-        if flow.op(name) not in ARITHMETIC:
+        if flow.get_op(name) not in ARITHMETIC:
             break
         after.append(name)
     scope = find_common_scope([path[split], path[stack], *after[:1]]) or find_common_scope([path[split], path[stack]])
-    before = tuple(name for name in path[:split] if flow.op(name) in ARITHMETIC)
+    before = tuple(name for name in path[:split] if flow.get_op(name) in ARITHMETIC)
     if before and (wider := find_common_scope([before[0], path[stack]])):
         scope = wider
     exits = _find_shape_exits(flow, scope, path[split], path[stack])

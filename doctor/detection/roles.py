@@ -104,14 +104,14 @@ class Detector:
 
     @property
     def has_fixed_shape(self) -> bool:
-        return self.flow.op(self.preprocessing.split) == "Unpack" and not self.served.is_inlined
+        return self.flow.get_op(self.preprocessing.split) == "Unpack" and not self.served.is_inlined
 
     @property
     def resized_size(self) -> tuple[int, int] | None:
         """Height and width, where the graph resizes every picture to a constant size."""
         flow, block = self.flow, self.preprocessing
-        resizes = [name for name in flow.find_path(block.split, block.stack) if flow.op(name).startswith("Resize")]
-        size = flow.graph.nodes[flow.producers[resizes[0]][-1]].integers() if len(resizes) == 1 else []
+        resizes = [name for name in flow.find_path(block.split, block.stack) if flow.get_op(name).startswith("Resize")]
+        size = flow.graph.nodes[flow.producers[resizes[0]][-1]].read_integers() if len(resizes) == 1 else []
         return (size[0], size[1]) if len(size) == 2 else None
 
     @property

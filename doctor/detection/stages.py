@@ -26,8 +26,8 @@ def _find_decoder(flow: Flow, exponential: str) -> str | None:
         if len(sources) != 1:
             return None
         name = sources[0]
-        if flow.op(name) == "Unpack":
-            return name if flow.op(flow.source(name) or name) == "Transpose" else None
+        if flow.get_op(name) == "Unpack":
+            return name if flow.get_op(flow.get_source(name) or name) == "Transpose" else None
     return None
 
 
@@ -44,8 +44,8 @@ def find_stage(flow: Flow, decoder: str, results: Iterable[str], others: set[str
     )
     if not box_layers or not class_layers:
         raise RolesUnknown("it decodes boxes, but has no separate class head and no suppression", is_detector=False)
-    logits, activation = _find_logits(flow, flow.in_order(class_layers), result)
-    boxes = _find_boxes(flow, flow.in_order(box_layers), decoder)
+    logits, activation = _find_logits(flow, flow.sort_nodes(class_layers), result)
+    boxes = _find_boxes(flow, flow.sort_nodes(box_layers), decoder)
     return DetectorStage(
         decoder, boxes, logits, activation, _find_anchor_chain(flow, decoder), _clips_first(flow, decoder, result)
     )
@@ -54,14 +54,14 @@ def find_stage(flow: Flow, decoder: str, results: Iterable[str], others: set[str
 def _find_boxes(flow: Flow, layers: list[str], decoder: str) -> HeadTensor:
     transpose = flow.producers[decoder][0]
     chain = flow.walk_back_through(flow.producers[transpose][0], PASS_THROUGH)[::-1]
-    if len(layers) > 1 and flow.op(chain[0]) not in CONCATS:
+    if len(layers) > 1 and flow.get_op(chain[0]) not in CONCATS:
         raise RolesUnknown("its box encodings are changed between the heads and the decoder")
     return HeadTensor(tuple(layers), _list_layouts(flow, chain[0]), _find_reader(flow, [*chain, transpose]))
 
 
 def _find_logits(flow: Flow, layers: list[str], result: str) -> tuple[HeadTensor, str | None]:
     path = flow.find_path(layers[0], result)
-    ops = [flow.op(name) for name in path]
+    ops = [flow.get_op(name) for name in path]
     layout_ops = PASS_THROUGH | CONCATS
     # Each run of nodes that only lay the tensor out, as the positions of the node before it and the node after it.
     others = [index for index, op in enumerate(ops) if op not in layout_ops]
@@ -73,9 +73,9 @@ def _find_logits(flow: Flow, layers: list[str], result: str) -> tuple[HeadTensor
     if flow.find_nearest_layers(path[start]) & set(layers) != set(layers):
         raise RolesUnknown("its class heads are not joined into one tensor")
     layouts = _list_layouts(flow, path[start])
-    if flow.op(path[after]) in SCALES:
+    if flow.get_op(path[after]) in SCALES:
         layouts |= _list_layouts(flow, path[after])
-    activation = next((name for name in path[after : after + 4] if flow.op(name) in ACTIVATIONS), None)
+    activation = next((name for name in path[after : after + 4] if flow.get_op(name) in ACTIVATIONS), None)
     return HeadTensor(
         tuple(layers), layouts, _find_reader(flow, path[start : after + 1], plain=path[after])
     ), activation
@@ -84,7 +84,7 @@ def _find_logits(flow: Flow, layers: list[str], result: str) -> tuple[HeadTensor
 def _list_layouts(flow: Flow, origin: str) -> frozenset[str]:
     found, pending = {origin}, [origin]
     while pending:
-        readers = [name for name in flow.list_value_readers(pending.pop()) if flow.op(name) in PASS_THROUGH]
+        readers = [name for name in flow.list_value_readers(pending.pop()) if flow.get_op(name) in PASS_THROUGH]
         pending += [name for name in readers if name not in found]
         found.update(readers)
     return frozenset(found)
@@ -92,17 +92,17 @@ def _list_layouts(flow: Flow, origin: str) -> frozenset[str]:
 
 def _find_reader(flow: Flow, chain: list[str], plain: str | None = None) -> str:
     """The heads end with a Squeeze where they have one. Later reshapes take their sizes from nodes that will go."""
-    squeezes = [index for index, name in enumerate(chain[:-1]) if flow.op(name) == "Squeeze"]
+    squeezes = [index for index, name in enumerate(chain[:-1]) if flow.get_op(name) == "Squeeze"]
     return chain[squeezes[-1] + 1] if squeezes else plain or chain[1]
 
 
 def _find_anchor_chain(flow: Flow, decoder: str) -> tuple[str, ...]:
     """A decoded size is exp(code) times the anchor's size, which is a difference of two of its corners."""
     near = flow.find_fed_by([decoder], stop_at=[node.name for node in flow.graph.list_by_op(["Exp"])])
-    for exponential in flow.in_order(name for name in near if flow.op(name) == "Exp"):
+    for exponential in flow.sort_nodes(name for name in near if flow.get_op(name) == "Exp"):
         for product in flow.consumers[exponential]:
             for size in flow.producers[product]:
-                if flow.op(product) == "Mul" and flow.op(size) == "Sub" and (corners := flow.source(size)):
+                if flow.get_op(product) == "Mul" and flow.get_op(size) == "Sub" and (corners := flow.get_source(size)):
                     chain = flow.walk_back_through(corners, _TILING)
                     if len(chain) > 2:
                         return tuple(chain)
@@ -111,8 +111,8 @@ def _find_anchor_chain(flow: Flow, decoder: str) -> tuple[str, ...]:
 
 def _clips_first(flow: Flow, decoder: str, result: str) -> bool:
     between = flow.find_fed_by([decoder]) & flow.find_feeding([result])
-    suppressions = [name for name in flow.in_order(between) if flow.op(name).startswith("NonMaxSuppression")]
+    suppressions = [name for name in flow.sort_nodes(between) if flow.get_op(name).startswith("NonMaxSuppression")]
     if not suppressions:
         return False
     before = flow.find_feeding(flow.producers[suppressions[0]][:1]) & between
-    return any(flow.op(name) == "Minimum" for name in before)
+    return any(flow.get_op(name) == "Minimum" for name in before)

@@ -134,7 +134,7 @@ class Case:
             return self.environment.python, "the one that ran"
         if self.run and self.run.origin.python:
             return self.run.origin.python, "from the log's paths"
-        if self.environment.package("openvino-dev") and self.environment.python:
+        if self.environment.find_package("openvino-dev") and self.environment.python:
             return self.environment.python, "the one Model Optimizer is installed in"
         return None
 

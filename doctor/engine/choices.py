@@ -26,7 +26,7 @@ def choose_release(stated: str | None, run: Run | None, environment: Environment
     if run and run.origin.releases:
         first, last = run.origin.releases
         return ReleaseChoice(last, f"from the log's {run.origin.release_clue}", first)
-    installed = environment.package("openvino-dev")
+    installed = environment.find_package("openvino-dev")
     if installed and (release := parse_release(str(installed.version))):
         return ReleaseChoice(release, "the installed Model Optimizer", release)
     why = "the last Model Optimizer; --openvino names another"
@@ -56,7 +56,7 @@ def choose_release_for_export(
     """Where nothing names a release, only an export of the Object Detection API is left to Model Optimizer."""
     if not choice.is_default or model is None or export.pipeline or _looks_like_a_detector(model):
         return choice
-    installed = environment.package("openvino")
+    installed = environment.find_package("openvino")
     release = parse_release(str(installed.version)) if installed else None
     if release and release >= FIRST_OVC:
         return ReleaseChoice(release, "the installed OpenVINO", release, True, OVC)

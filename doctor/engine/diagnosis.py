@@ -93,7 +93,7 @@ def _conclude(claim: Claim, rivals: list[Claim], run: Run) -> Finding:
         finding,
         confidence=confidence,
         alternatives=(*finding.alternatives, *steps),
-        fix=finding.fix.without_installing(run.execution is None),
+        fix=finding.fix.drop_installation(run.execution is None),
     )
 
 

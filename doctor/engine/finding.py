@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
+from typing import TypedDict
 
 from zoodoctor.base.evidence import Edit, Evidence
 from zoodoctor.repairs.actions import NewFile
@@ -65,7 +66,7 @@ class Fix:
     advice_alone: str | None = None
     """What to say in place of a command that changes an environment, if the cause is not certain."""
 
-    def without_installing(self, can_probe: bool) -> "Fix":
+    def drop_installation(self, can_probe: bool) -> "Fix":
         if self.advice_alone is None:
             return self
         probe = (
@@ -97,6 +98,18 @@ class Focus:
     matched: tuple[str, ...] = ()
     missing: tuple[tuple[str, str | None], ...] = ()
     """Each name that did not fit, with the node that takes its place."""
+
+
+class Details(TypedDict, total=False):
+    """The optional fields of a Finding that a rule may give."""
+
+    detail: str
+    consequences: tuple[Evidence, ...]
+    alternatives: tuple[Alternative, ...]
+    dedup_key: str
+    tests: tuple[Tested, ...]
+    confidence: Confidence
+    focus: Focus | None
 
 
 @dataclass(frozen=True)

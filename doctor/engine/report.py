@@ -121,7 +121,7 @@ class Report:
     def exit_status(self) -> int:
         if self.command_status:
             return self.command_status
-        if self.write_failure or self.with_status(Status.CRASHED):
+        if self.write_failure or self.list_checks(Status.CRASHED):
             return 2
         is_unproven = self.verification and self.verification.converted and self.verification.agree is None
         if is_unproven or (self.strict and self.is_unconvertible):
@@ -136,7 +136,7 @@ class Report:
         cause = self.alarms[0]
         return f"{cause.rule}-{hashlib.sha256(cause.dedup_key.encode(errors='replace')).hexdigest()[:8]}"
 
-    def with_status(self, status: Status) -> list[Check]:
+    def list_checks(self, status: Status) -> list[Check]:
         return [check for check in self.checks if check.status is status]
 
     def to_dict(self) -> dict[str, Any]:

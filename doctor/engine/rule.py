@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from enum import IntEnum, auto
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.base.prose import clip_text, format_list, join_sentences
@@ -15,9 +15,12 @@ from zoodoctor.logs.rerun import advise_rerun
 from zoodoctor.logs.run import Run
 
 from .case import Case
-from .finding import Confidence, Finding, Fix, Result, Severity, Tested
+from .finding import Confidence, Details, Finding, Fix, Result, Severity, Tested
 from .hypothesis import Claim, Hypothesis, Origin
 from .sighting import Sighting
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 T = TypeVar("T")
 
@@ -87,11 +90,11 @@ class Rule:
         return cls.in_model is not Rule.in_model
 
     @classmethod
-    def explanation(cls) -> list[str]:
+    def explain(cls) -> list[str]:
         return [" ".join(paragraph.split()) for paragraph in inspect.cleandoc(cls.__doc__ or "").split("\n\n")]
 
-    def finding(
-        self, severity: Severity, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: Any
+    def make_finding(
+        self, severity: Severity, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: "Unpack[Details]"
     ) -> Finding:
         fix = Fix(fix) if isinstance(fix, str) else fix
         if fix.avoid is None and severity is not Severity.NOTE:
@@ -101,25 +104,31 @@ class Rule:
         more.setdefault("confidence", Confidence.CERTAIN if is_sure else Confidence.LIKELY)
         return Finding(self.id, severity, clip_text(title, 400), fix, tuple(evidence), **more)
 
-    def error(self, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: Any) -> Finding:
-        return self.finding(Severity.ERROR, title, evidence, fix, **more)
+    def error(self, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: "Unpack[Details]") -> Finding:
+        return self.make_finding(Severity.ERROR, title, evidence, fix, **more)
 
-    def warning(self, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: Any) -> Finding:
-        return self.finding(Severity.WARNING, title, evidence, fix, **more)
+    def warning(self, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: "Unpack[Details]") -> Finding:
+        return self.make_finding(Severity.WARNING, title, evidence, fix, **more)
 
-    def note(self, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: Any) -> Finding:
-        return self.finding(Severity.NOTE, title, evidence, fix, **more)
+    def note(self, title: str, evidence: Iterable[Evidence], fix: str | Fix, **more: "Unpack[Details]") -> Finding:
+        return self.make_finding(Severity.NOTE, title, evidence, fix, **more)
 
     def claim(
-        self, title: str, evidence: Iterable[Evidence], fix: str | Fix, origin: Origin, test: str = "", **more: Any
+        self,
+        title: str,
+        evidence: Iterable[Evidence],
+        fix: str | Fix,
+        origin: Origin,
+        test: str = "",
+        is_general: bool = False,
+        **more: "Unpack[Details]",
     ) -> Claim:
         """Make a claim without a Hypothesis, for a rule that parses a message itself.
 
         `test` names what was found to hold.
         """
-        is_general = more.pop("is_general", False)
-        tests = (Tested(test, Result.HOLDS),) if test else ()
-        return Claim(self.error(title, evidence, fix, tests=tests, **more), origin, is_general)
+        more["tests"] = (Tested(test, Result.HOLDS),) if test else ()
+        return Claim(self.error(title, evidence, fix, **more), origin, is_general)
 
     def _make_claim(self, hypothesis: Hypothesis, seen: Sighting, tests: tuple[Tested, ...]) -> Claim:
         case = seen.case
@@ -131,7 +140,7 @@ class Rule:
         if hypothesis.plain_fix and seen.symptom.own_frame and not case.is_detection_project:
             advice = hypothesis.plain_fix
         fix = make_advice(case, advice.format_map(values), hypothesis.build_command(seen))
-        finding = self.finding(
+        finding = self.make_finding(
             hypothesis.severity,
             hypothesis.title.format_map(values),
             [seen.run.quote(seen.line)],

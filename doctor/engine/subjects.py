@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from zoodoctor.base import paths
 from zoodoctor.base.evidence import Evidence
 from zoodoctor.commands.release_choice import ReleaseChoice
-from zoodoctor.commands.shell import Shell, as_logged
+from zoodoctor.commands.shell import Shell, quote_logged_word
 from zoodoctor.converters.conversion import Conversion
 from zoodoctor.converters.converter import OPTIONAL_PACKAGES, Setting
 from zoodoctor.converters.mo.given_json import GivenJson
@@ -79,7 +79,9 @@ def find_subjects(
         if subjects:
             own = tuple(given for given in jsons if given.file and given.file.path.parent == export.folder)
             conversion = Conversion(model, setting._replace(jsons=own)) if model else None
-            subjects.append(Subject(export, conversion, workspace.cache.inside(model.path if model else export.folder)))
+            subjects.append(
+                Subject(export, conversion, workspace.cache.format_inner_path(model.path if model else export.folder))
+            )
             subjects[-1].unload()
             continue
         line = _find_contradiction(run, model) if run and model else None
@@ -94,7 +96,7 @@ def find_subjects(
 def _list_optional_packages(model: Model | None, environment: Environment) -> frozenset[str]:
     if model is None or model.detector:  # it needs none, and looking for an absent package is slow
         return frozenset()
-    return frozenset(filter(environment.package, OPTIONAL_PACKAGES))
+    return frozenset(filter(environment.find_package, OPTIONAL_PACKAGES))
 
 
 def _list_candidates(
@@ -106,18 +108,21 @@ def _list_candidates(
     def rank(export: Export) -> tuple[object, ...]:
         has_graph = any(model.file.kind is not Kind.META_GRAPH for model in export.models)
         modified = max((os.path.getmtime(model.file.path) for model in export.models), default=0.0)
-        return export.folder.name in logged[-3:], has_graph, export.is_owners, bool(export.pipeline), modified
+        return export.folder.name in logged[-3:], has_graph, export.is_users_own, bool(export.pipeline), modified
 
     exports = sorted((e for e in workspace.exports if e.models or e.checkpoint), key=rank, reverse=True)
     if workspace.training.pipelines and not means_to_convert:
         exports = [export for export in exports if not export.is_download or workspace.starts_in(export)]
-    exports = exports or [found for folder in workspace.training_folders if (found := workspace.run_of(folder))][:1]
+    exports = (
+        exports
+        or [found for folder in workspace.training_folders if (found := workspace.open_training_run(folder))][:1]
+    )
     for export in exports:
-        if export is exports[0] or (export.is_owners and workspace.holds_graph(export.folder)):
+        if export is exports[0] or (export.is_users_own and workspace.holds_graph(export.folder)):
             best = _pick_best_graph(export)
             yield export, best
             # A folder's SavedModel and meta graph are forms of one model; a second frozen graph is another.
-            further = [m for m in export.models if m.file.kind is Kind.GRAPH and m is not best and export.is_owners]
+            further = [m for m in export.models if m.file.kind is Kind.GRAPH and m is not best and export.is_users_own]
             yield from [(replace(export, models=[model]), model) for model in further if _is_distinct(model, best)]
     others = [(Export(model.file.path.parent), model) for model in workspace.other_models]
     yield from sorted(others, key=lambda other: (other[1].file is not workspace.found.named, not other[1].inputs))
@@ -141,7 +146,7 @@ def _advise_installation(run: Run | None, choice: ReleaseChoice, shell: Shell) -
     origin = run.origin if run and run.is_conversion else None
     if origin is None or (origin.releases and not origin.releases[0] <= choice.release <= origin.releases[1]):
         return None
-    if not origin.installation or as_logged(origin.installation, shell) != origin.installation:
+    if not origin.installation or quote_logged_word(origin.installation, shell) != origin.installation:
         return None
     return origin.installation if (origin.system == "Windows") == (shell is not Shell.POSIX) else None
 

@@ -160,7 +160,7 @@ class _Writer:
 
     def _name_local_path(self, path: Path) -> str:
         workspace = self.workspace
-        shown = workspace.cache.display(path)
+        shown = workspace.cache.format_path(path)
         if workspace.found.archive and path.is_relative_to(workspace.root):
             shown = os.path.normpath(os.path.join(self._name_unpacked_path(), path.relative_to(workspace.root)))
         return paths.escape_leading_dash(shown)
@@ -174,7 +174,7 @@ class _Writer:
             steps.append([self.shell.python, "-m", module, "-e", packed, self._name_unpacked_path()])
         if needs_fix:
             steps.append(self._list_fix_words(subject))
-        words = [*command.words(), *(self.verifying.converter_args if is_main and self.verifying else ())]
+        words = [*command.to_words(), *(self.verifying.converter_args if is_main and self.verifying else ())]
         return self.shell.chain(*map(self.shell.join, [*steps, *command.before, words, *command.after]))
 
     def _list_fix_words(self, subject: Subject) -> list[str]:

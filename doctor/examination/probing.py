@@ -27,7 +27,7 @@ def probe_after_failure(run: Run, environment: Environment) -> Probes:
     paths = {path: os.path.isfile(path) for pair in words for path in pair if path}
     devices = None
     is_about_a_device = re.search(r"\b(GPU|NPU|MYRIAD|[Dd]evice)\b", said)
-    if is_about_a_device and environment.interpreter and environment.package("openvino"):
+    if is_about_a_device and environment.interpreter and environment.find_package("openvino"):
         devices = _read_devices(_run_probe(environment.interpreter, "openvino")[1])
     return Probes(_find_avx(), devices, paths)
 
@@ -35,7 +35,7 @@ def probe_after_failure(run: Run, environment: Environment) -> Probes:
 def probe_environment(environment: Environment, log: Path) -> tuple[Probes, Execution | None]:
     """Import the main packages in child processes. The output of the first that fails goes to `log`."""
     python = environment.interpreter
-    names = [name for name in _PROGRAMS if python and environment.package(name)]
+    names = [name for name in _PROGRAMS if python and environment.find_package(name)]
     with ThreadPoolExecutor() as pool:
         results = dict(zip(names, pool.map(lambda name: _run_probe(str(python), name), names), strict=True))
     devices = _read_devices(results["openvino"][1]) if "openvino" in results else None

@@ -56,7 +56,7 @@ def build_report(case: Case, verdicts: Verdicts, repairs: Repairs, notices: list
         failed_run=summarise_failed_run(case),
         this_machine=summarise_this_machine(case),
         operations=tuple(served.graph.operation_counts.most_common()) if served else (),
-        fingerprint=served.graph.fingerprint() if served else None,
+        fingerprint=served.graph.compute_fingerprint() if served else None,
         sketch=_draw_sketch(case, findings),
         verification=case.verification,
         inference=case.inference,
@@ -91,7 +91,7 @@ def _is_link_to_outside(file: File, workspace: Workspace) -> bool:
 
 def _has_only_ovc(case: Case) -> bool:
     is_open = case.target.is_default and not case.means_to_convert and case.subject and case.subject.ovc_command
-    return bool(is_open and case.environment.package("openvino"))
+    return bool(is_open and case.environment.find_package("openvino"))
 
 
 def _is_unconvertible(case: Case) -> bool:
@@ -196,7 +196,7 @@ def _lacks_asked_optimizer(case: Case) -> bool:
     needs_it = case.command and case.conversion and case.conversion.converter is case.conversion.optimizer
     if not (needs_it and case.options.openvino and case.release.is_pip_package) or case.verification:
         return False
-    installed = case.environment.package("openvino-dev")
+    installed = case.environment.find_package("openvino-dev")
     return not (installed and str(installed.version).startswith(str(case.release)))
 
 

@@ -61,7 +61,7 @@ def collect_contents(case: Case, shrunk: tuple[Path, int | None] | None = None) 
     trial = case.verification
     if conversion.clamped_weights or (trial and trial.agree is False and trial.first_divergence):
         contents.remark = "The fault lies in the weights' values, so it cannot be reproduced without them."
-    contents.files["plan.json"] = json.dumps({"command": command.words(), "variables": variables}).encode()
+    contents.files["plan.json"] = json.dumps({"command": command.to_words(), "variables": variables}).encode()
     contents.files["requirements.txt"] = _write_requirements(case, is_optimizer=command.program[0] != OVC).encode()
     contents.files["reproduce.py"] = Path(workers.__file__).with_name("reproduce.py").read_bytes()
     return contents
@@ -91,7 +91,7 @@ def _add_graph(contents: Contents, model: GraphModel, case: Case) -> list[Any]:
         contents.files["model.pb"] = data
         return []
     contents.files["saved_model/saved_model.pb.xz"] = lzma.compress(data, preset=3)
-    checkpoint = case.workspace.checkpoint(model.path / "variables" / "variables") if case.workspace else None
+    checkpoint = case.workspace.open_checkpoint(model.path / "variables" / "variables") if case.workspace else None
     if checkpoint is None or not checkpoint.is_whole or not isinstance(checkpoint.reading, Index):
         return []
     tensors = checkpoint.reading.tensors

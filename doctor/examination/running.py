@@ -90,10 +90,10 @@ def _add_named_files(words: Sequence[str], options: Options) -> Options:
     command = CommandLine.from_words(list(words))
     loose = [*command.program[1:], *(option.value for option in command.options if option.value)]
     models = [word for word in loose if word.endswith(_MODEL_SUFFIXES) or os.path.isfile(f"{word}/saved_model.pb")]
-    config = command.value(PIPELINE_FLAG)
+    config = command.get_value(PIPELINE_FLAG)
     if command.has("--output_model"):
-        models = [word for word in models if word != command.value("--output_model")]
-    candidates = [command.value(*SOURCE_FLAGS, "--pipeline_config_path"), *models]
+        models = [word for word in models if word != command.get_value("--output_model")]
+    candidates = [command.get_value(*SOURCE_FLAGS, "--pipeline_config_path"), *models]
     if config and os.path.isfile(config) and options.pipeline_config is None:
         options = replace(options, pipeline_config=config)
     if not options.path:

@@ -60,7 +60,7 @@ def _describe_environment(case: Case) -> Iterator[tuple[str, str]]:
     version = format_version(environment.python) if environment.python else "of an unknown version"
     yield "Python", version + (f" ({environment.interpreter})" if environment.interpreter else "")
     yield "CPU", platform.machine() + {True: ", with AVX", False: ", without AVX", None: ""}[probes.has_avx]
-    packages = filter(None, map(environment.package, MAIN_PACKAGES))
+    packages = filter(None, map(environment.find_package, MAIN_PACKAGES))
     yield "Packages", ", ".join(f"{one.distribution} {one.version}" for one in packages) or "none that zoodoctor knows"
     if probes.imports:
         yield "Imports", ", ".join(f"{name} {'works' if works else 'fails'}" for name, works in probes.imports.items())
@@ -142,7 +142,7 @@ def _list_config_traits(pipeline: Pipeline, family: str | None) -> Iterator[str]
     if size := pipeline.fixed_size:
         yield f"{size[0]}x{size[1]}"
     elif resizer := pipeline.aspect_resizer:
-        yield f"{resizer.string('min_dimension')} to {resizer.string('max_dimension')} pixels"
+        yield f"{resizer.get_string('min_dimension')} to {resizer.get_string('max_dimension')} pixels"
 
 
 def _describe_other_format(model: Model, label: str, shell: Shell) -> Iterator[tuple[str, str]]:
@@ -186,7 +186,7 @@ def _describe_contents(workspace: Workspace, described: Model | None) -> str:
     for path, labels in workspace.training.label_maps.items():
         parts.append((path, f"label map, {format_count(len(labels.items), 'item')}"))
     parts += [(model.path, model.description) for model in workspace.other_models if model is not described]
-    return format_list((f"{workspace.cache.inside(path)} ({what})" for path, what in parts), 8)
+    return format_list((f"{workspace.cache.format_inner_path(path)} ({what})" for path, what in parts), 8)
 
 
 def summarise_failed_run(case: Case) -> Facts:
@@ -213,7 +213,7 @@ def summarise_failed_run(case: Case) -> Facts:
         "OpenVINO": _describe_release(run),
         "Framework": f"TensorFlow {framework}" if framework else _UNKNOWN,
         "Device": device[0] if device else _UNKNOWN,
-        "Command": case.log_shell.join(command.words()) if command else _UNKNOWN,
+        "Command": case.log_shell.join(command.to_words()) if command else _UNKNOWN,
     }
     return tuple(facts.items())
 
@@ -227,7 +227,7 @@ def _describe_release(run: Run) -> str:
 def summarise_this_machine(case: Case) -> Facts:
     environment = case.environment
     names = ("openvino", "openvino-dev", "numpy", "protobuf", "networkx", "object-detection", "tf-slim", "keras")
-    packages = [environment.package("tensorflow"), *(environment.package(name) for name in names)]
+    packages = [environment.find_package("tensorflow"), *(environment.find_package(name) for name in names)]
     return (
         ("zoodoctor", __version__),
         ("Operating system", f"{platform.system()} on {platform.machine()}"),

@@ -150,7 +150,7 @@ def read_shape_clash(run: Run) -> tuple[Hit, bool] | None:
 def was_given_a_shape(seen: Sighting) -> bool | Result:
     invocation = seen.run.invocation
     arguments = invocation.arguments
-    if arguments.has("--input_shape", "--batch", "-b") or "[" in (arguments.value("--input") or ""):
+    if arguments.has("--input_shape", "--batch", "-b") or "[" in (arguments.get_value("--input") or ""):
         return True
     if seen.runs(r"convert_model\(.*\binput(_shape)?=|\.reshape\("):
         return True

@@ -71,7 +71,7 @@ def require_environment(case: Case) -> Environment:
         raise Skip("the log may come from another environment")
     if case.options.examines_environment or (case.run and case.run.execution):
         return case.environment
-    if not (case.environment.package("tensorflow") or case.environment.package("openvino-dev")):
+    if not (case.environment.find_package("tensorflow") or case.environment.find_package("openvino-dev")):
         raise Skip("neither TensorFlow nor Model Optimizer is installed here; --environment names another environment")
     return case.environment
 

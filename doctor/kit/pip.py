@@ -113,7 +113,7 @@ def _install_with_pins(case: Case, names: list[str], words: list[str], job: Job 
     if all(name in _WITHOUT_NUMPY for name in names):
         return Advice((command,), f"{said}.")
     if case.knows_environment:
-        found = (case.environment.package(name) for name in _HELD if name not in names)
+        found = (case.environment.find_package(name) for name in _HELD if name not in names)
         held = [f"{package.distribution}=={package.version}" for package in found if package]
         if held:
             said += f", and holds {format_list(held, 5).replace('==', ' ')}"
@@ -196,12 +196,12 @@ def install_keras_2(case: Case) -> Advice:
 
 def choose_job_by_packages(case: Case) -> Job:
     environment = case.environment
-    tensorflow = environment.package("tensorflow")
+    tensorflow = environment.find_package("tensorflow")
     if tensorflow and tensorflow.fits("<2"):
         return Job.API_1
-    if environment.package("object-detection") or environment.package("tf-slim"):
+    if environment.find_package("object-detection") or environment.find_package("tf-slim"):
         return Job.API_2
-    return Job.MODEL_OPTIMIZER if environment.package("openvino-dev") else Job.OVC
+    return Job.MODEL_OPTIMIZER if environment.find_package("openvino-dev") else Job.OVC
 
 
 def install_release(case: Case, release: Release) -> Advice:

@@ -19,8 +19,8 @@ def report_text_error(rule: Rule, document: Document, error: TextError, severity
     title = f"{document.file.name}, line {error.evidence[0].line}: {error.what}"
     is_safe = not document.rests_on_a_guess
     summary = join_sentences(error.remedy, "--fix does that." if error.is_mended and is_safe else None)
-    fix = Fix.repair(summary, [document.as_mended()] if error.is_mended else [], is_safe=is_safe)
-    return rule.finding(severity, title, error.evidence, fix, dedup_key=error.what)
+    fix = Fix.repair(summary, [document.request_mended_text()] if error.is_mended else [], is_safe=is_safe)
+    return rule.make_finding(severity, title, error.evidence, fix, dedup_key=error.what)
 
 
 def list_config_errors(case: Case, *kinds: TextErrorKind) -> list[tuple[Pipeline, TextError]]:

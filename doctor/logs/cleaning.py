@@ -44,7 +44,8 @@ def clean_lines(lines: Iterable[RawLine]) -> Iterator[RawLine]:
     longest_whole = 100 if len(sample) < _FEW_LINES else 5000
     if len(sample) == 1:
         longest_whole = 0
-    for number, text, *_ in unwrap_lines(bare, wrap) if wrap else bare:
+    unwrapped = unwrap_lines(bare, wrap) if wrap else bare
+    for number, text, *_ in unwrapped:
         text = text.rstrip()
         if len(text) > longest_whole or "\r" in text:
             yield from ((number, piece) for part in text.split("\r") for piece in split_up(part) if piece)

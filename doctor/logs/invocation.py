@@ -69,12 +69,12 @@ class Invocation(NamedTuple):
 
     @property
     def json(self) -> str | None:
-        return self.arguments.value(*JSON_FLAGS)
+        return self.arguments.get_value(*JSON_FLAGS)
 
     @property
     def source(self) -> str | None:
         positional = self.positional if self.tool is Tool.OVC else ()
-        return self.arguments.value(*SOURCE_FLAGS) or next(iter(positional), None)
+        return self.arguments.get_value(*SOURCE_FLAGS) or next(iter(positional), None)
 
 
 def find_called_tool(command: CommandLine) -> tuple[Tool, str] | None:

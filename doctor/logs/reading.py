@@ -38,7 +38,8 @@ def _read(stream: IO[bytes], display_path: str, execution: Execution | None) -> 
     lines = classify_lines(clean_lines(skimmer.read_lines()))
     was_utf16 = (source.encoding or "").startswith("utf-16")
     ledger = _Ledger()
-    for found in _as_one_run(lines, execution) if execution else split_runs(lines):
+    runs = _read_one_run(lines, execution) if execution else split_runs(lines)
+    for found in runs:
         ledger.add(Run(display_path, found, was_utf16, execution))
     return Log(
         display_path,
@@ -53,7 +54,7 @@ def _read(stream: IO[bytes], display_path: str, execution: Execution | None) -> 
     )
 
 
-def _as_one_run(lines: Iterable[Line], execution: Execution) -> Iterator[RunLines]:
+def _read_one_run(lines: Iterable[Line], execution: Execution) -> Iterator[RunLines]:
     """Treat the output of `run` as one run. Its exit status says how it ended, whatever it printed."""
     run = RunLines()
     for line in lines:

@@ -9,7 +9,7 @@ from zoodoctor.commands import mo_flags
 from zoodoctor.commands.advice import Advice
 from zoodoctor.commands.command_line import CommandLine
 from zoodoctor.commands.release_choice import ReleaseChoice
-from zoodoctor.commands.shell import Shell, as_logged
+from zoodoctor.commands.shell import Shell, quote_logged_word
 
 from .dialect import Tool
 from .dialects import DIALECTS
@@ -60,12 +60,12 @@ def advise_rerun(command: CommandLine, run: Run, choice: ReleaseChoice, shell: S
     if called[0] is Tool.MODEL_OPTIMIZER and choice.earliest == choice.release and not choice.is_default:
         command = mo_flags.respell_for_release(command, choice.release)
     if run.execution:
-        return Advice((tuple(command.words()),))
+        return Advice((tuple(command.to_words()),))
     known = next(dialect.flags for dialect in DIALECTS if dialect.tool is called[0])
     kept = tuple(option for option in command.options if option.flag in known)
     dropped = [option.flag or "a stray word" for option in command.options if option.flag not in known]
-    logged = replace(command, options=kept).words()
-    words = [as_logged(word, shell) for word in logged]
+    logged = replace(command, options=kept).to_words()
+    words = [quote_logged_word(word, shell) for word in logged]
     is_flag_as_model = called[0] is Tool.OVC and any(word.startswith("-") for word in command.program)
     if None in words or is_flag_as_model:
         return Advice((), "No command is given, since the logged one holds characters that a shell could act on.")

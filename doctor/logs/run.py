@@ -58,7 +58,7 @@ class Run:
     def subject(self) -> str | None:
         """What the tool worked on, where the log shows that."""
         flags = next(dialect.subject_flags for dialect in DIALECTS if dialect.tool is self.tool)
-        named = self.invocation.source if self.is_conversion else self.invocation.arguments.value(*flags)
+        named = self.invocation.source if self.is_conversion else self.invocation.arguments.get_value(*flags)
         return named and paths.use_slashes(named).removesuffix("saved_model.pb").removeprefix("./").rstrip("/")
 
     @property

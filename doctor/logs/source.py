@@ -39,7 +39,7 @@ class Source:
         found = json.detect_encoding(head)  # which form of Unicode; a code page is a matter for each line
         self.encoding = None if found == "utf-8" else found
         if self.encoding:
-            blocks = _as_utf8(chain([head], blocks), self.encoding)
+            blocks = _recode_as_utf8(chain([head], blocks), self.encoding)
             head = next(blocks, b"")
         if not head.strip():
             raise Refusal(
@@ -122,7 +122,7 @@ def _read_blocks(stream: IO[bytes]) -> Iterator[bytes]:
         yield block
 
 
-def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+def _recode_as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(encoding)("replace")
     for block in blocks:
         yield decoder.decode(block).encode(errors="replace")

@@ -33,7 +33,9 @@ class Feeding:
         if self.scaling is None:
             return None
         low, high = self.scaling.limits
-        return self.range or f"{0 if abs(low) < (high - low) / 50 else low:.2g}..{float(f'{high:.2g}'):g}"
+        if abs(low) < (high - low) / 50:
+            low = 0
+        return self.range or f"{low:.2g}..{float(f'{high:.2g}'):g}"
 
     def __str__(self) -> str:
         return ", ".join(filter(None, (self.channels, self.describe_range(), self.layout, self.geometry)))

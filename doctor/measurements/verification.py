@@ -203,7 +203,7 @@ class Verification:
 
     @property
     def best_comparison(self) -> Comparison:
-        """That of the IR which the user is to take."""
+        """The comparison of the IR that is handed over: the cured one, if there is one."""
         return self.cure.comparison if self.cure else self.comparison
 
     @property

@@ -72,7 +72,7 @@ def _read_floats(nodes: Mapping[str, Node], name: str) -> Sequence[float]:
         node = nodes.get(node.inputs[0], node)
     if node.op != "Const" or node.dtype != "float32" or node.elements > 3:
         return ()
-    tensor = node.attr("value").tensor
+    tensor = node.get_attribute("value").tensor
     content = tensor.tensor_content
     return struct.unpack(f"<{len(content) // 4}f", content[: len(content) // 4 * 4]) or tuple(tensor.float_val)
 

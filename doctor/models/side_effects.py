@@ -81,7 +81,7 @@ class _Search:
         if node.op in _FILE_INPUTS:
             is_harmless = _FILE_INPUTS[node.op] in passed
         elif node.op == "PrintV2":
-            stream = node.attr("output_stream")
+            stream = node.get_attribute("output_stream")
             is_harmless = stream is None or stream.s in _CONSOLE_STREAMS
         else:
             # A function that takes the name of a real operation does not replace it.

@@ -63,7 +63,8 @@ def _parse_number(text: object, what: str, line: int | None = None) -> float:
     try:
         return float(text)  # type: ignore[arg-type]
     except (TypeError, ValueError):
-        raise Damaged(f"{what} is {f'{str(text)[:40]!r}, not a number' if text else 'missing'}", line) from None
+        problem = f"{str(text)[:40]!r}, not a number" if text else "missing"
+        raise Damaged(f"{what} is {problem}", line) from None
 
 
 def _read_voc(data: bytes) -> Iterator[_Entry]:

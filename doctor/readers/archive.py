@@ -1,6 +1,7 @@
 """Unpack a .tar.gz or .zip into a scratch folder: regular files only, and none outside it."""
 
 import lzma
+import math
 import shutil
 import tarfile
 import zipfile
@@ -58,7 +59,10 @@ def unpack(archive: File, folder: Path) -> None:
     unpacker = _Unpacker(archive, folder)
     try:
         with archive.open() as stream:
-            (_unzip if archive.kind is Kind.ZIP else _untar)(stream, unpacker)
+            if archive.kind is Kind.ZIP:
+                _unzip(stream, unpacker)
+            else:
+                _untar(stream, unpacker)
     except NotImplementedError:
         raise Refusal(f"{archive.display_path} {UNREADABLE_COMPRESSION}") from None
     except RuntimeError:
@@ -99,6 +103,8 @@ def _enforce_member_limit(stream: Any, position: int, display_path: str) -> None
         while True:
             stream.seek(position)
             header = stream.read(tarfile.BLOCKSIZE)
-            position += tarfile.BLOCKSIZE * (1 + -(-abs(int(header[124:136].strip(b"\0 "), 8)) // tarfile.BLOCKSIZE))
-            count += header[156:157] not in b"xgLK"
+            size = abs(int(header[124:136].strip(b"\0 "), 8))
+            position += tarfile.BLOCKSIZE * (1 + math.ceil(size / tarfile.BLOCKSIZE))
+            if header[156:157] not in b"xgLK":  # these headers only describe the next member
+                count += 1
             limits.enforce_count_limit(display_path, count, limits.ARCHIVE_MEMBERS, "members")

@@ -21,7 +21,7 @@ class FileCache:
         self._listings: dict[Path, list[File]] = {}
         self._readings: dict[tuple[Path, object], Any] = {}
 
-    def display(self, path: Path) -> str:
+    def format_path(self, path: Path) -> str:
         """Return a path as the user would type it."""
         if path.is_relative_to(self.root):
             inner = str(path.relative_to(self.root))
@@ -31,19 +31,17 @@ class FileCache:
         here = Path.cwd()
         return str(path.relative_to(here) if path.is_relative_to(here) else path)
 
-    def inside(self, path: Path) -> str:
+    def format_inner_path(self, path: Path) -> str:
         """Return a path from the examined folder, where it lies within."""
-        return (
-            str(path.relative_to(self.root))
-            if path != self.root and path.is_relative_to(self.root)
-            else self.display(path)
-        )
+        if path != self.root and path.is_relative_to(self.root):
+            return str(path.relative_to(self.root))
+        return self.format_path(path)
 
     def add(self, file: File) -> File:
         return self._files.setdefault(file.path, file)
 
     def get_file(self, path: Path) -> File:
-        return self._files.get(path) or self.add(identify(path, self.display(path)))
+        return self._files.get(path) or self.add(identify(path, self.format_path(path)))
 
     def get_file_named(self, text: str) -> File:
         path = Path(os.path.abspath(text))
@@ -51,7 +49,9 @@ class FileCache:
 
     def list_files_in(self, folder: Path) -> list[File]:
         if folder not in self._listings:
-            self._listings[folder] = [self.add(file) for file in list_folder(folder, self.display(folder), False).files]
+            self._listings[folder] = [
+                self.add(file) for file in list_folder(folder, self.format_path(folder), False).files
+            ]
         return self._listings[folder]
 
     @property
@@ -69,7 +69,7 @@ class FileCache:
         return result
 
 
-def names_in(folder: Path) -> list[str]:
+def list_names(folder: Path) -> list[str]:
     try:
         return sorted(os.listdir(folder))
     except (OSError, ValueError):

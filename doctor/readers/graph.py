@@ -39,18 +39,18 @@ class Node:
     controls: tuple[str, ...] = ()
     proto: Any = None
 
-    def attr(self, name: str) -> Any:
+    def get_attribute(self, name: str) -> Any:
         # Indexing a protobuf map would add the key.
         return self.proto.attr[name] if self.proto is not None and name in self.proto.attr else None
 
     @property
     def dtype(self) -> str | None:
-        value = self.attr("dtype")
+        value = self.get_attribute("dtype")
         return None if value is None else get_type_name(value.type)
 
     @property
     def shape(self) -> Shape | None:
-        value = self.attr("value" if self.op == "Const" else "shape")
+        value = self.get_attribute("value" if self.op == "Const" else "shape")
         if value is None:
             return None
         return read_shape(value.tensor.tensor_shape if self.op == "Const" else value.shape)
@@ -59,16 +59,17 @@ class Node:
     def elements(self) -> int:
         return max(0, math.prod(self.shape or ()))
 
-    def integers(self) -> list[int]:
+    def read_integers(self) -> list[int]:
         """Return the values of a small int32 constant."""
-        value = self.attr("value") if self.op == "Const" and self.dtype == "int32" and self.elements <= 8 else None
+        value = (
+            self.get_attribute("value") if self.op == "Const" and self.dtype == "int32" and self.elements <= 8 else None
+        )
         if value is None:
             return []
         content = value.tensor.tensor_content
-        listed = [
-            number for (number,) in struct.iter_unpack("<i", content[: len(content) // 4 * 4])
-        ] or value.tensor.int_val[:]
-        return listed + listed[-1:] * (self.elements - len(listed))
+        values = list(struct.unpack_from(f"<{len(content) // 4}i", content) or value.tensor.int_val)
+        # TensorFlow leaves out the repeats of the last value.
+        return values + values[-1:] * (self.elements - len(values))
 
 
 def strip_port(proto: Any) -> Node:
@@ -138,7 +139,7 @@ class Graph:
         consumed = {source for node in self for source in node.inputs + node.controls}
         return [node for node in self if node.name not in consumed]
 
-    def fingerprint(self) -> str:
+    def compute_fingerprint(self) -> str:
         """Return a hash of the structure. Models that differ only in their weights share it."""
         outline = "\n".join(sorted(f"{node.name} {node.op} {' '.join(node.inputs)}" for node in self))
         return hashlib.sha256(outline.encode(errors="replace")).hexdigest()[:12]

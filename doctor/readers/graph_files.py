@@ -62,24 +62,28 @@ class MetaGraph:
         return served.get("serving_default") or next(iter(served.values()), None)
 
 
+def read_graph_message(file: File, keeps_objects: bool = False) -> tuple[Any, dict[str, int]]:
+    """Return the file's protobuf message without its weights, and for a text file the line of each node."""
+    name = _MESSAGES[file.kind]
+    if file.kind in (Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL):
+        return read_text_message(file, name)
+    limits.enforce_size_limit(file.display_path, file.size, limits.GRAPH_BYTES, "a graph file")
+    with file.open() as stream:
+        stripper = WeightStripper(stream, file.display_path, keeps_objects)
+        data = stripper.strip(messages.get_message_class(name).DESCRIPTOR, 0, file.size)
+    return messages.parse(name, data), {}
+
+
 def read_meta_graphs(file: File) -> list[MetaGraph]:
     """Return every graph in the file, without weights. Only a SavedModel can hold several."""
     progress.announce(f"Reading {file.display_path}")
-    name = _MESSAGES[file.kind]
-    lines: dict[str, int] = {}
-    if file.kind in (Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL):
-        message, lines = read_text_message(file, name)
-    else:
-        limits.enforce_size_limit(file.display_path, file.size, limits.GRAPH_BYTES, "a graph file")
-        with file.open() as stream:
-            descriptor = messages.get_message_class(name).DESCRIPTOR
-            message = messages.parse(name, WeightStripper(stream, file.display_path).strip(descriptor, 0, file.size))
-    if name == "GraphDef":
+    message, lines = read_graph_message(file)
+    if message.DESCRIPTOR.name == "GraphDef":
         found = [MetaGraph(message, lines)]
+    elif message.DESCRIPTOR.name == "MetaGraphDef":
+        found = [_describe_meta_graph(message, lines)]
     else:
-        found = [
-            _describe_meta_graph(meta, lines) for meta in (message.meta_graphs if name == "SavedModel" else [message])
-        ]
+        found = [_describe_meta_graph(meta, lines) for meta in message.meta_graphs]
     if not found or not all(meta.graph_def.node for meta in found):
         raise Damaged("it holds no graph")
     for meta in found:
@@ -127,14 +131,7 @@ def _list_file_name_nodes(meta: Any) -> tuple[str, ...]:
 
 def read_object_functions(file: File) -> list[str]:
     """Return the functions that a SavedModel's Python objects hold."""
-    if file.kind is Kind.TEXT_SAVED_MODEL:
-        model, _ = read_text_message(file, "SavedModel")
-    else:
-        with file.open() as stream:
-            descriptor = messages.get_message_class("SavedModel").DESCRIPTOR
-            model = messages.parse(
-                "SavedModel", WeightStripper(stream, file.display_path, True).strip(descriptor, 0, file.size)
-            )
+    model, _ = read_graph_message(file, keeps_objects=True)
     return [name for meta in model.meta_graphs for name in meta.object_graph_def.concrete_functions]
 
 

@@ -43,7 +43,7 @@ class Environment:
     """Its Python, if the user named the environment or zoodoctor ran a command in it."""
     _looked_up: dict[str, Package | None] = field(default_factory=dict)
 
-    def package(self, name: str) -> Package | None:
+    def find_package(self, name: str) -> Package | None:
         """Return an installed package. `tensorflow` stands for each of its builds."""
         if name not in self._looked_up:
             found = (self._find(name, build) for build in (_TENSORFLOW_NAMES if name == "tensorflow" else (name,)))
@@ -57,13 +57,15 @@ class Environment:
         from packaging.requirements import InvalidRequirement, Requirement
         from packaging.utils import canonicalize_name
 
-        setting = {"extra": ""} | ({"python_version": "{}.{}".format(*self.python)} if self.python else {})
+        markers = {"extra": ""}
+        if self.python:
+            markers["python_version"] = "{}.{}".format(*self.python)
         unmet = []
         for line in next(iter(metadata.distributions(name=package.distribution, path=[package.folder]))).requires or ():
             with suppress(InvalidRequirement, ValueError):
                 wanted = Requirement(line)
-                other = self.package(canonicalize_name(wanted.name))
-                applies = wanted.marker is None or wanted.marker.evaluate(setting)
+                other = self.find_package(canonicalize_name(wanted.name))
+                applies = wanted.marker is None or wanted.marker.evaluate(markers)
                 if other and applies and not wanted.specifier.contains(other.version, prereleases=True):
                     unmet.append((other, str(wanted.specifier)))
         return unmet

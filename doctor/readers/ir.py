@@ -68,7 +68,7 @@ class _Builder:
         self.parser.buffer_text = True
         self.parser.StartElementHandler = self._start
         self.parser.EndElementHandler = lambda _: self._tags.pop()
-        self.parser.CharacterDataHandler = self._on_text
+        self.parser.CharacterDataHandler = self._read_dimension
         self.parser.EntityDeclHandler = self._refuse_entities
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -81,18 +81,15 @@ class _Builder:
         elif tags[-2:] == ["layers", "layer"]:
             opset = _parse_number(get("version")) if get("version").startswith("opset") else 0
             ir.layers.append(Layer(get("name"), get("type"), opset, self.parser.CurrentLineNumber, len(tags) > 3))
-            self._by_id |= {get("id"): ir.layers[-1]} if len(tags) == 3 else {}
+            if not ir.layers[-1].is_in_body:
+                self._by_id[get("id")] = ir.layers[-1]
         elif tags[2:] == ["layer", "output", "port"] and self._by_id:
             self._port = IrPort(get("names"), get("precision"))
             next(reversed(self._by_id.values())).ports[get("id")] = self._port
         elif get("name") == "layout" and self._port and tags[3:4] == ["output"]:
             self._port.layout = get("layout")
         elif tags[1:] == ["edges", "edge"]:
-            source, target = self._by_id.get(get("from-layer")), self._by_id.get(get("to-layer"))
-            if source and target:
-                target.sources[get("to-port")] = source
-            if source and target and target.type == "Result" and get("from-port") in source.ports:
-                ir.outputs.append((source, source.ports[get("from-port")]))
+            self._add_edge(get("from-layer"), get("from-port"), get("to-layer"), get("to-port"))
         elif tag in ("MO_version", "Runtime_version"):
             ir.converter = ir.converter or get("value")
         elif tags[-2:-1] in (["conversion_parameters"], ["cli_parameters"]):
@@ -102,7 +99,15 @@ class _Builder:
             if ir.layers:
                 ir.layers[-1].stored = get("element_type"), _parse_number(get("offset")), _parse_number(get("size"))
 
-    def _on_text(self, text: str) -> None:
+    def _add_edge(self, from_layer: str, from_port: str, to_layer: str, to_port: str) -> None:
+        source, target = self._by_id.get(from_layer), self._by_id.get(to_layer)
+        if source is None or target is None:
+            return
+        target.sources[to_port] = source
+        if target.type == "Result" and from_port in source.ports:
+            self.ir.outputs.append((source, source.ports[from_port]))
+
+    def _read_dimension(self, text: str) -> None:
         if self._port and self._tags[3:] == ["output", "port", "dim"]:
             self._port.shape.append(_parse_number(text) if text.strip().isdecimal() else -1)
 

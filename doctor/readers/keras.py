@@ -152,17 +152,19 @@ def _parse_config(model: dict[str, Any]) -> KerasFile:
     ]
     config = model["config"] if isinstance(model.get("config"), dict) else {}
     shaped = {layer.name: layer for layer in layers if _read_batch_shape(layer)}
-    inputs = [shaped[name] for name in _ends(config.get("input_layers")) or list(shaped)[:1] if name in shaped]
+    inputs = [
+        shaped[name] for name in _list_layer_names(config.get("input_layers")) or list(shaped)[:1] if name in shaped
+    ]
     return KerasFile(
-        True,
-        tuple(dict.fromkeys(layer.kind for layer in layers)),
-        tuple(lambdas),
-        layers,
-        tuple((layer.name, str(layer.config.get("dtype")), _read_batch_shape(layer)) for layer in inputs),
-        tuple(_ends(config.get("output_layers")) or _name_last_layer(model)),
-        tuple(dict.fromkeys(_list_foreign(objects))),
-        any("batch_input_shape" in layer.config for layer in layers),
-        any(item.get("class_name") == "__lambda__" for _, item in objects),
+        has_architecture=True,
+        layer_classes=tuple(dict.fromkeys(layer.kind for layer in layers)),
+        lambdas=tuple(lambdas),
+        layers=layers,
+        inputs=tuple((layer.name, str(layer.config.get("dtype")), _read_batch_shape(layer)) for layer in inputs),
+        outputs=tuple(_list_layer_names(config.get("output_layers")) or _name_last_layer(model)),
+        foreign=tuple(dict.fromkeys(_list_foreign(objects))),
+        is_keras_2=any("batch_input_shape" in layer.config for layer in layers),
+        has_bytecode=any(item.get("class_name") == "__lambda__" for _, item in objects),
     )
 
 
@@ -220,12 +222,12 @@ def _read_batch_shape(layer: KerasLayer) -> Shape:
     return tuple(size if isinstance(size, int) else -1 for size in sizes)
 
 
-def _ends(ends: Any) -> list[str]:
+def _list_layer_names(ends: Any) -> list[str]:
     """Return the layers' names in a nest of [name, node, tensor]."""
     ends = list(ends.values()) if isinstance(ends, dict) else ends
     if not isinstance(ends, list) or not ends:
         return []
-    return [ends[0]] if isinstance(ends[0], str) else [name for end in ends for name in _ends(end)]
+    return [ends[0]] if isinstance(ends[0], str) else [name for end in ends for name in _list_layer_names(end)]
 
 
 def _opens_with_resume(code: bytes) -> bool:

@@ -25,7 +25,7 @@ def read_text_message(file: File, name: str) -> tuple[Any, dict[str, int]]:
     lines, line, counted = {}, 1, 0
     for node in root.find_all("node") or root.find_all("meta_graphs.graph_def.node"):
         line, counted = line + text.count("\n", counted, node.start), node.start
-        lines[node.string("name")] = line
+        lines[node.get_string("name")] = line
     return message, lines
 
 

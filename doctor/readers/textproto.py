@@ -65,24 +65,24 @@ class Field:
         found = self.find_all(path)
         return found[-1] if found else None
 
-    def string(self, path: str) -> str:
+    def get_string(self, path: str) -> str:
         found = self.find(path)
         return found.text if found else ""
 
-    def number(self, path: str) -> float | None:
+    def get_number(self, path: str) -> float | None:
         try:
-            value = float(self.string(path).removesuffix("f"))
+            value = float(self.get_string(path).removesuffix("f"))
         except ValueError:
             return None
         return value if abs(value) < 1e18 else None
 
-    def integer(self, path: str) -> int | None:
-        number = parse_whole_number(self.string(path))
-        value = self.number(path) if number is None else number
+    def get_integer(self, path: str) -> int | None:
+        number = parse_whole_number(self.get_string(path))
+        value = self.get_number(path) if number is None else number
         return int(value) if value is not None and abs(value) < 1e18 else None
 
-    def flag(self, path: str, default: bool = False) -> bool:
-        return self.string(path) in ("true", "True", "t", "1") if self.find(path) else default
+    def get_flag(self, path: str, default: bool = False) -> bool:
+        return self.get_string(path) in ("true", "True", "t", "1") if self.find(path) else default
 
     def walk(self) -> Iterator["Field"]:
         for child in self.children:
@@ -129,7 +129,7 @@ class _Tokens:
             self.advance()
         return found
 
-    def problem(self, expected: str) -> ParseProblem:
+    def make_problem(self, expected: str) -> ParseProblem:
         if self.token in ("'", '"'):
             return ParseProblem(self.start, "a string has no closing quote")
         found = f"'{self.token[:40]}'" if self.token else "the end of the file"
@@ -148,7 +148,7 @@ def parse(text: str, display_path: str, forgive_braces: bool = False) -> Field:
             open_blocks.pop()
             if block.is_listed and not tokens.take("]"):
                 if not tokens.take(",") or tokens.token not in _CLOSERS:
-                    raise tokens.problem("']', or ',' and another block")
+                    raise tokens.make_problem("']', or ',' and another block")
                 opened = _open_block(tokens, text, open_blocks[-1][0], block.name, tokens.start, is_listed=True)
                 open_blocks.append((open_blocks[-1][0].children[-1], opened))
                 continue
@@ -169,7 +169,7 @@ def _read_field(tokens: _Tokens, text: str, parent: Field) -> str | None:
     """Add the next field to `parent`. If it opens a block, return the token that will close it."""
     name, start = tokens.token, tokens.start
     if not (name[0].isascii() and (name[0].isalpha() or name[0] == "_")):
-        raise tokens.problem("a field name")
+        raise tokens.make_problem("a field name")
     tokens.advance()
     has_colon = tokens.take(":")
     is_list = tokens.take("[")
@@ -185,7 +185,7 @@ def _read_field(tokens: _Tokens, text: str, parent: Field) -> str | None:
         if not is_list or tokens.take("]"):
             return None
         if not tokens.take(","):
-            raise tokens.problem("',' or ']'")
+            raise tokens.make_problem("',' or ']'")
 
 
 def _open_block(tokens: _Tokens, text: str, parent: Field, name: str, start: int, is_listed: bool) -> str:
@@ -198,7 +198,7 @@ def _open_block(tokens: _Tokens, text: str, parent: Field, name: str, start: int
 def _read_value(tokens: _Tokens, text: str, name: str, start: int) -> Field:
     first, value_start = tokens.token, tokens.start
     if len(first) < 2 and not (first.isascii() and first.isalnum()):
-        raise tokens.problem(f"a value for {name}")
+        raise tokens.make_problem(f"a value for {name}")
     tokens.advance()
     while first[0] in "'\"" and len(tokens.token) > 1 and tokens.token[0] in "'\"":
         tokens.advance()

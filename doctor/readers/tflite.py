@@ -50,41 +50,41 @@ class _Fields:
 
         self._data, self._table = data, Table(data, position)
 
-    def number(self, field: int, form: str) -> int:
+    def read_number(self, field: int, form: str) -> int:
         offset = self._table.Offset(4 + 2 * field)
         return int(struct.unpack_from(form, self._data, self._table.Pos + offset)[0]) if offset else 0
 
-    def span(self, field: int, width: int = 1) -> tuple[int, int]:
+    def find_span(self, field: int, width: int = 1) -> tuple[int, int]:
         offset = self._table.Offset(4 + 2 * field)
         start, count = (self._table.Vector(offset), self._table.VectorLen(offset)) if offset else (0, 0)
         if start + count * width > len(self._data):
             raise IndexError
         return start, count
 
-    def _places(self, field: int) -> range:
-        start, count = self.span(field, 4)
+    def _list_offsets(self, field: int) -> range:
+        start, count = self.find_span(field, 4)
         if count > limits.NODES:
             raise IndexError
         return range(start, start + 4 * count, 4)
 
-    def integers(self, field: int) -> tuple[int, ...]:
-        return tuple(struct.unpack_from("<i", self._data, place)[0] for place in self._places(field))
+    def read_integers(self, field: int) -> tuple[int, ...]:
+        return tuple(struct.unpack_from("<i", self._data, place)[0] for place in self._list_offsets(field))
 
-    def floats(self, field: int) -> tuple[float, ...]:
-        return tuple(struct.unpack_from("<f", self._data, place)[0] for place in self._places(field))
+    def read_floats(self, field: int) -> tuple[float, ...]:
+        return tuple(struct.unpack_from("<f", self._data, place)[0] for place in self._list_offsets(field))
 
     def follow(self, place: int) -> "_Fields":
         return _Fields(self._data, self._table.Indirect(place))
 
-    def table(self, field: int) -> "_Fields":
+    def read_table(self, field: int) -> "_Fields":
         return self.follow(self._table.Pos + self._table.Offset(4 + 2 * field))
 
-    def text(self, field: int) -> str:
-        start, count = self.span(field)
+    def read_text(self, field: int) -> str:
+        start, count = self.find_span(field)
         return str(self._data[start : start + min(count, 500)].decode(errors="replace"))
 
-    def tables(self, field: int) -> list["_Fields"]:
-        return [self.follow(place) for place in self._places(field)]
+    def read_tables(self, field: int) -> list["_Fields"]:
+        return [self.follow(place) for place in self._list_offsets(field)]
 
     def release(self) -> None:
         """Reading a table maps the weights around it too, which need not stay in memory."""
@@ -101,27 +101,32 @@ def read_tflite(file: File) -> LiteFile:
 
 
 def _read_model(root: _Fields, size: int) -> LiteFile:
-    codes = [_name_operator(code) for code in root.tables(1)]
+    # The numbers are those of the fields in TensorFlow Lite's schema.fbs.
+    codes = [_name_operator(code) for code in root.read_tables(1)]
     # Past 2 GB, the weights follow the tables and are given by offset and size.
     buffers = []
-    for buffer in root.tables(4):
-        buffers.append(max(buffer.span(0), (buffer.number(1, "<Q"), buffer.number(2, "<Q"))))
+    for buffer in root.read_tables(4):
+        buffers.append(max(buffer.find_span(0), (buffer.read_number(1, "<Q"), buffer.read_number(2, "<Q"))))
         buffer.release()
     if any(start + length > size for start, length in buffers):
         raise IndexError
-    graphs = root.tables(2)
-    tensors = [[_read_tensor(tensor, buffers) for tensor in graph.tables(0)] for graph in graphs]
+    graphs = root.read_tables(2)
+    tensors = [[_read_tensor(tensor, buffers) for tensor in graph.read_tables(0)] for graph in graphs]
     operators = [
         Node(
-            own[operator.integers(2)[0]].name if operator.integers(2) else "(no output)",
-            codes[operator.number(0, "<I")],
-            tuple(own[index].name for index in operator.integers(1) if index >= 0),
+            own[operator.read_integers(2)[0]].name if operator.read_integers(2) else "(no output)",
+            codes[operator.read_number(0, "<I")],
+            tuple(own[index].name for index in operator.read_integers(1) if index >= 0),
         )
         for graph, own in zip(graphs, tensors, strict=True)
-        for operator in graph.tables(3)
+        for operator in graph.read_tables(3)
     ]
-    inputs, outputs = ([tensors[0][index] for index in graphs[0].integers(field)] for field in (1, 2))
-    metadata = [buffers[entry.number(1, "<I")][0] for entry in root.tables(6) if entry.text(0) == "TFLITE_METADATA"]
+    inputs, outputs = ([tensors[0][index] for index in graphs[0].read_integers(field)] for field in (1, 2))
+    metadata = [
+        buffers[entry.read_number(1, "<I")][0]
+        for entry in root.read_tables(6)
+        if entry.read_text(0) == "TFLITE_METADATA"
+    ]
     return LiteFile(
         inputs, outputs, tensors[0], operators, _read_normalization(root, metadata[0]) if metadata else None
     )
@@ -130,21 +135,26 @@ def _read_model(root: _Fields, size: int) -> LiteFile:
 def _read_normalization(root: _Fields, start: int) -> tuple[float, float] | None:
     """Follow the metadata schema: the first subgraph, its first input, and a process unit of the first kind."""
     with suppress(IndexError, TypeError, struct.error, StopIteration):
-        units = root.follow(start).tables(3)[0].tables(2)[0].tables(4)
-        options = next(unit.table(1) for unit in units if unit.number(0, "<B") == 1)
-        mean, deviation = options.floats(0)[0], options.floats(1)[0]
+        units = root.follow(start).read_tables(3)[0].read_tables(2)[0].read_tables(4)
+        options = next(unit.read_table(1) for unit in units if unit.read_number(0, "<B") == 1)
+        mean, deviation = options.read_floats(0)[0], options.read_floats(1)[0]
         return (mean, deviation) if deviation > 0 else None
     return None
 
 
 def _name_operator(code: _Fields) -> str:
-    number, names = max(code.number(0, "<b"), code.number(3, "<i")), _load_operator_names()
+    number, names = max(code.read_number(0, "<b"), code.read_number(3, "<i")), _load_operator_names()
     if number == _CUSTOM:
-        return code.text(1)
+        return code.read_text(1)
     return names[number] if 0 <= number < len(names) else f"operator {number}"
 
 
 def _read_tensor(tensor: _Fields, buffers: list[tuple[int, int]]) -> LiteTensor:
-    kind = tensor.number(1, "<B")
+    kind = tensor.read_number(1, "<B")
     dtype = _TYPES[kind] if kind < len(_TYPES) else f"type {kind}"
-    return LiteTensor(tensor.text(3), dtype, tensor.integers(7) or tensor.integers(0), *buffers[tensor.number(2, "<I")])
+    return LiteTensor(
+        tensor.read_text(3),
+        dtype,
+        tensor.read_integers(7) or tensor.read_integers(0),
+        *buffers[tensor.read_number(2, "<I")],
+    )

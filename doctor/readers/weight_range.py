@@ -51,8 +51,10 @@ def list_constants(graph_file: File) -> Iterator[StoredWeight]:
     """Yield where the values of each constant lie in a binary GraphDef."""
     with graph_file.open() as stream:
         reader = FieldReader(stream)
-        for node in reader.bodies((0, graph_file.size), 1):
-            for name in reader.bodies(node, 1):
+        for node in reader.list_bodies((0, graph_file.size), 1):
+            for name in reader.list_bodies(node, 1):
                 # attr, its value, the tensor, and tensor_content
-                for start, end in reader.bodies(node, 5, 2, 8, 4):
-                    yield StoredWeight(reader.bytes_at(*name).decode(errors="replace"), graph_file, start, end - start)
+                for start, end in reader.list_bodies(node, 5, 2, 8, 4):
+                    yield StoredWeight(
+                        reader.read_bytes(*name).decode(errors="replace"), graph_file, start, end - start
+                    )

@@ -43,7 +43,7 @@ class FieldReader:
         self._window = b""
         self._window_start = 0
 
-    def field_at(self, position: int) -> tuple[int, int, int]:
+    def find_field(self, position: int) -> tuple[int, int, int]:
         """Return a field's tag, and where its body starts and ends."""
         offset = position - self._window_start
         if not 0 <= offset <= len(self._window) - 20:
@@ -76,15 +76,19 @@ class FieldReader:
             count += 1
         return self._window_start + offset, count
 
-    def bodies(self, span: tuple[int, int], number: int, *inner: int) -> Iterator[tuple[int, int]]:
+    def list_bodies(self, span: tuple[int, int], number: int, *inner: int) -> Iterator[tuple[int, int]]:
         """Yield the span of each length-delimited field that this path of field numbers leads to."""
         position = span[0]
         while position < span[1]:
-            tag, body, position = self.field_at(position)
-            if tag == number << 3 | 2:
-                yield from self.bodies((body, position), *inner) if inner else [(body, position)]
+            tag, body, position = self.find_field(position)
+            if tag != number << 3 | 2:
+                continue
+            if inner:
+                yield from self.list_bodies((body, position), *inner)
+            else:
+                yield body, position
 
-    def bytes_at(self, start: int, end: int) -> bytes:
+    def read_bytes(self, start: int, end: int) -> bytes:
         offset = start - self._window_start
         if offset >= 0 and end - self._window_start <= len(self._window):
             return self._window[offset : end - self._window_start]
@@ -107,7 +111,7 @@ class WeightStripper:
         position = copied = start
         fields = 0
         while position < end:
-            tag, body, after = self._reader.field_at(position)
+            tag, body, after = self._reader.find_field(position)
             if after > end:
                 if depth:
                     raise Damaged(f"a field at byte {position:,} runs past the message that holds it")
@@ -132,4 +136,4 @@ class WeightStripper:
         limits.enforce_size_limit(
             self._display_path, self._kept, limits.GRAPH_STRUCTURE_BYTES, "a graph without its weights"
         )
-        return self._reader.bytes_at(start, end)
+        return self._reader.read_bytes(start, end)

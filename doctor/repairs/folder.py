@@ -73,8 +73,9 @@ class OutputFolder:
         except (OSError, ValueError):
             number = 1  # writing fails too, and says why
         paths = {name: os.path.join(self.display_path, _add_number(name, number)) for name in sources}
-        blocked = [name for name in sources if number > 1 and name not in self._taken]
-        if blocked := [name for name in blocked if not self._is_free(name, digests[name])]:
+        if number > 1 and (
+            blocked := [name for name in sources if name not in self._taken and not self._is_free(name, digests[name])]
+        ):
             self.notices.append(
                 f"{os.path.join(self.display_path, blocked[0])} is an input, another run's or not zoodoctor's, "
                 f"so the repair is in {format_list(paths.values(), 9)}."
@@ -90,21 +91,16 @@ class OutputFolder:
         digests = {os.path.basename(display_path): _digest(source) for display_path, source in sources.items()}
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            is_there = {name: (self.path / name).is_file() and _digest(self.path / name) == digest
-                        for name, digest in digests.items()}  # fmt: skip
+            unchanged = {name for name in digests if self._holds(name, digests[name])}
             stale = [name for name in outdated if (self.path / name).is_file() and self._is_free(name, None)]
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", error)
             raise Refusal(f"The folder {self.display_path} cannot be written to: {reason}.") from None
-        fresh = {
-            display_path: source
-            for display_path, source in sources.items()
-            if not is_there[os.path.basename(display_path)]
-        }
+        fresh = {path: source for path, source in sources.items() if os.path.basename(path) not in unchanged}
         if not fresh and not stale:
             return
         manifest = {name: digest for name, digest in read_manifest(self.path).items() if name not in stale}
-        manifest |= {name: digest for name, digest in digests.items() if not is_there[name]}
+        manifest |= {name: digest for name, digest in digests.items() if name not in unchanged}
         text = json.dumps({"format": MANIFEST_FORMAT, "files": manifest}, indent=1) + "\n"
         # No file takes its place until every one of them is written in full.
         with ExitStack() as staged:
@@ -119,6 +115,9 @@ class OutputFolder:
                     shutil.copyfile(source, partial)
             for name in stale:
                 (self.path / name).unlink()
+
+    def _holds(self, name: str, digest: str) -> bool:
+        return (self.path / name).is_file() and _digest(self.path / name) == digest
 
     def _is_free(self, name: str, digest: str | None) -> bool:
         target = self.path / name

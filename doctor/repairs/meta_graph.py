@@ -12,7 +12,7 @@ _NOT_LEARNED = re.compile(r"(^|/)(moving_(mean|variance)|global_step|beta[12]_po
 _ASSIGNS = ("Assign", "AssignVariableOp")
 
 
-def with_collections(model: GraphModel) -> bytes:
+def restore_collections(model: GraphModel) -> bytes:
     """Serialised protobufs merge when they are joined, so the original's bytes stay as they are."""
     assert model.meta is not None
     graph = model.meta.graph
@@ -23,13 +23,13 @@ def with_collections(model: GraphModel) -> bytes:
             _NOT_LEARNED.search(node.name) or OPTIMIZER_SLOT.search(node.name)
         )
         definition = _make_definition(node, [graph.nodes[name] for name in consumers[node.name]], is_learned)
-        keys = [
-            "variables",
-            *(["trainable_variables"] if is_learned else []),
-            *(["global_step"] if node.name == "global_step" else []),
-        ]
-        for key in keys:
-            addition.collection_def[key].bytes_list.value.append(definition)
+        collections = ["variables"]
+        if is_learned:
+            collections.append("trainable_variables")
+        if node.name == "global_step":
+            collections.append("global_step")
+        for name in collections:
+            addition.collection_def[name].bytes_list.value.append(definition)
     return model.file.read(limits.GRAPH_BYTES, "a graph file") + bytes(addition.SerializeToString(deterministic=True))
 
 

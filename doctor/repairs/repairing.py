@@ -34,13 +34,12 @@ def repair(
     """`reserved` has the path of each edited document that a command already names."""
     repairs, files, unsafe = Repairs(), [], []
     for document in documents:
-        sure, unsure = (
-            [a for a in actions if isinstance(a, Edit) and a.file == document.file.display_path]
-            for actions in (safe, for_review)
-        )
-        if sure and not document.rests_on_a_guess:
+        if document.rests_on_a_guess:
+            continue
+        sure, unsure = _select_edits(safe, document), _select_edits(for_review, document)
+        if sure:
             files.append(make_edited_file(document, sure, reserved.get(document.file.display_path)))
-        if unsure and not document.rests_on_a_guess:
+        if unsure:
             unsafe.append(make_edited_file(document, sure + unsure))
     files += dict.fromkeys(action for action in safe if isinstance(action, NewFile))
     unsafe += dict.fromkeys(action for action in for_review if isinstance(action, NewFile))
@@ -57,6 +56,10 @@ def repair(
         if not repairs.written and not repairs.write_failure:
             repairs.notices.append(f"There was no safe repair to write into {folder.display_path}.")
     return repairs
+
+
+def _select_edits(actions: Sequence[Action], document: Document) -> list[Edit]:
+    return [action for action in actions if isinstance(action, Edit) and action.file == document.file.display_path]
 
 
 def read_content(file: NewFile) -> bytes | Path:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from zoodoctor.base.prose import clip_text
 from zoodoctor.converters.ovc.command import OVC_CHANGES
 from zoodoctor.engine.catalogue import load_rules
 from zoodoctor.engine.report import Report, Status
+from zoodoctor.repairs.actions import Change
 
 from . import layout, wording
 from .redaction import make_shareable
@@ -20,6 +22,7 @@ from .redaction import make_shareable
 _TEMPLATES = Path(__file__).parent / "templates"
 _MOST_BYTES = 950_000
 _MOST_IN_A_FILE = 40_000
+_SHORTENED = "Some findings and repairs were left out to keep this page small. --format json has them all."
 _SAVED_NAMES = {
     "replacement-config": "custom_operations.json",
     "pipeline-config": "pipeline.config",
@@ -29,24 +32,22 @@ _SAVED_NAMES = {
 
 
 def render_html(report: Report, redact: bool = True) -> str:
-    changes = [
-        replace(
-            c, diff=clip_text(c.diff, _MOST_IN_A_FILE), content=c.content if len(c.content) < _MOST_IN_A_FILE else ""
+    shown = replace(report, changes=tuple(map(_clip_change, report.changes)))
+    page = _render_template(shown, redact)
+    while len(page.encode(errors="replace")) > _MOST_BYTES and len(shown.findings) + len(shown.changes) > 2:
+        shown = replace(
+            shown,
+            notices=(*report.notices, _SHORTENED),
+            findings=shown.findings[: math.ceil(len(shown.findings) / 2)],
+            changes=shown.changes[: math.ceil(len(shown.changes) / 2)],
         )
-        for c in report.changes
-    ]
-    shown = replace(report, changes=tuple(changes))
-    while (
-        len((page := _render_template(shown, redact)).encode(errors="replace")) > _MOST_BYTES
-        and len(shown.findings + shown.changes) > 2
-    ):
-        notice = "Some findings and repairs were left out to keep this page small. --format json has them all."
-        halves = {
-            name: items[: (len(items) + 1) // 2]
-            for name, items in (("findings", shown.findings), ("changes", shown.changes))
-        }
-        shown = replace(shown, notices=(*report.notices, notice), **halves)  # type: ignore[arg-type]
+        page = _render_template(shown, redact)
     return page
+
+
+def _clip_change(change: Change) -> Change:
+    content = change.content if len(change.content) < _MOST_IN_A_FILE else ""
+    return replace(change, diff=clip_text(change.diff, _MOST_IN_A_FILE), content=content)
 
 
 def _render_template(report: Report, redact: bool) -> str:
@@ -77,8 +78,8 @@ def _render_template(report: Report, redact: bool) -> str:
             if change in wording.list_shown_changes(report) or change.kind == "replacement-config"
         ],
         saved_names=_SAVED_NAMES,
-        explanations={finding.rule: load_rules()[finding.rule].explanation() for finding in report.findings},
-        checks={status.value: report.with_status(status) for status in Status},
+        explanations={finding.rule: load_rules()[finding.rule].explain() for finding in report.findings},
+        checks={status.value: report.list_checks(status) for status in Status},
         drawing=layout.lay_out(report.sketch) if report.sketch else None,
         box_size=(layout.BOX_WIDTH, layout.BOX_HEIGHT),
         wording=wording,

@@ -120,8 +120,12 @@ def _draw_curve(source: Box, target: Box, others: Sequence[Box] = ()) -> str:
     path = f"M{x:.0f},{y:.0f}"
     for top in sorted({box.y for box in others if source.y < box.y < target.y}):
         hiding = next((box for box in others if box.y == top and -4 < end - box.x < BOX_WIDTH + 4), None)
-        gaps = (hiding.x - _GAP_X / 2, hiding.x + BOX_WIDTH + _GAP_X / 2) if hiding else (end, end)
-        gap = gaps[x > sum(gaps) / 2]
+        if hiding is None:
+            gap = end
+        elif x > hiding.x + BOX_WIDTH / 2:
+            gap = hiding.x + BOX_WIDTH + _GAP_X / 2
+        else:
+            gap = hiding.x - _GAP_X / 2
         path += f" {_draw_bend(x, y, gap, top)} v{BOX_HEIGHT}"
         x, y = gap, top + BOX_HEIGHT
     return f"{path} {_draw_bend(x, y, end, target.y)}"

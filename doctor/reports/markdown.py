@@ -1,5 +1,6 @@
 """The report as Markdown, sized to paste into a GitHub issue."""
 
+import html
 import re
 from collections.abc import Iterator
 
@@ -15,10 +16,10 @@ from .wording import (
     describe_change_state,
     describe_tests,
     find_next_command,
+    format_place,
     format_tally,
     label_run,
     list_shown_changes,
-    place,
     tabulate_variants,
 )
 
@@ -42,13 +43,9 @@ def render_markdown(report: Report, redact: bool = True) -> str:
 def _escape_text(text: str) -> str:
     """Make text inert as Markdown and as HTML, so that it also mentions no user and no issue."""
     escaped = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(
-        r"[<>&@#]|:(?=//)",
-        lambda match: (
-            {"<": "&lt;", ">": "&gt;", "&": "&amp;"}.get(match[0]) or f"{match[0]}&#8203;".replace("#&", "\\#&", 1)
-        ),
-        escaped,
-    )
+    # A zero-width space breaks a mention, an issue's number and a link.
+    broken = re.sub(r"[@#]|:(?=//)", r"\g<0>&#8203;", html.escape(escaped, quote=False))
+    return broken.replace("#&#8203;", r"\#&#8203;")
 
 
 def _fence_code(text: str, language: str) -> str:
@@ -83,37 +80,43 @@ def _render_blocks(shared: Shareable) -> Iterator[str]:
                 "Or, with current OpenVINO and no JSON. "
                 f"{_escape_text(OVC_CHANGES)}\n\n{_fence_code(report.ovc_command, 'sh')}"
             )
-    facts = report.summary + ((("Fingerprint", report.fingerprint),) if report.fingerprint else ())
-    yield from [_render_table("Found", facts)] if facts else []
+    facts = report.summary
+    if report.fingerprint:
+        facts += (("Fingerprint", report.fingerprint),)
+    if facts:
+        yield _render_table("Found", facts)
     if rows := tabulate_variants(report.verification.variants if report.verification else ()):
         yield "\n".join(f"| {' | '.join(row)} |" for row in (rows[0], ("---",) * 4, *rows[1:]))
     yield from (f"> {_escape_text(notice)}" for notice in report.notices)
     yield from (
         _render_finding(finding, (command[1] if command else None, report.command)) for finding in report.findings
     )
-    for change in list_shown_changes(report):
-        mark = " (altered by redaction)" if change.name in shared.altered else ""
-        mark += "" if change.is_safe else f" ({describe_change_state(change)})"
-        yield f"### Repair of {_escape_text(change.name)}{mark}\n\n{_fence_code(change.diff, 'diff')}"
-    for change in report.changes:
-        if (
-            change.kind == "replacement-config"
-            and change.name not in shared.altered
-            and len(change.content) < _MOST_IN_A_BLOCK
-        ):
-            yield _fold_section("The regenerated JSON", _fence_code(change.content, "json"))
-    environments = [_render_table("The logged run", report.failed_run)] if report.failed_run else []
-    yield _fold_section(
-        "Environment", "\n\n".join([*environments, _render_table("Where zoodoctor ran", report.this_machine)])
-    )
+    yield from _render_changes(shared)
+    tables = [_render_table("Where zoodoctor ran", report.this_machine)]
+    if report.failed_run:
+        tables.insert(0, _render_table("The logged run", report.failed_run))
+    yield _fold_section("Environment", "\n\n".join(tables))
     if report.operations:
-        yield _fold_section(
-            "Operations", _escape_text(", ".join(f"{name} {count}" for name, count in report.operations))
-        )
+        counts = ", ".join(f"{name} {count}" for name, count in report.operations)
+        yield _fold_section("Operations", _escape_text(counts))
+
+
+def _render_changes(shared: Shareable) -> Iterator[str]:
+    for change in list_shown_changes(shared.report):
+        title = f"Repair of {_escape_text(change.name)}"
+        if change.name in shared.altered:
+            title += " (altered by redaction)"
+        if not change.is_safe:
+            title += f" ({describe_change_state(change)})"
+        yield f"### {title}\n\n{_fence_code(change.diff, 'diff')}"
+    for change in shared.report.changes:
+        is_exact = change.name not in shared.altered and len(change.content) < _MOST_IN_A_BLOCK
+        if change.kind == "replacement-config" and is_exact:
+            yield _fold_section("The regenerated JSON", _fence_code(change.content, "json"))
 
 
 def _render_evidence(evidence: tuple[Evidence, ...]) -> str:
-    return _fence_code("\n".join(f"{place(item)}: {item.text}" for item in evidence), "text")
+    return _fence_code("\n".join(f"{format_place(item)}: {item.text}" for item in evidence), "text")
 
 
 def _render_finding(finding: Finding, shown_above: tuple[str | None, ...]) -> str:
@@ -124,15 +127,12 @@ def _render_finding(finding: Finding, shown_above: tuple[str | None, ...]) -> st
         _render_evidence(finding.evidence),
         _escape_text(describe_tests(finding)),
     ]
-    parts += (
-        [f"These errors follow from it:\n\n{_render_evidence(finding.consequences)}"] if finding.consequences else []
-    )
+    if finding.consequences:
+        parts += ["These errors follow from it:", _render_evidence(finding.consequences)]
     parts += [f"It may also be `{other.rule}`. To tell, {_escape_text(other.step)}." for other in finding.alternatives]
     parts.append(f"**Fix:** {_escape_text(finding.fix.summary)}")
-    parts += [f"**Does not help:** {_escape_text(finding.fix.avoid)}"] if finding.fix.avoid else []
-    parts += (
-        [f"{label_run(finding.fix)}:", _fence_code(finding.fix.command, "sh")]
-        if finding.fix.command and finding.fix.command not in shown_above
-        else []
-    )
+    if finding.fix.avoid:
+        parts.append(f"**Does not help:** {_escape_text(finding.fix.avoid)}")
+    if finding.fix.command and finding.fix.command not in shown_above:
+        parts += [f"{label_run(finding.fix)}:", _fence_code(finding.fix.command, "sh")]
     return "\n\n".join(filter(None, parts))

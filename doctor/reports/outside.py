@@ -9,7 +9,7 @@ from zoodoctor.engine.report import Report
 _WITHHELD = "not quoted, since it lies outside the paths that were given"
 
 
-def without_outside_content(report: Report) -> Report:
+def withhold_outside_content(report: Report) -> Report:
     if not report.outside:
         return report
     names = {*report.outside, *map(paths.get_base_name, report.outside)}

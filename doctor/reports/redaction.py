@@ -12,7 +12,7 @@ from typing import Any
 from zoodoctor.base.prose import format_list
 from zoodoctor.engine.report import Report
 
-from .outside import without_outside_content
+from .outside import withhold_outside_content
 from .plain import make_printable
 from .secrets import find_secrets
 
@@ -106,7 +106,7 @@ class _Redactor:
             text = f"{text[:start]}<secret>{text[end:]}"
         for kind, pattern in _PATTERNS:
 
-            def hidden(match: re.Match[str], kind: str = kind) -> str:
+            def mask(match: re.Match[str], kind: str = kind) -> str:
                 if match["it"].startswith("<") or match["it"] in ("None", "Public"):
                     return match[0]
                 self.counts[kind] += 1
@@ -115,11 +115,11 @@ class _Redactor:
                 after = match.string[match.end("it") : match.end()]
                 return f"{before}<{kind}>{after}"
 
-            text = re.sub(pattern, hidden, text)
+            text = re.sub(pattern, mask, text)
         return text
 
     def __call__(self, text: str) -> str:
-        def hidden(match: re.Match[str]) -> str:
+        def mask(match: re.Match[str]) -> str:
             if match["flag"]:
                 return match[0]
             kind = self._kinds.get(match[0].lower(), "user")
@@ -127,7 +127,7 @@ class _Redactor:
             return f"<{kind}>"
 
         text = self._mask_by_patterns(text)
-        return self._known.sub(hidden, text) if self._known else text
+        return self._known.sub(mask, text) if self._known else text
 
 
 def _list_strings(value: Any) -> Iterator[str]:
@@ -148,7 +148,7 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, tuple):
         return tuple(map_strings(item, change) for item in value)
     if is_dataclass(value) and not isinstance(value, type):
-        # A finding's `fault` feeds the signature, which must not depend on who is redacted.
+        # A finding's `dedup_key` feeds the signature, which must not depend on who is redacted.
         names = [field.name for field in fields(value) if field.name not in (*_NEVER_TEXT, "dedup_key")]
         return replace(value, **{name: map_strings(getattr(value, name), change) for name in names})
     return value
@@ -156,7 +156,7 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
 
 def make_shareable(report: Report, redact: bool) -> Shareable:
     """Return the report with control characters spelt out and, unless told otherwise, with names and secrets hidden."""
-    report = without_outside_content(report)
+    report = withhold_outside_content(report)
     redactor = _Redactor(list(dict.fromkeys(_list_strings(report)))) if redact else None
     cleaned: Report = map_strings(
         report, lambda text: make_printable(redactor(text) if redactor else text, keep_lines=True)

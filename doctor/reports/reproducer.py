@@ -17,7 +17,7 @@ from .redaction import map_strings
 _ABSOLUTE_FOLDER = re.compile(r"(?:(?<![\w>./:-])~?/|\b[A-Za-z]:[\\/]|\w+://)(?:[^\s\\/\"']+[\\/]+)+")
 
 
-def with_reproducer(report: Report, path: str) -> Report:
+def write_reproducer(report: Report, path: str) -> Report:
     target, packing = Path(os.path.realpath(path)), report.packing
     if packing is None:
         return report

@@ -16,7 +16,7 @@ _GROUPS = {
 }
 
 
-def _group(rule: Rule) -> str:
+def _get_group(rule: Rule) -> str:
     return _GROUPS[type(rule).__module__.split(".")[-2]]
 
 
@@ -43,14 +43,14 @@ def print_list(rules: list[Rule], format_name: str) -> None:
     if format_name == "markdown":
         print(render_markdown_page(rules), end="")
     elif format_name == "json":
-        rows = [{"rule": rule.id, "summary": rule.explanation()[0], "reads": _list_sources(rule)} for rule in rules]
+        rows = [{"rule": rule.id, "summary": rule.explain()[0], "reads": _list_sources(rule)} for rule in rules]
         print(json.dumps(rows, indent=2))
     else:
         page, width = Page(), max(len(rule.id) for rule in rules) + 4
         for title in _GROUPS.values():
             page.add_verbatim(title, "bold")
-            for rule in (rule for rule in rules if _group(rule) == title):
-                page.add_paragraph(rule.explanation()[0], lead=f"  {rule.id}".ljust(width), lead_style="cyan")
+            for rule in (rule for rule in rules if _get_group(rule) == title):
+                page.add_paragraph(rule.explain()[0], lead=f"  {rule.id}".ljust(width), lead_style="cyan")
             page.add_gap()
         page.add_verbatim("`zoodoctor explain RULE` says more.", "dim")
         page.show()
@@ -59,7 +59,7 @@ def print_list(rules: list[Rule], format_name: str) -> None:
 def print_explanation(rule: Rule) -> None:
     page = Page()
     page.add_verbatim(f"{rule.id} (seen in {' and '.join(_list_sources(rule))})", "bold cyan")
-    for paragraph in rule.explanation():
+    for paragraph in rule.explain():
         page.add_gap()
         page.add_paragraph(paragraph)
     for title, items in (
@@ -83,8 +83,8 @@ def render_markdown_page(rules: list[Rule]) -> str:
     ]
     for title in _GROUPS.values():
         parts.append(f"## {title}")
-        for rule in (rule for rule in rules if _group(rule) == title):
-            parts += [f"### {rule.id}", *rule.explanation(), f"Seen in {' and '.join(_list_sources(rule))}."]
+        for rule in (rule for rule in rules if _get_group(rule) == title):
+            parts += [f"### {rule.id}", *rule.explain(), f"Seen in {' and '.join(_list_sources(rule))}."]
             if messages := _list_messages(rule):
                 parts.append("\n".join(["```text", *messages, "```"]))
             if advice := _list_wrong_advice(rule):

@@ -14,10 +14,10 @@ from .wording import (
     describe_change_state,
     describe_tests,
     find_next_command,
+    format_place,
     format_tally,
     label_run,
     list_shown_changes,
-    place,
     tabulate_variants,
 )
 
@@ -31,7 +31,7 @@ def print_report(report: Report) -> None:
     page = Page()
     _write_opening(page, report)
     if report.verification:
-        _print_measurements(page, report.verification, report.is_verbose)
+        _write_measurements(page, report.verification, report.is_verbose)
     command = find_next_command(report)
     for finding in report.alarms:
         page.add_gap()
@@ -75,13 +75,13 @@ def _write_opening(page: Page, report: Report) -> None:
         page.add_paragraph(value, "", label.ljust(_LABEL_WIDTH), "dim")
 
 
-def _print_measurements(page: Page, trial: Verification, is_verbose: bool) -> None:
-    if trial.variants:
+def _write_measurements(page: Page, verification: Verification, is_verbose: bool) -> None:
+    if verification.variants:
         page.add_gap()
-    for name, *cells in tabulate_variants(trial.variants):
+    for name, *cells in tabulate_variants(verification.variants):
         page.add_verbatim(name.ljust(_LABEL_WIDTH) + "".join(cell.rjust(14) for cell in cells))
     if is_verbose:
-        for number, attempt in enumerate(trial.attempts, 1):
+        for number, attempt in enumerate(verification.attempts, 1):
             page.add_paragraph(describe_attempt(attempt), "dim", f"Attempt {number}".ljust(_LABEL_WIDTH), "dim")
 
 
@@ -115,7 +115,7 @@ def _write_finding(page: Page, finding: Finding, printed_later: tuple[str | None
 
 
 def _write_evidence(page: Page, evidence: Evidence, style: str = "") -> None:
-    page.add_paragraph(evidence.text, style, f"  > {place(evidence)}: ", "dim" if style else "cyan", indent=6)
+    page.add_paragraph(evidence.text, style, f"  > {format_place(evidence)}: ", "dim" if style else "cyan", indent=6)
 
 
 def _write_change(page: Page, change: Change) -> None:
@@ -134,7 +134,7 @@ def _write_change(page: Page, change: Change) -> None:
 def _write_closing(page: Page, report: Report) -> None:
     for notice in report.notices:
         page.add_paragraph(notice, "yellow", indent=2)
-    for check in report.with_status(Status.CRASHED):
+    for check in report.list_checks(Status.CRASHED):
         page.add_paragraph(f"The rule {check.rule} crashed: {check.reason}", "red", indent=2)
     if counted := format_tally(report):
         page.add_paragraph(f"{counted}.", "dim")

@@ -11,13 +11,13 @@ from zoodoctor.measurements.verification import Attempt, Variant
 from zoodoctor.repairs.actions import Change
 
 
-def place(evidence: Evidence) -> str:
+def format_place(evidence: Evidence) -> str:
     return f"{evidence.file}:{evidence.line}" if evidence.line else evidence.file
 
 
 def format_tally(report: Report) -> str:
     """Count the checks by status. For a log alone, say what was read, since most checks have nothing to look at."""
-    counts = [(len(report.with_status(status)), status.value) for status in Status]
+    counts = [(len(report.list_checks(status)), status.value) for status in Status]
     checks = (
         f"{format_count(len(report.checks), 'check')}: " + ", ".join(f"{n} {name}" for n, name in counts if n) + "."
     )
@@ -47,7 +47,9 @@ def find_next_command(report: Report) -> tuple[str, str] | None:
     if report.command and (not errors or report.written):
         if report.verification and report.verification.given_ir and not report.verification.cure:
             return None
-        return "To convert, run", (report.leads_with_ovc and report.ovc_command) or report.command
+        if report.leads_with_ovc and report.ovc_command:
+            return "To convert, run", report.ovc_command
+        return "To convert, run", report.command
     fix = next((finding.fix for finding in report.findings if finding.fix.command), None)
     return (label_run(fix), fix.command) if fix and fix.command and not report.alarms else None
 
@@ -85,9 +87,8 @@ def describe_cause(cause: Finding) -> list[tuple[str, str]]:
 
 def describe_tests(finding: Finding) -> str:
     """Return how sure the finding is, and on what that rests."""
-    held, unknown = (
-        [one.name for one in finding.tests if one.result is result] for result in (Result.HOLDS, Result.UNKNOWN)
-    )
+    held = [test.name for test in finding.tests if test.result is Result.HOLDS]
+    unknown = [test.name for test in finding.tests if test.result is Result.UNKNOWN]
     return join_sentences(
         f"Confidence: {finding.confidence.value}.",
         f"It holds that {format_list(held, 9)}." if held else None,

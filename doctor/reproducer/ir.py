@@ -1,6 +1,7 @@
 """An IR without its weights: its layers and their wiring, and of its constants only the small lists of integers."""
 
 import lzma
+import re
 import struct
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,20 +12,8 @@ from zoodoctor.readers.files import open_regular
 _LARGEST_KEPT_BYTES = 64
 """Eight 64-bit integers: a shape, or a list of axes."""
 _FILLERS = {"f32": struct.pack("<f", 0.01), "f16": struct.pack("<e", 0.01)}
-_STRUCTURE = (
-    "net",
-    "layers",
-    "layer",
-    "data",
-    "input",
-    "output",
-    "port",
-    "dim",
-    "edges",
-    "edge",
-    "port_map",
-    "back_edges",
-)
+_STRUCTURE = re.compile(r"net|layers?|data|input|output|port|dim|edges?|back_edges|\w*(body|port_map)")
+"""The XML tags that are kept."""
 
 
 def strip_ir(xml: Path) -> dict[str, bytes]:
@@ -45,6 +34,6 @@ def strip_ir(xml: Path) -> dict[str, bytes]:
         raise Refusal(f"No reproducer can be made of {xml.name}: {error}.") from None
     # The rest holds the converter's arguments, with their paths, and whatever the author added, such as labels.
     for element in root.iter():
-        element[:] = [child for child in element if child.tag in _STRUCTURE or child.tag.endswith(("body", "port_map"))]
+        element[:] = [child for child in element if _STRUCTURE.fullmatch(child.tag)]
     root.set("name", "model")
     return {"model.xml": ElementTree.tostring(root), "model.bin.xz": lzma.compress(weights, preset=1)}

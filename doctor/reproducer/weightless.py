@@ -6,9 +6,8 @@ import struct
 from typing import Any
 
 from zoodoctor.readers import messages
-from zoodoctor.readers.files import File, Kind
-from zoodoctor.readers.text_graph import read_text_message
-from zoodoctor.readers.wire import WeightStripper
+from zoodoctor.readers.files import File
+from zoodoctor.readers.graph_files import read_graph_message
 
 from .structure import find_structural
 
@@ -25,20 +24,12 @@ _TEXT_SETTINGS = re.compile(
 _FLOAT_SETTINGS = re.compile(r"epsilon|alpha|beta|bias|exponential_avg_factor|\w+_frequency_limit|extrapolation_value")
 _INDEX_SETTINGS = re.compile(r"_\w+|strides|ksizes?|dilations|rates|axis|squeeze_dims|explicit_paddings|\w*shape")
 _COLLECTIONS = re.compile(r"\w*variables|\w*_op|\w*_context|table_initializer")
-_MESSAGES = {Kind.META_GRAPH: "MetaGraphDef", Kind.SAVED_MODEL: "SavedModel", Kind.TEXT_SAVED_MODEL: "SavedModel"}
 
 
 def strip_graph_file(file: File) -> Any:
     """Return a SavedModel for a SavedModel, and a GraphDef for any other graph."""
-    name = _MESSAGES.get(file.kind, "GraphDef")
-    if file.kind in (Kind.TEXT_GRAPH, Kind.TEXT_SAVED_MODEL):
-        source, _ = read_text_message(file, name)
-    else:
-        with file.open() as stream:
-            descriptor = messages.get_message_class(name).DESCRIPTOR
-            source = messages.parse(
-                name, WeightStripper(stream, file.display_path, True).strip(descriptor, 0, file.size)
-            )
+    source, _ = read_graph_message(file, keeps_objects=True)
+    name = source.DESCRIPTOR.name
     source.DiscardUnknownFields()
     if name != "SavedModel":
         graph = messages.get_message_class("GraphDef")()
@@ -81,8 +72,12 @@ def _blank_python_values(message: Any) -> None:
                 if pair.key not in ("args", "varargs", "varkw", "kwonlyargs"):
                     _blank_python_values(pair.value)
         elif field.message_type is not None:
-            is_map = field.message_type.GetOptions().map_entry
-            entries = value.values() if is_map else [value] if hasattr(value, "ListFields") else value
+            if field.message_type.GetOptions().map_entry:
+                entries = value.values()
+            elif hasattr(value, "ListFields"):
+                entries = [value]
+            else:
+                entries = value
             for entry in entries:
                 if hasattr(entry, "ListFields"):
                     _blank_python_values(entry)

@@ -2,15 +2,22 @@
 
 import re
 from itertools import accumulate
+from typing import NamedTuple
 
 from zoodoctor.readers import textproto
 from zoodoctor.readers.textproto import Field
 
-from .mends import Mend, TextErrorKind, detect_line_break, find_line_span, get_indentation, with_its_line
+from .mends import Mend, TextErrorKind, detect_line_break, find_line_span, get_indentation, widen_to_lines
 from .schema import list_typed_fields
 
 _PLACES_TRIED = 40
 _BRACE = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|([{}])""")
+
+
+class _Score(NamedTuple):
+    flaws: tuple[int, int]
+    """The number of fields that are out of place, and of lines that are wrongly indented."""
+    outline: str
 
 
 def mend_braces(text: str, root: Field, message: str, display_path: str) -> Mend | None:
@@ -31,10 +38,9 @@ def mend_braces(text: str, root: Field, message: str, display_path: str) -> Mend
     scored = [(_score(trial.text or "", message, display_path), trial) for trial in trials if trial]
     if not scored:
         return None
-    best, mend = min(scored, key=lambda pair: pair[0][:2])
-    is_safe = (
-        best[:2] <= _score(text, message, display_path)[:2] and len({s for s, _ in scored if s[:2] == best[:2]}) == 1
-    )
+    best, mend = min(scored, key=lambda pair: pair[0].flaws)
+    outlines = {score.outline for score, _ in scored if score.flaws == best.flaws}
+    is_safe = len(outlines) == 1 and best.flaws <= _score(text, message, display_path).flaws
     return mend if is_safe else Mend(mend.kind, mend.offset, mend.what, "Balance the braces around this line.")
 
 
@@ -64,14 +70,13 @@ def _close_at(text: str, root: Field, place: int) -> Mend | None:
 
 
 def _delete_at(text: str, place: int) -> Mend:
-    start, end = with_its_line(text, place, place + 1)
+    start, end = widen_to_lines(text, place, place + 1)
     return Mend(TextErrorKind.SYNTAX, place, "a closing brace too many", "Delete it.", text[:start] + text[end:])
 
 
 def _find_oddities(text: str, root: Field, message: str) -> list[int]:
-    return [typed.field.start for typed in list_typed_fields(root, message) if not typed.kind] + _find_misaligned(
-        text, root
-    )
+    unknown = [typed.field.start for typed in list_typed_fields(root, message) if not typed.kind]
+    return unknown + _find_misaligned(text, root)
 
 
 def _find_misaligned(text: str, root: Field) -> list[int]:
@@ -89,15 +94,12 @@ def _find_misaligned(text: str, root: Field) -> list[int]:
     return places
 
 
-def _score(text: str, message: str, display_path: str) -> tuple[int, int, str]:
+def _score(text: str, message: str, display_path: str) -> _Score:
     root = textproto.parse(text, display_path, forgive_braces=True)
     unclosed = sum(not field.closed for field in root.walk())
     unknown = [typed for typed in list_typed_fields(root, message) if not typed.kind]
-    return (
-        unclosed + sum(1 + len(list(typed.field.walk())) for typed in unknown),
-        len(_find_misaligned(text, root)),
-        _make_outline(root),
-    )
+    misplaced = unclosed + sum(1 + len(list(typed.field.walk())) for typed in unknown)
+    return _Score((misplaced, len(_find_misaligned(text, root))), _make_outline(root))
 
 
 def _make_outline(block: Field) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zoodoctor.base.prose import format_list
 from zoodoctor.readers.textproto import Field
@@ -16,12 +16,22 @@ _PARTS = {
                     "second_stage_box_predictor.*"),
     "center_net": ("feature_extractor.type", "image_resizer.*"),
 }  # fmt: skip
-_ORDERED = (
-    ("*.batch_non_max_suppression", "max_detections_per_class", 100, "max_total_detections", 100),
-    ("image_resizer.keep_aspect_ratio_resizer", "min_dimension", 600, "max_dimension", 1024),
-    ("matcher.argmax_matcher", "unmatched_threshold", 0.5, "matched_threshold", 0.5),
-)
-"""A block, and two of its fields with their defaults, of which the first must not pass the second."""
+
+
+class _Order(NamedTuple):
+    """Two fields of a block, with their defaults. The first must not be above the second."""
+
+    lower: str
+    low_default: float
+    upper: str
+    high_default: float
+
+
+_ORDERS = {
+    "*.batch_non_max_suppression": _Order("max_detections_per_class", 100, "max_total_detections", 100),
+    "image_resizer.keep_aspect_ratio_resizer": _Order("min_dimension", 600, "max_dimension", 1024),
+    "matcher.argmax_matcher": _Order("unmatched_threshold", 0.5, "matched_threshold", 0.5),
+}
 _ONLY_UNDER = {"matcher.bipartite_matcher": 1, "*.conv_hyperparams.sync_batch_norm": 2}
 _LAST_BACKBONE_LEVEL = 5
 _SMALLEST_SIDE = 33
@@ -54,30 +64,29 @@ def list_rejections(pipeline: Pipeline) -> Iterator[Rejection]:
         )
     name = "load_all_detection_checkpoint_vars"
     # Until 2020, TensorFlow 1 ran the Keras extractors too, from its own kind of checkpoint.
-    is_from_then = "model.ckpt" in train.string("fine_tune_checkpoint") and not train.find(
+    is_from_then = "model.ckpt" in train.get_string("fine_tune_checkpoint") and not train.find(
         "fine_tune_checkpoint_version"
     )
-    if pipeline.generation == 2 and not is_from_then and pipeline.root.flag(f"train_config.{name}"):
+    if pipeline.generation == 2 and not is_from_then and pipeline.root.get_flag(f"train_config.{name}"):
         yield Rejection(train.find(name) or train, f"TensorFlow 2's trainer refuses {name}", f"Delete {name}.")
 
 
 def _find_out_of_range(model: Field) -> Iterator[Rejection]:
-    ordered: list[tuple[Any, ...]] = [(block, *rest) for path, *rest in _ORDERED for block in model.find_all(path)]
+    ordered = [(block, order) for path, order in _ORDERS.items() for block in model.find_all(path)]
     if model.name == "faster_rcnn":
-        ordered.append((model, "second_stage_batch_size", 64, "first_stage_max_proposals", 300))
-    for block, lower, low_default, upper, high_default in ordered:
-        low, high = (
-            default if block.number(name) is None else block.number(name)
-            for name, default in ((lower, low_default), (upper, high_default))
-        )
-        if low > high and not block.flag("ignore_thresholds"):
+        ordered.append((model, _Order("second_stage_batch_size", 64, "first_stage_max_proposals", 300)))
+    for block, (lower, low_default, upper, high_default) in ordered:
+        low, high = block.get_number(lower), block.get_number(upper)
+        low = low_default if low is None else low
+        high = high_default if high is None else high
+        if low > high and not block.get_flag("ignore_thresholds"):
             field = block.find(lower) or block.find(upper) or block
             yield Rejection(
                 field, f"{lower} ({low:g}) is above {upper} ({high:g})", f"Lower {lower}, or raise {upper}."
             )
     for path in ("*.batch_non_max_suppression.iou_threshold", "first_stage_nms_iou_threshold"):
-        if (field := model.find(path)) and not 0 <= (model.number(path) or 0) <= 1:
-            yield Rejection(field, f"{field.name} lies outside 0 to 1", "Write it as a fraction.")
+        if (threshold := model.find(path)) and not 0 <= (model.get_number(path) or 0) <= 1:
+            yield Rejection(threshold, f"{threshold.name} lies outside 0 to 1", "Write it as a fraction.")
 
 
 def find_unsuitable_size(pipeline: Pipeline) -> Rejection | None:
@@ -92,9 +101,9 @@ def find_unsuitable_size(pipeline: Pipeline) -> Rejection | None:
         )
     if "_fpn" not in extractor:
         return None
-    first = model.integer("feature_extractor.fpn.min_level") or 3
-    last = min(model.integer("feature_extractor.fpn.max_level") or 7, _LAST_BACKBONE_LEVEL)
-    multiple = max(model.integer("feature_extractor.pad_to_multiple") or 1, 1)
+    first = model.get_integer("feature_extractor.fpn.min_level") or 3
+    last = min(model.get_integer("feature_extractor.fpn.max_level") or 7, _LAST_BACKBONE_LEVEL)
+    multiple = max(model.get_integer("feature_extractor.pad_to_multiple") or 1, 1)
     if 0 < first < last:
         for side in size:
             levels = [math.ceil(math.ceil(side / multiple) * multiple / 2**level) for level in range(first, last + 1)]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged
-from zoodoctor.readers.cache import FileCache, names_in
+from zoodoctor.readers.cache import FileCache, list_names
 from zoodoctor.readers.checkpoint import Index, Tensor, find_first_altered, read_index
 from zoodoctor.readers.files import File, Kind
 
@@ -26,7 +26,7 @@ class Checkpoint:
     @cached_property
     def is_folder(self) -> bool:
         """Whether its prefix ends in a slash, so that its files are named .index, .meta and .data-*."""
-        return any(map(PART_SUFFIX.fullmatch, names_in(self.prefix)))
+        return any(map(PART_SUFFIX.fullmatch, list_names(self.prefix)))
 
     @property
     def stem(self) -> str:
@@ -35,7 +35,7 @@ class Checkpoint:
 
     @property
     def display_path(self) -> str:
-        display_path = self.cache.display(self.prefix)
+        display_path = self.cache.format_path(self.prefix)
         return os.path.join(display_path, "") if self.is_folder else display_path
 
     @property
@@ -51,7 +51,7 @@ class Checkpoint:
     def is_saved_model_part(self) -> bool:
         return self.folder.name == "variables"
 
-    def part(self, suffix: str) -> File | None:
+    def find_part(self, suffix: str) -> File | None:
         path = self.folder / (self.stem + suffix)
         return self.cache.get_file(path) if path.is_file() else None
 
@@ -59,7 +59,7 @@ class Checkpoint:
     def index_file(self) -> File | None:
         """V1 has no index apart: its one file, or its first shard, starts with the table."""
         for suffix in (".index", "", *(name[len(self.stem) :] for name in self._list_named_files(r"-00000-of-\d{5}"))):
-            if (file := self.part(suffix)) and (suffix == ".index" or file.kind is Kind.CHECKPOINT_TABLE):
+            if (file := self.find_part(suffix)) and (suffix == ".index" or file.kind is Kind.CHECKPOINT_TABLE):
                 return file
         return None
 
@@ -68,7 +68,7 @@ class Checkpoint:
         return self._list_named_files(r"\.data-\d{5}-of-\d{5}")
 
     def _list_named_files(self, suffix: str) -> list[str]:
-        return [name for name in names_in(self.folder) if re.fullmatch(re.escape(self.stem) + suffix, name)]
+        return [name for name in list_names(self.folder) if re.fullmatch(re.escape(self.stem) + suffix, name)]
 
     @property
     def exists(self) -> bool:
@@ -92,7 +92,8 @@ class Checkpoint:
             return []
         suffixes = [f".data-{shard:05}-of-{index.shards:05}" for shard in range(index.shards)]
         return [
-            (self.display_path + suffix, self.part(suffix), index.measure_shard(n)) for n, suffix in enumerate(suffixes)
+            (self.display_path + suffix, self.find_part(suffix), index.measure_shard(n))
+            for n, suffix in enumerate(suffixes)
         ]
 
     @property

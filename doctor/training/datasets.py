@@ -1,11 +1,12 @@
 """What a sample of a TFRecord file holds, and where its examples are flawed."""
 
+import bisect
 import hashlib
 import math
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from itertools import zip_longest
 
 from zoodoctor.base import limits, progress
 from zoodoctor.base.errors import Damaged
@@ -108,7 +109,7 @@ def _examine(dataset: RecordSet, number: int, data: bytes) -> None:
     _collect_classes(dataset, number, lists.get(_TEXT, []), lists.get(_LABEL, []))
 
 
-def _check_image(dataset: RecordSet, number: int, encoded: list[Any] | None) -> tuple[int, int] | None:
+def _check_image(dataset: RecordSet, number: int, encoded: list[object] | None) -> tuple[int, int] | None:
     if not encoded or not isinstance(encoded[0], bytes):
         dataset.note(Flaw.IMAGE, number, "it has no image/encoded")
         return None
@@ -151,10 +152,10 @@ def _measure_boxes(dataset: RecordSet, number: int, corners: list[list[float]], 
 
 def classify_size(width: float, height: float) -> str:
     """Name the box's size class by COCO's limits, in pixels."""
-    return SIZE_CLASSES[(width * height >= 32**2) + (width * height >= 96**2)]
+    return SIZE_CLASSES[bisect.bisect([32**2, 96**2], width * height)]
 
 
-def _check_masks(dataset: RecordSet, number: int, masks: list[Any], size: tuple[int, int] | None) -> None:
+def _check_masks(dataset: RecordSet, number: int, masks: list[object], size: tuple[int, int] | None) -> None:
     if not masks or not isinstance(masks[0], bytes) or size is None:
         return
     try:
@@ -166,14 +167,14 @@ def _check_masks(dataset: RecordSet, number: int, masks: list[Any], size: tuple[
         dataset.note(Flaw.MASK_SIZE, number, f"a mask is {mask[0]}x{mask[1]}, and its picture {size[0]}x{size[1]}")
 
 
-def _collect_classes(dataset: RecordSet, number: int, texts: list[Any], labels: list[Any]) -> None:
-    for index in range(max(len(texts), len(labels))):
-        name = texts[index].decode(errors="replace") if texts and isinstance(texts[index], bytes) else ""
+def _collect_classes(dataset: RecordSet, number: int, texts: list[object], labels: list[object]) -> None:
+    for text, label in zip_longest(texts, labels):
+        name = text.decode(errors="replace") if isinstance(text, bytes) else ""
         if name not in dataset.labels and len(dataset.labels) >= _MOST_CLASSES:
             continue
-        dataset.boxes[name or (labels[index] if labels and isinstance(labels[index], int) else 0)] += 1
+        dataset.boxes[name or (label if isinstance(label, int) else 0)] += 1
         if name:
             dataset.names.setdefault(name, number)
         ids = dataset.labels.setdefault(name, set())
-        if labels and isinstance(labels[index], int) and len(ids) < _MOST_CLASSES:
-            ids.add(labels[index])
+        if isinstance(label, int) and len(ids) < _MOST_CLASSES:
+            ids.add(label)

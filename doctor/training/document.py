@@ -10,7 +10,7 @@ from zoodoctor.base.evidence import Edit, Evidence
 from zoodoctor.base.prose import clip_text
 from zoodoctor.readers import textproto
 from zoodoctor.readers.files import File
-from zoodoctor.readers.text import decode
+from zoodoctor.readers.text import Decoded, decode
 from zoodoctor.readers.textproto import Field
 
 from . import schema
@@ -63,7 +63,7 @@ class Document:
     def rests_on_a_guess(self) -> bool:
         return any(error.is_guess for error in self.errors)
 
-    def as_mended(self) -> Edit:
+    def request_mended_text(self) -> Edit:
         """Return the edit that asks for the mended text and no more."""
         return Edit(self.file.display_path, 0, 0, "")
 
@@ -86,24 +86,7 @@ def read_document(file: File, message: str) -> Document:
     document = Document(file, message == schema.LABEL_MAP, decoded.text, decoded.text)
     if decoded.trouble:
         document.is_in_a_code_page = not decoded.encoding.startswith("utf")
-        what = f"the file {decoded.trouble}, which TensorFlow cannot read"
-        # The code page is a guess, which matters unless only comments depend on it.
-        is_guess = not decoded.encoding.startswith("utf") and not _COMMENT.sub(r"\1", decoded.text).isascii()
-        first = (
-            0
-            if decoded.encoding.startswith("utf")
-            else next((i for i, c in enumerate(decoded.text) if not c.isascii()), 0)
-        )
-        document.note(
-            Mend(
-                TextErrorKind.SYNTAX,
-                first,
-                what,
-                "Save it as UTF-8 without a byte-order mark.",
-                decoded.text,
-                is_guess=is_guess,
-            )
-        )
+        document.note(_mend_encoding(decoded, document.is_in_a_code_page))
     if "\n" not in decoded.text.rstrip("\n") and "\r" in decoded.text.rstrip():
         document.original = document.text = decoded.text.replace("\r", "\n")
         if "#" in decoded.text:
@@ -122,6 +105,16 @@ def read_document(file: File, message: str) -> Document:
         document.note(Mend(mend.kind, mend.offset, mend.what, mend.remedy, None, mend.related))
     document.errors.sort(key=lambda error: error.evidence[0].line or 0)
     return document
+
+
+def _mend_encoding(decoded: Decoded, is_code_page: bool) -> Mend:
+    what = f"the file {decoded.trouble}, which TensorFlow cannot read"
+    mend = Mend(TextErrorKind.SYNTAX, 0, what, "Save it as UTF-8 without a byte-order mark.", decoded.text)
+    if not is_code_page:
+        return mend
+    first = next((offset for offset, letter in enumerate(decoded.text) if not letter.isascii()), 0)
+    # The code page is a guess, which matters unless only comments depend on it.
+    return mend._replace(offset=first, is_guess=not _COMMENT.sub(r"\1", decoded.text).isascii())
 
 
 def _parse_and_mend(text: str, message: str, display_path: str) -> tuple[Field | None, list[Mend]]:

@@ -7,7 +7,7 @@ from zoodoctor.base.prose import find_nearest, format_list
 from zoodoctor.readers.textproto import Field, has_broken_escape, parse_whole_number
 
 from . import schema
-from .mends import Mend, TextErrorKind, with_its_line
+from .mends import Mend, TextErrorKind, widen_to_lines
 from .schema import Typed
 
 _SPELLINGS = {
@@ -36,7 +36,7 @@ def _mend_unknown_field(text: str, typed: Typed) -> Mend:
     field, name = typed.field, typed.field.name
     block = typed.parents[-1][0].name or "the top level"
     if (typed.message, name) in schema.REMOVED_FIELDS:
-        start, end = with_its_line(text, field.start, field.end)
+        start, end = widen_to_lines(text, field.start, field.end)
         what = f"{name} is a field that later versions of the API dropped"
         return Mend(TextErrorKind.REMOVED_FIELD, field.start, what, f"Delete {name}.", text[:start] + text[end:])
     known = schema.get_fields(typed.message)
@@ -62,27 +62,25 @@ def _mend_unknown_field(text: str, typed: Typed) -> Mend:
 def _mend_wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
     field = typed.field
 
-    def rewritten(what: str, remedy: str, value: str | None, error: TextErrorKind = TextErrorKind.SYNTAX) -> Mend:
+    def rewrite(what: str, remedy: str, value: str | None, error: TextErrorKind = TextErrorKind.SYNTAX) -> Mend:
         mended = None if value is None else text[: field.value_start] + value + text[field.end :]
         return Mend(error, field.start, what, remedy, mended)
 
     if schema.is_message(kind) != (field.raw is None):
         form = f"{field.name} {{ ... }}" if field.raw else f"{field.name}: value"
-        return rewritten(f"{field.name} has the wrong form", f"Write it as `{form}`.", None)
+        return rewrite(f"{field.name} has the wrong form", f"Write it as `{form}`.", None)
     if field.is_listed and not schema.get_fields(typed.message)[field.name].endswith("[]"):
-        return rewritten(f"{field.name} takes one value, not a list", "Take the brackets away.", None)
+        return rewrite(f"{field.name} takes one value, not a list", "Take the brackets away.", None)
     if field.raw is None:
         return None
     if kind == "string":
         if not field.quoted:
-            return rewritten(f"{field.name} needs quotes around {field.raw}", "Add them.", f'"{field.raw}"')
+            return rewrite(f"{field.name} needs quotes around {field.raw}", "Add them.", f'"{field.raw}"')
         escapes = [escape for escape in re.findall(r"\\(.)", field.raw) if escape != "\\"]
         harmful = "abfnrtvxuUN01234567" if field.name in PATH_FIELDS else ""
         if any(escape in harmful for escape in escapes) or has_broken_escape(field.raw):
             what = "a backslash in a path is read as an escape, which ruins the path"
-            return rewritten(
-                what, "Write it with forward slashes.", re.sub(r"\\+", "/", field.raw), TextErrorKind.ESCAPE
-            )
+            return rewrite(what, "Write it with forward slashes.", re.sub(r"\\+", "/", field.raw), TextErrorKind.ESCAPE)
         return None
     values = schema.get_enum_values(kind)
     if _is_valid(field.raw, kind):
@@ -97,7 +95,7 @@ def _mend_wrong_value(text: str, typed: Typed, kind: str) -> Mend | None:
     value = next((guess for guess in guesses if _is_valid(guess, kind)), None)
     wanted = _WANTED[kind] if values is None else f"one of {format_list(values, 8, 'or')}"
     remedy = f"Write {field.name}: {value}, without quotes." if value else f"Give it {wanted}."
-    mend = rewritten(f"{field.name} must be {wanted}, not {field.raw[:60]}", remedy, value)
+    mend = rewrite(f"{field.name} must be {wanted}, not {field.raw[:60]}", remedy, value)
     if value and re.fullmatch(r"\d{1,3}\.000", field.text):  # the dot may separate thousands
         return mend._replace(remedy=f"Write {value}000 or {value}, whichever you mean.", text=None)
     return mend
@@ -107,6 +105,6 @@ def _is_valid(raw: str, kind: str) -> bool:
     number, values = parse_whole_number(raw), schema.get_enum_values(kind)
     if values is not None:
         return raw in values or (number in values.values() and not re.match(r"-?0\d*[1-9]", raw))
-    return (
-        number is not None and number in _RANGES[kind] if kind in _RANGES else bool(re.fullmatch(_SPELLINGS[kind], raw))
-    )
+    if kind in _RANGES:
+        return number is not None and number in _RANGES[kind]
+    return bool(re.fullmatch(_SPELLINGS[kind], raw))

@@ -28,7 +28,7 @@ class LabelMap:
     def items(self) -> list[Item]:
         blocks = self.document.root.find_all("item") if self.document.root else []
         return [
-            Item(b, b.integer("id"), _decode_utf8(b.string("name")), _decode_utf8(b.string("display_name")))
+            Item(b, b.get_integer("id"), _decode_utf8(b.get_string("name")), _decode_utf8(b.get_string("display_name")))
             for b in blocks
         ]
 

@@ -30,7 +30,9 @@ def find_line_span(text: str, offset: int) -> tuple[int, int]:
     start = text.rfind("\n", 0, offset) + 1
     end = text.find("\n", offset)
     end = len(text) if end < 0 else end
-    return start, end - (text[end - 1 : end] == "\r" and end > start)
+    if text.endswith("\r", start, end):
+        end -= 1
+    return start, end
 
 
 def get_indentation(text: str, offset: int) -> str:
@@ -43,10 +45,10 @@ def detect_line_break(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
-def with_its_line(text: str, start: int, end: int) -> tuple[int, int]:
+def widen_to_lines(text: str, start: int, end: int) -> tuple[int, int]:
     """Widen a span that will be deleted to whole lines, if nothing else stands on them."""
     first = find_line_span(text, start)[0]
     last = find_line_span(text, max(start, end - 1))[1]
     if text[first:start].strip() or text[end:last].strip(" \t,;"):
-        return start, end + (text[end : end + 1] in (",", ";"))
+        return start, end + 1 if text.startswith((",", ";"), end) else end
     return first, text.find("\n", last) + 1 or len(text)

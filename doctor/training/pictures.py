@@ -70,7 +70,8 @@ def _choose(name: str, files: dict[str, list[Path]], near: Path, top: Path, role
         beside = [path for path in candidates if path.parent == near]
         candidates = beside or [path for path in candidates if path.is_relative_to(near)] or candidates
     if not candidates:
-        raise Refusal(f"The picture {name} is not under {top}" + (f", among those for {role}." if roles else "."))
+        among = f", among those for {role}" if roles else ""
+        raise Refusal(f"The picture {name} is not under {top}{among}.")
     if len(candidates) > 1:
         found = format_list((str(path.relative_to(top)) for path in sorted(candidates)), 3, joiner="or")
         raise Refusal(f"{name} could be {found}. Write its folder before its name in the annotations.")

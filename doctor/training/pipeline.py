@@ -38,20 +38,20 @@ class Pipeline:
 
     @property
     def num_classes(self) -> int | None:
-        return self.model.integer("num_classes")
+        return self.model.get_integer("num_classes")
 
     @property
     def has_background(self) -> bool:
         """Whether the class heads have a column for the background."""
-        return self.model.flag("add_background_class", True)
+        return self.model.get_flag("add_background_class", True)
 
     @property
     def extractor(self) -> str:
-        return self.model.string("feature_extractor.type")
+        return self.model.get_string("feature_extractor.type")
 
     @property
     def predicts_masks(self) -> bool:
-        return self.model.flag("second_stage_box_predictor.mask_rcnn_box_predictor.predict_instance_masks")
+        return self.model.get_flag("second_stage_box_predictor.mask_rcnn_box_predictor.predict_instance_masks")
 
     @property
     def family(self) -> str | None:
@@ -72,9 +72,9 @@ class Pipeline:
     def fixed_size(self) -> tuple[int, int] | None:
         """Height and width, where every picture comes out of the resizer the same."""
         if fixed := self.model.find("image_resizer.fixed_shape_resizer"):
-            return fixed.integer("height") or 300, fixed.integer("width") or 300
-        if (kept := self.aspect_resizer) and kept.flag("pad_to_max_dimension"):
-            side = kept.integer("max_dimension") or 1024
+            return fixed.get_integer("height") or 300, fixed.get_integer("width") or 300
+        if (kept := self.aspect_resizer) and kept.get_flag("pad_to_max_dimension"):
+            side = kept.get_integer("max_dimension") or 1024
             return side, side
         return None
 
@@ -87,7 +87,7 @@ class Pipeline:
         """A size that the resizer leaves as it is, and that Model Optimizer picks by itself."""
         if self.fixed_size or self.aspect_resizer is None:
             return self.fixed_size
-        side = self.aspect_resizer.integer("min_dimension") or 600
+        side = self.aspect_resizer.get_integer("min_dimension") or 600
         return side, side
 
     def compute_resized_size(self, size: tuple[int, int]) -> tuple[int, int]:
@@ -96,7 +96,8 @@ class Pipeline:
         if self.fixed_size or kept is None:
             return self.fixed_size or size
         scale = min(
-            (kept.integer("min_dimension") or 600) / min(size), (kept.integer("max_dimension") or 1024) / max(size)
+            (kept.get_integer("min_dimension") or 600) / min(size),
+            (kept.get_integer("max_dimension") or 1024) / max(size),
         )
         return round(size[0] * scale), round(size[1] * scale)
 

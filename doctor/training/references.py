@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from zoodoctor.base import paths
-from zoodoctor.readers.cache import names_in
+from zoodoctor.readers.cache import list_names
 from zoodoctor.readers.textproto import Field
 
 from .checkpoints import PART_SUFFIX
@@ -83,7 +83,7 @@ def resolve(pipeline: Pipeline, root: Path) -> list[PathReference]:
     def fit(base: Path) -> tuple[int, int]:
         first_folders = (paths.use_slashes(field.text).removeprefix("./").partition("/") for field in relative)
         begun = sum(bool(rest) and name != ".." and os.path.isdir(base / name) for name, _, rest in first_folders)
-        return sum(bool(_matches(field, base)) for field in relative), begun if base in inside else 0
+        return sum(bool(_find_matches(field, base)) for field in relative), begun if base in inside else 0
 
     bases.sort(key=fit, reverse=True)
     is_anchored = any(fit(bases[0]))
@@ -107,7 +107,7 @@ def _make_reference(
     if paths.is_remote(text) or (paths.is_windows(text) and os.name != "nt"):
         return missing._replace(status=PathStatus.PLACEHOLDER if is_placeholder(text) else PathStatus.FOREIGN)
     for base in bases:
-        if matches := _matches(field, base):
+        if matches := _find_matches(field, base):
             return PathReference(pipeline, field, PathStatus.FOUND, base, tuple(matches))
     if is_placeholder(text):
         return missing._replace(status=PathStatus.PLACEHOLDER)
@@ -118,13 +118,13 @@ def _make_reference(
     return missing if is_here else missing._replace(status=PathStatus.FOREIGN)
 
 
-def _matches(field: Field, base: Path) -> list[Path]:
+def _find_matches(field: Field, base: Path) -> list[Path]:
     text = paths.use_slashes(field.text).replace("\0", "")
     target = Path(os.path.abspath(base / text))
     if os.path.exists(target):
         return [target]
     if field.name == "fine_tune_checkpoint":
-        parts = (name for name in names_in(target.parent) if name.startswith(target.name))
+        parts = (name for name in list_names(target.parent) if name.startswith(target.name))
         rests = (name[len(target.name) :] for name in parts)
         return [target] if any(PART_SUFFIX.fullmatch(r) or re.fullmatch(r"-\d{5}-of-\d{5}", r) for r in rests) else []
     if field.name != "input_path" or not re.search(r"[*?\[]", text) or text.count("*") > 4:

@@ -26,8 +26,9 @@ def _load_schema() -> dict[str, Any]:
 
 
 def get_fields(message: str) -> dict[str, str]:
-    """Each field's type: a message, an enum, `int`, `uint`, `long`, `float`, `bool` or `string`; with `[]` if it may
-    repeat.
+    """Return each field's type, with `[]` after it if the field may repeat.
+
+    A type is a message, an enum, `int`, `uint`, `long`, `float`, `bool` or `string`.
     """
     fields: dict[str, str] = _load_schema()["messages"].get(message, {})
     return fields

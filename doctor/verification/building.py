@@ -80,7 +80,7 @@ class Builder:
         request = ConversionRequest(
             model, source, self.original.model.is_unfrozen, str(replacements) if replacements else None, config
         )
-        _, *arguments = self.conversion.converters[tools.converter].build_command(request).words()
+        _, *arguments = self.conversion.converters[tools.converter].build_command(request).to_words()
         log = folder / "converter.log"
         arguments += self.verifying.converter_args
         status = tools.converter_worker.run(

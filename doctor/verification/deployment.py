@@ -62,7 +62,7 @@ def _quantize(search: Search, build: Build, result: Verification) -> tuple[Build
 
 
 def _measure_size(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file())
+    return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
 
 
 def _check_device(search: Search, build: Build, can_mend: bool) -> tuple[Build, PrecisionCheck | None]:

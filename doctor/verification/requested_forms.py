@@ -97,7 +97,7 @@ def _plan_detection_output(detector: Detector, pipeline: Pipeline | None, size: 
     model = pipeline.model if pipeline else Field("", 0)
 
     def read_number(path: str, default: float) -> float:
-        value = model.number(path)
+        value = model.get_number(path)
         return default if value is None or not abs(value) < 1e9 else value
 
     suppression = "post_processing.batch_non_max_suppression"

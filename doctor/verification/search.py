@@ -7,7 +7,7 @@ from enum import IntEnum
 from pathlib import Path
 
 from zoodoctor.base.prose import clip_text
-from zoodoctor.converters.operations import frontend_reads
+from zoodoctor.converters.operations import is_translated
 from zoodoctor.cures.catalogue import choose_cures, find_cure
 from zoodoctor.cures.core.graphs import ConvertGraph
 from zoodoctor.cures.core.lite import ConvertLite
@@ -111,7 +111,7 @@ class Search:
 
     def _list_suspects(self, routes: dict[str, Route], failure: FailedAttempt) -> list[str]:
         """ovc has a faulty translation for a few operations, and often blames the next one. Those have cures too."""
-        if any(name in routes or not frontend_reads(name, self.builder.tools.release) for name in failure.operations):
+        if any(name in routes or not is_translated(name, self.builder.tools.release) for name in failure.operations):
             return []
         present = dict.fromkeys(node.op for node in self.builder.original.operations)
         return [name for name in present if name not in routes and self._choose_route(name) is Route.OWN_CURE]
@@ -154,7 +154,7 @@ class Search:
             return cure
         names = [name.removeprefix("Flex") for name in operations if name.startswith("Flex")]
         names += ["MatrixSetDiagV3", "UnsortedSegmentMax", "UnsortedSegmentMin", "UnsortedSegmentProd"]
-        lacking = ["LRN", *(name for name in names if not frontend_reads(name, self.builder.tools.release))]
+        lacking = ["LRN", *(name for name in names if not is_translated(name, self.builder.tools.release))]
         probed = tuple(name for name in lacking if find_cure(name, is_lite=False) is None)
         lowerings = [step for step in choose_cures(lacking, is_lite=False) if isinstance(step, Lowering)]
         if probed:

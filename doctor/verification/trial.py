@@ -11,7 +11,7 @@ from zoodoctor.base.preprocessing import name_range
 from zoodoctor.base.prose import clip_text
 from zoodoctor.commands.release_choice import OVC
 from zoodoctor.converters.conversion import Conversion
-from zoodoctor.converters.operations import frontend_reads
+from zoodoctor.converters.operations import is_translated
 from zoodoctor.cures.core.graphs import ConvertGraph
 from zoodoctor.cures.core.plan import ConvertFile
 from zoodoctor.logs.reading import read_log
@@ -211,7 +211,7 @@ class _Course:
             operations = [obstacle.node.op for obstacle in obstacles if obstacle.node.op in present]
             named = list_named_operations(self.log.read_text(errors="replace")) if self.log else ()
             operations += [
-                name for name in named if original.model.is_lite or not frontend_reads(name, self.tools.release)
+                name for name in named if original.model.is_lite or not is_translated(name, self.tools.release)
             ]
         elif judgement.comparison.is_rounding_loss and not is_requested:
             plan = search.make_plan({})

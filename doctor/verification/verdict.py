@@ -102,7 +102,8 @@ class Judge:
         # A quantised original rounds far more coarsely than FP16 does, so there is only one question.
         exact = candidate if self.interface.is_quantized else candidate.in_fp32
         has_twin = exact is not candidate
-        runs = [one.start(reference.samples) for one in ([exact, candidate] if has_twin else [candidate])]
+        candidates = [exact, candidate] if has_twin else [candidate]
+        runs = [one.start(reference.samples) for one in candidates]
         results = [candidate.collect(run, reference.outputs, reference.detections) for run in runs]
         comparison = Comparison(Verdict.DIFFERS, "", binding=candidate.binding.describe(), tolerances=_TOLERANCES)
         for result in results:

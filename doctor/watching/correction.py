@@ -43,25 +43,33 @@ def write_correction(step: CorrectPictureInput, shape: tuple[int, ...], value: s
     is_last = step.axes == "NHWC"
     if step.unscrambles:
         first, second, third = shape[-3:]
-        stored, order = ((third, first, second), (0, 2, 3, 1)) if is_last else ((second, third, first), (0, 3, 1, 2))
-        value += f".reshape{(-1, *stored)}.transpose{order}" + ("" if len(shape) == 4 else "[0]")
+        if is_last:
+            value += f".reshape{(-1, third, first, second)}.transpose(0, 2, 3, 1)"
+        else:
+            value += f".reshape{(-1, second, third, first)}.transpose(0, 3, 1, 2)"
+        if len(shape) == 3:
+            value += "[0]"
     if step.reverses:
         value += "[..., ::-1]" if is_last else "[..., ::-1, :, :]"
 
     def spell(numbers: Sequence[float]) -> str:
         texts = [f"{number:.4g}" for number in numbers]
-        return (
-            texts[0] if len(set(texts)) == 1 else f"[{', '.join(text if is_last else f'[[{text}]]' for text in texts)}]"
-        )
+        if len(set(texts)) == 1:
+            return texts[0]
+        return f"[{', '.join(text if is_last else f'[[{text}]]' for text in texts)}]"
 
-    if spell(step.gain) != "1":
-        # The point keeps bytes from overflowing.
-        factor = f"{spell(step.gain)}.0" if spell(step.gain).isdigit() else spell(step.gain)
-        value += f" / {spell([1 / gain for gain in step.gain])}" if max(step.gain) < 1 else f" * {factor}"
-    if any(step.offset):
-        value += (
-            f" - {spell([-offset for offset in step.offset])}" if max(step.offset) < 0 else f" + {spell(step.offset)}"
-        )
+    gain = spell(step.gain)
+    if gain != "1":
+        if max(step.gain) < 1:
+            value += f" / {spell([1 / one for one in step.gain])}"
+        elif gain.isdigit():
+            value += f" * {gain}.0"  # a float keeps bytes from overflowing
+        else:
+            value += f" * {gain}"
+    if max(step.offset) < 0:
+        value += f" - {spell([-offset for offset in step.offset])}"
+    elif any(step.offset):
+        value += f" + {spell(step.offset)}"
     return value
 
 

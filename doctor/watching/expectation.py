@@ -39,9 +39,10 @@ def has_own_preprocessing(model: Model | None) -> bool:
 def read_expectation(loaded: Model | None, original: Model | None, has_pipeline: bool) -> Expectation:
     """`loaded` is the model that the program runs. It outranks the `original` of --model."""
     is_detector = has_pipeline or any(model and model.detector for model in (original, loaded))
-    own = _read_ir(loaded, loaded.content, is_detector) if isinstance(loaded, IrModel) and loaded.content else None
-    if own or has_own_preprocessing(loaded):
-        return own or Expectation()
+    if isinstance(loaded, IrModel) and loaded.content and (own := _read_ir(loaded, loaded.content, is_detector)):
+        return own
+    if has_own_preprocessing(loaded):
+        return Expectation()
     if is_detector:
         return Expectation(
             Feeding("RGB", _RAW), "a detector of the Object Detection API is trained on RGB, and normalises by itself"

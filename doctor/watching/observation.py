@@ -17,7 +17,7 @@ from zoodoctor.verification.data.pictures import encode_preview
 from zoodoctor.workers.process import Worker
 
 from .correction import build_corrected_ir, correct_line, plan_correction, write_correction
-from .expectation import Expectation, has_own_preprocessing, open_loaded_model, read_expectation
+from .expectation import has_own_preprocessing, open_loaded_model, read_expectation
 from .recognition import find_axes, recognise_feeding
 from .records import Inference, read_records, show_path
 from .reference import Recognised, ReferenceResult, compare_with_reference
@@ -34,25 +34,26 @@ class WatchContext:
     embeds_pictures: bool
 
 
-def observe(folder: Path, reference_folder: Path | None, setting: WatchContext) -> Observation:
+def observe(folder: Path, reference_folder: Path | None, context: WatchContext) -> Observation:
     records = read_records(folder)
     recognised = _recognise(records)
     if not recognised:
         return _describe_tensor_alone(records)
     record, found = recognised[0]
-    python = sys.executable if importlib.util.find_spec("openvino") else setting.python or sys.executable
+    python = sys.executable if importlib.util.find_spec("openvino") else context.python or sys.executable
     with closing(Worker(python, folder, VerifyOptions.timeout)) as worker:
         replay = Replay(record.model, worker, folder) if record.model else None
         fed, loaded = _merge_feedings(recognised), open_loaded_model(record.model)
-        expected, evidence = read_expectation(loaded, setting.original, setting.has_pipeline)
+        expected, evidence = read_expectation(loaded, context.original, context.has_pipeline)
         result, notices = ReferenceResult(None), []
-        if reference := _recognise(read_records(reference_folder)) if reference_folder else []:
+        reference = _recognise(read_records(reference_folder)) if reference_folder else []
+        if reference:
             may_differ = record.is_model_edited or has_own_preprocessing(loaded)
             result = compare_with_reference(recognised, reference, _merge_feedings(reference), replay, may_differ)
         elif reference_folder:
             notices.append("No picture could be followed into a model in the reference program, so it was not used.")
         if result.expected:
-            expected, evidence = Expectation(result.expected, result.evidence)
+            expected, evidence = result.expected, result.evidence
         expected = replace(expected, layout=found.axes)
         observation = Observation(
             fed,
@@ -65,7 +66,7 @@ def observe(folder: Path, reference_folder: Path | None, setting: WatchContext) 
             wrong_output=result.wrong_output,
             notices=tuple(notices),
         )
-        return _add_correction(observation, recognised, replay, setting) if observation.mismatches else observation
+        return _add_correction(observation, recognised, replay, context) if observation.mismatches else observation
 
 
 def _recognise(records: Sequence[Inference]) -> list[Recognised]:
@@ -106,10 +107,10 @@ def _list_mismatches(
 
 
 def _add_correction(
-    observation: Observation, recognised: Sequence[Recognised], replay: Replay | None, setting: WatchContext
+    observation: Observation, recognised: Sequence[Recognised], replay: Replay | None, context: WatchContext
 ) -> Observation:
     (record, found), fed, expected = recognised[0], observation.fed, observation.expected
-    if setting.embeds_pictures:
+    if context.embeds_pictures:
         got = restore_pixels(record.tensor, replace(found, feeding=expected.fill_from(fed)))
         previews = [encode_preview(np.clip(pixels, 0, 255).astype(np.uint8)) for pixels in (got, found.pixels)]
         observation = replace(observation, pictures=(previews[0], previews[1]))
@@ -119,7 +120,7 @@ def _add_correction(
     step = plan_correction(fed, expected, observation.mismatches, found.axes, channels)
     line = correct_line(record.line.text, step, record.tensor.shape) if record.line else None
     observation = replace(observation, correction=write_correction(step, record.tensor.shape), corrected_line=line)
-    if not (setting.writes_ir and replay and replay.interface) or record.is_model_edited or observation.wrong_model:
+    if not (context.writes_ir and replay and replay.interface) or record.is_model_edited or observation.wrong_model:
         return observation
     built = build_corrected_ir(step, replay, [(one, replace(seen, feeding=fed)) for one, seen in recognised], expected)
     if built is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -23,10 +24,23 @@ _CROP_SHARES = (1, 0.875, 0.8, 0.9)
 class Recognition:
     feeding: Feeding
     axes: str
-    """Of the tensor's shape, whatever lies in it."""
+    """NHWC or NCHW, as the tensor's shape suggests. Its values may be in the other order."""
     picture: Image.Image
     pixels: Array
     """The picture in RGB, framed and sized as the program did it."""
+
+
+class _Match(NamedTuple):
+    """How well one way to frame a picture, in one layout, explains the tensor."""
+
+    score: float
+    layout: str
+    geometry: str
+    picture: Image.Image
+    framed: Array
+    pixels: Array
+    fed: Array
+    """The tensor's values at `pixels`. Both are shrunk, and leave out any padding."""
 
 
 def find_axes(tensor: Array) -> str | None:
@@ -56,25 +70,30 @@ def recognise_feeding(record: Inference) -> Recognition | None:
     if values[axes].shape[2] == 3:
         values[SCRAMBLED] = arrange_as_picture(record.tensor, axes, is_scrambled=True)
     small = {layout: _shrink(picture) for layout, picture in values.items()}
-    best: tuple[float, str, str, Image.Image, Array, Array] | None = None
+    best: _Match | None = None
     for path in dict.fromkeys((*record.pictures[-record.batch :], *record.pictures)):
-        picture = load_picture(path)
-        if picture:
-            for geometry, framed in _list_framings(picture, *values[axes].shape[:2]):
-                rendered = _shrink(framed)
-                is_inside = np.asarray(np.isfinite(rendered).all(2))
-                for layout, fed in small.items():
-                    score = _correlate(rendered[is_inside], fed[is_inside])
-                    # A rarer way must be clearly better than a commoner one that was tried before it.
-                    if best is None or 1 - score < 0.7 * (1 - best[0]) - 1e-4:
-                        best = score, layout, geometry, picture, framed, is_inside
-        if best and best[0] > _SURE_CORRELATION:
+        for match in _list_matches(path, small, values[axes].shape):
+            # A rarer way must be clearly better than a commoner one that was tried before it.
+            if best is None or 1 - match.score < 0.7 * (1 - best.score) - 1e-4:
+                best = match
+        if best and best.score > _SURE_CORRELATION:
             break
-    if best is None or best[0] < _LEAST_CORRELATION:
+    if best is None or best.score < _LEAST_CORRELATION:
         return None
-    _, layout, geometry, picture, framed, is_inside = best
-    feeding = _fit_values(_shrink(framed)[is_inside], small[layout][is_inside])
-    return Recognition(replace(feeding, layout=layout, geometry=geometry), axes, picture, np.nan_to_num(framed))
+    feeding = replace(_fit_values(best.pixels, best.fed), layout=best.layout, geometry=best.geometry)
+    return Recognition(feeding, axes, best.picture, np.nan_to_num(best.framed))
+
+
+def _list_matches(path: str, fed_by_layout: dict[str, Array], shape: tuple[int, ...]) -> Iterator[_Match]:
+    picture = load_picture(path)
+    if picture is None:
+        return
+    for geometry, framed in _list_framings(picture, shape[0], shape[1]):
+        small = _shrink(framed)
+        is_inside = np.isfinite(small).all(2)
+        for layout, fed in fed_by_layout.items():
+            pixels, values = small[is_inside], fed[is_inside]
+            yield _Match(_correlate(pixels, values), layout, geometry, picture, framed, pixels, values)
 
 
 def _list_framings(picture: Image.Image, height: int, width: int) -> Iterator[tuple[str, Array]]:
@@ -139,7 +158,7 @@ def _correlate(pixels: Array, fed: Array) -> float:
     )
 
 
-def _list_slips(steps: Preprocessing) -> Iterator[Preprocessing]:
+def _list_mistakes(steps: Preprocessing) -> Iterator[Preprocessing]:
     """Yield it with the division by 255 forgotten, and with one division too many, before or after."""
     for before, after in ((1 / 255, 1), (255, 1), (1, 255)):
         red, green, blue = (mean * before for mean in steps.mean)
@@ -153,7 +172,7 @@ def _fit_values(pixels: Array, fed: Array) -> Feeding:
     for order, ordered in _list_orders(pixels, fed).items():
         count = ordered.shape[1]
         scalings = [(replace(steps, is_bgr=False), 1.0) for steps in PREPROCESSINGS.values()]
-        scalings += [(slip, 1.2) for steps in PREPROCESSINGS.values() for slip in _list_slips(steps)]
+        scalings += [(slip, 1.2) for steps in PREPROCESSINGS.values() for slip in _list_mistakes(steps)]
         for axis, penalty in ((None, 3.0), (0, 6.0)):
             scale = np.broadcast_to(ordered.std(axis) / (fed.std(axis) + 1e-30), 3)
             mean = np.broadcast_to(ordered.mean(axis), 3) - np.broadcast_to(fed.mean(axis), 3) * scale

@@ -20,13 +20,13 @@ _LARGEST_SIDE = 2048
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    """One inference."""
+    """What the program fed to its model in one call, and what it did with the results."""
 
     tensor: Array
-    """Of a batch, only the first picture."""
+    """Only the first picture of a batch is kept."""
     batch: int
     pictures: tuple[str, ...]
-    """The files of those that the program had read by then."""
+    """The paths of the pictures that the program had read by then."""
     model: str | None
     is_model_edited: bool
     """The program changed the model after reading it, so `model` is a copy of what it compiled."""

@@ -18,8 +18,8 @@ from .replay import Replay, measure_mismatch, prepare_pixels, restore_pixels
 
 Recognised = tuple[Inference, Recognition]
 _CLOSE = 0.05
-_WRONG = {False: 0.15, True: 0.6}
-"""For a floating-point model, and for a quantised one."""
+_WRONG = 0.15
+_WRONG_IF_QUANTISED = 0.6
 _REFERENCE_EVIDENCE = "the reference program feeds that"
 
 
@@ -42,39 +42,36 @@ def compare_with_reference(
     record, found = program[0]
     right = replace(right, layout=found.axes)
     wanted = [_select_outputs(one) for one, _ in reference]
-    # Scores of 0 and 1 can match under a wrong form by chance.
-    may_search = may_differ or not all(
-        is_saturated([call[name].round(2) for call in wanted])
-        for name in wanted[0]
-        if all(name in call for call in wanted)
-    )
-    if replay and replay.interface and all(wanted):
-        forms = [right] + [
-            replace(right, channels=channels, scaling=replace(steps, is_bgr=False))
-            for channels, steps in product(("RGB", "BGR"), PREPROCESSINGS.values())
-        ]
-        pixels = [restore_pixels(one.tensor, seen) for one, seen in reference]
-        results = replay.run(
-            [prepare_pixels(p, form, found.axes, record.tensor.ndim) for form in forms for p in pixels]
-        )
-        calls = [results[start : start + len(pixels)] for start in range(0, len(results), len(pixels))]
-        errors = [_measure_calls(wanted, outputs) for outputs in calls]
-        best = (
-            0
-            if errors[0] <= max(_CLOSE / 5, 3 * min(errors)) or (errors[0] < _CLOSE and not may_differ)
-            else int(np.argmin(errors))
-        )
-        if errors[best] < _WRONG[replay.interface.is_quantized] and (
-            best == 0 or (may_search and errors[best] < _CLOSE)
-        ):
-            evidence = "with that, the model gives the reference's results" if best else _REFERENCE_EVIDENCE
-            names = [set(port.names) | {str(index)} for index, port in enumerate(replay.interface.outputs)]
-            return ReferenceResult(
-                forms[best], evidence, None, _find_wrong_output(record, reference[0][0], calls[best][0], names)
-            )
-        if np.isfinite(errors[0]):
-            return ReferenceResult(None if may_differ else right, wrong_model=_describe_error(errors[0]))
+    if replay is None or replay.interface is None or not all(wanted):
+        return _compare_recorded_outputs(program, reference, right, may_differ)
+
+    forms = [right]
+    for channels, steps in product(("RGB", "BGR"), PREPROCESSINGS.values()):
+        forms.append(replace(right, channels=channels, scaling=replace(steps, is_bgr=False)))
+    pixels = [restore_pixels(one.tensor, seen) for one, seen in reference]
+    results = replay.run([prepare_pixels(p, form, found.axes, record.tensor.ndim) for form in forms for p in pixels])
+    calls = [results[start : start + len(pixels)] for start in range(0, len(results), len(pixels))]
+    errors = [_measure_calls(wanted, outputs) for outputs in calls]
+
+    if errors[0] <= max(_CLOSE / 5, 3 * min(errors)) or (errors[0] < _CLOSE and not may_differ):
+        best, evidence = 0, _REFERENCE_EVIDENCE
+        is_explained = errors[0] < (_WRONG_IF_QUANTISED if replay.interface.is_quantized else _WRONG)
+    else:
+        best, evidence = int(np.argmin(errors)), "with that, the model gives the reference's results"
+        is_explained = errors[best] < _CLOSE and (may_differ or not _are_saturated(wanted))
+    if is_explained:
+        names = [set(port.names) | {str(index)} for index, port in enumerate(replay.interface.outputs)]
+        wrong_output = _find_wrong_output(record, reference[0][0], calls[best][0], names)
+        return ReferenceResult(forms[best], evidence, wrong_output=wrong_output)
+    if np.isfinite(errors[0]):
+        return ReferenceResult(None if may_differ else right, wrong_model=_describe_error(errors[0]))
     return _compare_recorded_outputs(program, reference, right, may_differ)
+
+
+def _are_saturated(calls: Sequence[Arrays]) -> bool:
+    """Return whether all scores are 0 or 1. Those can match under a wrong preprocessing by chance."""
+    names = [name for name in calls[0] if all(name in call for call in calls)]
+    return all(is_saturated([call[name].round(2) for call in calls]) for name in names)
 
 
 def _compare_recorded_outputs(
@@ -98,7 +95,7 @@ def _compare_recorded_outputs(
         and replace(found.feeding, scaling=None) == replace(right, scaling=None)
         and found.feeding.range == right.range
     )
-    is_wrong = is_fed_alike and not may_differ and not wrong_output and _WRONG[True] < error < np.inf
+    is_wrong = is_fed_alike and not may_differ and not wrong_output and _WRONG_IF_QUANTISED < error < np.inf
     return ReferenceResult(
         None if may_differ else right,
         wrong_model=_describe_error(error) if is_wrong else None,
@@ -145,7 +142,7 @@ def _find_wrong_output(
     ]
     if not used or not taken:
         return None
-    limit = _WRONG[True]
+    limit = _WRONG_IF_QUANTISED
     if any(measure_mismatch(reference.outputs[right], outputs[name]) < limit for right in used for name in taken):
         return None
     better = [name for name in outputs if measure_mismatch(reference.outputs[used[0]], outputs[name]) < limit]

@@ -17,12 +17,14 @@ for packed in Path().rglob("*.xz"):
 if plan["variables"]:
     import tensorflow as tf
 
-    values = [
-        Path("objects.bin").read_bytes() if name == "_CHECKPOINTABLE_OBJECT_GRAPH"
-        else tf.constant(0.01, dtype, shape) if dtype.startswith("float")
-        else tf.zeros(shape, dtype)
-        for name, dtype, shape in plan["variables"]
-    ]  # fmt: skip
+    values = []
+    for name, dtype, shape in plan["variables"]:
+        if name == "_CHECKPOINTABLE_OBJECT_GRAPH":
+            values.append(Path("objects.bin").read_bytes())
+        elif dtype.startswith("float"):
+            values.append(tf.constant(0.01, dtype, shape))
+        else:
+            values.append(tf.zeros(shape, dtype))
     names = [name for name, _, _ in plan["variables"]]
     prefix = "saved_model/variables/variables"
     tf.raw_ops.SaveV2(prefix=prefix, tensor_names=names, shape_and_slices=[""] * len(names), tensors=values)
@@ -38,13 +40,14 @@ if program == "run":
     import openvino as ov
 
     model = ov.compile_model(arguments[0], "CPU")
-    shapes = [
-        [size.get_length() if size.is_static else 224 if axis else 1 for axis, size in enumerate(port.partial_shape)]
-        for port in model.inputs
-    ]
-    results = model(
-        [np.ones(shape, port.element_type.to_dtype()) for shape, port in zip(shapes, model.inputs, strict=True)]
-    )
+    inputs = []
+    for port in model.inputs:
+        defaults = [1] + [224] * len(port.partial_shape)  # for an open batch, and for any other open size
+        shape = [
+            size.get_length() if size.is_static else defaults[axis] for axis, size in enumerate(port.partial_shape)
+        ]
+        inputs.append(np.ones(shape, port.element_type.to_dtype()))
+    results = model(inputs)
     print("The IR ran, and gave", [result.shape for result in results.values()])
     sys.exit()
 if program not in ("mo", "ovc"):

@@ -38,7 +38,7 @@ def discover(path_text: str, cleanup: ExitStack) -> Found:
     path = Path(os.path.abspath(path_text.replace("\0", "")))
     display_path = os.path.normpath(path_text)
     if os.path.isdir(path):
-        found = _in_folder(path, display_path)
+        found = _discover_in_folder(path, display_path)
         if path in found.passed_over:
             raise Refusal(found.passed_over[path])
         if path.name == "saved_model":
@@ -48,7 +48,7 @@ def discover(path_text: str, cleanup: ExitStack) -> Found:
         path, display_path = Path(f"{path}.index"), f"{display_path}.index"
     file = identify(path, display_path)
     if file.kind in _ARCHIVES and guess_kind_by_name(file) is None:
-        return _in_archive(file, Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="zoodoctor-"))))
+        return _discover_in_archive(file, Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="zoodoctor-"))))
     cache = FileCache(path.parent, os.path.dirname(display_path) or ".")
     cache.add(file)
     beside = list(cache.list_files_in(path.parent))
@@ -66,7 +66,7 @@ def _is_context(neighbour: File) -> bool:
     return neighbour.kind is not Kind.PIPELINE_CONFIG or neighbour.size <= limits.CONFIG_BYTES
 
 
-def _in_folder(root: Path, display_path: str) -> Found:
+def _discover_in_folder(root: Path, display_path: str) -> Found:
     listing, cache = list_folder(root, display_path), FileCache(root, display_path)
     # Repairs from an earlier --fix are no part of the project, unless their own folder is what is examined.
     folders = {file.path.parent for file in listing.files} - {root}
@@ -77,11 +77,11 @@ def _in_folder(root: Path, display_path: str) -> Found:
     return Found(cache, files, passed_over=listing.passed_over)
 
 
-def _in_archive(archive: File, scratch: Path) -> Found:
+def _discover_in_archive(archive: File, scratch: Path) -> Found:
     try:
         unpack(archive, scratch)
     except Damaged as damage:
         return Found(FileCache(scratch, archive.display_path), archive=archive, archive_damage=damage)
-    found = _in_folder(scratch, archive.display_path)
+    found = _discover_in_folder(scratch, archive.display_path)
     found.archive = archive
     return found

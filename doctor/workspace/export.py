@@ -19,7 +19,7 @@ class Export:
     is_training_output: bool = False
 
     @property
-    def is_owners(self) -> bool:
+    def is_users_own(self) -> bool:
         return not self.is_download and not self.is_training_output
 
     def unload(self) -> None:

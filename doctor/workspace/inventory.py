@@ -40,26 +40,26 @@ class Inventory:
             if file.kind is kind or (file.kind in unclear and self.get_expected_kind(file) is kind)
         ]
 
-    def model(self, file: File) -> Model | None:
+    def open_model(self, file: File) -> Model | None:
         if file.path not in self._models:
             self._models[file.path] = open_model(file)
         return self._models[file.path]
 
-    def graph(self, file: File) -> GraphModel:
-        model = self.model(file)
+    def open_graph(self, file: File) -> GraphModel:
+        model = self.open_model(file)
         assert isinstance(model, GraphModel)
         return model
 
     @cached_property
     def other_models(self) -> list[Model]:
         """The models that are not TensorFlow graphs."""
-        models = (self.model(file) for file in self.files if file.kind not in GRAPH_KINDS)
+        models = (self.open_model(file) for file in self.files if file.kind not in GRAPH_KINDS)
         return [model for model in models if model]
 
     def list_models(self, kind: type[M]) -> list[M]:
         return [model for model in self.other_models if isinstance(model, kind)]
 
-    def checkpoint(self, prefix: Path) -> Checkpoint:
+    def open_checkpoint(self, prefix: Path) -> Checkpoint:
         return self._checkpoints.setdefault(prefix, Checkpoint(prefix, self.cache))
 
     @cached_property
@@ -67,7 +67,9 @@ class Inventory:
         return self._list_checkpoints(self.files)
 
     def _list_checkpoints(self, files: list[File]) -> list[Checkpoint]:
-        return [self.checkpoint(prefix) for prefix in dict.fromkeys(filter(None, map(find_checkpoint_prefix, files)))]
+        return [
+            self.open_checkpoint(prefix) for prefix in dict.fromkeys(filter(None, map(find_checkpoint_prefix, files)))
+        ]
 
     def list_checkpoints_in(self, folder: Path) -> list[Checkpoint]:
         """List the checkpoints in a folder, which may lie outside PATH."""

@@ -19,16 +19,20 @@ _USUAL_INTERVAL = 1000
 def spell_records_command(workspace: Workspace, reference: PathReference, shell: Shell) -> str | None:
     """Return the command that writes a missing record file, if one set of annotations has its role."""
     training = workspace.training
-    labels = workspace.training.label_map_of(reference.pipeline)
+    labels = workspace.training.find_label_map(reference.pipeline)
     if labels is None or reference.field.name != "input_path" or set("*?") & set(reference.text):
         return None
     for kinds in ((Kind.VOC,), (Kind.BOX_TABLE, Kind.COCO)):
         sources = {f.path.parent if f.kind is Kind.VOC else f.path for f in training.annotations if f.kind in kinds}
-        if len(suited := [path for path in sources if reference.suits(workspace.cache.inside(path))]) == 1:
+        if len(suited := [path for path in sources if reference.suits(workspace.cache.format_inner_path(path))]) == 1:
             named = (suited[0], labels.document.file.path, reference.target)
             script = str(Path(training_package.__file__).with_name("make_records.py"))
             return shell.join(
-                [sys.executable, script, *(paths.escape_leading_dash(workspace.cache.display(path)) for path in named)]
+                [
+                    sys.executable,
+                    script,
+                    *(paths.escape_leading_dash(workspace.cache.format_path(path)) for path in named),
+                ]
             )
     return None
 
@@ -36,7 +40,7 @@ def spell_records_command(workspace: Workspace, reference: PathReference, shell:
 def suggest_next_step(workspace: Workspace, shell: Shell) -> tuple[str, str] | None:
     """Return the next command and its purpose. There is none once the user has an export."""
     pipeline = next(iter(workspace.training.pipelines), None)
-    has_export = any(export.is_owners and export.models for export in workspace.exports)
+    has_export = any(export.is_users_own and export.models for export in workspace.exports)
     if pipeline is None or pipeline.generation is None or has_export or workspace.found.archive:
         return None
     last = find_newest(
@@ -51,7 +55,7 @@ def suggest_next_step(workspace: Workspace, shell: Shell) -> tuple[str, str] | N
 
 
 def _spell_export_command(workspace: Workspace, pipeline: Pipeline, checkpoint: Checkpoint, shell: Shell) -> str:
-    shown = workspace.cache.display
+    shown = workspace.cache.format_path
     script = "exporter_main_v2"
     source = f"--trained_checkpoint_dir={shown(checkpoint.folder)}"
     if pipeline.generation == 1:
@@ -80,7 +84,7 @@ def _spell_training_command(workspace: Workspace, pipeline: Pipeline, base: Path
         f"--pipeline_config_path={config}",
         f"--model_dir={run}",
     ]
-    steps = pipeline.root.integer("train_config.num_steps") or _USUAL_INTERVAL
+    steps = pipeline.root.get_integer("train_config.num_steps") or _USUAL_INTERVAL
     if pipeline.generation == 2 and steps % _USUAL_INTERVAL:  # or the last steps are never saved
         words.append(f"--checkpoint_every_n={steps % _USUAL_INTERVAL if steps < _USUAL_INTERVAL else 100}")
     line = shell.join([shell.python, "-m", *words])

@@ -56,7 +56,7 @@ class Training:
         target, inventory = reference.target, self._inventory
         if not target.name:
             return None
-        checkpoint = inventory.checkpoint(target.with_name(PART_SUFFIX.sub("", target.name) or target.name))
+        checkpoint = inventory.open_checkpoint(target.with_name(PART_SUFFIX.sub("", target.name) or target.name))
         if checkpoint.exists:
             return checkpoint
         if not os.path.isdir(target):
@@ -72,7 +72,7 @@ class Training:
         files = files or self._inventory.list_files_meant_as(Kind.LABEL_MAP)
         return {file.path: LabelMap(read_document(file, schema.LABEL_MAP)) for file in dict.fromkeys(files)}
 
-    def label_map_of(self, pipeline: Pipeline) -> LabelMap | None:
+    def find_label_map(self, pipeline: Pipeline) -> LabelMap | None:
         files = [
             file
             for reference in self.list_references("label_map_path", pipeline)

@@ -15,6 +15,7 @@ from zoodoctor.readers.graph_files import GRAPH_KINDS
 from zoodoctor.training import schema
 from zoodoctor.training.checkpoints import Checkpoint, find_checkpoint_prefix, find_newest
 from zoodoctor.training.document import Document, read_document
+from zoodoctor.training.label_map import LabelMap
 from zoodoctor.training.pipeline import Pipeline, Purpose
 from zoodoctor.training.references import PathStatus, resolve
 
@@ -63,17 +64,14 @@ class Workspace(Inventory):
         folders = [found.folder for found in self.checkpoints if found.step is not None and not self.is_exported(found)]
         return list(dict.fromkeys(folders))
 
-    def _export_folder(self, file: File) -> Path | None:
+    def _find_export_folder(self, file: File) -> Path | None:
         folder = file.path.parent
         if (prefix := find_checkpoint_prefix(file)) is not None:
-            if not self.is_exported(self.checkpoint(prefix)):
+            if not self.is_exported(self.open_checkpoint(prefix)):
                 return None
             return folder.parent if folder.name == "checkpoint" else folder
         expected = self.get_expected_kind(file)
-        if expected in (Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL) or file.kind in (
-            Kind.SAVED_MODEL,
-            Kind.TEXT_SAVED_MODEL,
-        ):
+        if {expected, file.kind} & {Kind.SAVED_MODEL, Kind.TEXT_SAVED_MODEL}:
             return folder.parent if folder.name == "saved_model" else folder
         is_by_product = file.name == "graph.pbtxt" and any(found.folder == folder for found in self.checkpoints)
         if file.kind is Kind.TEXT_GRAPH and (is_by_product or folder in self.training_folders):
@@ -84,13 +82,13 @@ class Workspace(Inventory):
     def _exports(self) -> dict[Path, Export]:
         exports: dict[Path, Export] = {}
         for file in self.files:
-            if (folder := self._export_folder(file)) is None:
+            if (folder := self._find_export_folder(file)) is None:
                 continue
             export = exports.setdefault(folder, Export(folder))
             if file.kind in GRAPH_KINDS:
-                export.models.append(self.graph(file))
+                export.models.append(self.open_graph(file))
             if prefix := find_checkpoint_prefix(file):
-                export.checkpoint = export.checkpoint or self.checkpoint(prefix)
+                export.checkpoint = export.checkpoint or self.open_checkpoint(prefix)
         for export in exports.values():
             export.models.sort(
                 key=lambda m: (_SOURCE_ORDER.index(m.file.kind), m.file.name != "frozen_inference_graph.pb")
@@ -118,13 +116,13 @@ class Workspace(Inventory):
         """Return whether PATH is that export itself, and not a project around it."""
         return export.folder == self.root
 
-    def run_of(self, folder: Path) -> Export | None:
+    def open_training_run(self, folder: Path) -> Export | None:
         """Treat a training folder as the model that its newest checkpoint holds."""
         checkpoint = find_newest([found for found in self.checkpoints if found.folder == folder])
         if checkpoint is None:
             return None
-        meta = checkpoint.part(".meta")
-        models = [self.graph(meta)] if meta and meta.kind is Kind.META_GRAPH else []
+        meta = checkpoint.find_part(".meta")
+        models = [self.open_graph(meta)] if meta and meta.kind is Kind.META_GRAPH else []
         return Export(folder, models, checkpoint, self._find_pipeline(folder), is_training_output=True)
 
     def find_checkpoint(self, export: Export) -> Checkpoint | None:
@@ -208,7 +206,7 @@ class Workspace(Inventory):
         """Return whether it is a download's untouched config, or the copy that a trainer made before it failed."""
         folder = config.path.parent
         if Pipeline(self._read_document(config), Purpose.EXPORT).is_template:
-            return bool(_ZOO_FOLDER.search(self.cache.inside(folder))) and folder != self.root
+            return bool(_ZOO_FOLDER.search(self.cache.format_inner_path(folder))) and folder != self.root
         is_run = folder == self.train_dir or any(map(is_training_output, self.cache.list_files_in(folder)))
         is_copy = config.name == "pipeline.config" and "#" not in self._read_document(config).original
         return is_run and is_copy and folder not in self.training_folders and folder != self.root
@@ -220,9 +218,8 @@ class Workspace(Inventory):
     @property
     def documents(self) -> list[Document]:
         """The configs and the label maps."""
-        return [text.document for text in self.pipelines] + [
-            text.document for text in self.training.label_maps.values()
-        ]
+        texts: list[Pipeline | LabelMap] = [*self.pipelines, *self.training.label_maps.values()]
+        return [text.document for text in texts]
 
     def is_stale(self, state_file: File) -> bool:
         state = self.states[state_file]
@@ -230,7 +227,9 @@ class Workspace(Inventory):
             return True
         named = Path(os.path.abspath(state_file.path.parent / paths.use_slashes(state.latest.text).replace("\0", "")))
         named = named.with_name(re.sub(r"(?<=.)-\?{5}-of-\d{5}$", "", named.name)) if named.name else named  # V1 shards
-        return not named.name or not (self.checkpoint(named).exists or self.checkpoint(named).part(".meta"))
+        return not named.name or not (
+            self.open_checkpoint(named).exists or self.open_checkpoint(named).find_part(".meta")
+        )
 
     def list_training_traces(self, exported: Checkpoint, folder: Path) -> list[Evidence]:
         """Return what a trainer leaves behind, in the folder of a downloaded or exported checkpoint."""
@@ -243,7 +242,7 @@ class Workspace(Inventory):
                 traces.append(file.quote("a trainer's event file"))
             elif file.name == "graph.pbtxt" and is_trainers_graph(file):
                 traces.append(Evidence(file.display_path, 1, "a trainer's graph"))
-            elif prefix and file.name.endswith(".index") and not self.is_exported(self.checkpoint(prefix)):
+            elif prefix and file.name.endswith(".index") and not self.is_exported(self.open_checkpoint(prefix)):
                 traces.append(file.quote("a checkpoint of a training step"))
             elif isinstance(state, State) and state.latest.text.endswith("model.ckpt-0"):
                 traces.append(Evidence(file.display_path, state.find_line(state.latest), f"names {state.latest.text}"))

@@ -10,7 +10,7 @@ def _use_applying_flag(command: CommandLine, seen: Sighting) -> CommandLine | No
     flags = tuple(
         option.flag for option in command.options if len(option.flag) > 21 and UPDATE_FLAG.startswith(option.flag)
     )
-    return command.set(seen.case.target.json_flag, command.value(*flags), instead_of=flags) if flags else None
+    return command.set(seen.case.target.json_flag, command.get_value(*flags), instead_of=flags) if flags else None
 
 
 class ConfigUpdateFlagMisused(Rule):

@@ -133,7 +133,7 @@ class ConversionDisagrees(Rule):
                 if problem.trouble in (Trouble.SWAPPED, Trouble.INEXACT):
                     is_swapped = problem.trouble is Trouble.SWAPPED
                     result = "detects wrongly" if is_swapped else "probably shifts some boxes"
-                    yield self.finding(
+                    yield self.make_finding(
                         Severity.ERROR if is_swapped else Severity.WARNING,
                         f"With {paths.get_base_name(json.name)} the model converts, and then {result}",
                         [Evidence(json.name, json.find_line(problem.entry), problem.text)],

@@ -78,7 +78,7 @@ class InputShapeUndefined(Rule):
             shape = node.shape
             if node.dtype != "bool" and (shape is None or min(shape, default=1) < 0):
                 batch_only = shape is not None and min(shape[1:], default=1) > 0
-                yield self.finding(
+                yield self.make_finding(
                     Severity.WARNING if batch_only else Severity.ERROR,
                     f"The input {node.name} is {format_shape(shape)}, and Model Optimizer {case.target} needs every "
                     "dimension fixed",

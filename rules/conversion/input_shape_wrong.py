@@ -22,8 +22,8 @@ _RANK_ERRORS = ("index 3 is out of bounds for axis 0 with size 3", "index 2 is o
 
 
 def _reorder_shape(command: CommandLine, seen: Sighting) -> CommandLine | None:
-    name, _, shape = (command.value("--input") or "").partition("[")
-    sizes = re.findall(r"\d+", command.value("--input_shape") or shape)
+    name, _, shape = (command.get_value("--input") or "").partition("[")
+    sizes = re.findall(r"\d+", command.get_value("--input_shape") or shape)
     if len(sizes) == 4 and sizes[1] in ("1", "3") and sizes[3] not in ("1", "3"):
         sizes = [sizes[0], sizes[2], sizes[3], sizes[1]]
     elif len(sizes) == 3 and sizes[2] == "3":
@@ -41,7 +41,7 @@ def _is_channels_first(seen: Sighting) -> bool:
     invocation = seen.run.invocation
     if not re.search(r"\.pb$|saved_model", invocation.source or ""):
         return False
-    sizes = re.findall(r"\d+", invocation.arguments.value("--input_shape") or "")
+    sizes = re.findall(r"\d+", invocation.arguments.get_value("--input_shape") or "")
     return len(sizes) == 4 and sizes[1] == "3" != sizes[3]
 
 
@@ -129,7 +129,7 @@ class InputShapeWrong(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         model, served = needs.require_frozen_model(case)
         run = need(case.run if case.run and case.run.is_conversion else None, "no converter's command")
-        given = need(run.invocation.arguments.value("--input_shape"), "the command has no --input_shape")
+        given = need(run.invocation.arguments.get_value("--input_shape"), "the command has no --input_shape")
         inputs = served.graph.placeholders
         shape = inputs[0].shape if len(inputs) == 1 and not run.invocation.arguments.has("--input") else None
         sizes = parse_shape(given)

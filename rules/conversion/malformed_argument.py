@@ -10,7 +10,7 @@ from zoodoctor.logs.dialect import Tool
 def _tidy_command(command: CommandLine, seen: Sighting) -> CommandLine | None:
     tidy = command
     for flag in ("--input_shape", "--mean_values", "--scale_values"):
-        if value := command.value(flag):
+        if value := command.get_value(flag):
             value = re.sub(r",(?=[\])])", "", re.sub(r"(?<=\d)\s+(?=[\d-])", ",", value.strip("'\"")).replace(" ", ""))
             tidy = tidy.set(flag, value if value[-1:] in ("]", ")") else f"[{value}]")
     return tidy if tidy != command else None

@@ -112,7 +112,7 @@ class PipelineConfigMismatch(Rule):
         paths = [*_NEEDED[model.name], *(f"*.batch_non_max_suppression.{name}" for name in _THRESHOLDS)]
         names = [path.removesuffix(".*").rpartition(".")[2] for path in paths if not model.find(path)]
         if names := [name for name in names if not {name, f"postprocessing_{name}"} & overrides]:
-            yield self.finding(
+            yield self.make_finding(
                 Severity.ERROR if case.means_to_convert or "num_classes" in names else Severity.NOTE,
                 f"{pipeline.document.file.name} leaves out {format_list(names)}, "
                 "and Model Optimizer knows no default for that",

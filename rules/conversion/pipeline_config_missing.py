@@ -45,7 +45,7 @@ class PipelineConfigMissing(Rule):
             severity = Severity.ERROR
         elif case.means_to_convert:
             severity = Severity.WARNING
-        yield self.finding(
+        yield self.make_finding(
             severity,
             f"No pipeline.config lies beside {plan.model.file.name}, and Model Optimizer needs it",
             [plan.model.file.quote("a detector without its pipeline.config")],

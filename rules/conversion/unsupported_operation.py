@@ -149,7 +149,7 @@ class UnsupportedOperation(Rule):
         else:
             fix = advise_on_operations(case, obstacles, explain_operations(obstacles, can_cut=False))
         is_certain = all(obstacle.is_certain for obstacle in obstacles.values())
-        yield self.finding(
+        yield self.make_finding(
             needs.grade_unconvertible(case) if is_certain else Severity.WARNING,
             f"OpenVINO {case.target} has no translation for {format_list(obstacles)}",
             [model.quote_node(obstacle.node) for obstacle in list(obstacles.values())[:4]],
@@ -159,4 +159,4 @@ class UnsupportedOperation(Rule):
 
 
 def _is_read_today(obstacle: Obstacle) -> bool:
-    return not obstacle.is_certain and operations.frontend_reads(obstacle.node.op, LATEST)
+    return not obstacle.is_certain and operations.is_translated(obstacle.node.op, LATEST)

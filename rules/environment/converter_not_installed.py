@@ -29,7 +29,7 @@ def _is_command(seen: Sighting, name: str) -> bool:
 def _advise_replacement(seen: Sighting) -> CommandLine | Advice:
     """Prefer the installed ovc, since installing openvino-dev beside a current OpenVINO would downgrade it."""
     invocation, case = seen.run.invocation, seen.case
-    installed = case.environment.package("openvino") if case.knows_environment else None
+    installed = case.environment.find_package("openvino") if case.knows_environment else None
     if installed and installed.fits(">=2023.1") and invocation.typed and invocation.source and not invocation.json:
         return build_ovc_command(invocation.source, RequestedOptions.from_command(invocation.typed))
     return pip.create_environment(case, Job.MODEL_OPTIMIZER)

@@ -241,7 +241,7 @@ class DependencyMissing(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         environment = needs.require_environment(case)
-        if (tools := environment.package("openvino-dev")) and environment.package("tensorflow") is None:
+        if (tools := environment.find_package("openvino-dev")) and environment.find_package("tensorflow") is None:
             release = parse_release(str(tools.version)) or case.release
             advice = pip.install(case, f"tensorflow{release.tensorflow}", job=Job.MODEL_OPTIMIZER, adds=True)
             yield self.note(

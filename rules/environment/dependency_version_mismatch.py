@@ -63,7 +63,7 @@ class DependencyVersionMismatch(Rule):
             package, other = clash.package, clash.other
             still_works = clash.is_declared and case.probes.imports.get(package.name, True)
             advice = _cure_all(case, clashes if examines_all else [clash])
-            yield self.finding(
+            yield self.make_finding(
                 Severity.ERROR if examines_all and not still_works else Severity.WARNING,
                 f"The installed {package.name} {package.version} does not fit {other.name} {other.version}: "
                 f"{clash.why}",
@@ -75,10 +75,15 @@ class DependencyVersionMismatch(Rule):
 
 def _find_known_clashes(environment: Environment) -> Iterator[Clash]:
     for name, versions, other_name, too_new, cure, why in _KNOWN_CLASHES:
-        package = environment.package(name)
-        if package and package.fits(versions) and (other := environment.package(other_name)) and other.fits(too_new):
+        package = environment.find_package(name)
+        if (
+            package
+            and package.fits(versions)
+            and (other := environment.find_package(other_name))
+            and other.fits(too_new)
+        ):
             yield Clash(package, other, cure, why)
-    tools, runtime = environment.package("openvino-dev"), environment.package("openvino")
+    tools, runtime = environment.find_package("openvino-dev"), environment.find_package("openvino")
     if tools and runtime and tools.version.release[:2] != runtime.version.release[:2]:
         yield Clash(tools, runtime, None, "the two must be of one release")
 
@@ -88,7 +93,7 @@ def _find_declared_clashes(case: Case) -> Iterator[Clash]:
     environment = case.environment
     pairs = set(product(MAIN_PACKAGES, repeat=2)) if case.options.examines_environment else _list_askers(case)
     for name in sorted({name for name, _ in pairs}):
-        if package := environment.package(name):
+        if package := environment.find_package(name):
             for other, allowed in environment.list_unmet_requirements(package):
                 if (name, other.name) in pairs:
                     yield Clash(package, other, f"{other.name}{allowed}", f"it requires {other.name}{allowed}", True)

@@ -133,7 +133,7 @@ class OutOfMemory(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         for pipeline in needs.require_training_configs(case):
             field, size = pipeline.root.find("train_config.batch_size"), pipeline.working_size
-            batch = pipeline.root.integer("train_config.batch_size") or 0
+            batch = pipeline.root.get_integer("train_config.batch_size") or 0
             if field and size and batch * size[0] * size[1] > _PIXELS_A_BATCH:
                 title = f"A batch of {batch} pictures of {size[0]}x{size[1]} is meant for TPUs or several GPUs"
                 fix = "On one GPU, lower batch_size, and the learning rate in proportion."

@@ -240,7 +240,7 @@ class PythonVersionMismatch(Rule):
         reason = ""
         if case.release < Release(2020, 4) and python > last:
             reason = ": it needs TensorFlow 1, which has no wheels beyond Python 3.7"
-        yield self.finding(
+        yield self.make_finding(
             Severity.WARNING if case.target.is_default else Severity.ERROR,
             f"OpenVINO {case.release} runs on Python {case.release.python_range}, "
             f"not on {format_version(python)}{reason}",
@@ -252,7 +252,7 @@ class PythonVersionMismatch(Rule):
     def _check_lambdas(self, case: Case) -> Iterator[Finding]:
         workspace = case.workspace
         python = case.python[0] if case.python else case.environment.python
-        is_known = case.python is not None or case.environment.package("tensorflow") is not None
+        is_known = case.python is not None or case.environment.find_package("tensorflow") is not None
         if workspace is None:
             return
         for found in workspace.list_models(KerasModel):
@@ -265,7 +265,7 @@ class PythonVersionMismatch(Rule):
             if span and python and not span[0] <= python <= span[1]:
                 title += f", which Python {format_version(python)} cannot load"
                 severity = Severity.ERROR if is_known else Severity.WARNING
-            yield self.finding(
+            yield self.make_finding(
                 severity,
                 title,
                 [file.quote(f"Lambda layer {layer.name}") for layer in layers[:4]],

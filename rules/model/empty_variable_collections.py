@@ -10,7 +10,7 @@ from zoodoctor.kit import needs
 from zoodoctor.logs.dialect import Tool
 from zoodoctor.readers.files import Kind
 from zoodoctor.repairs.actions import NewFile
-from zoodoctor.repairs.meta_graph import with_collections
+from zoodoctor.repairs.meta_graph import restore_collections
 
 _FIX = (
     "To fine-tune, build the model from pipeline.config and set fine_tune_checkpoint. To read weights, use "
@@ -57,7 +57,9 @@ class EmptyVariableCollections(Rule):
                 continue
             # One rebuilt file is written: that of the leading export, or of the only one.
             is_leading = export is case.export or kinds.count(Kind.META_GRAPH) == 1
-            rebuilt = [NewFile("meta-graph", model.file.name, partial(with_collections, model))] if is_leading else []
+            rebuilt = (
+                [NewFile("meta-graph", model.file.name, partial(restore_collections, model))] if is_leading else []
+            )
             variables = model.meta.variables
             weights = export.checkpoint.weights if export.checkpoint else None
             count = weights.count if weights else sum(node.elements for node in variables)

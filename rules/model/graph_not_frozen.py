@@ -107,9 +107,9 @@ class GraphNotFrozen(Rule):
             return
         elif export.checkpoint and not workspace.holds_graph(export.folder):
             is_to_be_trained = bool(workspace.training.pipelines or export.is_training_output)
-            yield self.finding(
+            yield self.make_finding(
                 Severity.NOTE if is_to_be_trained and not case.means_to_convert else Severity.ERROR,
-                f"{workspace.cache.display(export.folder)} has a checkpoint, "
+                f"{workspace.cache.format_path(export.folder)} has a checkpoint, "
                 "but no frozen graph or SavedModel to convert",
                 [
                     Evidence(
@@ -136,7 +136,7 @@ def _make_fix(case: Case, export: Export) -> Fix:
     config = ["--input_type=image_tensor", f"--pipeline_config_path={pipeline.display_path}"]
     if checkpoint.weights and checkpoint.weights.generation == 2:
         script = "exporter_main_v2.py"
-        source = f"--trained_checkpoint_dir={workspace.cache.display(checkpoint.folder)}"
+        source = f"--trained_checkpoint_dir={workspace.cache.format_path(checkpoint.folder)}"
     else:
         script = "export_inference_graph.py"
         source = f"--trained_checkpoint_prefix={checkpoint.display_path}"

@@ -106,4 +106,4 @@ class InputPipelineInGraph(Rule):
             if readers and all(is_curable(node.op) for node in readers) and not case.export_is_from_the_api:
                 cure = "`zoodoctor verify --fix` replaces the decoder by a pixel input, and proves the IR."
                 fix = suggest_verify(case, cure) or fix
-            yield self.finding(needs.grade_unconvertible(case), title, evidence, fix, dedup_key="reader")
+            yield self.make_finding(needs.grade_unconvertible(case), title, evidence, fix, dedup_key="reader")

@@ -95,7 +95,7 @@ class ModelFileCorrupt(Rule):
                 yield from self._check_weights(workspace, model.file, model.content.weights_size)
         for folder in (found.folder.parent for found in workspace.checkpoints if found.is_saved_model_part):
             if folder.is_relative_to(workspace.root) and not any(folder.glob("saved_model.pb*")):
-                evidence = Evidence(workspace.cache.display(folder / "saved_model.pb"), None, "does not exist")
+                evidence = Evidence(workspace.cache.format_path(folder / "saved_model.pb"), None, "does not exist")
                 title = "The SavedModel has its variables, but saved_model.pb is missing"
                 yield self.error(title, [evidence], "Copy its whole folder again.", dedup_key="no saved_model.pb")
 
@@ -137,8 +137,8 @@ def _find_damage(case: Case, workspace: Workspace, file: File) -> Damaged | None
         if file.kind in (Kind.BINARY, Kind.TEXT):
             return Damaged(f"it does not start as {expected.value} does", 1 if file.kind is Kind.TEXT else None)
     if file.kind in GRAPH_KINDS:
-        return _find_graph_damage(case, workspace, workspace.graph(file))
-    model = workspace.model(file)
+        return _find_graph_damage(case, workspace, workspace.open_graph(file))
+    model = workspace.open_model(file)
     return model.damage if model else None
 
 
@@ -149,7 +149,7 @@ def _find_graph_damage(case: Case, workspace: Workspace, model: GraphModel) -> D
         return model.damage
     if kind is not Kind.TEXT_GRAPH and any(model in export.models for export in workspace.exports):
         return model.damage if kind is Kind.GRAPH else model.parse_damage
-    runs = map(workspace.run_of, workspace.training_folders)
+    runs = map(workspace.open_training_run, workspace.training_folders)
     return model.parse_damage if any(run and model in run.models for run in runs) else None
 
 

@@ -131,7 +131,7 @@ def _list_asked_names(case: Case) -> dict[str, Evidence]:
     if run is None or not run.is_conversion or case.log_contradiction or run.outcome is Outcome.SUCCEEDED:
         return asked
     for flag in ("--input", "--output"):
-        value = re.sub(r"\[.*?\]|\{.*?\}|->[^,]*", "", run.invocation.arguments.value(flag) or "")
+        value = re.sub(r"\[.*?\]|\{.*?\}|->[^,]*", "", run.invocation.arguments.get_value(flag) or "")
         for name in filter(None, map(str.strip, value.split(","))):
             asked[name] = run.quote(run.invocation.where[flag])
     return asked

@@ -191,7 +191,7 @@ class PathNotFound(Rule):
         workspace = needs.require_workspace(case)
         for path, reason in workspace.found.passed_over.items():
             if re.search(r"\.(pb|pbtxt|meta|index|config|record|tfrecord|h5)$|\.data-\d", path.name):
-                evidence = Evidence(workspace.cache.display(path), None, reason)
+                evidence = Evidence(workspace.cache.format_path(path), None, reason)
                 yield self.error(
                     f"{path.name} cannot be read",
                     [evidence],

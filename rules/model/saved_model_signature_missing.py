@@ -84,7 +84,7 @@ class SavedModelSignatureMissing(Rule):
         elif len(names) > 1 and "serving_default" not in names:
             title = f"The SavedModel has no default signature, so ovc would merge {format_list(names)} into one model"
             severity = Severity.ERROR if case.verification and case.verification.agree is False else Severity.WARNING
-            yield self.finding(
+            yield self.make_finding(
                 severity,
                 title,
                 [model.file.quote(f"signatures: {format_list(names)}")],

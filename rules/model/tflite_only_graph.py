@@ -40,6 +40,6 @@ class TfliteOnlyGraph(Rule):
             graph = model.meta.graph
             node = next(iter(graph.list_by_op([TFLITE_OP])), None) or graph.nodes[TFLITE_INPUT]
             title = f"{model.file.name} was exported for TensorFlow Lite"
-            yield self.finding(
+            yield self.make_finding(
                 needs.grade_unconvertible(case), title, [model.quote_node(node)], _FIX, dedup_key="tflite"
             )

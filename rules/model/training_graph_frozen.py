@@ -107,7 +107,7 @@ class TrainingGraphFrozen(Rule):
         norms = [
             node
             for node in graph.list_by_op(["FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"])
-            if (flag := node.attr("is_training")) is not None
+            if (flag := node.get_attribute("is_training")) is not None
             and flag.b
             and node.inputs
             and graph.nodes[node.inputs[0]].op != "Switch"

@@ -36,7 +36,7 @@ class IrTooOldForRuntime(Rule):
     def in_files(self, case: Case) -> Iterator[Finding]:
         for file, ir in needs.require_irs(case):
             if ir.version < 10 and case.release.year >= 2021:
-                yield self.finding(
+                yield self.make_finding(
                     Severity.NOTE if case.target.is_default else Severity.ERROR,
                     f"{file.name} has IR version {ir.version}, which OpenVINO reads only up to 2020.4",
                     [file.quote(f'<net version="{ir.version}">', ir.version_line)],

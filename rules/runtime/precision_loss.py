@@ -46,7 +46,7 @@ class PrecisionLoss(Rule):
             title += f", first at {first.tensor}"
             evidence.append(Evidence("comparison", None, f"{first.tensor} ({first.operation}). {first.why}".strip()))
         fix = Fix('Compile it with {"INFERENCE_PRECISION_HINT": "f32"}. An NPU has no FP32, so use the GPU or the CPU.')
-        return self.finding(
+        return self.make_finding(
             Severity.WARNING if check.is_simulated else Severity.ERROR,
             title,
             evidence,

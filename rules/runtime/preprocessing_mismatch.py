@@ -71,7 +71,7 @@ class PreprocessingMismatch(Rule):
         detail = f"How that is known: {seen.evidence}." if seen.evidence else ""
         if seen.corrected_ir:
             detail = join_sentences(detail, "--fix wrote an IR that suits the program as it is.", seen.proof)
-        yield self.finding(
+        yield self.make_finding(
             Severity.WARNING if is_framing_alone else Severity.ERROR,
             f"The program feeds {format_list(faults[aspect] for aspect in seen.mismatches)}",
             [seen.line or Evidence("the program", None, str(fed))],

@@ -57,7 +57,9 @@ class AnnotationLabelUnmapped(Rule):
             if not training.datasets:
                 return
         needs.require_datasets(case)
-        pairs = [(training.label_map_of(pipeline), training.list_datasets(pipeline)) for pipeline in training.pipelines]
+        pairs = [
+            (training.find_label_map(pipeline), training.list_datasets(pipeline)) for pipeline in training.pipelines
+        ]
         if not pairs and len(training.label_maps) == 1:
             pairs = [(next(iter(training.label_maps.values())), list(training.datasets.values()))]
         sound = [(labels, dataset) for labels, datasets in pairs if labels and labels.is_sound for dataset in datasets]

@@ -47,9 +47,9 @@ class BatchNeedsFixedSize(Rule):
             field = train.find("batch_size") if train else None
             if not (train and field and resizer) or pipeline.fixed_size:
                 continue
-            devices = (train.integer("replicas_to_aggregate") or 1) if train.flag("sync_replicas") else 1
+            devices = (train.get_integer("replicas_to_aggregate") or 1) if train.get_flag("sync_replicas") else 1
             is_evened = any(train.find(f"data_augmentation_options.{name}") for name in _FIXING_AUGMENTATIONS)
-            if (train.integer("batch_size") or 1) > devices and not is_evened:
+            if (train.get_integer("batch_size") or 1) > devices and not is_evened:
                 yield self.warning(
                     f"batch_size is {field.text}, but keep_aspect_ratio_resizer gives pictures of different sizes",
                     [pipeline.document.quote(field), pipeline.document.quote(resizer)],

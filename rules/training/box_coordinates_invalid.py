@@ -46,9 +46,9 @@ class BoxCoordinatesInvalid(Rule):
                 yield self.warning(
                     title, [evidence], "Correct it, and generate the records again.", dedup_key="annotation"
                 )
-        for dataset in (
-            needs.require_workspace(case).training.datasets.values() if annotations else needs.require_datasets(case)
-        ):
+        if not annotations:
+            needs.require_datasets(case)
+        for dataset in needs.require_workspace(case).training.datasets.values():
             if Flaw.BOX in dataset.flaws:
                 yield self.error(
                     f"{dataset.file.name} has boxes out of range", [dataset.quote(Flaw.BOX)], _FIX, dedup_key="boxes"

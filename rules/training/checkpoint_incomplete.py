@@ -89,7 +89,7 @@ class CheckpointIncomplete(Rule):
             if flaw := _find_flaw(checkpoint, is_in_use, is_alone=workspace.found.named is not None):
                 kind, evidence = flaw
                 severity = Severity.ERROR if is_in_use else Severity.WARNING
-                yield self.finding(
+                yield self.make_finding(
                     severity,
                     f"The checkpoint {checkpoint.display_path} is incomplete: {kind}",
                     [evidence],
@@ -114,8 +114,10 @@ def _find_flaw(checkpoint: Checkpoint, is_in_use: bool, is_alone: bool) -> tuple
         )
     if index.kind in (Kind.LFS_POINTER, Kind.WEB_PAGE):
         return None
-    if reading is None or isinstance(reading, Damaged):
-        reason = reading.reason if reading else "it is empty" if not index.size else "it does not end as an index does"
+    if isinstance(reading, Damaged):
+        return "its index is damaged", index.quote(reading.reason)
+    if reading is None:
+        reason = "it does not end as an index does" if index.size else "it is empty"
         return "its index is damaged", index.quote(reason)
     for name, file, size in checkpoint.list_shards():
         if file is None:

@@ -122,7 +122,7 @@ class CheckpointModelMismatch(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         workspace = needs.require_workspace(case)
-        runs = [workspace.run_of(folder) for folder in workspace.training_folders]
+        runs = [workspace.open_training_run(folder) for folder in workspace.training_folders]
         pairs = list(workspace.training.fine_tune_checkpoints.items())
         pairs += [(run.pipeline, run.checkpoint) for run in runs if run and run.pipeline and run.checkpoint]
         for pipeline, checkpoint in need(pairs, "no checkpoint that a training config leads to"):
@@ -159,13 +159,13 @@ def _find_difference(pipeline: Pipeline, weights: Weights) -> tuple[Field, str, 
             f"its backbone is {weights.backbone}",
         )
     if (widths := _list_widths(pipeline)) and (difference := _find_other_width(widths, weights.depthwise_widths)):
-        multiplier = model.number("feature_extractor.depth_multiplier") or 1.0
+        multiplier = model.get_number("feature_extractor.depth_multiplier") or 1.0
         text = f"narrower or wider than depth_multiplier {multiplier:g} builds"
         return model.find("feature_extractor.depth_multiplier") or field, text, difference
     first = weights.first_layer
     if first and first.shape and wanted in ("mobilenet_v1", "mobilenet_v2"):
-        multiplier = model.number("feature_extractor.depth_multiplier") or 1.0
-        least = model.integer("feature_extractor.min_depth") or 16
+        multiplier = model.get_number("feature_extractor.depth_multiplier") or 1.0
+        least = model.get_integer("feature_extractor.min_depth") or 16
         # MobileNet V1 truncates its widths, and V2 rounds them to a multiple of eight.
         if abs(first.shape[-1] - max(32 * multiplier, least)) >= 8 and abs(first.shape[-1] - 32 * multiplier) >= 8:
             text = f"narrower or wider than depth_multiplier {multiplier:g} builds"
@@ -179,8 +179,8 @@ def _find_difference(pipeline: Pipeline, weights: Weights) -> tuple[Field, str, 
 
 def _list_widths(pipeline: Pipeline) -> list[int]:
     """List the widths of the depthwise layers that the config builds."""
-    multiplier = pipeline.model.number("feature_extractor.depth_multiplier") or 1.0
-    least = pipeline.model.integer("feature_extractor.min_depth") or 16
+    multiplier = pipeline.model.get_number("feature_extractor.depth_multiplier") or 1.0
+    least = pipeline.model.get_integer("feature_extractor.min_depth") or 16
     if pipeline.model.name != "ssd":
         return []
     if "mobilenet_v1" in pipeline.extractor:

@@ -65,7 +65,7 @@ def _use_existing(command: CommandLine, seen: Sighting) -> CommandLine | None:
 
 
 def _use_prefix(command: CommandLine, _: Sighting) -> CommandLine | None:
-    value = command.value("--trained_checkpoint_prefix") or ""
+    value = command.get_value("--trained_checkpoint_prefix") or ""
     return command.set("--trained_checkpoint_prefix", PART_SUFFIX.sub("", value)) if PART_SUFFIX.search(value) else None
 
 

@@ -53,12 +53,12 @@ class CheckpointStateStale(Rule):
                 )
                 has_moved = (
                     paths.is_absolute(named)
-                    and workspace.checkpoint(file.path.with_name(paths.get_base_name(named) or "-")).exists
+                    and workspace.open_checkpoint(file.path.with_name(paths.get_base_name(named) or "-")).exists
                 )
                 title = f"{file.display_path} names {named}, which " + (
                     "is where the folder lay before it was moved" if has_moved else "does not exist"
                 )
-                yield self.finding(
+                yield self.make_finding(
                     Severity.WARNING if has_moved else Severity.ERROR,
                     title,
                     [evidence],

@@ -89,7 +89,7 @@ class CheckpointTypeWrong(Rule):
             checkpoint = needs.require_workspace(case).training.fine_tune_checkpoints.get(pipeline)
             weights, stated = checkpoint and checkpoint.weights, field.text if field else ""
             actual = "classification" if weights and not weights.is_detector else "detection"
-            is_old_detection = pipeline.root.flag("train_config.from_detection_checkpoint")
+            is_old_detection = pipeline.root.get_flag("train_config.from_detection_checkpoint")
             effective = stated or ("detection" if is_old_detection else "classification")
             said = f'is "{stated}"' if stated else f'is not set, which means "{effective}"'
             if _is_rejected(pipeline, stated):

@@ -26,7 +26,7 @@ def _count_unsaved_steps(seen: Sighting) -> int:
     last_step = max(map(int, re.findall(r"Step (\d{1,9}) per-step time", run.text)), default=0)
     planned = run.find("Maybe overwriting train_steps: {steps}", anywhere=True)
     has_ended = run.outcome is Outcome.SUCCEEDED or (planned is not None and planned["steps"] == str(last_step))
-    every = run.invocation.arguments.value("--checkpoint_every_n") or ""
+    every = run.invocation.arguments.get_value("--checkpoint_every_n") or ""
     first_save = int(every) if every.isdigit() else _SAVES_EVERY
     return last_step if has_ended and last_step < first_save else 0
 
@@ -77,12 +77,13 @@ class CheckpointUntrained(Rule):
                         "--checkpoint_every_n.)"
                     )
                 title = (
-                    f"The only checkpoint in {workspace.cache.display(folder)} is from step 0, and has learnt nothing"
+                    f"The only checkpoint in {workspace.cache.format_path(folder)} is from step 0, "
+                    "and has learnt nothing"
                 )
                 yield self.warning(title, evidence, fix, dedup_key="only step 0")
             if last.trained_steps:
                 for export in workspace.exports:
-                    if export.is_owners and export.checkpoint and export.checkpoint.has_weights_of(first):
-                        title = f"{workspace.cache.display(export.folder)} holds the untrained weights of step 0"
+                    if export.is_users_own and export.checkpoint and export.checkpoint.has_weights_of(first):
+                        title = f"{workspace.cache.format_path(export.folder)} holds the untrained weights of step 0"
                         fix = f"Export {last.display_path}, which is from step {last.trained_steps:,}."
                         yield self.warning(title, evidence, fix, dedup_key="exported step 0")

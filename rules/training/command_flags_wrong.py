@@ -13,8 +13,10 @@ _ONE_LINE = "Type the command on one line, each flag as --name=value with two pl
 
 
 def _retype_command(command: CommandLine, seen: Sighting) -> CommandLine | None:
-    words = [re.sub(r"^([\w-]+)==+", r"\1=", re.sub(r"^\\?[–—-]+(?=[a-z]{3})", "--", word)) for word in command.words()]
-    return CommandLine.from_words(words) if words != command.words() else None
+    words = [
+        re.sub(r"^([\w-]+)==+", r"\1=", re.sub(r"^\\?[–—-]+(?=[a-z]{3})", "--", word)) for word in command.to_words()
+    ]
+    return CommandLine.from_words(words) if words != command.to_words() else None
 
 
 def _name_unset_flag(seen: Sighting) -> dict[str, str]:

@@ -13,7 +13,7 @@ from zoodoctor.workspace.export import Export
 
 
 def _use_new_folder(command: CommandLine, _: Sighting) -> CommandLine | None:
-    old = command.value("--output_directory")
+    old = command.get_value("--output_directory")
     return command.set("--output_directory", old.rstrip("/\\") + "_new") if old else None
 
 

@@ -8,7 +8,7 @@ from zoodoctor.engine.rule import Rule, Stage
 from zoodoctor.kit import needs
 from zoodoctor.readers.textproto import Field, parse_whole_number
 from zoodoctor.training.document import Document
-from zoodoctor.training.mends import with_its_line
+from zoodoctor.training.mends import widen_to_lines
 from zoodoctor.training.pipeline import Pipeline
 
 _COSINE = (
@@ -58,10 +58,12 @@ class LearningRateScheduleInvalid(Rule):
                 yield from self._check_early_end(pipeline, rate)
 
     def _check_early_end(self, pipeline: Pipeline, rate: Field) -> Iterator[Finding]:
-        ends = [entry.find("step") for entry in rate.find_all("schedule")[-1:] if entry.number("learning_rate") == 0]
+        ends = [
+            entry.find("step") for entry in rate.find_all("schedule")[-1:] if entry.get_number("learning_rate") == 0
+        ]
         field = rate.find("total_steps") or next(iter(ends), None)
         end = parse_whole_number(field.text) if field else None
-        wanted = pipeline.root.integer("train_config.num_steps")
+        wanted = pipeline.root.get_integer("train_config.num_steps")
         if field and end and wanted and end <= wanted * 2 / 3:
             title = f"The learning rate reaches zero at step {end:,} of {wanted:,}, and nothing is learnt after that"
             fix = f"Set {field.name} to {wanted}, or num_steps to {end}."
@@ -76,19 +78,20 @@ class LearningRateScheduleInvalid(Rule):
                 "Add one, or use constant_learning_rate.",
             )
         for schedule in schedules:
-            step = schedule.integer("step") or 0
+            step = schedule.get_integer("step") or 0
             evidence = [document.quote(schedule.find("step") or schedule)]
             if step == 0 and schedule is schedules[0]:
                 # Deleting the entry keeps the rates only if it repeats the initial one, and leaves another entry.
                 is_idle = (
-                    schedule.number("learning_rate") == rate.number("initial_learning_rate") and len(schedules) > 1
+                    schedule.get_number("learning_rate") == rate.get_number("initial_learning_rate")
+                    and len(schedules) > 1
                 )
                 field = schedule.find("step")
                 edits = (document.set_value(field, "1"),) if field else ()
                 if is_idle:
                     edits = (
                         Edit(
-                            document.file.display_path, *with_its_line(document.text, schedule.start, schedule.end), ""
+                            document.file.display_path, *widen_to_lines(document.text, schedule.start, schedule.end), ""
                         ),
                     )
                 fix = "Delete that schedule entry, or give it a positive step."
@@ -102,10 +105,10 @@ class LearningRateScheduleInvalid(Rule):
 
     def _check_cosine(self, document: Document, rate: Field) -> Iterator[Finding]:
         for main, warm_up, main_default, warm_up_default in _COSINE:
-            high, low = rate.number(main), rate.number(warm_up)
+            high, low = rate.get_number(main), rate.get_number(warm_up)
             high = main_default if high is None else high
             low = warm_up_default if low is None else low
-            has_warm_up = rate.number("warmup_steps") != 0
+            has_warm_up = rate.get_number("warmup_steps") != 0
             if high < low and has_warm_up:
                 evidence = [document.quote(field) for name in (warm_up, main) if (field := rate.find(name))]
                 title = f"{warm_up} ({low:g}) is above {main} ({high:g})"

@@ -49,7 +49,7 @@ class NumClassesMismatch(Rule):
             [pipeline for pipeline in workspace.pipelines if pipeline.num_classes is not None],
             "no pipeline.config with num_classes",
         )
-        runs = [run for folder in workspace.training_folders if (run := workspace.run_of(folder))]
+        runs = [run for folder in workspace.training_folders if (run := workspace.open_training_run(folder))]
         saved = [run.checkpoint for run in runs if run.checkpoint]
         trained = {found.weights.count_classes(): found for found in saved if found.weights}
         for pipeline in workspace.training.pipelines:
@@ -62,7 +62,7 @@ class NumClassesMismatch(Rule):
     def _check_against_label_map(
         self, workspace: Workspace, pipeline: Pipeline, trained: dict[int | None, Checkpoint]
     ) -> Iterator[Finding]:
-        labels = workspace.training.label_map_of(pipeline)
+        labels = workspace.training.find_label_map(pipeline)
         field = pipeline.model.find("num_classes")
         count = pipeline.num_classes
         if labels is None or not labels.is_sound or field is None or count is None or count == labels.highest_id:
@@ -93,7 +93,7 @@ class NumClassesMismatch(Rule):
         )
         is_plain = is_plain and not is_contradicted
         is_short = count < labels.highest_id
-        yield self.finding(
+        yield self.make_finding(
             Severity.ERROR if is_short else Severity.WARNING,
             f"num_classes is {count}, but the highest id in {labels.document.file.name} is {labels.highest_id}",
             evidence,

@@ -21,7 +21,7 @@ _FIX = (
 
 
 def _use_tf2_exporter(command: CommandLine, seen: Sighting) -> CommandLine | None:
-    prefix = command.value("--trained_checkpoint_prefix")
+    prefix = command.get_value("--trained_checkpoint_prefix")
     if prefix is None or not paths.get_base_name(prefix).startswith("ckpt-"):
         return None
     program = tuple(word.replace("export_inference_graph", "exporter_main_v2") for word in command.program)

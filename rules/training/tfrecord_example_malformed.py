@@ -122,6 +122,6 @@ class TfrecordExampleMalformed(Rule):
                     yield self.error(f"{dataset.file.name} {what}", [dataset.quote(flaw)], fix, dedup_key=flaw.name)
         for pipeline in masking:
             reader = pipeline.root.find("train_input_reader")
-            if reader and not reader.flag("load_instance_masks"):
+            if reader and not reader.get_flag("load_instance_masks"):
                 title = "The model predicts masks, and train_input_reader does not load them"
                 yield self.error(title, [pipeline.document.quote(reader)], _MASKS, dedup_key=Flaw.NO_MASKS.name)

@@ -25,8 +25,8 @@ _SLOTS = re.compile(r"^(beta[12]_power|global_step)$")
 
 
 def _use_fresh_folder(command: CommandLine) -> CommandLine | None:
-    flag = next((flag for flag in _DIRECTORY_FLAGS if command.value(flag)), None)
-    return command.set(flag, (command.value(flag) or "").rstrip("/\\.") + "_new_run") if flag else None
+    flag = next((flag for flag in _DIRECTORY_FLAGS if command.get_value(flag)), None)
+    return command.set(flag, (command.get_value(flag) or "").rstrip("/\\.") + "_new_run") if flag else None
 
 
 def _is_not_exporting(seen: Sighting) -> bool:
@@ -117,7 +117,7 @@ class TrainDirCollision(Rule):
 
     def in_files(self, case: Case) -> Iterator[Finding]:
         workspace = needs.require_workspace(case)
-        logged = case.run.invocation.arguments.value(*_DIRECTORY_FLAGS) if case.run else None
+        logged = case.run.invocation.arguments.get_value(*_DIRECTORY_FLAGS) if case.run else None
         findings = list(self._check_mixed_folders(workspace))
         if train_dir := case.options.train_dir or logged:
             findings[:0] = self._check_against_train_dir(workspace, train_dir)
@@ -157,7 +157,7 @@ class TrainDirCollision(Rule):
                     dedup_key="collision",
                 )
                 return
-        earlier = find_newest(workspace.list_checkpoints_in(Path(paths.place(train_dir, here))))
+        earlier = find_newest(workspace.list_checkpoints_in(Path(paths.normalise(train_dir, here))))
         for pipeline in workspace.training.pipelines[:1]:
             saved = earlier.weights.count_classes(pipeline.has_background) if earlier and earlier.weights else None
             if earlier and saved and pipeline.num_classes not in (None, saved):
@@ -186,9 +186,9 @@ class TrainDirCollision(Rule):
             is_download = export.is_download or not any(
                 found.folder == export.folder and found.step for found in workspace.checkpoints
             )
-            yield self.finding(
+            yield self.make_finding(
                 Severity.ERROR if is_download else Severity.WARNING,
-                f"Training output lies among the downloaded files in {workspace.cache.display(export.folder)}",
+                f"Training output lies among the downloaded files in {workspace.cache.format_path(export.folder)}",
                 traces[:4],
                 f"{_FIX} Unpack the download afresh, since the trainer rewrites its state file and config.",
                 dedup_key="collision",

@@ -32,7 +32,7 @@ class TrainingDataInsufficient(Rule):
         for pipeline in training.pipelines:
             datasets = training.list_whole_training_set(pipeline)
             if datasets and not any(dataset.flaws.keys() - {Flaw.NO_MASKS} for dataset in datasets):
-                yield from self._report_absent(datasets, training.label_map_of(pipeline))
+                yield from self._report_absent(datasets, training.find_label_map(pipeline))
 
     def _report_absent(self, datasets: list[RecordSet], labels: LabelMap | None) -> Iterator[Finding]:
         file = datasets[0].file

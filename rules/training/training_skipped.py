@@ -34,7 +34,7 @@ class TrainingSkipped(Rule):
         workspace = needs.require_workspace(case)
         last = find_newest(workspace.list_checkpoints_in(need(workspace.train_dir, "no --train-dir")))
         field = pipeline.root.find("train_config.num_steps")
-        wanted = pipeline.root.integer("train_config.num_steps")
+        wanted = pipeline.root.get_integer("train_config.num_steps")
         if last and field and wanted and (last.trained_steps or 0) >= wanted:
             yield self.warning(
                 f"{last.display_path} is at step {last.trained_steps:,} and num_steps is {wanted:,}, "

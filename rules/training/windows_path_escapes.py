@@ -57,7 +57,7 @@ class WindowsPathEscapes(Rule):
             if re.search(r"(?<!\\)\\(?!\\)", field.raw or "") and "\\" in reference.text:
                 # Such a path works on Windows, and nowhere else.
                 fails_here = reference.status is PathStatus.FOUND and case.shell is Shell.POSIX
-                yield self.finding(
+                yield self.make_finding(
                     Severity.WARNING if fails_here else Severity.NOTE,
                     f"{field.name} has single backslashes, which work only on Windows and only by luck",
                     [document.quote(field)],

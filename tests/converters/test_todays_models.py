@@ -114,7 +114,7 @@ def test_an_old_command_keeps_its_mean_scale_and_channel_order(tmp_path):
     command = build_ovc_command(
         "net.pbtxt", RequestedOptions.from_command(CommandLine.from_words(typed.split())), sys.executable
     )
-    subprocess.run([sys.executable, "-m", "openvino.tools.ovc", *command.words()[1:]], cwd=tmp_path, check=True)
+    subprocess.run([sys.executable, "-m", "openvino.tools.ovc", *command.to_words()[1:]], cwd=tmp_path, check=True)
     subprocess.run(command.after[0], cwd=tmp_path, check=True)
     result = ov.compile_model(str(tmp_path / "net.xml"), "CPU")(np.float32([[[[13, 22, 31]]]]))[0]
     assert result.ravel().tolist() == [-15, -10, -5]

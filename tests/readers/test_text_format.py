@@ -32,5 +32,5 @@ def test_the_verdicts_and_the_numbers_are_protobufs(tmp_path):
         if bool(document.errors) == judge.accepts(path):
             differing.add(path.read_text())
         elif not document.errors and document.root.find("train_config.batch_size"):
-            assert document.root.integer("train_config.batch_size") == judge.load(path).train_config.batch_size
+            assert document.root.get_integer("train_config.batch_size") == judge.load(path).train_config.batch_size
     assert differing == set()

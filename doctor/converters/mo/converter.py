@@ -90,7 +90,7 @@ class ModelOptimizer(Converter):
 
     def _add_shape(self, command: CommandLine, plan: Plan) -> CommandLine:
         if plan.detector:
-            shape = plan.suggest_input_shape(parse_shape(command.value("--input_shape") or ""))
+            shape = plan.suggest_input_shape(parse_shape(command.get_value("--input_shape") or ""))
             return command.without("--batch").set("--input_shape", shape) if shape else command
         open_batch = any(port.shape and port.shape[0] < 0 for port in plan.model.inputs)
         if open_batch and not self._release.is_pip_package and not command.has("--input_shape", "--batch"):

@@ -14,7 +14,7 @@ from . import entries
 from .entries import Attributes
 from .fencing import Fence, make_fence
 from .matching import follows_controls
-from .replacements import Settings, head_names_fit
+from .replacements import Settings, has_expected_head_names
 from .working_graph import WorkingGraph
 
 
@@ -67,7 +67,7 @@ class Deriver:
         block, flow = self.detector.preprocessing, self.flow
         inside = flow.find_ancestors([block.stack, *block.shape_exits])
         readers = [name for name in flow.consumers[block.pixels] if name in inside]
-        first = sorted(readers, key=lambda name: (flow.source(name) != block.pixels, name != block.split))
+        first = sorted(readers, key=lambda name: (flow.get_source(name) != block.pixels, name != block.split))
         ends = [block.stack, *(name for name in block.shape_exits if name in flow.find_descendants(readers))]
         closed = make_fence(self.working, first, ends, flow.find_ancestors([block.pixels]), set(), controls=False)
         bypass = entries.make_general_entry(
@@ -95,16 +95,16 @@ class Deriver:
         first = self._make_proposal_region(detector.proposals)
         replaced = self.find_fence(first).region
         regions = [first, self._make_second_stage_region(detector.proposals, replaced)]
-        return [*regions, self._mask_crop(detector.masks)] if detector.masks else regions
+        return [*regions, self._make_mask_region(detector.masks)] if detector.masks else regions
 
     def make_poolings(self) -> list[Entry]:
         blocks, flow = self.detector.poolings, self.flow
-        if flow.op(blocks[0].split) == "Unpack":
+        if flow.get_op(blocks[0].split) == "Unpack":
             replaced = self.find_fence(self.make_regions()[0]).region
             return [self.make_entry(self._make_pooling(block, replaced)) for block in blocks]
         # Loops go by scope: the converter wires one of their crops to its proposals, and a flood would follow.
         scopes = [find_common_scope([block.split, block.pooled]) for block in blocks]
-        readers = [name for name in flow.consumers[blocks[0].scores] if flow.source(name) == blocks[0].scores]
+        readers = [name for name in flow.consumers[blocks[0].scores] if flow.get_source(name) == blocks[0].scores]
         inputs = [[(_make_pattern(name, scopes[0]), 0) for name in readers]]
         outputs = [(_make_pattern(blocks[0].pooled, scopes[0]), 0)]
         return [entries.make_scope_entry(entries.PSROI, map(re.escape, scopes), inputs, outputs, {})]
@@ -131,7 +131,7 @@ class Deriver:
             swaps.append(entries.make_scope_entry(entries.SSD, [only_it], [port] * 3, port, dict(entries.SSD_LAYER)))
         return swaps
 
-    def mask_sigmoid(self, masks: Masks) -> Entry:
+    def make_mask_sigmoid(self, masks: Masks) -> Entry:
         prefix = {"masks_node_prefix_name": masks.head} if self.release >= Release(2021, 3) else {}
         return entries.make_general_entry(entries.MASK_SIGMOID, prefix)
 
@@ -147,17 +147,19 @@ class Deriver:
     def _make_ssd_region(self) -> Region:
         stage, settings = self.detector.last_stage, self.settings
         attributes = entries.SSD_LAYER | entries.make_clip_attributes(stage.clips_before_nms, self.release)
-        regenerates = settings.anchors_regenerate_exactly and head_names_fit(self.working, settings.anchor_layers or 0)
+        regenerates = settings.anchors_regenerate_exactly and has_expected_head_names(
+            self.working, settings.anchor_layers or 0
+        )
         if not regenerates and self.release >= Release(2019, 3):
             attributes[entries.OWN_ANCHORS] = True
-        tiles = [name for name in stage.anchor_chain if self.flow.op(name) == "Tile"]
+        tiles = [name for name in stage.anchor_chain if self.flow.get_op(name) == "Tile"]
         anchors = tiles[-1] if tiles else stage.anchor_chain[-2]
         return Region(entries.SSD, (*self._find_heads(), anchors), self._find_final_ends(), set(), attributes, set())
 
     def _find_head_reshapes(self, proposals: Proposals) -> list[str]:
         flow, stage = self.flow, proposals.stage
         return [
-            next((name for name in flow.in_order(tensor.layouts) if flow.op(name) == "Reshape"), tensor.reader)
+            next((name for name in flow.sort_nodes(tensor.layouts) if flow.get_op(name) == "Reshape"), tensor.reader)
             for tensor in (stage.boxes, stage.logits)
         ]
 
@@ -183,14 +185,14 @@ class Deriver:
     def _make_second_stage_region(self, proposals: Proposals, replaced: set[str]) -> Region:
         detector, stage = self.detector, self.detector.last_stage
         attributes = entries.make_clip_attributes(stage.clips_before_nms, self.release)
-        attributes |= entries.swap_method(detector.family is Family.RFCN, self.release)
+        attributes |= entries.make_swap_attributes(detector.family is Family.RFCN, self.release)
         if self._keeps_own_crops and not self.release.is_pip_package:
             attributes["swap_proposals"] = True
         masks = detector.masks
         exits = (*masks.classes, masks.boxes) if masks else proposals.cropped_again
         if self.release < Release(2021, 4):
             # Some of these releases give each Pack another name before this replacement runs, so its readers stand in.
-            readers = (self.flow.consumers[name] if self.flow.op(name) == "Pack" else [name] for name in exits)
+            readers = (self.flow.consumers[name] if self.flow.get_op(name) == "Pack" else [name] for name in exits)
             exits = tuple(sorted(chain.from_iterable(readers), key=lambda name: name not in detector.outputs))
         after = self.flow.find_descendants(exits) - set(exits)
         ends = exits or self._find_final_ends()
@@ -198,7 +200,7 @@ class Deriver:
         starts = (*self._find_heads(), *stage.anchor_chain[-2:-1])
         return Region(entries.DETECTION_OUTPUT, starts, ends, after, attributes, before)
 
-    def _mask_crop(self, masks: Masks) -> Region:
+    def _make_mask_region(self, masks: Masks) -> Region:
         after = self.flow.find_descendants([masks.cropped]) - {masks.cropped}
         return Region(
             entries.MASK_ROI, (masks.crop,), (masks.cropped,), after, {}, self.flow.find_ancestors([masks.boxes])

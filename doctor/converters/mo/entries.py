@@ -75,7 +75,7 @@ def make_clip_attributes(before_nms: bool, release: Release) -> Attributes:
     return {"clip_before_nms": before_nms, "clip_after_nms": not before_nms}
 
 
-def swap_method(position_sensitive: bool, release: Release) -> Attributes:
+def make_swap_attributes(position_sensitive: bool, release: Release) -> Attributes:
     if release.is_pip_package:
         return {}
     return {SWAP_METHOD: "add_convolution" if position_sensitive else "swap_weights"}

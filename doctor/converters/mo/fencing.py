@@ -27,7 +27,10 @@ def make_fence(
             starts.append(name)
         if name not in ends and not after.isdisjoint(consumers):
             ends.append(name)
-        for neighbour in ([] if name in ends else consumers) + ([] if name in starts else producers):
+        neighbours = [] if name in ends else consumers
+        if name not in starts:
+            neighbours += producers
+        for neighbour in neighbours:
             if neighbour not in region:
                 region.add(neighbour)
                 pending.append(neighbour)

@@ -51,10 +51,10 @@ class Match:
     spelt: dict[str, str] = field(default_factory=dict)
     """For a scope, the pattern that found each node."""
 
-    def input(self, slot: int) -> str:
+    def get_input(self, slot: int) -> str:
         return self._find_slot(self.inputs, slot, "input")
 
-    def output(self, slot: int) -> str:
+    def get_output(self, slot: int) -> str:
         return self._find_slot(self.outputs, slot, "output")
 
     def _find_slot(self, slots: list[list[str]], slot: int, side: str) -> str:

@@ -72,8 +72,10 @@ class Plan:
     @property
     def has_its_family(self) -> bool:
         pipeline, detector = self.export.pipeline, self.detector
-        families = (pipeline.family or "", detector.family.value) if pipeline and detector else ("", "?")
-        return len({family.replace("Mask", "Faster") for family in families}) == 1
+        if pipeline is None or pipeline.family is None or detector is None:
+            return False
+        # A Mask R-CNN can be exported without its masks.
+        return pipeline.family.replace("Mask", "Faster") == detector.family.value.replace("Mask", "Faster")
 
     @cached_property
     def contradicted_settings(self) -> list[tuple[Field, int]]:
@@ -81,15 +83,14 @@ class Plan:
         pipeline = self.export.pipeline
         if pipeline is None or not self.has_its_family:
             return []
-        is_overridden = any(
-            get_kind(entry) == CONST_OVERRIDE for entry in self.usable_entries
-        )  # it exists to lower that
+        # That replacement exists to lower the number of proposals.
+        is_overridden = any(get_kind(entry) == CONST_OVERRIDE for entry in self.usable_entries)
         measured = {
             "num_classes": None if self.model.is_unfrozen else count_classes(self.detector, pipeline.has_background),
             "first_stage_max_proposals": None if is_overridden else count_proposals(self.detector),
         }
         fields = ((pipeline.model.find(name), value) for name, value in measured.items())
-        return [(f, value) for f, value in fields if f and value and pipeline.model.integer(f.name) != value]
+        return [(f, value) for f, value in fields if f and value and pipeline.model.get_integer(f.name) != value]
 
     @property
     def config_edits(self) -> list[Edit]:
@@ -99,14 +100,14 @@ class Plan:
             return []
         document = pipeline.document
         wrong = self.contradicted_settings if pipeline.purpose is Purpose.EXPORT else []
-        mended = [document.as_mended()] if any(error.is_mended for error in document.errors) else []
+        mended = [document.request_mended_text()] if any(error.is_mended for error in document.errors) else []
         return mended + [document.set_value(field, str(value)) for field, value in wrong]
 
     @property
     def first_class_id(self) -> int:
         """The id of the first class in a DetectionOutput. The background has column 0, if the model has one."""
         pipeline = self.export.pipeline
-        return int(pipeline is None or pipeline.has_background)
+        return 1 if pipeline is None or pipeline.has_background else 0
 
     def suggest_input_shape(self, asked: Sequence[int] = ()) -> str | None:
         """A detector's --input_shape, given the user's. None where the converter finds the right one by itself.
@@ -115,20 +116,22 @@ class Plan:
         given into the IR, even where it built the network for another.
         """
         pipeline, fixed = self.export.pipeline, self.model.input_size
-        size = fixed or ((asked[1], asked[2]) if asked else None)
-        if pipeline is None or size is None or (pipeline.fixed_size and not asked):
+        if pipeline is None or (not asked and (fixed is None or pipeline.fixed_size)):
             return None
+        batch, size = (1, fixed) if fixed else (asked[0], (asked[1], asked[2]))
         keeps_anchors = self.cure and any(get_attributes(entry).get(OWN_ANCHORS) for entry in self.cure.json)
-        height, width = (
-            pipeline.compute_resized_size(size) if fixed or keeps_anchors or pipeline.aspect_resizer else size
-        )
-        return f"[{1 if fixed else asked[0]},{height},{width},3]"
+        if fixed or keeps_anchors or pipeline.aspect_resizer:
+            size = pipeline.compute_resized_size(size)
+        return f"[{batch},{size[0]},{size[1]},3]"
 
     @cached_property
     def given(self) -> GivenJson | None:
         """The user's JSON. Where several were found, one that fits is preferred."""
-        fitting = (given for given in self._jsons if (result := self._predict(given)) and result.is_right)
-        return (next(fitting, None) if len(self._jsons) > 1 else None) or next(iter(self._jsons), None)
+        if len(self._jsons) > 1:
+            for given in self._jsons:
+                if (prediction := self._predict(given)) and prediction.is_right:
+                    return given
+        return next(iter(self._jsons), None)
 
     @property
     def usable_entries(self) -> list[Entry]:
@@ -157,10 +160,10 @@ class Plan:
         try:
             return regenerate(self.detector, self.working, self.settings, self.usable_entries, is_shipped)
         except NoJson as failure:
-            later = (release for release in _TURNING_POINTS if release > self.release and self._cure_on(release))
+            later = (release for release in _TURNING_POINTS if release > self.release and self._regenerate_for(release))
             return NoJsonFits(str(failure), next(later, None))
 
-    def _cure_on(self, release: Release) -> Regenerated | None:
+    def _regenerate_for(self, release: Release) -> Regenerated | None:
         assert self.detector is not None and self.working is not None
         try:
             return regenerate(self.detector, self.working, self.settings._replace(release=release), [])
@@ -196,7 +199,7 @@ class Plan:
         served = self.model.served
         if served is None or self.working is None:
             return []
-        cure = self.cure or (self._cure_on(LAST_MODEL_OPTIMIZER) if self.obstacle else None)
+        cure = self.cure or (self._regenerate_for(LAST_MODEL_OPTIMIZER) if self.obstacle else None)
         live = (cure.prediction.working if cure else self.working).find_live_nodes()
         return [node for node in served.varying_nodes if node.name in live]
 

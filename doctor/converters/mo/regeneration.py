@@ -38,7 +38,8 @@ def regenerate(
     if given and (prediction := predict(given, working, settings, detector)).is_right:
         return Regenerated(given, prediction)
     deriver = Deriver(detector, working, settings)
-    for keeps_points in (True, False) if given else (False,):
+    attempts = (True, False) if given else (False,)
+    for keeps_points in attempts:
         builder = _Builder(deriver, given, keeps_points, given_is_shipped)
         json = builder.build()
         prediction = predict(json, working, settings, detector)
@@ -74,7 +75,7 @@ class _Builder:
                     self._choose([*self._list_kept_entries(entries.PSROI), pooling])
             self._choose(self._list_candidates(region), self._find_own_entry(region.kind))
         if masks := deriver.detector.masks:
-            self.chosen.append(self._with_own_attributes(deriver.mask_sigmoid(masks), {"masks_node_prefix_name"}))
+            self.chosen.append(self._merge_own_attributes(deriver.make_mask_sigmoid(masks), {"masks_node_prefix_name"}))
         return self._arrange_entries()
 
     def _find_own_entry(self, *kinds: str) -> Entry | None:
@@ -99,7 +100,7 @@ class _Builder:
         return is_accepted
 
     def _list_candidates(self, region: Region) -> Iterator[Entry]:
-        derived = self._with_own_attributes(self.deriver.make_entry(region))
+        derived = self._merge_own_attributes(self.deriver.make_entry(region))
         for own in self._list_kept_entries(region.kind):
             own = own | {"custom_attributes": get_attributes(derived)} if get_attributes(derived) else own
             if own["match_kind"] == "points":
@@ -108,7 +109,7 @@ class _Builder:
                 yield own
         yield derived
 
-    def _with_own_attributes(self, derived: Entry, ours: set[str] | None = None) -> Entry:
+    def _merge_own_attributes(self, derived: Entry, ours: set[str] | None = None) -> Entry:
         own = self._find_own_entry(get_kind(derived))
         if own is None:
             return derived
@@ -147,7 +148,10 @@ class _Builder:
         remaining, json = list(self.chosen), []
         for own in self.given:
             kinds = _PREPROCESSORS if get_kind(own) in _PREPROCESSORS else (get_kind(own),)
-            json += [entry for entry in remaining if get_kind(entry) in kinds] if kinds[0] in replaced else [own]
+            if kinds[0] in replaced:
+                json += [entry for entry in remaining if get_kind(entry) in kinds]
+            else:
+                json.append(own)
             remaining = [entry for entry in remaining if get_kind(entry) not in kinds]
         return json + sorted(remaining, key=lambda entry: get_kind(entry) == entries.OUTPUT)
 

@@ -45,14 +45,14 @@ def find_network_input(working: WorkingGraph, entry: Entry, release: Release) ->
 
 
 def _find_fed_node(working: WorkingGraph, match: Match, slot: int) -> str:
-    name = match.input(slot)
+    name = match.get_input(slot)
     if (source := working.get_first_input(name)) is None:
         raise _stop(match.entry, "nothing feeds this node any more", match.spelt.get(name, name), Trouble.WRONG_ROLE)
     return source
 
 
 def _swap_in(working: WorkingGraph, match: Match, new: str, keep: tuple[str, ...] = ()) -> None:
-    working.move_consumers(match.output(0), new)
+    working.move_consumers(match.get_output(0), new)
     working.remove(match.nodes.difference(keep))
 
 
@@ -67,7 +67,7 @@ def replace_outputs(working: WorkingGraph, entry: Entry) -> list[Problem]:
 
 
 def replace_preprocessor(working: WorkingGraph, match: Match, settings: Settings) -> None:
-    subtraction = match.output(0)
+    subtraction = match.get_output(0)
     if working.ops[subtraction] != "Sub":
         text = "its first output must be the Sub that centres the pixels"
         raise _stop(match.entry, text, match.spelt.get(subtraction, subtraction), Trouble.WRONG_ROLE)
@@ -77,7 +77,7 @@ def replace_preprocessor(working: WorkingGraph, match: Match, settings: Settings
     scaling = working.get_first_input(subtraction)
     first = scaling if scaling and working.ops[scaling] == "Mul" else subtraction
     if first not in working.list_consumers(casts[0]):
-        ports, port = working.inputs[first], int(first != subtraction)
+        ports, port = working.inputs[first], 0 if first == subtraction else 1
         working.connect(first, [*ports[:port], casts[0], *ports[port + 1 :]])
     elif settings.release < Release(2021, 2):
         raise _stop(match.entry, "the graph normalises before it resizes, which this release cannot cut")
@@ -109,7 +109,7 @@ def replace_preprocessor2(working: WorkingGraph, entry: Entry, settings: Setting
     return match
 
 
-def head_names_fit(working: WorkingGraph, layers: int) -> bool:
+def has_expected_head_names(working: WorkingGraph, layers: int) -> bool:
     """Return whether the heads have the names under which Model Optimizer looks them up to regenerate anchors."""
     for index in range(layers):
         shared = f"WeightSharedConvolutionalBoxPredictor{f'_{index}' if index else ''}"
@@ -135,9 +135,9 @@ def replace_ssd(working: WorkingGraph, match: Match, settings: Settings) -> None
         sources.append(_find_fed_node(working, match, 2))
     elif settings.anchors_lack_size:
         raise _stop(match.entry, "it regenerates the anchors for a fixed_shape_resizer, and the model has none")
-    elif not head_names_fit(working, settings.anchor_layers or 0):
+    elif not has_expected_head_names(working, settings.anchor_layers or 0):
         raise _stop(match.entry, "it regenerates the anchors from heads that it looks up by name, and these differ")
-    _swap_in(working, match, working.add(f"{match.output(0)}/DetectionOutput", "DetectionOutput", sources))
+    _swap_in(working, match, working.add(f"{match.get_output(0)}/DetectionOutput", "DetectionOutput", sources))
 
 
 def find_nearest_bias(working: WorkingGraph, name: str) -> str | None:
@@ -151,14 +151,14 @@ def find_nearest_bias(working: WorkingGraph, name: str) -> str | None:
 
 
 def replace_proposal(working: WorkingGraph, match: Match, settings: Settings) -> None:
-    kept: tuple[str, ...] = (match.input(0), match.input(1))
+    kept: tuple[str, ...] = (match.get_input(0), match.get_input(1))
     sources = []
     for name in kept:
         if (bias := find_nearest_bias(working, name)) is None:
             raise _stop(match.entry, "no head of the first stage lies behind this node", name, Trouble.WRONG_ROLE)
         sources.append(bias)
     if get_attributes(match.entry).get("operation_to_add") == "DetectionOutput" and settings.release.is_pip_package:
-        kept += (match.input(2),)
+        kept += (match.get_input(2),)
         sources.append(kept[2])
     later = working.find_downstream(kept[:1])
     crops = [name for name, op in working.ops.items() if op == "CropAndResize" and name in later]
@@ -172,7 +172,7 @@ def replace_proposal(working: WorkingGraph, match: Match, settings: Settings) ->
     _swap_in(working, match, proposals, keep=kept)
 
 
-def _describe_earlier_origin(working: WorkingGraph, match: Match, name: str, maker: str) -> str:
+def _require_earlier_result(working: WorkingGraph, match: Match, name: str, maker: str) -> str:
     if name not in working:
         raise _stop(match.entry, f"it needs the result of {maker}, which did not run")
     return name
@@ -182,7 +182,7 @@ def replace_detection_output(working: WorkingGraph, match: Match, settings: Sett
     sources = [
         _find_fed_node(working, match, 0),
         _find_fed_node(working, match, 1),
-        _describe_earlier_origin(working, match, _PROPOSALS, entries.PROPOSAL),
+        _require_earlier_result(working, match, _PROPOSALS, entries.PROPOSAL),
     ]
     _swap_in(working, match, working.add(_DETECTIONS, "DetectionOutput", sources))
     working.remove(["detection_boxes", "detection_scores", "num_detections"])
@@ -192,11 +192,11 @@ def replace_detection_output(working: WorkingGraph, match: Match, settings: Sett
 def replace_psroi(working: WorkingGraph, match: Match, settings: Settings) -> None:
     sources = [
         _find_fed_node(working, match, 0),
-        _describe_earlier_origin(working, match, _PROPOSALS, entries.PROPOSAL),
+        _require_earlier_result(working, match, _PROPOSALS, entries.PROPOSAL),
     ]
     pooled = working.add(f"{sources[0]}/PSROIPooling", "PSROIPooling", sources)
-    for reader in working.list_consumers(match.output(0))[:1]:
-        working.move_consumers(reader, match.output(0))
+    for reader in working.list_consumers(match.get_output(0))[:1]:
+        working.move_consumers(reader, match.get_output(0))
         working.remove([reader])
     _swap_in(working, match, pooled)
 
@@ -204,7 +204,7 @@ def replace_psroi(working: WorkingGraph, match: Match, settings: Settings) -> No
 def replace_mask_roi(working: WorkingGraph, match: Match, settings: Settings) -> None:
     sources = [
         _find_fed_node(working, match, 0),
-        _describe_earlier_origin(working, match, _DETECTIONS, entries.DETECTION_OUTPUT),
+        _require_earlier_result(working, match, _DETECTIONS, entries.DETECTION_OUTPUT),
     ]
     _swap_in(working, match, working.add("ROI_pooling_2 (new)", "ROIPooling", sources))
 

@@ -27,36 +27,47 @@ def read_slots(
     """
     flow, stage, kind = detector.flow, detector.last_stage, entries.get_kind(entry)
 
-    def reads(role: str, tensors: frozenset[str]) -> Slot:
-        return Slot(f"reads the {role}", lambda name: name in flow.producers and flow.source(name) in tensors)
+    def make_reader_slot(role: str, tensors: frozenset[str]) -> Slot:
+        return Slot(f"reads the {role}", lambda name: name in flow.producers and flow.get_source(name) in tensors)
 
-    def same_as(role: str, node: str) -> Slot:
+    def make_node_slot(role: str, node: str) -> Slot:
         return Slot(role, lambda name: name in flow.producers and node in flow.walk_back_through(name, PASS_THROUGH))
 
-    def behind(role: str, tensor: HeadTensor) -> Slot:
+    def make_head_slot(role: str, tensor: HeadTensor) -> Slot:
         biases = {reader for layer in tensor.layers for reader in flow.list_value_readers(layer)}
         return Slot(f"follows the {role}", lambda name: name in working and find_nearest_bias(working, name) in biases)
 
     heads = [
-        reads("box encodings", stage.boxes.layouts),
-        reads("class logits", _find_logits(detector, stage, settings)),
+        make_reader_slot("box encodings", stage.boxes.layouts),
+        make_reader_slot("class logits", _find_logits(detector, stage, settings)),
     ]
     if kind == entries.SSD and detector.proposals is None:
-        anchors = reads("anchors", frozenset(stage.anchor_chain[2:]))
-        return [*heads, anchors] if reads_anchors(entry, settings) else heads, []
+        anchors = make_reader_slot("anchors", frozenset(stage.anchor_chain[2:]))
+        if reads_anchors(entry, settings):
+            heads.append(anchors)
+        return heads, []
     if kind == entries.DETECTION_OUTPUT:
         return heads, []
     if kind == entries.PROPOSAL and (proposals := detector.proposals):
         first = proposals.stage
-        starts = [behind("first stage's box head", first.boxes), behind("first stage's objectness head", first.logits)]
-        return starts, [same_as("gives the normalised proposals", proposals.normalised)]
+        starts = [
+            make_head_slot("first stage's box head", first.boxes),
+            make_head_slot("first stage's objectness head", first.logits),
+        ]
+        return starts, [make_node_slot("gives the normalised proposals", proposals.normalised)]
     if kind == entries.PSROI:
-        return [reads("position-sensitive scores", frozenset(pooling.scores for pooling in detector.poolings))], []
+        return [
+            make_reader_slot("position-sensitive scores", frozenset(pooling.scores for pooling in detector.poolings))
+        ], []
     if kind == entries.MASK_ROI and (masks := detector.masks):
-        return [same_as("crops the features for the masks", masks.crop)], [same_as("gives the crops", masks.crop)]
+        return [make_node_slot("crops the features for the masks", masks.crop)], [
+            make_node_slot("gives the crops", masks.crop)
+        ]
     if kind == entries.PREPROCESSOR2:
         block = detector.preprocessing
-        return [reads("pictures", frozenset([block.pixels]))], [same_as("stacks the resized pictures", block.stack)]
+        return [make_reader_slot("pictures", frozenset([block.pixels]))], [
+            make_node_slot("stacks the resized pictures", block.stack)
+        ]
     return [], []
 
 
@@ -70,11 +81,13 @@ def _find_logits(detector: Detector, stage: DetectorStage, settings: Settings) -
 def describe_misreading(name: str, detector: Detector) -> str:
     """Return what a node in the wrong role reads instead, where that can be told."""
     flow, stage = detector.flow, detector.last_stage
-    source = flow.source(name) if name in flow.producers else None
+    source = flow.get_source(name) if name in flow.producers else None
     if source and stage.activation in flow.walk_back_through(source, PASS_THROUGH):
-        return f"it reads scores that have already been through {flow.op(stage.activation or source)}"
+        return f"it reads scores that have already been through {flow.get_op(stage.activation or source)}"
     if source in stage.boxes.layouts:
         return "it reads the box encodings"
     if source in stage.logits.layouts:
-        return "it reads the unscaled class logits" if flow.op(name) in ("RealDiv", "Mul") else "it reads the logits"
+        return (
+            "it reads the unscaled class logits" if flow.get_op(name) in ("RealDiv", "Mul") else "it reads the logits"
+        )
     return f"it reads {source}" if source else "it reads nothing"

@@ -7,7 +7,7 @@ from zoodoctor.commands.releases import OLDEST, Release
 from zoodoctor.readers.replacement import Entry, ReplacementJson
 
 from . import entries
-from .entries import make_clip_attributes, make_general_entry, make_points_entry, make_scope_entry, swap_method
+from .entries import make_clip_attributes, make_general_entry, make_points_entry, make_scope_entry, make_swap_attributes
 
 _CALL = "StatefulPartitionedCall/"
 _NMS = "BatchMultiClassNonMaxSuppression"
@@ -22,7 +22,7 @@ def _prefix_with_call(*names: str) -> list[str]:
     return [_CALL + name for name in names]
 
 
-def _gather(loop: str, index: int = 0) -> str:
+def _name_gather(loop: str, index: int = 0) -> str:
     return f"{loop}/TensorArrayStack{f'_{index}' if index else ''}/TensorArrayGatherV3"
 
 
@@ -33,7 +33,7 @@ def _make_outputs(*names: str) -> Entry:
 def _make_preprocessor() -> Entry:
     image = [("map/Shape$", 0), ("map/TensorArrayUnstack/Shape$", 0), ("map/" + _SCATTER.format(""), 2)]
     return make_scope_entry(
-        entries.PREPROCESSOR, [".*Preprocessor/"], [image], [("sub$", 0), (_gather("map", 1) + "$", 0)], {}
+        entries.PREPROCESSOR, [".*Preprocessor/"], [image], [("sub$", 0), (_name_gather("map", 1) + "$", 0)], {}
     )
 
 
@@ -45,7 +45,7 @@ def _make_preprocessor2(looped: bool, with_shape: bool = False, one_end: bool = 
         ends = ["map/TensorArrayV2Stack/TensorListStack", "map/TensorArrayV2Stack_1/TensorListStack"]
     else:
         starts = ["Preprocessor/unstack"]
-        ends = ["Preprocessor/stack", "Preprocessor/stack_1"][: 2 - one_end]
+        ends = ["Preprocessor/stack"] if one_end else ["Preprocessor/stack", "Preprocessor/stack_1"]
     return make_general_entry(
         entries.PREPROCESSOR2, {"start_nodes": _prefix_with_call(*starts), "end_nodes": _prefix_with_call(*ends)}
     )
@@ -74,7 +74,7 @@ def _make_ssd_tf2(looped: bool, mobile: bool, release: Release) -> list[Entry]:
 
 
 def _make_proposal(heads: tuple[str, str], loop: str, count: int, attributes: entries.Attributes) -> Entry:
-    ends = [_gather("map"), _gather(loop), _gather(f"{_NMS}/map", count)]
+    ends = [_name_gather("map"), _name_gather(loop), _name_gather(f"{_NMS}/map", count)]
     return make_points_entry(entries.PROPOSAL, [*heads, "GridAnchorGenerator/Identity", "Shape"], ends, attributes)
 
 
@@ -82,7 +82,7 @@ def _make_operation(release: Release) -> entries.Attributes:
     return {"operation_to_add": "Proposal"} if release.is_pip_package else {}
 
 
-def _make_second_stage(attributes: entries.Attributes, output: str = _gather(f"{_NMS}/map")) -> Entry:
+def _make_second_stage(attributes: entries.Attributes, output: str = _name_gather(f"{_NMS}/map")) -> Entry:
     inputs = [[(name, 0)] for name in ("Reshape$", "Reshape_1$", "ExpandDims$")]
     return make_scope_entry(
         entries.DETECTION_OUTPUT, [".*SecondStagePostprocessor/"], inputs, [(output + "$", 0)], attributes
@@ -95,11 +95,13 @@ def _make_override(release: Release) -> list[Entry]:
 
 
 def _make_rcnn_front(minor: int, release: Release, operation: bool = True) -> tuple[list[Entry], entries.Attributes]:
-    heads = _FIRST_STAGE if minor < 7 else _JOINED if minor < 15 else _JOINED_V2
+    heads = _FIRST_STAGE
+    if minor >= 7:
+        heads = _JOINED if minor < 15 else _JOINED_V2
     clip = make_clip_attributes(minor < 10, release)
     attributes = clip | (_make_operation(release) if operation else {})
     proposal = _make_proposal(heads, "map_1" if minor < 13 else "map_2", 4 if minor < 14 else 5, attributes)
-    return [_make_preprocessor(), proposal], clip | swap_method(False, release)
+    return [_make_preprocessor(), proposal], clip | make_swap_attributes(False, release)
 
 
 def _make_faster_rcnn(minor: int, release: Release) -> list[Entry]:
@@ -107,19 +109,21 @@ def _make_faster_rcnn(minor: int, release: Release) -> list[Entry]:
     return [*front, _make_second_stage(attributes), _make_outputs(*_DETECTIONS), *_make_override(release)]
 
 
-def _mask_rcnn(minor: int, release: Release) -> list[Entry]:
+def _make_mask_rcnn(minor: int, release: Release) -> list[Entry]:
     front, attributes = _make_rcnn_front(minor, release)
-    cast = "ToFloat_6" if minor < 13 else "ToFloat_3" if minor == 13 else "Cast_5"
+    cast = {13: "ToFloat_3", 14: "Cast_5", 15: "Cast_5"}.get(minor, "ToFloat_6")
     heads = ["SecondStageBoxPredictor/Reshape", "SecondStageBoxPredictor/Reshape_1"]
     starts = [*heads, "ExpandDims_7" if minor < 11 else "ExpandDims_6", cast]
-    ends = [_gather(f"{_NMS}_1/map", 2), _gather(f"{_NMS}_1/map")]
-    crop = ["CropAndResize_1"] if minor < 11 else ["CropAndResize_1/CropAndResize", "CropAndResize_1/Shape_1"]
-    cropped = "CropAndResize_1" if minor < 11 else "Reshape_15" if minor == 13 else "Reshape_10"
+    ends = [_name_gather(f"{_NMS}_1/map", 2), _name_gather(f"{_NMS}_1/map")]
+    crop = ["CropAndResize_1" if minor < 11 else "CropAndResize_1/CropAndResize"]
+    if minor >= 13:
+        crop.append("CropAndResize_1/Shape_1")
+    cropped = {0: "CropAndResize_1", 7: "CropAndResize_1", 13: "Reshape_15"}.get(minor, "Reshape_10")
     named = minor >= 7 and release >= Release(2021, 3)
     return [
         *front,
         make_points_entry(entries.DETECTION_OUTPUT, starts, ends, attributes),
-        make_points_entry(entries.MASK_ROI, crop[: 1 if minor < 13 else 2], [cropped], {}),
+        make_points_entry(entries.MASK_ROI, crop, [cropped], {}),
         make_general_entry(
             entries.MASK_SIGMOID, {"masks_node_prefix_name": "SecondStageBoxPredictor"} if named else {}
         ),
@@ -138,7 +142,7 @@ def _make_rcnn_tf2(looped: bool, masks: bool, release: Release) -> list[Entry]:
         clip | _make_operation(release),
     )
     front = [_make_preprocessor2(looped), proposal]
-    attributes = clip | {"background_label_id": 0} | swap_method(False, release)
+    attributes = clip | {"background_label_id": 0} | make_swap_attributes(False, release)
     if not masks:
         return [
             *front,
@@ -161,7 +165,7 @@ def _make_rcnn_tf2(looped: bool, masks: bool, release: Release) -> list[Entry]:
 
 def _make_rfcn(minor: int, release: Release) -> list[Entry]:
     clip = make_clip_attributes(minor < 10, release)
-    first, second = dict(clip), clip | swap_method(True, release)
+    first, second = dict(clip), clip | make_swap_attributes(True, release)
     pooling = []
     if minor >= 10:
         first |= _make_operation(release)
@@ -188,7 +192,7 @@ def _list_files() -> dict[str, tuple[Release, Callable[[Release], list[Entry]]]]
     }
     for family, build, minors in (
         ("faster_rcnn", _make_faster_rcnn, (0, 7, 10, 13, 14, 15)),
-        ("mask_rcnn", _mask_rcnn, (0, 7, 11, 13, 14, 15)),
+        ("mask_rcnn", _make_mask_rcnn, (0, 7, 11, 13, 14, 15)),
         ("rfcn", _make_rfcn, (0, 10, 13, 14)),
     ):
         for minor in minors:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from zoodoctor.base.prose import find_nearest
 from zoodoctor.commands.releases import ID_PREFIX, REPLACEMENTS
@@ -57,7 +57,7 @@ def find_entry_flaw(entry: Entry) -> JsonFlaw | None:
     return _find_points_flaw(entry, name) if match_kind == "points" else _find_scope_flaw(entry, name)
 
 
-def _is_names(value: Any) -> bool:
+def _is_names(value: object) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(name, str) and name for name in value)
 
 

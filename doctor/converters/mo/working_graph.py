@@ -41,9 +41,9 @@ class WorkingGraph:
 
     def list_consumers(self, name: str, controls: bool = False) -> list[str]:
         readers = [r for r in self.readers.get(name, ()) if r in self.ops and name in self.inputs[r]]
-        return (
-            readers + [waiter for waiter in self.waiters.get(name, ()) if waiter in self.ops] if controls else readers
-        )
+        if controls:
+            readers += [waiter for waiter in self.waiters.get(name, ()) if waiter in self.ops]
+        return readers
 
     def get_first_input(self, name: str) -> str | None:
         return next((source for source in self.inputs[name][:1] if source in self.ops), None)

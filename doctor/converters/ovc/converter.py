@@ -62,7 +62,11 @@ class Ovc(Converter):
 
 
 def _looks_up_strings(node: Node) -> bool:
-    return node.op.startswith("LookupTableFind") and (keys := node.attr("Tin")) is not None and keys.type == _STRING
+    return (
+        node.op.startswith("LookupTableFind")
+        and (keys := node.get_attribute("Tin")) is not None
+        and keys.type == _STRING
+    )
 
 
 CONVERTER = Ovc

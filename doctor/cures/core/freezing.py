@@ -111,7 +111,8 @@ def freeze_session(work: Work, session: Any, meta: Any, signature: str, outputs:
         inputs = {}
     taken = {node.name for node in graph.node} - inputs.keys() | set(inputs.values())
     work.outputs = {name: name for name in outputs}
-    for key, tensor in sorted({} if outputs else signed.outputs.items()):
+    signed_outputs = [] if outputs else sorted(signed.outputs.items())
+    for key, tensor in signed_outputs:
         work.outputs[key] = key if key not in taken or tensor.name == f"{key}:0" else f"{key}_out"
         if work.outputs[key] not in taken:
             graph.node.append(make_node(work.outputs[key], "Identity", [tensor.name], T=tensor.dtype))
@@ -149,11 +150,9 @@ def _read_state(session: Any, node: NodeDef) -> Any:
     if node.op in _TABLES:
         keys, values = node.attr["key_dtype"].type, node.attr["value_dtype"].type
         return tuple(tf.raw_ops.LookupTableExportV2(table_handle=handle, Tkeys=keys, Tvalues=values))
-    return (
-        tf.raw_ops.ReadVariableOp(resource=handle, dtype=node.attr["dtype"].type)
-        if node.op == "VarHandleOp"
-        else handle
-    )
+    if node.op == "VarHandleOp":
+        return tf.raw_ops.ReadVariableOp(resource=handle, dtype=node.attr["dtype"].type)
+    return handle
 
 
 def _fill_table(table: NodeDef, nodes: list[NodeDef], keys: Any, values: Any) -> list[NodeDef]:
@@ -235,19 +234,19 @@ def _pass_values_to_function(function: Any, values: Mapping[int, Any], functions
 
 def _read_directly(node: NodeDef, kind: int) -> list[NodeDef]:
     """Turn an operation on a variable into one on its value. Return any nodes that this needs."""
-    added = []
+    added, int32 = [], tf.int32.as_datatype_enum
     if node.op == "ReadVariableOp":
         node.CopyFrom(make_node(node.name, "Identity", node.input, T=kind))
     elif node.op == "ResourceGather":
         batch_dims, indices = node.attr["batch_dims"].i, node.attr["Tindices"].type
         added = [make_constant(f"{node.name}/axis", np.int32(batch_dims))]
         inputs = [*node.input[:2], f"{node.name}/axis:0", *node.input[2:]]
-        node.CopyFrom(make_node(node.name, "GatherV2", inputs, Tparams=kind, Tindices=indices, Taxis=3))
+        node.CopyFrom(make_node(node.name, "GatherV2", inputs, Tparams=kind, Tindices=indices, Taxis=int32))
         node.attr["batch_dims"].i = batch_dims
     elif node.op == "ResourceGatherNd":
         node.CopyFrom(make_node(node.name, "GatherNd", node.input, Tparams=kind, Tindices=node.attr["Tindices"].type))
     elif node.op == "VariableShape":
-        node.CopyFrom(make_node(node.name, "Shape", node.input, T=kind, out_type=node.attr["out_type"].type or 3))
+        node.CopyFrom(make_node(node.name, "Shape", node.input, T=kind, out_type=node.attr["out_type"].type or int32))
     else:
         raise Declined(f"{node.name} ({node.op}) needs a variable, so the model cannot be frozen")
     return added

@@ -87,6 +87,15 @@ def list_called_functions(node: NodeDef) -> list[str]:
     ]
 
 
+def list_readers(nodes: Iterable[NodeDef]) -> dict[str, list[str]]:
+    """Return, for each node, which of these nodes read its data."""
+    readers: dict[str, list[str]] = {}
+    for node in nodes:
+        for tensor in list_data_inputs(node):
+            readers.setdefault(get_node_name(tensor), []).append(node.name)
+    return readers
+
+
 def find_reachable(edges: Mapping[str, Iterable[str]], starts: Iterable[str]) -> set[str]:
     found, pending = set(), list(starts)
     while pending:

@@ -111,10 +111,9 @@ class ConvertLite(Step):
         for operator in file.operators:
             if operator in cures:
                 cures[operator].build(operator, builder)
-        results = [ops.result(builder.read(index)) for index in file.outputs]
+        results = [ov.op.Result(builder.read(index)) for index in file.outputs]
         work.model = ov.Model(results, builder.sinks, parameters)
         work.model.validate_nodes_and_infer_types()
-        signatures = [one for one in file.model.signatureDefs or () if one.subgraphIndex == 0][:1]
-        keys = {end.tensorIndex: end.name.decode() for one in signatures for end in one.inputs + one.outputs}
+        keys = file.read_signature_keys()
         for index, port in zip(file.inputs + file.outputs, work.model.inputs + work.model.outputs, strict=True):
             port.get_tensor().set_names({file.get_name(index), keys.get(index, file.get_name(index))})

@@ -56,6 +56,11 @@ class EditableLiteFile:
     def get_name(self, index: int) -> str:
         return str((self.tensors[index].name or b"").decode())
 
+    def read_signature_keys(self) -> dict[int, str]:
+        """Return the name that the first signature gives each input and output."""
+        signatures = [one for one in self.model.signatureDefs or () if one.subgraphIndex == 0][:1]
+        return {end.tensorIndex: end.name.decode() for one in signatures for end in one.inputs + one.outputs}
+
     def get_type(self, tensor: Any) -> str:
         return str(self._types[tensor.type])
 

@@ -23,7 +23,7 @@ from zoodoctor.cures.core.graphs import (
     strip_calls,
 )
 from zoodoctor.cures.core.libraries import Tensor, np, tf
-from zoodoctor.cures.core.plan import Declined, Step, Work, fingerprint
+from zoodoctor.cures.core.plan import Declined, Step, Work, compute_fingerprint
 
 _VARYING = ("Placeholder", "PlaceholderWithDefault", "Enter", "Switch")
 
@@ -151,7 +151,7 @@ class Lowering(Step):
         for new in added:
             new.name, new.input[:] = rename(new.name), map(rename, list_data_inputs(new))
             if new.op == "Const" and new.attr["dtype"].type == tf.float32.as_datatype_enum:
-                work.exact_constants.add(fingerprint(tf.make_ndarray(new.attr["value"].tensor)))
+                work.exact_constants.add(compute_fingerprint(tf.make_ndarray(new.attr["value"].tensor)))
             if new.op == "Const" and has_frames and varying:  # in a TensorFlow 1 loop, a constant must join the frame
                 new.input.append(f"^{varying[0].partition(':')[0]}")
         kinds = [result.dtype.as_datatype_enum for result in results]
@@ -198,11 +198,10 @@ def _describe_arguments(caller: Any, functions: dict[str, Any], name: str) -> li
     described = []
     for index, argument in enumerate(functions[name].signature.input_arg):
         value = evaluate_constant(tensors[index]) if index in unchanged else None
-        described.append(
-            make_placeholder(argument.name, argument.type, shapes[index])
-            if value is None
-            else make_constant(argument.name, value)
-        )
+        if value is None:
+            described.append(make_placeholder(argument.name, argument.type, shapes[index]))
+        else:
+            described.append(make_constant(argument.name, value))
     return described
 
 

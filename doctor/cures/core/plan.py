@@ -99,7 +99,7 @@ class SaveIr(Step):
         ov.save_model(work.model, os.path.join(work.target, "model.xml"), compress_to_fp16=self.fp16)
 
 
-def fingerprint(values: Any) -> bytes:
+def compute_fingerprint(values: Any) -> bytes:
     """Identify a constant, even after the converter has reshaped or transposed it."""
     return bytes(np.sort(np.asarray(values, np.float32), axis=None)[:: 1 + np.size(values) // 64].tobytes())
 

@@ -39,7 +39,7 @@ class TfliteModel(FileModel[LiteFile]):
         return self.damage is None
 
     def list_operations_to_translate(self) -> list[Node]:
-        return _without_spectra(self.operations)
+        return _drop_spectra(self.operations)
 
     def find_input_range(self) -> InputRange | None:
         if self.content is None or self.content.normalization is None:
@@ -59,7 +59,7 @@ class TfliteModel(FileModel[LiteFile]):
         ]
 
 
-def _without_spectra(nodes: list[Node]) -> list[Node]:
+def _drop_spectra(nodes: list[Node]) -> list[Node]:
     """ovc has no complex numbers. It reads RFFT2D and COMPLEX_ABS only as one pattern, with a RESHAPE between them."""
     producers = {node.name: node for node in nodes}
     readers = Counter(name for node in nodes for name in node.inputs)

@@ -17,6 +17,7 @@ from zoodoctor.base import limits
 from zoodoctor.base.errors import Damaged, Refusal
 from zoodoctor.base.prose import format_list
 from zoodoctor.readers.files import File, Kind
+from zoodoctor.readers.graph import fits_shape
 from zoodoctor.readers.sniff import identify
 from zoodoctor.readers.tfrecord import read_features, read_records
 from zoodoctor.training.pictures import locate_pictures
@@ -58,12 +59,8 @@ class Dataset:
         for entry in islice(self.read_pictures(), self.count):
             shrink = max(1, max(entry.image.size) / _LARGEST_SIDE)
             height, width = generator.size or (round(entry.image.height / shrink), round(entry.image.width / shrink))
-            sizes = (
-                picture.get_size("H", height),
-                picture.get_size("W", width),
-                picture.get_size("C", 1 if picture.axes == "NHW" else 3),
-            )
-            pixels = np.stack([take_pixels(entry.image, *sizes)] * picture.get_size("N", 1))
+            height, width = picture.get_size("H", height), picture.get_size("W", width)
+            pixels = np.stack([take_pixels(entry.image, height, width, picture.channels)] * picture.get_size("N", 1))
             feed = others | {picture.port.name: make_picture_input(pixels, picture, preprocessing)}
             yield Sample(feed, preprocessing, entry.name, pixels, entry.label, entry.boxes)
 
@@ -210,9 +207,6 @@ def _read_arrays(path: str, inputs: tuple[PortSpec, ...]) -> Iterator[Sample]:
 def _fit_row(row: Array, port: PortSpec, path: str) -> Array:
     if port.shape is None or len(port.shape) == row.ndim + 1:
         row = np.stack([row] * max(1, port.shape[0] if port.shape else 1))
-    if port.shape is not None and (
-        len(port.shape) != row.ndim
-        or any(size not in (-1, own) for size, own in zip(port.shape, row.shape, strict=True))
-    ):
+    if port.shape is not None and not fits_shape(port.shape, row.shape):
         raise Refusal(f"A sample of {path} has the shape {list(row.shape)}, and {port.name} takes {list(port.shape)}.")
     return row if port.dtype == "string" else row.astype(port.dtype)

@@ -60,9 +60,9 @@ class Generator:
 
     def generate(self) -> Iterator[Sample]:
         takes_floats = any(port.dtype.startswith("float") for port in self.inputs)
-        ranges = _UNKNOWN_RANGES if self.preprocessing is None and takes_floats else (self.preprocessing or "0..255",)
-        if self.picture is None and len(ranges) > 1:
-            ranges = ("0..1", "-1..1", "-9..9")
+        ranges: tuple[str, ...] = (self.preprocessing or "0..255",)
+        if self.preprocessing is None and takes_floats:
+            ranges = _UNKNOWN_RANGES if self.picture else ("0..1", "-1..1", "-9..9")
         count = 3 if len(ranges) > 1 else 6
         if self.interface.has_state and self.picture is None:  # a fault in the state shows only once that has filled
             count *= 20
@@ -72,9 +72,8 @@ class Generator:
         if any(shape[:1] == (-1,) for shape in shapes):
             yield self.make_sample(20, ranges[0], batch=2)
         if any(-1 in shape[1:] for shape in shapes):
-            yield replace(self, guess=replace(self.guess, length=self.guess.length * 3 // 2 + 1)).make_sample(
-                30, ranges[0], grown=32
-            )
+            longer = replace(self.guess, length=self.guess.length * 3 // 2 + 1)
+            yield replace(self, guess=longer).make_sample(30, ranges[0], grown=32)
 
     def make_sample(self, seed: int, preprocessing: str, batch: int = 1, grown: int = 0) -> Sample:
         feed, pixels, picture = {}, None, self.picture
@@ -97,20 +96,14 @@ class Generator:
         images = [draw_picture(seed + 100 * index, height, width) for index in range(batch)]
         if self.image and seed % 3 == 0 and (self.preprocessing is None or seed == 0):
             images[0] = self.image
-        return np.stack(
-            [
-                take_pixels(image, height, width, picture.get_size("C", 1 if picture.axes == "NHW" else 3))
-                for image in images
-            ]
-        )
+        return np.stack([take_pixels(image, height, width, picture.channels) for image in images])
 
     def _make_values(self, port: PortSpec, random: np.random.Generator, preprocessing: str, batch: int) -> Array:
         sizes = self.guess.unranked if port.shape is None else port.shape
         is_list = len(sizes) == 1 and len(self.inputs) == 1 and port.dtype != "string"
-        shape = [
-            size if size >= 0 else self.guess.length * batch if is_list else self.guess.length if axis else batch
-            for axis, size in enumerate(sizes)
-        ]
+        first = self.guess.length * batch if is_list else batch
+        defaults = [first] + [self.guess.length] * len(sizes)
+        shape = [size if size >= 0 else defaults[axis] for axis, size in enumerate(sizes)]
         _check_size(port, shape)
         if port.dtype == "string":
             words = [*self.interface.words, b"unknown"] if self.interface.words else _WORDS

@@ -32,6 +32,10 @@ class PicturePort(NamedTuple):
     axes: str
     """Such as NHWC. Empty where it takes an encoded picture."""
 
+    @property
+    def channels(self) -> int:
+        return self.get_size("C", 1 if self.axes == "NHW" else 3)
+
     def get_size(self, axis: str, default: int) -> int:
         shape = self.port.shape or ()
         size = shape[self.axes.index(axis)] if axis in self.axes and shape else -1
@@ -49,12 +53,8 @@ def find_picture_port(inputs: tuple[PortSpec, ...], decodes: bool = False) -> Pi
             sizes = dict(zip(axes, shape, strict=False))
             is_large = all(not 0 <= sizes.get(axis, 0) < _SMALLEST_PICTURE for axis in "HW")
             is_square = axes != "NHW" or sizes.get("H") == sizes.get("W", 0) > 0
-            if (
-                len(axes) == len(shape)
-                and is_large
-                and is_square
-                and sizes.get("C", 1) in ((3,) if axes == "HWC" else (1, 3))
-            ):
+            channels = (3,) if axes == "HWC" else (1, 3)
+            if len(axes) == len(shape) and is_large and is_square and sizes.get("C", 1) in channels:
                 return PicturePort(port, axes)
     return None
 

@@ -28,13 +28,14 @@ class LiteModel:
 
     def describe(self) -> Interface:
         file = _read(self.path)
-        signatures = [one for one in file.model.signatureDefs or () if one.subgraphIndex == 0][:1]
-        keys = {end.tensorIndex: end.name.decode() for one in signatures for end in one.inputs + one.outputs}
+        keys = file.read_signature_keys()
         restored = {one.outputs[0]: one.inputs[0] for one in file.operators if one.type == "DEQUANTIZE"}
 
         def describe_tensor(index: int) -> PortSpec:
             grid = file.get_quantization(file.tensors[restored.get(index, index)])
-            step = 0 if grid is None else float(grid[0].max()) if index in restored else 1
+            step = 0.0
+            if grid is not None:
+                step = float(grid[0].max()) if index in restored else 1
             names = (file.get_name(index), keys.get(index, file.get_name(index)))
             return PortSpec(names, file.get_type(file.tensors[index]), tuple(file.get_signature(index)), step)
 
@@ -137,12 +138,12 @@ class _Runner:
                 is_final |= dict.fromkeys(one.outputs, all(is_final.get(index, True) for index in one.inputs))
             ready = [one for one in pending if all(is_final.get(index, True) for index in one.inputs)]
             if not ready:
-                return {file.get_name(index): self._present(index, values[index]) for index in file.outputs}
+                return {file.get_name(index): self._dequantize_if_layer(index, values[index]) for index in file.outputs}
             for one in ready:
                 values |= self._compute(one, values)
                 pending.remove(one)
 
-    def _present(self, index: int, value: Array) -> Array:
+    def _dequantize_if_layer(self, index: int, value: Array) -> Array:
         grid = self._file.get_quantization(self._file.tensors[index]) if self._shows_layers else None
         return value if grid is None else (value - grid[1]) * grid[0]
 

@@ -6,10 +6,10 @@ import importlib
 import importlib.util
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
+from zoodoctor.cures.core.libraries import ops, ov
 from zoodoctor.cures.precise_layers import label_layers
 from zoodoctor.workers.arrays import Arrays
 
@@ -29,11 +29,12 @@ class Target:
 
 
 @lru_cache(1)
-def open_core() -> Any:
+def open_core() -> ov.Core:
     api = importlib.import_module("openvino")
     if importlib.util.find_spec("openvino_tokenizers"):
         importlib.import_module("openvino_tokenizers")
-    return (api if hasattr(api, "Core") else importlib.import_module("openvino.runtime")).Core()
+    core: ov.Core = (api if hasattr(api, "Core") else importlib.import_module("openvino.runtime")).Core()
+    return core
 
 
 @dataclass(frozen=True)
@@ -63,27 +64,27 @@ class DescribeIr:
         )
 
 
-def _frees_a_size(node: Any) -> bool:
+def _frees_a_size(node: ov.Node) -> bool:
     has_fixed_inputs = all(port.get_partial_shape().is_static for port in node.inputs())
     return has_fixed_inputs and any(port.get_partial_shape().is_dynamic for port in node.outputs())
 
 
-def _describe_port(port: Any) -> PortSpec:
+def _describe_port(port: ov.Output) -> PortSpec:
     names = [*sorted(port.get_names(), key=lambda name: (len(name), name)), port.get_node().get_friendly_name()]
     kind, shape = port.get_element_type().get_type_name(), port.get_partial_shape()
-    dtype = _TYPES.get(kind) or (_TYPES[kind[0]] + kind[1:] if kind[1:].isdigit() else kind)
+    dtype = _TYPES[kind[0]] + kind[1:] if kind[1:].isdigit() else _TYPES.get(kind, kind)
     sizes = tuple(size.get_length() if size.is_static else -1 for size in shape) if shape.rank.is_static else None
     return PortSpec(tuple(names), dtype, sizes)
 
 
-def _is_marked_reversed(model: Any) -> bool:
+def _is_marked_reversed(model: ov.Model) -> bool:
     key = ["conversion_parameters", "reverse_input_channels"]
     return bool(
         hasattr(model, "has_rt_info") and model.has_rt_info(key) and model.get_rt_info(key).astype(str) == "True"
     )
 
 
-def _reverses(port: Any) -> bool:
+def _reverses(port: ov.Output) -> bool:
     """Return whether the IR may be meant for another channel order.
 
     OpenVINO's preprocessing folds a reversal into the first weights, and leaves only the layout that it had to be told.
@@ -143,7 +144,7 @@ class RunIr:
         return replace(run_calls(call, self.feeds, self.results, self.digests), precision=_read_precision(compiled))
 
 
-def _read_precision(compiled: Any) -> str:
+def _read_precision(compiled: ov.CompiledModel) -> str:
     """A device that lacks the precision that it was asked for takes another without a word."""
     try:
         return str(compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name())
@@ -152,12 +153,10 @@ def _read_precision(compiled: Any) -> str:
 
 
 @lru_cache(3)
-def _compile(xml: str, target: Target, layers: tuple[str, ...]) -> Any:
+def _compile(xml: str, target: Target, layers: tuple[str, ...]) -> ov.CompiledModel:
     model = open_core().read_model(xml)
-    nodes = {node.get_friendly_name(): node for node in model.get_ops()} if layers else {}
     if layers:
-        from zoodoctor.cures.core.libraries import ops, ov
-
+        nodes = {node.get_friendly_name(): node for node in model.get_ops()}
         model = ov.Model(
             [ops.result(nodes[name].output(0)) for name in layers], model.get_sinks(), model.get_parameters()
         )

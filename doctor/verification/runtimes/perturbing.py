@@ -12,7 +12,7 @@ from .records import Noise, Perturbation
 
 class Shaker:
     def __init__(self, perturbation: Perturbation) -> None:
-        self._noise, self._sign = perturbation.noise, 1 - 2 * (perturbation.number % 2)
+        self._noise, self._sign = perturbation.noise, -1 if perturbation.number % 2 else 1
         self._random = np.random.default_rng(perturbation.number // 2)
 
     def _draw_signs(self, shape: tuple[int, ...]) -> Array:

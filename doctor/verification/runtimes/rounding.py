@@ -5,8 +5,6 @@ The rounding is arithmetic, because OpenVINO removes a pair of Convert layers.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from zoodoctor.cures.core.libraries import Tensor, ops, ov
@@ -15,7 +13,7 @@ _FORMATS = {"f16": (10, -14, 15), "bf16": (7, -110, 127)}
 """The bits of the fraction, and the least and the largest exponent."""
 
 
-def simulate_precision(model: Any, precision: str) -> None:
+def simulate_precision(model: ov.Model, precision: str) -> None:
     sizes: set[str] = set()
     for node in model.get_ordered_ops():
         sources = [source.get_node() for source in node.input_values()]
@@ -38,7 +36,7 @@ def simulate_precision(model: Any, precision: str) -> None:
                     reader.replace_source_output(rounded.output(0))
 
 
-def _is_precise(node: Any) -> bool:
+def _is_precise(node: ov.Node) -> bool:
     return any(key.startswith(("precise", "DisablePrecisionConversion")) for key in node.get_rt_info())
 
 

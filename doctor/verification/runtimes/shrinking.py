@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from zoodoctor.cures.core.graphs import import_graph
+from zoodoctor.cures.core.graphs import GraphDef, NodeDef, import_graph
 from zoodoctor.cures.core.libraries import ov, tf
 
 _MOST_TRIALS = 60
@@ -29,7 +29,7 @@ class ShrinkGraph:
         return len(graph.node)
 
 
-def _try_converting(graph: Any) -> str | None:
+def _try_converting(graph: GraphDef) -> str | None:
     """Return the gist of the failure, without the names and numbers that change as the graph shrinks."""
     Path("candidate.pb").write_bytes(graph.SerializeToString())
     try:
@@ -40,7 +40,7 @@ def _try_converting(graph: Any) -> str | None:
     return None
 
 
-def _keep_nodes(nodes: dict[str, Any], kept: list[str], whole: Any, imported: Any) -> Any:
+def _keep_nodes(nodes: dict[str, NodeDef], kept: list[str], whole: GraphDef, imported: Any) -> GraphDef:
     """Return those nodes, with a constant or a placeholder for each other tensor that they read."""
     graph = tf.compat.v1.GraphDef(library=whole.library, versions=whole.versions)
     made = set(kept)
@@ -67,7 +67,7 @@ def _keep_nodes(nodes: dict[str, Any], kept: list[str], whole: Any, imported: An
     return graph
 
 
-def _shrink(whole: Any, failure: str) -> Any:
+def _shrink(whole: GraphDef, failure: str) -> GraphDef:
     """Runs of nodes are left out, first long ones and then ever shorter."""
     imported = import_graph(whole)
     nodes = {node.name: node for node in whole.node}

@@ -11,8 +11,17 @@ from typing import Any
 import numpy as np
 
 from zoodoctor.cures.core.freezing import freeze_session, load_saved_model
-from zoodoctor.cures.core.graphs import find_reachable, get_node_name, import_graph, list_data_inputs, list_results
-from zoodoctor.cures.core.libraries import tf
+from zoodoctor.cures.core.graphs import (
+    GraphDef,
+    NodeDef,
+    find_reachable,
+    get_node_name,
+    import_graph,
+    list_data_inputs,
+    list_readers,
+    list_results,
+)
+from zoodoctor.cures.core.libraries import Tensor, tf
 from zoodoctor.cures.core.plan import Declined, Step, Work
 from zoodoctor.workers.arrays import Arrays
 
@@ -28,7 +37,7 @@ class TensorFlowModel:
     freezing: tuple[Step, ...]
     """The steps that make a frozen graph of it."""
     signature: str | None = None
-    """Of a SavedModel, which runs as it is, without being frozen."""
+    """The signature of a SavedModel. That runs as it is, without being frozen."""
     tags: tuple[str, ...] = ()
     has_state: bool = False
 
@@ -62,41 +71,34 @@ class TensorFlowModel:
     def list_layers(self) -> list[IrLayer]:
         work = _freeze(self)
         nodes = {node.name: node for node in work.graph.node}
-        sources = {name: [get_node_name(tensor) for tensor in list_data_inputs(node)] for name, node in nodes.items()}
-        waits = {name: list(map(get_node_name, node.input)) for name, node in nodes.items()}
-        order = TopologicalSorter({name: () if nodes[name].op == "NextIteration" else waits[name] for name in nodes})
+        keys = {node: key for key, node in work.outputs.items()}
+        varying = _find_varying_nodes(nodes)
+        waits = {
+            name: [] if node.op == "NextIteration" else map(get_node_name, node.input) for name, node in nodes.items()
+        }
         layers: dict[str, IrLayer] = {}
         weights: dict[str, float] = {}
         depths: dict[str, tuple[str, ...]] = {}
-        keys = {node: key for key, node in work.outputs.items()}
-        readers: dict[str, list[str]] = {}
-        for name in (name for name in nodes if nodes[name].op not in _SHAPE_READERS):
-            for source in sources[name]:
-                readers.setdefault(source, []).append(name)
-        varying = find_reachable(readers, [name for name in nodes if nodes[name].op == "Placeholder"])
-        for name in order.static_order():
+        for name in TopologicalSorter(waits).static_order():
             node = nodes[name]
-            inputs = tuple(source for source in sources[name] if source in layers)
-            weights[name] = max((weights.get(source, 0) for source in sources[name] if source not in layers), default=0)
+            sources = [get_node_name(tensor) for tensor in list_data_inputs(node)]
+            constants = [weights.get(source, 0) for source in sources if source not in layers]
+            weights[name] = max([_find_largest_value(node), *constants])
             depths[name] = _measure_depth(node, nodes, depths)
-            if node.op == "Const" and node.attr["dtype"].type == tf.float32.as_datatype_enum:
-                values = np.abs(tf.make_ndarray(node.attr["value"].tensor))
-                weights[name] = float(values[np.isfinite(values)].max(initial=0))
-            if name in varying:
-                kinds = [tf.as_dtype(kind) for _, kind in list_results(node)[:1]]
-                is_flow = node.op.startswith(("TensorArray", "Exit")) and "Gather" not in node.op
-                is_number = any(kind.is_floating or kind.is_integer or kind.is_bool for kind in kinds)
-                is_float = any(kind.is_floating for kind in kinds)
-                aliases = (keys[name],) if name in keys else ()
-                layers[name] = IrLayer(
-                    name,
-                    node.op,
-                    inputs,
-                    aliases,
-                    is_float,
-                    weights[name],
-                    is_number and not depths[name] and not is_flow,
-                )
+            if name not in varying:
+                continue
+            kinds = [tf.as_dtype(kind) for _, kind in list_results(node)[:1]]
+            is_flow = node.op.startswith(("TensorArray", "Exit")) and "Gather" not in node.op
+            is_number = any(kind.is_floating or kind.is_integer or kind.is_bool for kind in kinds)
+            layers[name] = IrLayer(
+                name,
+                node.op,
+                inputs=tuple(source for source in sources if source in layers),
+                aliases=(keys[name],) if name in keys else (),
+                is_float=any(kind.is_floating for kind in kinds),
+                largest_weight=weights[name],
+                can_be_read=is_number and not depths[name] and not is_flow,
+            )
         return list(layers.values())
 
     def start(self, perturbation: Perturbation | None, layers: tuple[str, ...]) -> Callable[[Arrays], Arrays]:
@@ -121,7 +123,20 @@ class TensorFlowModel:
         return call
 
 
-def _measure_depth(node: Any, nodes: dict[str, Any], depths: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
+def _find_varying_nodes(nodes: dict[str, NodeDef]) -> set[str]:
+    """Return the nodes that depend on an input's values, and not only on its shape."""
+    readers = list_readers(node for node in nodes.values() if node.op not in _SHAPE_READERS)
+    return find_reachable(readers, [name for name, node in nodes.items() if node.op == "Placeholder"])
+
+
+def _find_largest_value(node: NodeDef) -> float:
+    if node.op != "Const" or node.attr["dtype"].type != tf.float32.as_datatype_enum:
+        return 0
+    values = np.abs(tf.make_ndarray(node.attr["value"].tensor))
+    return float(values[np.isfinite(values)].max(initial=0))
+
+
+def _measure_depth(node: NodeDef, nodes: dict[str, NodeDef], depths: dict[str, tuple[str, ...]]) -> tuple[str, ...]:
     """Return the TensorFlow 1 loops and branches that a node lies in. Its value cannot be fetched there."""
     around = max((depths.get(get_node_name(name), ()) for name in node.input), key=len, default=())
     closes_loop = any(nodes[get_node_name(name)].op in ("NextIteration", "LoopCond") for name in node.input)
@@ -138,7 +153,7 @@ class _Loaded:
     meta: Any = None
 
 
-def _describe_tensor(key: str, tensor: Any) -> PortSpec:
+def _describe_tensor(key: str, tensor: Tensor) -> PortSpec:
     shape = None if tensor.shape.rank is None else tuple(-1 if size is None else size for size in tensor.shape)
     return PortSpec((key, tensor.name), tensor.dtype.base_dtype.name, shape)
 
@@ -180,7 +195,7 @@ def _load_frozen(model: TensorFlowModel, perturbation: Perturbation | None) -> _
     return _Loaded(session, inputs, {key: f"{node}:0" for key, node in work.outputs.items()})
 
 
-def _shake_constants(graph: Any, perturbation: Perturbation) -> None:
+def _shake_constants(graph: GraphDef, perturbation: Perturbation) -> None:
     shaker = Shaker(perturbation)
     for nodes in (graph.node, *(function.node_def for function in graph.library.function)):
         divisors = {get_node_name(node.input[1]) for node in nodes if node.op == "RealDiv"}

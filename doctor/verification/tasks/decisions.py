@@ -22,7 +22,7 @@ def choose_class_output(outputs: Sequence[Arrays], classes: int | None) -> str |
     """Return the output that holds class scores or ids. Without labels, only probabilities and ids count."""
 
     def rate(name: str) -> int:
-        values = np.concatenate([call[name].reshape(-1, *call[name].shape[-1:]) for call in outputs[:1]])
+        values = outputs[0][name].reshape(-1, *outputs[0][name].shape[-1:])
         if values.dtype.kind not in "fiub" or not values.size:
             return 0
         is_probability = values.dtype.kind == "f" and values.min() >= 0 and values.max() <= 1

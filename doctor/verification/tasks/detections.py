@@ -1,7 +1,7 @@
 """Compares detections as sets: one to one, and in both directions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class DetectionResult:
     compared: int
     matched: int
     invented: int
-    """Those of the IR that have no partner."""
+    """The number of the IR's detections that match none of the original's."""
     tolerated: float = 0
     tolerance: Tolerance = TIGHT
     wrong_pictures: tuple[int, ...] = ()
@@ -121,7 +121,7 @@ def _is_descending(scores: Array) -> bool:
 
 
 def read_detections(outputs: Mapping[str, Array], ports: DetectionPorts) -> list[Detections]:
-    """Return those of each picture of the batch."""
+    """Return the detections in each picture of the batch."""
     is_batched = outputs[ports.scores].ndim > 1
     parts = {name: outputs[name] if is_batched else outputs[name][None] for name in ports.names if name in outputs}
     pictures = []
@@ -169,9 +169,8 @@ def match_detections(expected: Detections, actual: Detections, tolerance: Tolera
             fits[:] = False
             continue
         for row, column in np.argwhere(fits):
-            fits[row, column] = np.abs(values[row] - others[column]).mean() <= tolerance.extra * max(
-                1, np.abs(values[row]).mean()
-            )
+            allowed = tolerance.extra * max(1, np.abs(values[row]).mean())
+            fits[row, column] = np.abs(values[row] - others[column]).mean() <= allowed
     rows, columns = linear_sum_assignment(np.where(fits, gaps, 1e6))
     return rows[fits[rows, columns]], columns[fits[rows, columns]]
 
@@ -218,21 +217,16 @@ def compare_best_detections(
     compared = matched = invented = 0
     wrong = []
     for index, pair in enumerate(zip(expected, actual, strict=True)):
-        ours, theirs = (
-            Detections(
-                np.clip(d.boxes, 0, 1) if np.abs(d.boxes).max(initial=0) < 4 else d.boxes, d.scores, d.classes, d.extras
-            )
-            for d in pair
-        )
+        ours, theirs = map(_clip_to_picture, pair)
         rows, columns = match_detections(ours, theirs, LOOSE)
         # The weakest boxes of a full list have rivals just past its end.
         end = max(_LEAST_SCORE, *(float(side.scores.min()) for side in pair if len(side) > 2 * _BEST and len(rows)), 0)
         wanted, offered = (_list_important(side, end) for side in (ours, theirs))
         found = int(np.isin(wanted, rows).sum())
         strays = int((~np.isin(offered, columns)).sum())
-        compared = compared + len(wanted)
-        matched = matched + found
-        invented = invented + strays
+        compared += len(wanted)
+        matched += found
+        invented += strays
         if found < len(wanted) or strays:
             wrong.append(index)
     return DetectionResult(compared, matched, invented, (1 - share) * compared, LOOSE, tuple(wrong))
@@ -241,6 +235,11 @@ def compare_best_detections(
 def _list_important(found: Detections, end: float) -> Array:
     order = np.argsort(-np.nan_to_num(found.scores, nan=np.inf), kind="stable")
     scores = found.scores[order]
-    return order[
-        ((np.arange(len(order)) < _BEST) & ~(scores < _LEAST_SCORE)) | (scores >= max(_CONFIDENT, end + LOOSE.score))
-    ]
+    is_among_best = (np.arange(len(order)) < _BEST) & ~(scores < _LEAST_SCORE)
+    is_confident = scores >= max(_CONFIDENT, end + LOOSE.score)
+    return order[is_among_best | is_confident]
+
+
+def _clip_to_picture(found: Detections) -> Detections:
+    is_in_pixels = not np.abs(found.boxes).max(initial=0) < 4
+    return found if is_in_pixels else replace(found, boxes=np.clip(found.boxes, 0, 1))

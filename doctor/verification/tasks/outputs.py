@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zoodoctor.workers.arrays import Arrays
+from zoodoctor.workers.arrays import Array, Arrays
 
 from .detections import (
     DetectionPorts,
@@ -30,13 +30,17 @@ class OutputsResult:
     wrong_samples: tuple[int, ...] = ()
     compared: int = 0
     matched: int = 0
-    """Of the detections where there are any, else of the outputs."""
+    """`compared` and `matched` count detections where there are any, and otherwise outputs."""
     unchanging: tuple[str, ...] = ()
-    """Those of the blind outputs that are the same for every input."""
+    """The blind outputs that are the same for every input."""
 
 
 def list_detections(calls: Calls, ports: DetectionPorts) -> list[Detections]:
     return [found for call in calls for found in read_detections(call, ports)]
+
+
+def _select(calls: Calls, name: str) -> list[Array]:
+    return [call[name] for call in calls]
 
 
 def _list_box_outputs(first: Arrays, ports: DetectionPorts | None) -> list[str]:
@@ -59,14 +63,18 @@ def compare_outputs(
     """`steps` has the quantisation step of each output."""
     results = {}
     for name in actual[0]:
-        wanted, got, *runs = ([call[name] for call in calls] for calls in (expected, actual, *shaken, *near_ties))
         results[name] = compare_tensors(
-            wanted, got, strictness, steps.get(name, 0), runs[: len(shaken)], runs[len(shaken) :]
+            _select(expected, name),
+            _select(actual, name),
+            strictness,
+            steps.get(name, 0),
+            [_select(run, name) for run in shaken],
+            [_select(run, name) for run in near_ties],
         )
     blind = [
         name
         for name, result in results.items()
-        if not result.is_informative or (not steps.get(name) and is_saturated([call[name] for call in expected]))
+        if not result.is_informative or (not steps.get(name) and is_saturated(_select(expected, name)))
     ]
     faults = []
     wrong = []
@@ -80,7 +88,9 @@ def compare_outputs(
         if shaken or not all(result.agrees for result in in_order):
             rivals = [list_detections(run, detections) for run in (*shaken, *near_ties)]
             found = compare_detections(ours, list_detections(actual, detections), rivals)
-        blind = [name for name in blind if name in results] + ([] if found.is_informative else [detections.scores])
+        blind = [name for name in blind if name in results]
+        if not found.is_informative:
+            blind.append(detections.scores)
         faults, counts = _describe_detections(found), (found.compared, found.matched)
         wrong = [min(index, len(expected) - 1) for index in found.wrong_pictures] if faults else []
     faults += [f"{name} {result.reason}" for name, result in results.items() if not result.agrees]
@@ -114,18 +124,14 @@ def measure_losses(expected: Calls, actual: Calls, detections: DetectionPorts | 
     has_detections = detections and any(map(len, list_detections(expected, detections)))
     of_boxes = list(actual[0]) if has_detections else _list_box_outputs(expected[0], detections)
     for name in actual[0]:
-        if (
-            name not in of_boxes
-            and expected[0][name].dtype.kind not in "SU"
-            and all(call[name].size for call in expected)
-        ):
-            losses = np.maximum(
-                losses, find_losses([call[name] for call in expected], [call[name] for call in actual], limit)
-            )
+        wanted = _select(expected, name)
+        if name not in of_boxes and wanted[0].dtype.kind not in "SU" and all(values.size for values in wanted):
+            losses = np.maximum(losses, find_losses(wanted, _select(actual, name), limit))
     if detections:
         for index, pair in enumerate(zip(expected, actual, strict=True)):
             result = compare_approximately(pair[:1], pair[1:], detections, 0.7)
-            losses[index] = max(losses[index], 1 - result.matched / (1 + result.compared) if result.faults else 0)
+            if result.faults:
+                losses[index] = max(losses[index], 1 - result.matched / (1 + result.compared))
     return list(losses)
 
 

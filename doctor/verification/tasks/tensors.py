@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -66,34 +67,46 @@ def _keep_finite(values: Array) -> Array:
     return np.where(np.abs(values) < 1e30, values, 0)
 
 
+class _Moments(NamedTuple):
+    """The mean and the variance of each slice of a tensor along one axis."""
+
+    means: Array
+    variances: Array
+    elements: int
+
+
+_Axis = tuple[int, int, int] | None
+"""A tensor's rank, one of its axes, and that axis's size. None stands for the tensor as a whole."""
+
+
+def _measure_moments(values: Array) -> dict[_Axis, _Moments]:
+    if not values.size:
+        return {}
+    moments: dict[_Axis, _Moments] = {None: _Moments(np.ravel(values.mean()), np.ravel(values.var()), values.size)}
+    for axis, size in enumerate(values.shape):
+        if size > 1:
+            rows = np.moveaxis(values, axis, 0).reshape(size, -1)
+            moments[values.ndim, axis, size] = _Moments(rows.mean(1), rows.var(1), rows.shape[1])
+    return moments
+
+
 def _pool_columns(series: Series, loudness: Sequence[float], is_centred: bool) -> list[Array]:
     """Return each element's scale: the least, over the axes, of the spread of the slice that it lies in."""
-    moments = []
-    for values in series:
-        axes = [axis for axis, size in enumerate(values.shape) if size > 1]
-        by_axis = {}
-        if values.size:
-            for axis in axes:
-                rows = np.moveaxis(values, axis, 0).reshape(values.shape[axis], -1)
-                by_axis[values.ndim, axis, len(rows)] = rows.mean(1), rows.var(1), rows.shape[1]
-        whole = (
-            (values.mean(keepdims=True).ravel(), values.var(keepdims=True).ravel(), values.size)
-            if values.size
-            else None
-        )
-        moments.append(by_axis | ({(-1, 0, 1): whole} if whole else {}))
+    moments = list(map(_measure_moments, series))
     scales = []
     for values, own, volume in zip(series, moments, loudness, strict=True):
         peers = [other for other, level in zip(moments, loudness, strict=True) if level <= _LOUDER * volume]
-        scale = np.full(values.shape, np.inf if values.size else 0.0)
-        for key in own:
-            means, variances, counts = zip(*(peer[key] for peer in peers if key in peer), strict=True)
-            if sum(counts) < 3 and key[0] >= 0:
+        scale = np.full(values.shape, np.inf)
+        for axis in own:
+            means, variances, counts = zip(*(peer[axis] for peer in peers if axis in peer), strict=True)
+            if axis and sum(counts) < 3:
                 continue
             spread = np.sqrt(np.mean(variances, 0) + (np.var(means, 0) if is_centred else np.mean(np.square(means), 0)))
             if is_centred and spread.any():  # a column that never moves has no scale of its own
                 spread = np.where(spread > 0, spread, np.median(spread[spread > 0]))
-            shape = [-1 if axis == key[1] and key[0] >= 0 else 1 for axis in range(values.ndim)]
+            shape = [1] * values.ndim
+            if axis:
+                shape[axis[1]] = -1
             scale = np.minimum(scale, spread.reshape(shape))
         scales.append(scale)
     return scales
@@ -224,9 +237,8 @@ def is_saturated(expected: Series) -> bool:
     """Whether these are bare decisions, behind which a fault could hide: a few ids, or scores of exactly 0 and 1."""
     if expected[0].dtype.kind != "f":
         return all(values.size < 256 for values in expected)
-    return all(np.minimum(np.abs(values), np.abs(values - 1)).max(initial=0) < 1e-5 for values in expected) and any(
-        values.max(initial=0) > 0.5 for values in expected
-    )
+    is_binary = all(np.minimum(np.abs(values), np.abs(values - 1)).max(initial=0) < 1e-5 for values in expected)
+    return is_binary and any(values.max(initial=0) > 0.5 for values in expected)
 
 
 def find_losses(expected: Series, actual: Series, limit: float) -> list[float]:
@@ -235,12 +247,12 @@ def find_losses(expected: Series, actual: Series, limit: float) -> list[float]:
         return [float(values.shape != other.shape) for values, other in zip(expected, actual, strict=True)]
     errors = [measure_distance(*pair) for pair in zip(expected, actual, strict=True)]
     if expected[0].dtype.kind != "f":
-        return [share if (share := float(np.mean(error > 0))) > 2.5 * limit else 0 for error in errors if error.size]
+        shares = [float(np.mean(error > 0)) for error in errors if error.size]
+        return [share if share > 2.5 * limit else 0 for share in shares]
     finite = [_keep_finite(values) for values in expected]
     loudness = _measure_loudness(finite)
-    sizes, noises = (
-        _pool_columns(series, loudness, False) for series in (finite, [np.minimum(e, 1e29) for e in errors])
-    )
+    sizes = _pool_columns(finite, loudness, is_centred=False)
+    noises = _pool_columns([np.minimum(error, 1e29) for error in errors], loudness, is_centred=False)
     losses = []
     for values, other, size, noise in zip(expected, actual, sizes, noises, strict=True):
         overall = measure_relative_error(values, other)

@@ -172,7 +172,11 @@ def _patch_openvino(ov: Any) -> None:
 
     def note_taken(ports: Any, key: Any = 0) -> None:
         for index, port in enumerate(ports):
-            if key == index if isinstance(key, int) else name_port(key) in port.get_names() or key == port:
+            if isinstance(key, int):
+                is_taken = key == index
+            else:
+                is_taken = name_port(key) in port.get_names() or key == port
+            if is_taken:
                 _recorder.add_taken([str(index), *port.get_names()])
 
     def note_staging(*_: Any, **__: Any) -> None:

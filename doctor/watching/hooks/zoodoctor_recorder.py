@@ -50,7 +50,8 @@ class Recorder:
             or (self._calls > 2 and not self._pictures)
         ):
             return
-        self._useful += bool(self._pictures)
+        if self._pictures:
+            self._useful += 1
         shapes = [model for model in self.models if set(input_names) & set(model.get("inputs", ()))]
         self._record = {
             "path": self.name_file(".json"),
