@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import shutil
@@ -17,6 +18,7 @@ from helpers import FIXTURES, PROJECT, SHARED, SHARED_MODELS
 
 os.environ.update(CI="true", TF_CPP_MIN_LOG_LEVEL="3")  # CI=true turns OpenVINO's usage statistics off
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every run of the command compiles all its modules
+gc.set_threshold(200_000)  # as the command does; with TensorFlow loaded, each full collection takes long
 
 
 @pytest.fixture(scope="session")

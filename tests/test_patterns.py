@@ -61,6 +61,7 @@ def lines_for(pattern, seeded):
         yield from (f"{head}{unit * (LENGTH // len(unit))}\0" for head in heads)
 
 
+@pytest.mark.no_cover
 def test_every_pattern_ends_on_repetitive_lines():
     def stop(*_):
         raise TimeoutError

@@ -60,6 +60,7 @@ def test_of_the_real_logs_only_the_failed_one_draws_an_alarm():
     }
 
 
+@pytest.mark.slow
 def test_configs_and_label_maps_get_the_real_parsers_verdict(tmp_path):
     with (REAL / "VERDICTS.tsv").open(encoding="utf-8") as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
@@ -77,6 +78,7 @@ def test_configs_and_label_maps_get_the_real_parsers_verdict(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("folder", ["zoo", "user", "ir", "custom_json"])
+@pytest.mark.no_cover
 def test_every_real_file_and_folder_is_read_without_a_crash(folder):
     examined = 0
     for path in (REAL / folder).rglob("*"):

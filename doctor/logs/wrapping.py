@@ -48,7 +48,7 @@ class Wrap(NamedTuple):
 
 def find_wrap(lines: list[str]) -> Wrap | None:
     # IPython pads the two lines that head a traceback to one width.
-    lines = [line for line in lines if not re.fullmatch(r"-{20,}|\w+ {2,}Traceback .*", line)]
+    lines = [line for line in lines if not line.endswith(("-" * 20, "  Traceback (most recent call last)"))]
     width = max(map(len, lines), default=0)
     pairs = [pair for pair in pairwise(lines) if len(pair[0]) == width]
     # Lines of one pattern, such as a trainer's steps, are equally long without having been broken.

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 
 import pytest
@@ -43,6 +44,7 @@ def installs(tmp_path_factory):
     return sorted(found)
 
 
+@pytest.mark.slow
 def test_every_pin_was_run_on_that_python(installs):
     for python, words in installs:
         proven = {
@@ -53,11 +55,15 @@ def test_every_pin_was_run_on_that_python(installs):
 
 @pytest.mark.slow
 def test_every_install_resolves_on_its_python(installs, tmp_path):
-    for python, words in installs:
+    def resolve(install):
+        python, words = install
         command = [sys.executable, "-m", "uv", "pip", "compile", "--system-certs", "--python-version", python, "-"]
-        if python != "3.7":  # uv does not know it; scripts/prove_environments.py installs its sets
-            run = subprocess.run(command, input="\n".join(words), capture_output=True, text=True, cwd=tmp_path)
-            assert run.returncode == 0, (python, words, run.stderr)
+        return subprocess.run(command, input="\n".join(words), capture_output=True, text=True, cwd=tmp_path)
+
+    # uv does not know Python 3.7; scripts/prove_environments.py installs its sets.
+    with ThreadPoolExecutor(8) as pool:
+        runs = pool.map(resolve, [install for install in installs if install[0] != "3.7"])
+        assert [run.stderr for run in runs if run.returncode] == []
 
 
 def test_a_python_that_cannot_work_gets_a_new_environment(log_of):
@@ -103,8 +109,10 @@ def test_a_set_is_not_printed_where_it_cannot_be_installed(folder, way, log_of):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("triple", [*TRIPLES.values(), "x86_64-unknown-linux-musl", "aarch64-unknown-linux-musl"])
-def test_our_own_dependencies_have_wheels_everywhere(triple, monkeypatch):
+def test_our_own_dependencies_have_wheels_everywhere(monkeypatch):
     monkeypatch.setenv("UV_SYSTEM_CERTS", "1")
     requirements = [line for line in metadata.requires("zoodoctor") if "extra ==" not in line]
-    assert resolves(requirements, "3.12", triple)
+    triples = [*TRIPLES.values(), "x86_64-unknown-linux-musl", "aarch64-unknown-linux-musl"]
+    with ThreadPoolExecutor(8) as pool:
+        results = pool.map(lambda triple: resolves(requirements, "3.12", triple), triples)
+        assert dict(zip(triples, results, strict=True)) == dict.fromkeys(triples, True)

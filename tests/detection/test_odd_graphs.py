@@ -73,6 +73,7 @@ def garble(value, seeded):
     )
 
 
+@pytest.mark.slow
 def test_a_garbled_json_is_replaced_by_one_that_fits(tmp_path):
     healthy, mine = zoodoctor.check(RETRAINED).changes[0].content, tmp_path / "mine.json"
     for seed in SEEDS:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import PROJECT, RETRAINED, cli, oracle
+from helpers import PROJECT, RETRAINED, cli, judged_detections, oracle
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +16,6 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
-        "ssd_mobilenet_v2_fixed_shape_tf1.15",
         "ssd_mobilenet_v2_tf2.8",
         "faster_rcnn_inception_v2_tf1.14",
         "mask_rcnn_inception_v2_tf1.14",
@@ -58,7 +57,8 @@ def test_the_printed_ovc_command_converts(part, model, tmp_path):
 
 
 def test_the_printed_command_converts_a_first_generation_saved_model(model, converter_python, tmp_path):
-    export = model("ssd_mobilenet_v2_fixed_shape_tf1.15") / "saved_model"
-    command = cli("check", export, "--format", "json", cwd=tmp_path).json["command"]
-    assert "--saved_model_dir" in command
-    assert 'type="DetectionOutput"' in run_as_printed(command, tmp_path, converter_python)
+    export = model("ssd_mobilenet_v2_fixed_shape_tf1.15")
+    command = cli("check", export / "saved_model", "--fix", "fixed", "--format", "json", cwd=tmp_path).json["command"]
+    assert ("--saved_model_dir" in command, "custom_operations.json" in command) == (True, True)
+    run_as_printed(f"{command} --compress_to_fp16=False", tmp_path, converter_python)
+    assert judged_detections(converter_python, export, next(tmp_path.glob("*.xml"))) == "10/10"

@@ -68,6 +68,7 @@ def test_roles_are_found_by_structure_and_not_by_name(name, model, tmp_path):
 
 @pytest.mark.slow
 @needs_shared
+@pytest.mark.no_cover
 def test_every_real_detector_gets_a_json_that_passes_the_matcher(tmp_path):
     graphs = [path for pattern in ("*.meta", "tiny-frozen-ssd/**/*.pb") for path in SHARED.rglob(pattern)]
     graphs = [path for path in graphs if path.is_file() and b"detection_boxes" in path.read_bytes()]

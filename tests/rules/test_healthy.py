@@ -24,6 +24,7 @@ EXPORTS = [
 
 
 @pytest.mark.parametrize("name", EXPORTS)
+@pytest.mark.slow
 def test_a_healthy_export_gets_notes_only_and_a_command(name, model):
     report = zoodoctor.check(model(name), strict=True)
     assert (alarms(report), report.exit_status) == ([], 0)

@@ -52,6 +52,7 @@ def test_it_wins_an_example_of_its_own(rule, hypothesis, find_examples):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("rule", "hypothesis"), [case for case in HYPOTHESES if not case.values[1].survives_success])
+@pytest.mark.no_cover
 def test_it_does_not_claim_its_message_where_the_users_code_handled_that(rule, hypothesis, find_examples, tmp_path):
     _, case = find_examples(rule, hypothesis)[0]
     said = hypothesis.match(case, case.run)[0].line.message.replace('File "', "in ")
@@ -80,6 +81,7 @@ def test_one_that_names_a_package_passes_over_the_users_own_code(rule, hypothesi
 
 
 @pytest.mark.slow
+@pytest.mark.no_cover
 def test_only_a_certain_cause_prints_a_command_that_changes_an_environment(log_of):
     findings = [zoodoctor.log(log_of(log)).findings[0] for _, kind, _, log in EXAMPLES if kind == "fails"]
     installing = [one.confidence.value for one in findings if re.search("pip install|-m venv", one.fix.command or "")]

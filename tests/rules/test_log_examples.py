@@ -64,12 +64,12 @@ MANGLINGS = {
 @pytest.mark.no_cover
 @pytest.mark.parametrize("mangling", MANGLINGS)
 def test_how_a_log_was_pasted_changes_no_verdict(mangling, log_of):
-    changed = [
-        (rule, found)
-        for rule, kind, _, log in EXAMPLES
-        if kind != "innocent"
-        and (found := alarms(zoodoctor.log(log_of(MANGLINGS[mangling](log))))) != [rule] * (kind == "fails")
-    ]
+    changed = []
+    for rule, kind, _, log in EXAMPLES:
+        if kind != "innocent":
+            found = alarms(zoodoctor.log(log_of(MANGLINGS[mangling](log))))
+            if found != ([rule] if kind == "fails" else []):
+                changed.append((rule, found))
     assert changed == []
 
 

@@ -42,6 +42,7 @@ def test_a_fault_is_mended_only_where_no_decision_is_needed(name, project, tmp_p
 
 
 @pytest.mark.parametrize("name", [name for name, fault in FAULTS.items() if fault.rule == "pipeline-config-syntax"])
+@pytest.mark.slow
 def test_protobuf_rejects_each_syntax_fault_and_reads_its_repair_as_the_original(name, project, tmp_path):
     original = load(project / CONFIG)
     FAULTS[name].plant(project)
@@ -51,6 +52,7 @@ def test_protobuf_rejects_each_syntax_fault_and_reads_its_repair_as_the_original
 
 
 @pytest.mark.slow
+@pytest.mark.no_cover
 def test_every_lost_brace_is_put_back_where_it_was(project):
     lines = (project / CONFIG).read_text().splitlines(keepends=True)
     closers = [index for index, line in enumerate(lines) if line.strip() == "}"]

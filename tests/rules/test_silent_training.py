@@ -133,7 +133,7 @@ def test_a_learning_rate_that_ends_early(total, expected, project):
 @pytest.mark.parametrize("name", REJECTED | INNOCENT)
 def test_what_the_builders_reject(name, project):
     apply(name, project / "pipeline.config")
-    found = set(alarms(zoodoctor.check(project))) & {"pipeline-config-invalid", "image-size-unsuitable"}
+    found = alarms(zoodoctor.check(project / "pipeline.config", select="pipeline-config-invalid,image-size-unsuitable"))
     assert bool(found) == (name in REJECTED)
 
 
