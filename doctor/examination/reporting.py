@@ -114,12 +114,12 @@ def _word_verification(trial: Verification | None) -> str | None:
     if trial is None:
         return None
     if trial.runtime and not trial.runtime.agrees:
-        return f"The IR does not work in OpenVINO {trial.runtime.version}, where it is to run"
+        return f"The converted model (the IR) does not work in OpenVINO {trial.runtime.version}, where it is to run"
     if trial.cure and not trial.agree:
         if trial.cure.is_partial:
-            return "The plain conversion fails. A partial IR works, with a Python function for what it lacks"
+            return "The plain conversion fails. A part of the model converts, and a Python function does the rest"
         fault = "is wrong" if trial.converted else "fails"
-        return f"The plain conversion {fault}, and a cured IR agrees with the original"
+        return f"The plain conversion {fault}. After a cure, the converted model (the IR) agrees with the original"
     if trial.converted and trial.verdict is Verdict.INCONCLUSIVE:
         return "The converted model could not be proven right or wrong"
     return None

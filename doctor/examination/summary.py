@@ -83,7 +83,7 @@ def _describe_verification(trial: Verification) -> Iterator[tuple[str, str]]:
     if trial.preprocessing:
         yield "Range", trial.preprocessing
     if binding := trial.best_comparison.binding:
-        yield "Ports", f"{format_list(binding, 8)} (original = IR)"
+        yield "Ports", f"{format_list(binding, 8)} (the original's name = the IR's)"
     yield "Checked", join_sentences(f"{trial.subject}: {trial.summary}", trial.comparison.adaptation)
     if first := trial.first_divergence:
         yield "Diverges", join_sentences(f"first at {first.tensor} ({first.operation}).", first.why)

@@ -36,7 +36,7 @@ def find_next_command(report: Report) -> tuple[str, str] | None:
     No conversion is offered over an error that it would not cure.
     """
     if report.load_command:
-        return "To load the IR", report.load_command
+        return "To load the converted model", report.load_command
     errors = [finding for finding in report.findings if finding.severity is Severity.ERROR]
     if report.verification and report.verification.cure and report.written:  # that fix has been carried out
         errors.sort(key=lambda finding: finding.fix.converts)
@@ -91,6 +91,6 @@ def describe_tests(finding: Finding) -> str:
     unknown = [test.name for test in finding.tests if test.result is Result.UNKNOWN]
     return join_sentences(
         f"Confidence: {finding.confidence.value}.",
-        f"It holds that {format_list(held, 9)}." if held else None,
-        f"It is not known whether {format_list(unknown, 9)}." if unknown else None,
+        f"Evidence: {format_list(held, 9)}." if held else None,
+        f"Not known: whether {format_list(unknown, 9)}." if unknown else None,
     )
