@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from converter_env import converter_python
@@ -47,12 +48,15 @@ def lint() -> None:
 def main(arguments: list[str]) -> None:
     if arguments == ["--lint"]:
         return lint()
-    if not (PROGRAMS / "pip").exists():
-        venv.create(ENVIRONMENT, with_pip=True)
-    run(PROGRAMS / "pip", "install", "-q", "-e", ".[dev]")
-    lint()
-    if "not slow" not in arguments:
-        converter_python()  # here, so that two test workers do not build it at once
+    with ThreadPoolExecutor() as pool:
+        # It is built here, beside the other installation, so that two test workers do not build it at once.
+        converter = None if "not slow" in arguments else pool.submit(converter_python)
+        if not (PROGRAMS / "pip").exists():
+            venv.create(ENVIRONMENT, with_pip=True)
+        run(PROGRAMS / "pip", "install", "-q", "-e", ".[dev]")
+        lint()
+        if converter:
+            converter.result()
     workers = str(min(os.cpu_count() or 1, 4))
     return run(PROGRAMS / "pytest", "-q", "-rs", "-n", workers, "--dist", "worksteal", "--durations", "10", *arguments)
 

@@ -28,8 +28,12 @@ def expected_rows(export, pixels):
         imported = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(definition, name=""), [])
         outputs = imported.prune("image_tensor:0", [f"{name}:0" for name in NAMES])(tf.constant(pixels))
     else:
-        outputs = list(map(tf.saved_model.load(str(export / "saved_model"))(pixels).get, NAMES))
-    labels, scores, boxes = (output.numpy()[0, :10] for output in outputs)
+        with tf.compat.v1.Session(graph=tf.Graph()) as session:  # this loader skips the Python objects, and is faster
+            meta = tf.compat.v1.saved_model.load(session, ["serve"], str(export / "saved_model"))
+            signature = meta.signature_def["serving_default"]
+            feed = {signature.inputs["input_tensor"].name: pixels}
+            outputs = session.run([signature.outputs[name].name for name in NAMES], feed)
+    labels, scores, boxes = (np.asarray(output)[0, :10] for output in outputs)
     return np.column_stack([labels, scores, boxes[:, [1, 0, 3, 2]]])
 
 

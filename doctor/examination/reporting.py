@@ -117,7 +117,7 @@ def _word_verification(trial: Verification | None) -> str | None:
         return f"The converted model (the IR) does not work in OpenVINO {trial.runtime.version}, where it is to run"
     if trial.cure and not trial.agree:
         if trial.cure.is_partial:
-            return "The plain conversion fails. A part of the model converts, and a Python function does the rest"
+            return "The plain conversion fails. A partial conversion works, with a Python function for what it lacks"
         fault = "is wrong" if trial.converted else "fails"
         return f"The plain conversion {fault}. After a cure, the converted model (the IR) agrees with the original"
     if trial.converted and trial.verdict is Verdict.INCONCLUSIVE:

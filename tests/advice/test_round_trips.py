@@ -28,9 +28,11 @@ TRIPS = {
     "option-not-in-release": ["mo --input_model net.pb --data_type FP16"],
     "output-dir-not-writable": ["ovc net.pb --output_model /proc/ir/a.xml"],
     "serve-only-tags": ["mo --saved_model_dir saved --saved_model_tags train --use_legacy_frontend"],
-    "pipeline-config-missing": [f"mo {SSD} {JSON}"],
-    "unmatched-replacement-nodes": [f"mo {SSD} {PIPELINE} --transformations_config front/tf/ssd_v2_support.json"],
-    "config-update-flag-misused": [f"mo {SSD} {PIPELINE} --tensorflow_custom_operations_config_update mine.json"],
+}
+DETECTOR_TRIPS = {
+    "pipeline-config-missing": f"mo {SSD} {JSON}",
+    "unmatched-replacement-nodes": f"mo {SSD} {PIPELINE} --transformations_config front/tf/ssd_v2_support.json",
+    "config-update-flag-misused": f"mo {SSD} {PIPELINE} --tensorflow_custom_operations_config_update mine.json",
 }
 MAKE = """
 import tensorflow.compat.v1 as tf
@@ -68,17 +70,32 @@ def in_a_shell(line, folder, *pythons):
     )
 
 
+def provoke_and_correct(rule, typed, folder, converter_python):
+    output = in_a_shell(typed, folder, sys.executable, converter_python).stdout
+    (folder / "run.txt").write_text(f"$ {typed}\n{output}")
+    finding = zoodoctor.log(folder / "run.txt").findings[0]
+    assert (finding.rule, bool(finding.fix.command)) == (rule, True), output
+    return finding.fix.command
+
+
+def assert_converts(command, folder, converter_python):
+    run = in_a_shell(command, folder, sys.executable, converter_python)
+    assert (run.returncode, "SUCCESS" in run.stdout, "Failed to match" in run.stdout) == (0, True, False), run.stdout
+
+
 @pytest.mark.parametrize(("rule", "typed"), [(rule, line) for rule, lines in TRIPS.items() for line in lines])
-def test_the_corrected_conversion_succeeds(rule, typed, models, converter_python, log_of, tmp_path):
+def test_the_corrected_conversion_succeeds(rule, typed, models, converter_python, tmp_path):
     pytest.importorskip("openvino")
     folder = shutil.copytree(models, tmp_path / "work")
-    output = in_a_shell(typed, folder, sys.executable, converter_python).stdout
-    finding = zoodoctor.log(log_of(f"$ {typed}\n{output}")).findings[0]
-    assert (finding.rule, bool(finding.fix.command)) == (rule, True), output
-    again = in_a_shell(finding.fix.command, folder, sys.executable, converter_python)
-    assert (again.returncode, "SUCCESS" in again.stdout, "Failed to match" in again.stdout) == (0, True, False), (
-        again.stdout
-    )
+    assert_converts(provoke_and_correct(rule, typed, folder, converter_python), folder, converter_python)
+
+
+def test_the_corrected_conversions_of_a_detector_succeed(models, converter_python, tmp_path):
+    """Each conversion takes half a minute, so commands that differ only in the order of their options run once."""
+    folder = shutil.copytree(models, tmp_path / "work")
+    commands = [provoke_and_correct(*trip, folder, converter_python) for trip in DETECTOR_TRIPS.items()]
+    for command in {frozenset(command.split(" --")): command for command in commands}.values():
+        assert_converts(command, folder, converter_python)
 
 
 @pytest.mark.parametrize("typed", ["ovc net.pb", "mo --input_model net.pb"])

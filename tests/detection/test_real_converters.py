@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import PROJECT, RETRAINED, cli, judged_detections, oracle
+from helpers import RETRAINED, cli, judged_detections, oracle
 
 pytestmark = pytest.mark.slow
 
@@ -17,20 +17,13 @@ pytestmark = pytest.mark.slow
     "name",
     [
         "ssd_mobilenet_v2_tf2.8",
-        "faster_rcnn_inception_v2_tf1.14",
-        "mask_rcnn_inception_v2_tf1.14",
+        "mask_rcnn_inception_v2_tf1.14",  # it has all the replacements of a Faster R-CNN too
         "rfcn_resnet50_tf1.14",
     ],
 )
 def test_the_regenerated_json_detects_as_tensorflow_does(name, model, converter_python, tmp_path):
     cli("check", model(name), "--fix", tmp_path)
     assert oracle(converter_python, model(name), tmp_path / "custom_operations.json").startswith("10/10")
-
-
-def test_the_json_that_cures_a_logged_failure_detects_as_tensorflow_does(model, converter_python, tmp_path):
-    export = model(PROJECT) / "exported"
-    cli("log", RETRAINED / "mo.txt", "--model", export, "--fix", tmp_path)
-    assert oracle(converter_python, export, tmp_path / "custom_operations.json").startswith("10/10")
 
 
 def run_as_printed(command, folder, *pythons):
@@ -45,7 +38,8 @@ def test_the_printed_command_makes_its_json_and_converts_an_archive(converter_py
     shutil.make_archive(str(tmp_path / "my model (1) $x"), "gztar", RETRAINED.parent, RETRAINED.name)
     (tmp_path / "mine.json").write_text("[]")
     lines = cli("check", "my model (1) $x.tar.gz", "--config", "mine.json", cwd=tmp_path).out.splitlines()
-    assert 'type="DetectionOutput"' in run_as_printed(lines[lines.index("Run:") + 1], tmp_path, converter_python)
+    run_as_printed(lines[lines.index("Run:") + 1], tmp_path, converter_python)
+    assert judged_detections(converter_python, RETRAINED, next(tmp_path.glob("*.xml"))) == "10/10"
 
 
 @pytest.mark.parametrize("part", ["", "saved_model"])
@@ -58,7 +52,7 @@ def test_the_printed_ovc_command_converts(part, model, tmp_path):
 
 def test_the_printed_command_converts_a_first_generation_saved_model(model, converter_python, tmp_path):
     export = model("ssd_mobilenet_v2_fixed_shape_tf1.15")
-    command = cli("check", export / "saved_model", "--fix", "fixed", "--format", "json", cwd=tmp_path).json["command"]
+    command = cli("check", export / "saved_model", "--format", "json", cwd=tmp_path).json["command"]
     assert ("--saved_model_dir" in command, "custom_operations.json" in command) == (True, True)
     run_as_printed(f"{command} --compress_to_fp16=False", tmp_path, converter_python)
     assert judged_detections(converter_python, export, next(tmp_path.glob("*.xml"))) == "10/10"

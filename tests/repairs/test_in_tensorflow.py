@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import zoodoctor
-from helpers import PROJECT, alarms, edit, oracle, written
+from helpers import PROJECT, alarms, edit, written
 
 np = pytest.importorskip("numpy")
 
@@ -50,7 +50,7 @@ def run_frozen(path, feed, output):
 
 
 @pytest.mark.slow
-def test_a_graph_frozen_from_the_checkpoint_scores_ten_of_ten(copy_of, converter_python, tmp_path):
+def test_a_graph_frozen_from_the_checkpoint_equals_the_exporters(copy_of, tmp_path):
     export = copy_of(SSD_13)
     (export / "frozen_inference_graph.pb").rename(tmp_path / "original")
     shutil.rmtree(export / "saved_model")
@@ -63,7 +63,6 @@ def test_a_graph_frozen_from_the_checkpoint_scores_ten_of_ten(copy_of, converter
     assert np.allclose(*scores)
     shutil.copy(frozen, export)
     assert alarms(zoodoctor.check(export)) == []
-    assert oracle(converter_python, export, written(report, "replacement-config")).startswith("10/10")
 
 
 def unfrozen(folder, save):

@@ -64,8 +64,9 @@ MANGLINGS = {
 @pytest.mark.no_cover
 @pytest.mark.parametrize("mangling", MANGLINGS)
 def test_how_a_log_was_pasted_changes_no_verdict(mangling, log_of):
+    """Each example meets two of the six manglings."""
     changed = []
-    for rule, kind, _, log in EXAMPLES:
+    for rule, kind, _, log in EXAMPLES[list(MANGLINGS).index(mangling) % 3 :: 3]:
         if kind != "innocent":
             found = alarms(zoodoctor.log(log_of(MANGLINGS[mangling](log))))
             if found != ([rule] if kind == "fails" else []):

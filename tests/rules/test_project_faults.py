@@ -15,21 +15,14 @@ def with_its_rule(name):
     return f"{FAULTS[name].rule}: {name}"
 
 
-@pytest.mark.parametrize("name", FAULTS, ids=with_its_rule)
 @pytest.mark.slow
-def test_one_fault_gives_one_finding_at_its_place(name, project):
+@pytest.mark.parametrize("name", FAULTS, ids=with_its_rule)
+def test_a_fault_gives_one_finding_and_is_mended_only_where_no_decision_is_needed(name, project, tmp_path):
     file, line = FAULTS[name].plant(project)
-    report = zoodoctor.check(project)
-    assert alarms(report) == [FAULTS[name].rule]
-    assert (str(project / file), line) in [(evidence.file, evidence.line) for evidence in report.findings[0].evidence]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", FAULTS, ids=with_its_rule)
-def test_a_fault_is_mended_only_where_no_decision_is_needed(name, project, tmp_path):
-    file, _ = FAULTS[name].plant(project)
     before = (project / file).read_bytes() if (project / file).exists() else None
     report = zoodoctor.check(project, fix=tmp_path / "fixed")
+    assert alarms(report) == [FAULTS[name].rule]
+    assert (str(project / file), line) in [(evidence.file, evidence.line) for evidence in report.findings[0].evidence]
     assert ((project / file).read_bytes() if (project / file).exists() else None) == before
     assert any(item.kind in KINDS.values() for item in report.written) == FAULTS[name].is_mended
     if FAULTS[name].is_mended:

@@ -21,18 +21,12 @@ pytestmark = pytest.mark.slow
 LITE = FIXTURES / "small/model.tflite"
 
 
-@pytest.mark.parametrize("converter", ["ovc", "mo"])
-def test_a_sound_conversion_passes(converter, model, request):
-    python = ["--converter-python", request.getfixturevalue("converter_python")] if converter == "mo" else []
-    result = cli("verify", model("ssd_mobilenet_v2_tf1.14"), "--converter", converter, *python, "--format", "json")
+def test_a_sound_conversion_by_model_optimizer_passes(model, converter_python):
+    result = cli("verify", model("ssd_mobilenet_v2_tf1.14"), "--converter-python", converter_python, "--format", "json")
     jsonschema.validate(result.json, json.loads((ROOT / "docs/report.schema.json").read_text()))
     trial = result.json["verification"]
-    assert (result.status, trial["converter"], trial["verdict"], trial["compared"] >= 60) == (
-        0,
-        converter,
-        "agrees",
-        True,
-    )
+    assert (result.status, trial["converter"], trial["verdict"]) == (0, "mo", "agrees")
+    assert trial["compared"] >= 60
 
 
 def test_a_json_with_a_wrong_role_converts_and_fails(model, converter_python):
@@ -51,7 +45,12 @@ def test_a_failed_conversions_log_goes_through_the_rules(verify):
 def test_the_users_picture_is_in_the_page_only_when_asked_for(model, tmp_path):
     project, page = model(PROJECT), tmp_path / "a.html"
     common = ["verify", project, "--image", project / "data/sample.png", "--html", page]
-    assert cli(*common, "--embed-image", "--fix", tmp_path).status == 0
+    result = cli(*common, "--embed-image", "--fix", tmp_path, "--format", "json")
+    assert (result.status, result.json["verification"]["converter"], result.json["verification"]["verdict"]) == (
+        0,
+        "ovc",
+        "agrees",
+    )
     assert (page.read_text().count("data:image/jpeg"), page.read_text().count("The boxes of")) == (2, 2)
     assert cli(*common, "--ir", tmp_path / "model.xml").status == 0
     assert (page.read_text().count("data:image/jpeg"), page.read_text().count("The boxes of")) == (0, 2)
