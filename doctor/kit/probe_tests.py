@@ -12,7 +12,7 @@ def _lacks_avx(seen: Sighting) -> bool | Result:
 
 
 def _lacks_device(seen: Sighting) -> bool | Result:
-    named = re.search(r"\b(GPU|NPU|MYRIAD|HDDL)\b", seen.failure.message if seen.failure else seen.text)
+    named = re.search(r"\b(GPU|NPU|MYRIAD|HDDL)\b", seen.failure.message if seen.is_in_failure else seen.text)
     device = seen.word("device") or (named[1] if named else "")
     if (
         seen.case.probes.devices is None

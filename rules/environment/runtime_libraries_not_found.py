@@ -117,7 +117,7 @@ class RuntimeLibrariesNotFound(Rule):
             "Install the system package that holds it, or put its folder on the library path; on Windows, install "
             "the Visual C++ runtime.",
             Origin.ANY,
-            when=lambda seen: seen.failure,
+            when=lambda seen: seen.is_in_failure,
         ),
         Hypothesis(
             ("Cannot find reader for model format: xml",),
