@@ -14,6 +14,7 @@ from zoodoctor.logs.failures import extract_gist
 from zoodoctor.logs.frames import NOTEBOOK_CELL
 from zoodoctor.logs.library_names import History, look_up
 from zoodoctor.logs.missing import Lack
+from zoodoctor.logs.providers import BUILT_ON_TENSORFLOW
 from zoodoctor.logs.run import Run
 from zoodoctor.logs.symptom import Phase, Speaker, Symptom
 
@@ -31,7 +32,7 @@ _FROM_OUTSIDE = (
 """The types of error that the machine, the network or a file causes."""
 _ABOUT_VALUES = r"(?i)shape|size|dimension|type|index|expected|argument|must"
 _ABOUT_ARGUMENTS = r"Received: |\bargument\b|list of allowed values"
-_TOOLS = {"converter", "object_detection", "official", "tf_slim", "slim", "pip", "setuptools"}
+_TOOLS = {"converter", *BUILT_ON_TENSORFLOW, "pip", "setuptools"}
 """These fail on what a model or a config holds, and seldom on the line that called them."""
 _USUAL_IMPORTS = {
     "np": "import numpy as np",
@@ -150,7 +151,7 @@ def _find_faulty_line(symptom: Symptom) -> Mistake | None:
     """Find an error that the user's own line raised, without meaning to."""
     failure, missing, frame = symptom.failure, symptom.missing, symptom.own_frame
     kind = failure.innermost_type
-    if failure.caller or symptom.own_source.startswith(("raise ", "assert ")):
+    if failure.caller or _is_deliberate(symptom):
         return None
     if kind == "NameError" and missing and symptom.phase is not Phase.LOADING:
         fix = _advise_on_undefined(missing.name, frame is not None and frame.path == NOTEBOOK_CELL)
@@ -191,14 +192,18 @@ def _find_refused_call(symptom: Symptom) -> Mistake | None:
         return Mistake(_CHECK_VALUES, Origin.SEVERAL) if is_setting else None
     if re.search(r"[\\/]dnn[\\/]|\[Errno|https?://\S+: ", failure.message):
         return None
-    if symptom.speaker is Speaker.OWN_CODE:
-        # Compiled code leaves no frame, so only the message can tell a bad value from a broken device.
-        is_deliberate = symptom.own_source.startswith(("raise ", "assert "))
-        if is_deliberate or symptom.tool is Tool.RUNTIME or not re.search(_ABOUT_VALUES, failure.message):
-            return None
+    # Compiled code leaves no frame, so only the message can tell a bad value from a broken device.
+    if symptom.speaker is Speaker.OWN_CODE and (
+        _is_deliberate(symptom) or symptom.tool is Tool.RUNTIME or not re.search(_ABOUT_VALUES, failure.message)
+    ):
+        return None
     if symptom.speaker is Speaker.NUMPY and failure.innermost_type in _BAD_VALUES:
         return Mistake(_CHECK_VALUES, Origin.USUAL)
     return Mistake(_CHECK_VALUES, Origin.SEVERAL, alternatives=(_VERSIONS,))
+
+
+def _is_deliberate(symptom: Symptom) -> bool:
+    return symptom.own_source.startswith(("raise ", "assert "))
 
 
 def _is_direct_call(symptom: Symptom) -> bool:

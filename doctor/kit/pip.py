@@ -137,6 +137,12 @@ def set_up(case: Case, job: Job) -> Advice:
     )
 
 
+def advise_new_environment(seen: Sighting) -> Advice | None:
+    """A `command` for a hypothesis, which creates the environment for the job that the log shows."""
+    job = find_job(seen.case)
+    return create_environment(seen.case, job) if job else None
+
+
 def create_environment(case: Case, job: Job) -> Advice:
     rows = list_environments(job, case.platforms)
     python = find_python(case)

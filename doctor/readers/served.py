@@ -99,11 +99,11 @@ def _find_likely_outputs(graph: Graph) -> tuple[list[str], bool]:
 def find_inference_outputs(served: Served) -> list[str]:
     """Return the ends of a training graph that depend on no loss, no gradient and no label."""
     graph = served.graph
-    consumers = graph.consumers
-    weighted = reach(consumers, [node.name for node in graph.variables])
     losses = [node for node in graph if node.op.endswith(_LOSSES)]
     if not losses:
         return _find_ends_with_all_weights(served)
+    consumers = graph.consumers
+    weighted = reach(consumers, [node.name for node in graph.variables])
     unweighted = [name for node in losses for name in node.inputs if name not in weighted]
     labels = reach({node.name: node.inputs for node in graph}, unweighted)
     sources = [node.name for node in graph if node.name.startswith("gradients") or node.op.endswith(_LOSSES)]

@@ -241,11 +241,11 @@ class Workspace(Inventory):
             if is_training_output(file):
                 traces.append(file.quote("a trainer's event file"))
             elif file.name == "graph.pbtxt" and is_trainers_graph(file):
-                traces.append(Evidence(file.display_path, 1, "a trainer's graph"))
+                traces.append(file.quote("a trainer's graph", 1))
             elif prefix and file.name.endswith(".index") and not self.is_exported(self.open_checkpoint(prefix)):
                 traces.append(file.quote("a checkpoint of a training step"))
             elif isinstance(state, State) and state.latest.text.endswith("model.ckpt-0"):
-                traces.append(Evidence(file.display_path, state.find_line(state.latest), f"names {state.latest.text}"))
+                traces.append(file.quote(f"names {state.latest.text}", state.find_line(state.latest)))
         return traces
 
     @property

@@ -100,7 +100,7 @@ class MalformedArgument(Rule):
             "The converter rejects its arguments: {said}",
             "Compare them with its --help, and type the command on one line with plain dashes and quotes.",
             Origin.USUAL,
-            when=lambda seen: not seen.hit.phrase.startswith("error: ") or (seen.run.is_conversion),
+            when=lambda seen: not seen.hit.phrase.startswith("error: ") or seen.run.is_conversion,
         ),
         Hypothesis(
             ("no matches found: {value}",),

@@ -94,7 +94,7 @@ class PythonVersionMismatch(Rule):
             "Model Optimizer was started with a Python older than {version}",
             "Call it with python3. Python 3.7 suits every release up to 2023.1.",
             Origin.SOLE,
-            corrects=(lambda command, _: command if len(command.program) > 1 else None),
+            corrects=lambda command, _: command if len(command.program) > 1 else None,
         ),
         Hypothesis(
             ("module 'pkgutil' has no attribute 'ImpImporter'", "No module named 'distutils", "No module named 'imp'"),
@@ -102,7 +102,7 @@ class PythonVersionMismatch(Rule):
             "Create the environment with Python 3.11 or older, or install releases that support this Python.",
             Origin.SOLE,
             unless=("distutils.util", "distutils.cmd", "distutils.core"),
-            command=lambda seen: pip.create_environment(seen.case, job) if (job := pip.find_job(seen.case)) else None,
+            command=pip.advise_new_environment,
         ),
         Hypothesis(
             (

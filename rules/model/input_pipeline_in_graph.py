@@ -42,7 +42,7 @@ class InputPipelineInGraph(Rule):
             "The graph has no image_tensor input: it was exported with another input type, or cut with --input",
             _FIX,
             Origin.USUAL,
-            corrects=(lambda command, _: command.without("--input") if command.has("--input") else None),
+            corrects=lambda command, _: command.without("--input") if command.has("--input") else None,
         ),
         Hypothesis(
             (

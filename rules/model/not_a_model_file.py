@@ -127,7 +127,7 @@ class NotAModelFile(Rule):
             "Give the folder that directly holds saved_model.pb (often .../saved_model), not the file, "
             "its parent or a frozen graph.",
             Origin.USUAL,
-            when=lambda seen: not (seen.run.is_conversion) or re.search(r"\.(pb|h5)[\\/]", seen["path"]),
+            when=lambda seen: not seen.run.is_conversion or re.search(r"\.(pb|h5)[\\/]", seen["path"]),
             alternatives=(
                 Alternative("path-not-found", "add --model: the same message appears if the folder does not exist"),
             ),

@@ -103,7 +103,7 @@ class DeviceUnsupportedLayer(Rule):
             "Fix the input's shape with model.reshape before compiling, or with --input when converting. If a Loop "
             "or a NonMaxSuppression keeps it dynamic, run on the CPU.",
             Origin.USUAL,
-            when=lambda seen: "to_shape" not in seen.text or (seen.run.mentions("compile_model(", "core.cpp")),
+            when=lambda seen: "to_shape" not in seen.text or seen.run.mentions("compile_model(", "core.cpp"),
             tools=(Tool.RUNTIME, Tool.OTHER),
         ),
         Hypothesis(

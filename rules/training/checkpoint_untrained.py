@@ -49,7 +49,7 @@ class CheckpointUntrained(Rule):
             Origin.SOLE,
             tests=(Test("no checkpoint was saved", _count_unsaved_steps),),
             values=lambda seen: {"steps": _count_unsaved_steps(seen)},
-            corrects=(lambda command, seen: command.set("--checkpoint_every_n", str(_count_unsaved_steps(seen)))),
+            corrects=lambda command, seen: command.set("--checkpoint_every_n", str(_count_unsaved_steps(seen))),
             severity=Severity.WARNING,
             in_warnings=True,
             survives_success=True,

@@ -54,7 +54,7 @@ class CommandFlagsWrong(Rule):
             "The script did not receive --{flag}",
             f"Give --{{flag}}. {_ONE_LINE}",
             Origin.SOLE,
-            when=lambda seen: len(seen["name"]) < 60 and not (seen.run.is_conversion),
+            when=lambda seen: len(seen["name"]) < 60 and not seen.run.is_conversion,
             values=lambda seen: {"flag": seen.word("name").strip("`")},
             corrects=_retype_command,
         ),

@@ -31,7 +31,7 @@ class PipelineConfigSyntax(Rule):
             "Look for a missing or typographic quote on the reported line, "
             f"and for a missing closing brace above it. {_CHECK}",
             Origin.SOLE,
-            tests=(Test("the word is not a field name", lambda seen: is_stray_word(seen)),),
+            tests=(Test("the word is not a field name", is_stray_word),),
             unless=_NOT_OURS,
         ),
         Hypothesis(

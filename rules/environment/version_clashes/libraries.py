@@ -227,7 +227,7 @@ LIBRARIES = (
         "The packages that were asked for cannot be installed together",
         "Use a new environment for this one job, and leave out the pins that contradict each other.",
         Origin.USUAL,
-        command=lambda seen: pip.create_environment(seen.case, job) if (job := pip.find_job(seen.case)) else None,
+        command=pip.advise_new_environment,
     ),
     Hypothesis(
         (
